@@ -1,0 +1,28 @@
+import { z } from "zod";
+import { Oid } from "./checkpoint.js";
+
+/** The commit that a run starts from, and the history that its tasks may see. Uncommitted work is a checkpoint on it. */
+export const Base = z.object({
+  head: Oid,
+  /** The ref that is checked out, or null when HEAD is detached. */
+  branch: z.string().nullable(),
+  refs: z.record(z.string(), Oid),
+  /** The commits at which a shallow history is cut. */
+  shallow: z.array(Oid),
+  /** Git packs that together hold all of the above. Each lies at `packFile(home, name)` once it has arrived. */
+  packs: z.array(z.object({ name: Oid, bytes: z.number(), tips: z.array(Oid) })),
+  /** The user's ignore patterns from outside the tree: `info/exclude` and their global file. */
+  exclude: z.string(),
+});
+export type Base = z.infer<typeof Base>;
+
+/** What a worker on the user's own machine may show of it. A remote worker ignores this. */
+export const Host = z.object({
+  /** The user's checkout. The workspace appears at this path. */
+  checkout: z.string(),
+  /** Ignored dependency folders that exist in the checkout, relative to it. */
+  carried: z.array(z.string()),
+  /** Other folders to show read-only: `sandbox.mounts`, and the user's own hook and skill folders. */
+  mounts: z.array(z.string()),
+});
+export type Host = z.infer<typeof Host>;

@@ -1,0 +1,44 @@
+import { isUtf8 } from "node:buffer";
+
+// A file name is any bytes. One that is not UTF-8 is held as a string whose high bytes are the lone surrogates
+// U+DC80 to U+DCFF, which JSON carries unharmed.
+const ESCAPED = 0xdc00;
+
+export function decodeName(bytes: Buffer): string {
+  if (isUtf8(bytes)) return bytes.toString();
+  // Each component is decoded alone, so that a folder has one spelling whatever lies in it.
+  return bytes
+    .toString("latin1")
+    .split("/")
+    .map((part) => {
+      const raw = Buffer.from(part, "latin1");
+      return isUtf8(raw)
+        ? raw.toString()
+        : String.fromCharCode(...Array.from(raw, (b) => (b < 0x80 ? b : ESCAPED + b)));
+    })
+    .join("/");
+}
+
+export function encodeName(name: string): Buffer {
+  if (name.isWellFormed()) return Buffer.from(name);
+  return Buffer.concat(
+    Array.from(name, (char) => (char.isWellFormed() ? Buffer.from(char) : Buffer.of(char.charCodeAt(0) - ESCAPED))),
+  );
+}
+
+/** Whether a checkpoint may hold this path: relative, with no `.`, `..` or `.git` in it. */
+export const isSafePath = (path: string): boolean =>
+  !path.includes("\0") && path.split("/").every((part) => !/^(|\.|\.\.|\.git[. ]*|git~1)$/i.test(part));
+
+/** `a` and `a/b` for `a/b/c`. */
+export function foldersAbove(path: string): string[] {
+  const parts = path.split("/");
+  return parts.slice(1).map((_, index) => parts.slice(0, index + 1).join("/"));
+}
+
+/** One word of a bash command, whatever the text holds. */
+export function shellWord(text: string): string {
+  if (/^[\w@%+:,./-]+$/.test(text)) return text;
+  if (text.isWellFormed()) return `'${text.replaceAll("'", "'\\''")}'`;
+  return `$'${Array.from(encodeName(text), (byte) => `\\x${byte.toString(16).padStart(2, "0")}`).join("")}'`;
+}

@@ -1,0 +1,21 @@
+import { existsSync } from "node:fs";
+import { homedir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+
+export type Env = Readonly<Record<string, string | undefined>>;
+
+export const userHome = (env: Env): string => env.HOME || homedir();
+
+/** Where all of Cordon's state lives: run archives, caches, trust and memory. */
+export function stateHome(env: Env): string {
+  if (env.CORDON_HOME) return resolve(env.CORDON_HOME);
+  return join(env.XDG_STATE_HOME || join(userHome(env), ".local", "state"), "cordon");
+}
+
+/** A file that ships with Cordon. Sources and bundles lie at different depths, so the root is searched for. */
+export function packagePath(...parts: string[]): string {
+  let folder = dirname(fileURLToPath(import.meta.url));
+  while (!existsSync(join(folder, "package.json")) && folder !== dirname(folder)) folder = dirname(folder);
+  return join(folder, ...parts);
+}

@@ -1,0 +1,31 @@
+import { stripVTControlCharacters } from "node:util";
+
+/** Text that any model accepts and no terminal obeys: no escapes, control characters or lone surrogates. */
+export const plain = (text: string): string =>
+  stripVTControlCharacters(text)
+    .replace(/(?![\t\n])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, "")
+    .toWellFormed();
+
+/** At most `limit` characters, from the start. */
+export const clip = (text: string, limit: number): string =>
+  text.length <= limit ? text : `${text.slice(0, limit - 1).toWellFormed()}…`;
+
+/** About `limit` characters, from both ends, since logs state their outcome last. */
+export function clipMiddle(text: string, limit: number): string {
+  if (text.length <= limit) return text;
+  const head = Math.floor(limit / 3);
+  const cut = `\n[… ${text.length - limit} characters cut …]\n`;
+  return (text.slice(0, head) + cut + text.slice(head - limit)).toWellFormed();
+}
+
+export const oneLine = (text: string, limit = 200): string => clip(plain(text).replace(/\s+/g, " ").trim(), limit);
+
+export const count = (n: number, noun: string): string => `${n} ${noun}${n === 1 ? "" : "s"}`;
+
+/** The first few of a list, and how many more there are. */
+export const some = (items: readonly string[], limit = 10): string =>
+  items.slice(0, limit).join(", ") + (items.length > limit ? ` and ${items.length - limit} more` : "");
+
+export const dollars = (usd: number): string => `$${usd.toFixed(usd > 0 && usd < 0.1 ? 3 : 2)}`;
+
+export const estimateTokens = (text: string): number => Math.ceil(text.length / 4);
