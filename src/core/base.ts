@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { z } from "zod";
 import { Oid } from "./checkpoint.js";
 
@@ -15,6 +16,8 @@ export const Base = z.object({
   exclude: z.string(),
 });
 export type Base = z.infer<typeof Base>;
+
+export const packFile = (home: string, name: string): string => join(home, "cache", "packs", `${name}.pack`);
 
 /** What a worker on the user's own machine may show of it. A remote worker ignores this. */
 export const Host = z.object({
