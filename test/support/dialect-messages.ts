@@ -1,7 +1,7 @@
 // The Messages API, with the rules that the real one enforces.
 import { createHash } from "node:crypto";
 import { frame, messageFrames, type WireBlock, type WireContent, wireText } from "../../src/cli/demo/model-server.js";
-import { isObject } from "../../src/worker/model/provider-history.js";
+import { isObject } from "../../src/worker/model/providers/history.js";
 import { allDiffer, type Dialect, firstBroken, hasLoneSurrogate } from "./dialect.js";
 import { blocksOf, type Request } from "./script.js";
 
