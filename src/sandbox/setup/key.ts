@@ -1,0 +1,43 @@
+// What the outcome of `setup` depends on.
+import { createHash } from "node:crypto";
+import type { Checkpoint } from "../../core/checkpoint.js";
+import type { Setup } from "../../core/config.js";
+import { covers } from "../../core/glob.js";
+import type { Checkout } from "../git/checkout.js";
+import type { SandboxPlan } from "../sandbox.js";
+
+const REMEMBERED_CHECKOUTS = 100;
+const keyFilesByCheckout = new Map<string, string[]>();
+
+/** `system` names what the sandbox shows outside the workspace. */
+export function setupKey(setup: Setup, system: string, plan: Omit<SandboxPlan, "files">, checkpoint: Checkpoint) {
+  const files = keyFiles(setup.keys, plan.checkout, checkpoint);
+  // With no key file, nothing else would tell one repository from another.
+  const content = files.length > 0 ? files : plan.checkout.key;
+  // What a setup made from a secret or a hidden file must not reach a task that may see neither.
+  const sight = [plan.hide.toSorted(), Object.entries(plan.env).sort()];
+  const place = [plan.host?.checkout, plan.host?.mounts];
+  const facts = JSON.stringify([setup.run, setup.network, system, content, sight, place]);
+  return createHash("sha256").update(facts).digest("hex").slice(0, 32);
+}
+
+/** The path and content id of each. No file is read. */
+function keyFiles(keys: string[], checkout: Checkout, checkpoint: Checkpoint): string[][] {
+  const changed = checkpoint.changes.map(({ path }) => path).filter(covers(keys));
+  return [...new Set([...inCheckout(keys, checkout), ...changed])].sort().flatMap((path) => {
+    const now = checkpoint.at(path);
+    const entry = now === undefined ? checkout.entry(path) : now;
+    return entry ? [[path, entry.oid]] : [];
+  });
+}
+
+function inCheckout(keys: string[], checkout: Checkout): string[] {
+  const name = JSON.stringify([checkout.key, keys]);
+  const paths = keyFilesByCheckout.get(name) ?? filesBelow(checkout, "").filter(covers(keys));
+  if (keyFilesByCheckout.size >= REMEMBERED_CHECKOUTS) keyFilesByCheckout.clear();
+  keyFilesByCheckout.set(name, paths);
+  return paths;
+}
+
+const filesBelow = (checkout: Checkout, path: string): string[] =>
+  checkout.list(path)?.flatMap((name) => filesBelow(checkout, path ? `${path}/${name}` : name)) ?? [path];

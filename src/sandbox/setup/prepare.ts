@@ -1,0 +1,111 @@
+// Runs `setup` in a sandbox of its own, and keeps the ignored files that it leaves for the tasks that follow.
+import { addAbortListener } from "node:events";
+import type { Checkpoint, ReadEntry } from "../../core/checkpoint.js";
+import type { Setup } from "../../core/config.js";
+import { oneLine, plain } from "../../core/text.js";
+import type { Backend, FileWrite, RunResult, SandboxPlan } from "../sandbox.js";
+import { entryFolder, lookUp, pruneSetups, save } from "./cache.js";
+import { setupKey } from "./key.js";
+
+const TIMEOUT_MINUTES = 30;
+const TAIL_CHARACTERS = 4000;
+
+export interface PrepareOptions {
+  backend: Backend & { imageId?(image?: string): Promise<string> };
+  home: string;
+  setup: Setup;
+  /** That of the task which asks. Its own `prepared` and `proxy` play no part. */
+  plan: Omit<SandboxPlan, "files" | "prepared">;
+  /** The files to run on, without those that the task may not see. */
+  checkpoint: Checkpoint;
+  read: ReadEntry;
+  /** Serves the hosts of `setup.network`. */
+  proxy?: SandboxPlan["proxy"];
+  signal?: AbortSignal;
+  warn?(warning: string): void;
+}
+
+export class SetupFailed extends Error {
+  override readonly name = "SetupFailed";
+  readonly command: string;
+  readonly exit: number;
+  /** Its end. Granted values are not yet masked. */
+  readonly output: string;
+
+  constructor(command: string, { exit, timedOut, output }: Pick<RunResult, "exit" | "timedOut" | "output">) {
+    const tail = plain(output.slice(-TAIL_CHARACTERS)).trim();
+    const how = timedOut ? `was stopped after ${TIMEOUT_MINUTES} minutes` : `exited ${exit}`;
+    super(`The setup command \`${oneLine(command)}\` ${how}. Mend \`setup\` in cordon.yaml.${tail && `\n${tail}`}`);
+    this.command = command;
+    this.exit = exit;
+    this.output = tail;
+  }
+}
+
+const underWay = new Map<string, Promise<void>>();
+
+/** The value of `SandboxPlan.prepared`. Throws `SetupFailed`, which is never cached. */
+export async function prepare(options: PrepareOptions): Promise<Record<string, string>> {
+  const { backend, home, setup, plan, checkpoint, signal } = options;
+  const system = (await backend.imageId?.(plan.image)) ?? `${process.arch} ${process.version}`;
+  const folder = entryFolder(home, setupKey(setup, `${backend.name} ${system}`, plan, checkpoint));
+
+  let prepared = lookUp(folder);
+  while (!prepared) {
+    signal?.throwIfAborted();
+    const other = underWay.get(folder);
+    if (other) await follow(other, signal);
+    else {
+      const own = build(folder, options).finally(() => underWay.delete(folder));
+      underWay.set(folder, own);
+      await own;
+    }
+    prepared = lookUp(folder);
+    if (!prepared && !other) throw new Error(`What setup made cannot be read back from ${folder}.`);
+  }
+  if (Object.keys(prepared).length === 0) {
+    options.warn?.(
+      "setup left no ignored files in the workspace, and nothing else of it is kept. Have it install into a folder that .gitignore lists.",
+    );
+  }
+  return prepared;
+}
+
+/** Waits for another task's attempt. If that ends for a reason of that task's own, this one makes the next. */
+function follow(attempt: Promise<void>, signal?: AbortSignal): Promise<void> {
+  return new Promise((resolve, reject) => {
+    const listener = signal && addAbortListener(signal, () => reject(signal.reason));
+    attempt
+      .then(resolve, (error: unknown) => (error instanceof SetupFailed ? reject(error) : resolve()))
+      .finally(() => listener?.[Symbol.dispose]());
+  });
+}
+
+async function build(folder: string, options: PrepareOptions): Promise<void> {
+  const { backend, home, setup, plan, proxy, signal } = options;
+  const sandbox = await backend.open({
+    ...plan,
+    task: `${plan.task}-setup`,
+    files: await filesOf(options),
+    host: plan.host && { ...plan.host, carried: [] },
+    prepared: {},
+    proxy: setup.network.length > 0 ? proxy : undefined,
+  });
+  try {
+    const result = await sandbox.run(setup.run, { timeoutMs: TIMEOUT_MINUTES * 60_000, signal });
+    signal?.throwIfAborted();
+    if (result.exit !== 0) throw new SetupFailed(setup.run, result);
+    await save(folder, (into) => sandbox.exportIgnored(into));
+  } finally {
+    await sandbox.close();
+  }
+  await pruneSetups(home);
+}
+
+const filesOf = ({ checkpoint, read }: PrepareOptions): Promise<FileWrite[]> =>
+  Promise.all(
+    checkpoint.changes.map(async ({ path, after: entry }) => ({
+      path,
+      file: entry && { entry, content: entry.mode === "160000" ? Buffer.alloc(0) : await read(path, entry) },
+    })),
+  );
