@@ -1,0 +1,38 @@
+// What reaches a task from outside. A letter is stored first and the task is woken after, so none is lost.
+import type { Budget } from "./limits.js";
+import type { Outcome } from "./report.js";
+import type { Brief } from "./run.js";
+
+export type Answer = "once" | "always" | "no";
+
+/** `deadline` is the sender's own, which binds the turn that the mail starts. */
+export type Mail =
+  | { kind: "start"; brief: Brief; deadline?: Deadline }
+  /** Steers a running task, or starts a finished one's next turn. With `for`, it is on its way to that descendant. */
+  | { kind: "message"; from: "user" | "parent"; text: string; for?: string; deadline?: Deadline }
+  /** Carries on a turn that was cut short. `budget` replaces those of its limits that it names. */
+  | { kind: "resume"; budget?: Budget; deadline?: Deadline }
+  /** Starts a turn on top of the checkpoint `onto`, with the task's changes merged in and conflicts marked. */
+  | { kind: "rework"; onto: string; problem: string; deadline?: Deadline }
+  | { kind: "returned"; child: string; outcome: Outcome }
+  | { kind: "answer"; question: string; answer: Answer };
+
+/** When time runs out, and whose limit that is. */
+export interface Deadline {
+  at: number;
+  task: string;
+}
+
+export interface Envelope {
+  to: string;
+  mail: Mail;
+}
+
+/** Mail as it is stored. `task` is the recipient, and `seq` counts its inbox from 0. */
+export interface Letter {
+  type: "letter";
+  task: string;
+  seq: number;
+  at: number;
+  mail: Mail;
+}
