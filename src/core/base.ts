@@ -2,12 +2,15 @@ import { join } from "node:path";
 import { z } from "zod";
 import { Oid } from "./checkpoint.js";
 
+/** A full ref name. It is written into a checkout's `.git`, so it may not break a line or leave `refs/`. */
+const RefName = z.string().regex(/^refs\/(?!.*\.\.)[!-~\u0080-\uffff]+$/s);
+
 /** The commit that a run starts from, and the history that its tasks may see. Uncommitted work is a checkpoint on it. */
 export const Base = z.object({
   head: Oid,
   /** The ref that is checked out, or null when HEAD is detached. */
-  branch: z.string().nullable(),
-  refs: z.record(z.string(), Oid),
+  branch: RefName.nullable(),
+  refs: z.record(RefName, Oid),
   /** The commits at which a shallow history is cut. */
   shallow: z.array(Oid),
   /** Git packs that together hold all of the above. Each lies at `packFile(home, name)` once it has arrived. */
