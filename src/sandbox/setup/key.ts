@@ -9,8 +9,10 @@ import type { SandboxPlan } from "../sandbox.js";
 const REMEMBERED_CHECKOUTS = 100;
 const keyFilesByCheckout = new Map<string, string[]>();
 
+type Plan = Pick<SandboxPlan, "checkout" | "hide" | "env" | "host">;
+
 /** `system` names what the sandbox shows outside the workspace. */
-export function setupKey(setup: Setup, system: string, plan: Omit<SandboxPlan, "files">, checkpoint: Checkpoint) {
+export function setupKey(setup: Setup, system: string, plan: Plan, checkpoint: Checkpoint): string {
   const files = keyFiles(setup.keys, plan.checkout, checkpoint);
   // With no key file, nothing else would tell one repository from another.
   const content = files.length > 0 ? files : plan.checkout.key;

@@ -2,6 +2,7 @@
 import { addAbortListener } from "node:events";
 import type { Checkpoint, ReadEntry } from "../../core/checkpoint.js";
 import type { Setup } from "../../core/config.js";
+import { masker } from "../../core/mask.js";
 import { oneLine, plain } from "../../core/text.js";
 import type { Backend, FileWrite, RunResult, SandboxPlan } from "../sandbox.js";
 import { entryFolder, lookUp, pruneSetups, save } from "./cache.js";
@@ -29,7 +30,7 @@ export class SetupFailed extends Error {
   override readonly name = "SetupFailed";
   readonly command: string;
   readonly exit: number;
-  /** Its end. Granted values are not yet masked. */
+  /** Its end, with granted values masked. */
   readonly output: string;
 
   constructor(command: string, { exit, timedOut, output }: Pick<RunResult, "exit" | "timedOut" | "output">) {
@@ -94,7 +95,7 @@ async function build(folder: string, options: PrepareOptions): Promise<void> {
   try {
     const result = await sandbox.run(setup.run, { timeoutMs: TIMEOUT_MINUTES * 60_000, signal });
     signal?.throwIfAborted();
-    if (result.exit !== 0) throw new SetupFailed(setup.run, result);
+    if (result.exit !== 0) throw new SetupFailed(setup.run, { ...result, output: masker(plan.env)(result.output) });
     await save(folder, (into) => sandbox.exportIgnored(into));
   } finally {
     await sandbox.close();
