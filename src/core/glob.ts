@@ -48,9 +48,8 @@ function alternatives(glob: string): string[] {
       continue;
     }
     const [before, after] = [text.slice(0, group.index), text.slice(group.index + group[0].length)];
-    const choices = text.slice(before.length + 1, -after.length - 1).matchAll(/(?:^|,)((?:\\.|[^,])*)/gs);
-    const empty = group[0].startsWith("{,") ? [before + after] : [];
-    found.splice(index, 1, ...empty, ...Array.from(choices, ([, choice]) => before + choice + after));
+    const choices = `,${text.slice(before.length + 1, -after.length - 1)}`.matchAll(/,((?:\\.|[^,])*)/gs);
+    found.splice(index, 1, ...Array.from(choices, ([, choice]) => before + choice + after));
     if (found.length > MAX_ALTERNATIVES) {
       throw new UsageError(`A glob's braces make more than ${MAX_ALTERNATIVES} alternatives. Use * instead.`);
     }

@@ -84,12 +84,13 @@ export const isKnownModel = (name: string, models: Config["models"]): boolean =>
 
 /** An unknown name is taken as the id of an unpriced model at the Anthropic endpoint. */
 export function resolveModel(name: string, models: Config["models"]): Model {
-  const entry = entryFor(name, models) ?? entryFor(claudeId(name), models);
+  const entryName = [name, claudeId(name)].find((one) => entryFor(one, models));
+  const entry = entryFor(entryName, models);
   const successor = entry ? undefined : successorOf(claudeId(name) ?? "");
   if (successor) return { ...resolveModel(successor, models), name, replaces: claudeId(name) };
 
   const provider = entry?.provider ?? "anthropic";
-  const written = entry?.id ?? name;
+  const written = entry?.id ?? entryName ?? name;
   // Another endpoint has its own names, such as `anthropic/claude-opus-5.6`, so an id given for one is sent as it is.
   const verbatim = provider === "openai" || (entry?.baseUrl !== undefined && !LATEST.has(written));
   const id = verbatim ? written : (claudeId(written) ?? written);

@@ -26,7 +26,8 @@ export const runList = (grant: Grant, part: "network" | "env"): string[] => [
 
 const PORT = /(?<=^[^:]*|\]):(\d+)$/;
 const OTHER_NAME = "any-other-name";
-const OTHER_PORT = 443;
+/** No pattern can name it, so only a pattern without a port matches it. */
+const OTHER_PORT = 0;
 
 /** Hosts and ports that stand for all that some patterns match. If lists share a target, they share one of these. */
 export function samplesOf(patterns: string[]): [host: string, port: number][] {

@@ -1,5 +1,6 @@
 // Permission rules as written: `Tool` or `Tool(specifier)`.
 import { posix } from "node:path";
+import { domainToASCII } from "node:url";
 import type { Agent } from "../config.js";
 import { covers, wildcard } from "../glob.js";
 import type { Effect, Grant, Layer } from "../limits.js";
@@ -45,6 +46,9 @@ export function ruleProblem(rule: string): string | undefined {
   if (tool === "WebFetch" && !/^(?!https?:|domain:\s*(?:$|.*\/))[\w-]+:/.test(specifier)) {
     return `${quoted} names no host. Write WebFetch(domain:example.com).`;
   }
+  if (tool === "WebFetch" && /^domain:[^:]*:\d+$/.test(specifier)) {
+    return `${quoted} names a port, which a rule cannot. Write the host alone, or use sandbox.network.`;
+  }
   return /^[\w-]+:/.test(specifier) ? undefined : `${quoted} can match nothing. Write ${tool} or ${tool}(field:value).`;
 }
 
@@ -87,10 +91,18 @@ export function pathMatcher(glob: string): (path: string) => boolean {
   return (path) => glob.startsWith("/") === isOutside(path) && matches(posix.normalize(path));
 }
 
+/** In the spelling that a URL gives them: lower case and punycode. */
+const labelsOf = (name: string): string[] =>
+  name
+    .trim()
+    .toLowerCase()
+    .replace(/\.$|[[\]]/g, "")
+    .split(".")
+    .map((label) => (/\P{ASCII}/u.test(label) ? domainToASCII(label) : label));
+
 /** `domain:*.host` is any subdomain and `domain:*` any host. Every other `*` stops at a dot. */
 export function domainMatches(specifier: string, host: string): boolean {
   if (!specifier.startsWith("domain:")) return false;
-  const labelsOf = (name: string) => name.trim().toLowerCase().replace(/\.$/, "").replace(/[[\]]/g, "").split(".");
   const wanted = labelsOf(specifier.slice("domain:".length));
   const labels = wanted[0] === "*" ? labelsOf(host).slice(-wanted.length) : labelsOf(host);
   return labels.length === wanted.length && wanted.every((label, index) => wildcard(label, labels[index] ?? ""));

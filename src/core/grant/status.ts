@@ -1,5 +1,5 @@
-// Finds what keeps a failure from a script's exit status. A failed pipeline stage counts, so `|` hides nothing.
-import { type Command, parse, type Statement, type SyntaxNode } from "unbash";
+// Finds what keeps a failure from a script's exit status. A failed stage of the outer shell's pipelines counts.
+import { type Command, forEachChild, parse, type Statement, type SyntaxNode } from "unbash";
 import { argvOf } from "./commands.js";
 import { type Argument, programOf, runBy, textOf } from "./wrappers.js";
 
@@ -50,12 +50,21 @@ function inList(statements: readonly Statement[], strict: boolean): string | und
   return undefined;
 }
 
+function hasPipe(node: SyntaxNode): boolean {
+  let found = node.type === "Pipeline" && node.commands.length > 1;
+  forEachChild(node, (child) => {
+    found ||= hasPipe(child);
+  });
+  return found;
+}
+
 function inProgram(argv: Argument[]): string | undefined {
   return first(runBy(argv), (inner) => {
     if (inner === "input") return "A script on standard input";
     if ("argv" in inner) return programOf(argv) === "find" ? "`find -exec`" : inProgram(inner.argv);
     const options = argv.filter(({ value }) => value !== inner.script);
-    return hiderIn(inner.script, errexitAfter(options, false));
+    const blind = programOf(argv) !== "eval" && !/o pipefail/.test(textOf(argv)) && hasPipe(parse(inner.script));
+    return hiderIn(inner.script, errexitAfter(options, false)) ?? (blind ? "A pipe in an inner shell" : undefined);
   });
 }
 
@@ -63,6 +72,7 @@ function inNode(node: SyntaxNode, errexit: boolean): string | undefined {
   switch (node.type) {
     case "Command":
       if (/^(echo|printf)$/.test(programOf(argvOf(node))) && substitutes(node)) return "`$(…)`";
+      if (/^set .*\+[a-zA-Z]*o pipefail/.test(textOf(argvOf(node)))) return "`set +o pipefail`";
       return inProgram(argvOf(node));
     case "AndOr":
       if (node.operators.some((operator, index) => operator === "||" && !fails(node.commands[index + 1])))

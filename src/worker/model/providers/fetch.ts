@@ -54,7 +54,8 @@ function responseOf(incoming: IncomingMessage, url: URL): Response {
   const headers = new Headers();
   for (const [name, value] of Object.entries(incoming.headers)) headers.set(name, String(value));
   const response = {
-    ok: status >= 200 && status < 300,
+    // A web page, such as a gateway's front page, is a wrong address and not a reply that broke off.
+    ok: status >= 200 && status < 300 && !headers.get("content-type")?.startsWith("text/html"),
     status,
     url: url.href,
     headers,
