@@ -1,14 +1,25 @@
 // Tests drive the built command, so it is built first, unless it is newer than all that goes into it.
 import { execFileSync } from "node:child_process";
-import { existsSync, readdirSync, statSync } from "node:fs";
+import { existsSync, readdirSync, statSync, utimesSync } from "node:fs";
 import { join } from "node:path";
+import { runPrefix, sweep } from "./folder.js";
 
 const changedAt = (path: string) => statSync(path, { throwIfNoEntry: false })?.mtimeMs ?? 0;
 
-export default function build(): void {
+export default function setUp(): void {
+  runPrefix();
+  // Unlike a teardown, this also runs after Ctrl-C.
+  process.once("exit", sweep);
+  build();
+}
+
+function build(): void {
   if (!existsSync("src/cli/main.ts")) return;
   const sources = readdirSync("src", { recursive: true, encoding: "utf8" }).map((name) => join("src", name));
   const built = changedAt("dist/cordon.js");
-  if ([...sources, "scripts/build.mjs", "package-lock.json"].some((path) => changedAt(path) >= built))
-    execFileSync(process.execPath, ["scripts/build.mjs"], { stdio: "inherit" });
+  if (["src", ...sources, "scripts/build.mjs", "package-lock.json"].every((path) => changedAt(path) < built)) return;
+  const began = new Date();
+  execFileSync(process.execPath, ["scripts/build.mjs"], { stdio: "inherit" });
+  // A file saved during the build must count as newer than it.
+  utimesSync("dist/cordon.js", began, began);
 }

@@ -27,7 +27,12 @@ export class Process<Json = unknown> {
         this[name] += text;
         this.#changes.emit("change");
       });
-    this.done = once(this.child, "close").then(([code]) => {
+    // A program that cannot start still closes, and one that has ended takes no input.
+    this.child.on("error", (error) => {
+      this.stderr += `${error.message}\n`;
+    });
+    this.child.stdin.on("error", () => {});
+    this.done = new Promise<number | null>((resolve) => this.child.on("close", resolve)).then((code) => {
       this.#closed = true;
       this.#changes.emit("change");
       const { stdout, stderr } = this;
@@ -60,7 +65,8 @@ export class Process<Json = unknown> {
   /** Signals its whole group, as a terminal does. */
   killGroup(signal: NodeJS.Signals = "SIGKILL"): void {
     try {
-      if (this.child.pid) process.kill(-this.child.pid, signal);
+      // Once it has closed, its id may be given to a stranger.
+      if (this.child.pid && !this.#closed) process.kill(-this.child.pid, signal);
     } catch {
       // The group has already gone.
     }

@@ -1,10 +1,10 @@
 // A throwaway repository, home and scripted model, with the built command pointed at them. It needs no test runner.
-import { execFileSync, spawnSync } from "node:child_process";
-import { mkdirSync, mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync, writeFileSync } from "node:fs";
-import { tmpdir } from "node:os";
+import { execFileSync } from "node:child_process";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { listen } from "../../src/cli/demo/model-server.js";
 import { type Env, packagePath } from "../../src/core/places.js";
+import { makeFolder, processesOf, removeFolder } from "./folder.js";
 import { KEY, type ModelOptions, type Scripts, startModel } from "./model.js";
 import { Process } from "./process.js";
 
@@ -27,10 +27,10 @@ export const agentFile = (name: string, fields = "", prompt = "Do as you are ask
   `---\nname: ${name}\ndescription: An agent for tests.\n${fields}\n---\n${prompt}\n`;
 
 export async function openWorld({ files = {}, scripts = {}, env: extra = {}, ...modelOptions }: WorldOptions = {}) {
-  const root = realpathSync(mkdtempSync(join(tmpdir(), "cordon-")));
+  const root = makeFolder();
   const [repo, home, state] = [join(root, "repo"), join(root, "home"), join(root, "state")];
   const model = await startModel(scripts, modelOptions);
-  const bare = { PATH: process.env.PATH, HOME: home };
+  const bare = { PATH: process.env.PATH, HOME: home, TMPDIR: join(root, "tmp") };
   const env: Env = { ...bare, CORDON_HOME: state, ANTHROPIC_API_KEY: KEY, ANTHROPIC_BASE_URL: model.url, ...extra };
   const cleanups: (() => void)[] = [model.close];
 
@@ -64,18 +64,25 @@ export async function openWorld({ files = {}, scripts = {}, env: extra = {}, ...
 
   /** A server that keeps its data through a restart. */
   async function startRedis() {
-    const port = await freePort();
-    const args = ["--bind", "127.0.0.1", "--port", port, "--dir", root, "--save", "", "--appendonly", "yes"];
+    let port = await freePort();
+    const args = ["--bind", "127.0.0.1", "--dir", root, "--save", "", "--appendonly", "yes"];
     let server: Process;
     const start = async () => {
-      server = launch("redis-server", args);
+      server = launch("redis-server", [...args, "--port", port]);
       await server.line(/Ready to accept connections/);
     };
     const stop = async (signal: NodeJS.Signals = "SIGKILL") => {
       server.kill(signal);
       await server.done;
     };
-    await start();
+    // Another test run may take the port between the look and the bind.
+    const startAnywhere = (): Promise<void> =>
+      start().catch(async (error) => {
+        if (!/Address already in use/.test(error.message)) throw error;
+        port = await freePort();
+        return startAnywhere();
+      });
+    await startAnywhere();
     const cli = (...words: string[]) =>
       execFileSync("redis-cli", ["-p", port, ...words], { env: bare })
         .toString()
@@ -85,14 +92,25 @@ export async function openWorld({ files = {}, scripts = {}, env: extra = {}, ...
   let shared: ReturnType<typeof startRedis> | undefined;
   const redis = () => (shared ??= startRedis());
 
-  mkdirSync(home);
-  write({ "README.md": "A repository for tests.\n", ...files });
-  git("init", "--quiet", "--initial-branch=main");
-  git("add", "--all");
-  git("commit", "--quiet", "--message=Begin");
+  function close(): void {
+    for (const cleanup of cleanups.toReversed()) cleanup();
+    removeFolder(root);
+  }
+
+  try {
+    mkdirSync(home);
+    mkdirSync(bare.TMPDIR);
+    write({ "README.md": "A repository for tests.\n", ...files });
+    git("init", "--quiet", "--initial-branch=main");
+    git("add", "--all");
+    git("commit", "--quiet", "--message=Begin");
+  } catch (error) {
+    close();
+    throw error;
+  }
 
   return {
-    ...{ root, repo, home, state, env, model, write, git, launch, start, cordon, redis },
+    ...{ root, repo, home, state, env, model, write, git, launch, start, cordon, redis, close },
     run: (script: string, ...flags: string[]) => cordon("run", `@@${script}`, "--json", ...flags),
 
     /** A file on a run's branch, if there is one. */
@@ -123,16 +141,7 @@ export async function openWorld({ files = {}, scripts = {}, env: extra = {}, ...
     },
 
     /** The processes that this world's commands started and that still run, detached ones included. */
-    processes: () => processesOf(home),
-
-    close(): void {
-      for (const cleanup of cleanups.toReversed()) cleanup();
-      const strays = processesOf(home).map(String);
-      if (strays.length > 0) spawnSync("sh", ["-c", 'kill -9 "$@"', "sh", ...strays]);
-      // An overlay leaves folders that even their owner may not enter.
-      spawnSync("chmod", ["-R", "u+rwX", root]);
-      rmSync(root, { recursive: true, force: true, maxRetries: 5 });
-    },
+    processes: () => processesOf(root),
   };
 }
 
@@ -140,22 +149,4 @@ async function freePort(): Promise<string> {
   const { url, close } = await listen(async () => {});
   close();
   return new URL(url).port;
-}
-
-/** Those that inherited the world's own home, or that work in its folder, as Redis does once it has renamed itself. */
-function processesOf(home: string): number[] {
-  const belongs = (pid: string) => {
-    try {
-      if (readFileSync(`/proc/${pid}/environ`, "utf8").split("\0").includes(`HOME=${home}`)) return true;
-      const isRedis = /^(redis|valkey)-server/.test(readFileSync(`/proc/${pid}/comm`, "utf8"));
-      return isRedis && `${realpathSync(`/proc/${pid}/cwd`)}/`.startsWith(`${dirname(home)}/`);
-    } catch {
-      return false;
-    }
-  };
-  return process.platform === "linux"
-    ? readdirSync("/proc")
-        .filter((pid) => /^\d+$/.test(pid) && belongs(pid))
-        .map(Number)
-    : [];
 }
