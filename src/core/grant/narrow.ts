@@ -60,6 +60,12 @@ export function narrow(parent: Grant, layer: Layer): { grant: Grant; warnings: s
     ...refused("write", layer.write, (glob) => whyNoWrite(parent, access, glob)),
     ...refused("reach", layer.kind === "run" ? [] : layer.network, (host) => whyNoHost(parent, access, host)),
     ...refused("use", layer.env, (name) => whyNoVariable(parent, access, layer, name)),
+    ...[...(layer.write ?? []), ...(layer.hide ?? [])]
+      .filter((glob) => glob.startsWith("!"))
+      .map(
+        (glob) =>
+          `${layer.from} lists ${glob}, but ! makes no exception: it is part of a name. To protect a path, deny Edit(path).`,
+      ),
   ];
   return { grant, warnings };
 }
