@@ -1,0 +1,211 @@
+// The library's public types.
+import type { Event, Receipt } from "../core/events.js";
+import type { Budget, Permissions, SandboxLimits } from "../core/limits.js";
+import type { Answer } from "../core/mail.js";
+import type { Env } from "../core/places.js";
+import type { Report, RunStatus, Usage } from "../core/report.js";
+import type { Approvals } from "../core/run.js";
+import type { RunView } from "../orchestrator/view.js";
+
+export interface Place {
+  /** A folder in the git repository to act on. Default: the process's. */
+  cwd?: string;
+  /** Where keys, `CORDON_HOME`, `CORDON_REDIS_URL`, `PATH` and granted variables are read. Default: the process's. */
+  env?: Env;
+}
+
+export type SandboxChoice = "auto" | "bubblewrap" | "docker";
+
+/** How a run is carried on, whenever this process has to do that. */
+export interface HostOptions extends Place {
+  /** A shared Redis, whose workers do the work. Default: `CORDON_REDIS_URL`, else a private server and a worker here. */
+  redis?: string;
+  sandbox?: SandboxChoice;
+  image?: string;
+  /** How many tasks work at once. Default: 16. */
+  concurrency?: number;
+  /** Host the run in a background process, which outlives this one and ends with the run. */
+  detach?: boolean;
+  /** Takes lines for a person, such as that no worker is listening. */
+  onNotice?(text: string): void;
+}
+
+/** A zod schema, or any other that can give its JSON Schema by the Standard Schema convention. */
+export interface TypedSchema<Data> {
+  readonly "~standard": {
+    readonly types?: { readonly input: Data } | undefined;
+    readonly jsonSchema: { input(options: { target: "draft-2020-12" }): Record<string, unknown> };
+  };
+}
+
+export interface RunOptions<Data = unknown> extends HostOptions {
+  prompt: string;
+  /** Default: `orchestrator`. */
+  agent?: string;
+  model?: string;
+  /** A command that must pass on the root's final files. */
+  verify?: string;
+  /** Each limit that is named replaces that of `cordon.yaml`. */
+  budget?: Budget;
+  /** Default: `deny`. Under `ask` and `wait`, answer the view's questions with `answer`. */
+  approvals?: Approvals;
+  /** No file may change, and the `verify` of `cordon.yaml` does not run. */
+  readOnly?: boolean;
+  /** Hosts that tasks may reach, beside those of trusted config. */
+  allowHosts?: string[];
+  /** Variables that tasks may have, beside those of trusted config. */
+  allowEnv?: string[];
+  /** Limits that only narrow what the run would have without them. */
+  narrow?: SandboxLimits & { permissions?: Pick<Permissions, "ask" | "deny"> };
+  /** Let the repository's config reach outside the sandbox, for this run. */
+  trust?: boolean;
+  /** The shape of the report's `data`. */
+  output?: TypedSchema<Data> | Record<string, unknown>;
+}
+
+/** What is fixed about a run when it starts. */
+export interface RunInfo {
+  id: string;
+  createdAt: number;
+  prompt: string;
+  agent: string;
+  model: string;
+  budget: Budget;
+  verify?: string;
+  approvals: Approvals;
+  batch: boolean;
+  /** Where its tasks were set to run. `remote`: on the workers of a shared Redis. */
+  sandbox: "bubblewrap" | "docker" | "remote";
+  /** The checkout that it started from. */
+  repository: string;
+  /** The folder of its archive. */
+  archive: string;
+  /** What was wrong with the config. */
+  warnings: string[];
+}
+
+export type RunReport<Data = unknown> = Omit<Report, "data"> & { data?: Data };
+
+export interface RunListing {
+  id: string;
+  createdAt: number;
+  updatedAt: number;
+  status: RunStatus;
+  prompt: string;
+  agent: string;
+  repository: string;
+  branch: string | null;
+  tasks: number;
+  /** How many questions wait for an answer. */
+  approvals: number;
+  usage: Usage;
+}
+
+export interface FollowOptions {
+  /** False: end at the journal's present end. Default: go on until the run ends or nothing hosts it. */
+  follow?: boolean;
+  /** Ends the iteration quietly. The run goes on. */
+  signal?: AbortSignal;
+}
+
+/** The events that arrived together, and the view after them. It is the same view each time. */
+export interface Progress {
+  view: RunView;
+  events: Event[];
+}
+
+export interface OpenedReceipt extends Omit<Receipt, "output"> {
+  task: string;
+  input: unknown;
+  /** The whole output, also where the model saw only a part. */
+  output: string;
+}
+
+export interface Applied {
+  /** The paths that changed in the working tree. */
+  files: string[];
+  /** Those of them that need the user's hand. */
+  conflicts: { path: string; reason: string }[];
+}
+
+/** A run, live or archived. Wherever a task is named, its id may start with the run's prefix or `last`. Default: the root. */
+export interface RunHandle<Data = unknown> {
+  readonly id: string;
+  readonly info: RunInfo;
+  /** Whether this process carries the run on, and so must stay until `wait` or `close` has settled. */
+  readonly hosting: boolean;
+
+  /** Every event, from the start of the journal. */
+  events(options?: FollowOptions): AsyncIterable<Event>;
+  /** The same events in batches, with the view that they lead to. It yields at least once. */
+  watch(options?: FollowOptions): AsyncIterable<Progress>;
+  view(): Promise<RunView>;
+  /** The report as things stand. */
+  report(): Promise<RunReport<Data>>;
+  /**
+   * The report once the run has ended and landed, or with the status `interrupted` if nothing carries it on.
+   * Rejects with a `UsageError` if the set-up proved faulty before anything was spent. No run is left then.
+   */
+  wait(options?: { signal?: AbortSignal }): Promise<RunReport<Data>>;
+
+  /** Steers a running task, or starts a finished one's next turn. If nothing hosts the run, this takes it up. */
+  send(text: string, task?: string): Promise<void>;
+  /** Answers an open question. If nothing hosts the run, this takes it up. */
+  answer(question: string, answer: Answer): Promise<void>;
+  /** Stops a task and all beneath it, and keeps the work so far. `wait` gives the report. */
+  cancel(task?: string): Promise<void>;
+  /** Carries on a run that was cut short. `budget` replaces the limits that it names. A completed run stays as it is. */
+  resume(options?: { budget?: Budget }): Promise<void>;
+  /** Stops hosting at once. The run is left `interrupted`, and can resume. */
+  close(): Promise<void>;
+
+  /** A task's changes as a patch for `git apply`. Empty if there are none. */
+  diff(task?: string): Promise<Buffer>;
+  /** Merges a task's changes three-way into the working tree. */
+  apply(task?: string): Promise<Applied>;
+  receipt(receipt: string, task?: string): Promise<OpenedReceipt>;
+  /** A file as the task left it. */
+  file(path: string, task?: string): Promise<Buffer>;
+}
+
+export interface WorkerOptions {
+  env?: Env;
+  /** Default: `CORDON_REDIS_URL`. */
+  redis?: string;
+  sandbox?: SandboxChoice;
+  image?: string;
+  /** Default: 16. */
+  concurrency?: number;
+  /** How long a silent worker keeps its tasks. Default: 15,000. */
+  leaseMs?: number;
+  /** The ceiling that no job can exceed. By default it allows none of these. */
+  allowHosts?: string[];
+  allowEnv?: string[];
+  allowEndpoints?: string[];
+  allowExtensions?: boolean;
+  onNotice?(text: string): void;
+}
+
+export interface WorkerHandle {
+  readonly sandbox: "bubblewrap" | "docker";
+  /** Hands its tasks back at a step boundary, then closes. */
+  drain(): Promise<void>;
+  /** Stops at once. Another worker takes its tasks from their last checkpoints. */
+  close(): Promise<void>;
+}
+
+export interface GcOptions extends Place {
+  /** Remove archives that are older than this. Default: 30. */
+  days?: number;
+  /** Say what would go, and remove nothing. */
+  dryRun?: boolean;
+}
+
+export interface Collected {
+  /** The runs whose archives went. */
+  removed: string[];
+  /** Runs that were old enough and stay, and why. */
+  kept: { run: string; reason: string }[];
+  /** Freed from archives and caches together. */
+  bytes: number;
+}

@@ -1,0 +1,257 @@
+// One fold over a run's log. The terminal, the list of runs, the dashboard and the report all read it.
+import { type Change, sameEntry } from "../core/checkpoint.js";
+import type { Event, LogEntry, Todo, Wait } from "../core/events.js";
+import { parentOf } from "../core/ids.js";
+import type { Letter } from "../core/mail.js";
+import type { Denial, Outcome, Question, Status, Usage } from "../core/report.js";
+import type { Brief } from "../core/run.js";
+
+export type TaskState = "queued" | "running" | "waiting" | Status;
+
+export interface ToolUse {
+  receipt: string;
+  tool: string;
+  input: unknown;
+  since: number;
+}
+
+export interface TaskView {
+  readonly id: string;
+  readonly parent: string | null;
+  /** In the order in which they were started. */
+  readonly children: TaskView[];
+  agent: string;
+  description: string;
+  model: string;
+  state: TaskState;
+  /** What it waits for while `waiting`, and until when if that is known. */
+  waitsFor?: Wait;
+  until?: number;
+  /** The calls that have no result yet, oldest first. */
+  tools: ToolUse[];
+  todos: Todo[];
+  turn: number;
+  steps: number;
+  /** How often its report went back to the model in this turn. */
+  sentBack: number;
+  createdAt: number;
+  startedAt?: number;
+  stoppedAt?: number;
+  /** The worker that last took it up. */
+  worker?: string;
+  /** Of this task alone. */
+  usage: Usage;
+  /** Present while it is stopped. */
+  outcome?: Outcome;
+  /** Blobs: the checkpoint that it started on, the one that its changes count from, and the last that its parent took. */
+  start: string;
+  origin: string;
+  merged?: string;
+  /** What it changed since `start`, by path. A file with conflict markers counts as its last version without them. */
+  readonly changes: Map<string, Change>;
+}
+
+/** Whether the task has stopped with changes that its parent does not have. */
+export const isUnmerged = ({ parent, outcome, merged }: TaskView): boolean =>
+  parent !== null && outcome !== undefined && outcome.checkpoint !== outcome.origin && outcome.checkpoint !== merged;
+
+const noUsage = (): Usage => ({ inputTokens: 0, outputTokens: 0, usd: 0 });
+
+/** Each entry costs constant time. The view changes in place, so copy whatever must stay as it was. */
+export class RunView {
+  /** The root first, then in the order in which they were started. */
+  readonly tasks = new Map<string, TaskView>();
+  readonly root: TaskView;
+  /** Those that wait for an answer, by id. */
+  readonly questions = new Map<string, Question>();
+  /** The keys of the questions that were answered with `always`. */
+  readonly always = new Set<string>();
+  readonly denials: Denial[] = [];
+  readonly warnings: Set<string>;
+  readonly usage = noUsage();
+  /** How many tasks are in each state. */
+  readonly counts: Partial<Record<TaskState, number>> = {};
+  /** How many entries it has taken in, and the time of the last. */
+  length = 0;
+  updatedAt: number;
+
+  readonly #unread = new Map<string, number>();
+
+  constructor(run: { root: Brief; createdAt: number; warnings: string[] }) {
+    this.warnings = new Set(run.warnings);
+    this.updatedAt = run.createdAt;
+    this.root = this.#describe(run.root);
+  }
+
+  /** Every task has stopped, and no letter is left that could start one again. */
+  get over(): boolean {
+    const { queued, running, waiting } = this.counts;
+    return !queued && !running && !waiting && this.#unread.size === 0;
+  }
+
+  add(entry: LogEntry): void {
+    this.length++;
+    this.updatedAt = entry.at;
+    if (entry.type === "letter") this.#deliver(entry);
+    else this.#apply(this.#task(entry.task), entry);
+  }
+
+  /** The tasks that have not stopped, or that have mail to read. */
+  unfinished(): TaskView[] {
+    return [...this.tasks.values()].filter((task) => !task.outcome || this.#unread.has(task.id));
+  }
+
+  #deliver({ task, seq, mail }: Letter): void {
+    this.#unread.set(task, seq + 1);
+    if (mail.kind === "start") this.#describe(mail.brief);
+    if (mail.kind !== "answer") return;
+    const question = this.questions.get(mail.question);
+    if (question && mail.answer === "always") this.always.add(question.key);
+    this.questions.delete(mail.question);
+  }
+
+  #apply(task: TaskView, event: Event): void {
+    switch (event.type) {
+      case "task.activated":
+        task.worker = event.worker;
+        if (!task.outcome) this.#enter(task, "running");
+        break;
+      case "task.parked":
+        if (!task.outcome) this.#enter(task, "waiting", event);
+        break;
+      case "mail.read":
+        if (event.count >= (this.#unread.get(task.id) ?? 0)) this.#unread.delete(task.id);
+        break;
+      case "turn.started":
+        Object.assign(task, { turn: event.turn, sentBack: 0, outcome: undefined, stoppedAt: undefined });
+        task.startedAt ??= event.at;
+        this.#enter(task, "running");
+        break;
+      case "turn.stopped": {
+        const { type, task: id, seq, at, ...outcome } = event;
+        Object.assign(task, { outcome, stoppedAt: at, tools: [] });
+        this.#enter(task, outcome.status);
+        for (const question of this.questions.values()) if (question.task === id) this.questions.delete(question.id);
+        break;
+      }
+      case "model.requested":
+        if (!task.outcome) this.#enter(task, "running");
+        break;
+      case "model.responded":
+        if (event.purpose === "step") task.steps++;
+        this.#charge(task, event.usd, event.tokens);
+        break;
+      case "model.failed":
+        this.#charge(task, event.usd);
+        break;
+      case "model.tool_requested":
+        task.tools.push({ receipt: event.receipt, tool: event.tool, input: event.input, since: event.at });
+        break;
+      case "tool.completed":
+        task.tools = task.tools.filter(({ receipt }) => receipt !== event.receipt);
+        break;
+      case "permission.decided": {
+        const { effect, tool, input = null, rule, reason = "" } = event;
+        if (effect === "deny") this.denials.push({ task: task.id, tool, input, rule, reason });
+        break;
+      }
+      case "network.decided": {
+        const { allowed, host, port, reason } = event;
+        if (allowed) break;
+        this.denials.push({ task: task.id, tool: "network", input: { host, port }, rule: "sandbox.network", reason });
+        break;
+      }
+      case "approval.requested": {
+        const { id, tool, input, reason, key } = event;
+        this.questions.set(id, { id, task: task.id, tool, input, reason, key });
+        if (!task.outcome) this.#enter(task, "waiting", { waitsFor: "approval" });
+        break;
+      }
+      case "approval.answered":
+        this.questions.delete(event.id);
+        if (!task.outcome) this.#enter(task, "running");
+        break;
+      case "files.changed":
+        task.origin = event.origin ?? task.origin;
+        for (const change of event.changes) record(task.changes, change);
+        break;
+      case "todo.updated":
+        task.todos = event.todos;
+        break;
+      case "subagent.started":
+        Object.assign(this.#task(event.child), { agent: event.agent, description: event.description });
+        break;
+      case "subagent.merged":
+        this.#task(event.child).merged = event.checkpoint;
+        break;
+      case "verification.completed":
+        if (!event.final) task.sentBack++;
+        break;
+      case "warning":
+        this.warnings.add(event.text);
+        break;
+    }
+  }
+
+  #enter(task: TaskView, state: TaskState, wait?: { waitsFor: Wait; until?: number }): void {
+    this.#count(task.state, -1);
+    this.#count(state, 1);
+    Object.assign(task, { state, waitsFor: wait?.waitsFor, until: wait?.until });
+  }
+
+  #count(state: TaskState, by: number): void {
+    this.counts[state] = (this.counts[state] ?? 0) + by;
+  }
+
+  #charge(task: TaskView, usd: number, tokens = { inputTokens: 0, outputTokens: 0 }): void {
+    for (const usage of [task.usage, this.usage]) {
+      usage.usd += usd;
+      usage.inputTokens += tokens.inputTokens;
+      usage.outputTokens += tokens.outputTokens;
+    }
+  }
+
+  #describe({ id, agent, description, model, checkpoint }: Brief): TaskView {
+    const task = this.#task(id);
+    return task.start
+      ? task
+      : Object.assign(task, { agent, description, model, start: checkpoint, origin: checkpoint });
+  }
+
+  #task(id: string): TaskView {
+    const known = this.tasks.get(id);
+    if (known) return known;
+    const parent = parentOf(id);
+    const task: TaskView = {
+      id,
+      parent,
+      children: [],
+      agent: "",
+      description: "",
+      model: "",
+      state: "queued",
+      tools: [],
+      todos: [],
+      turn: 0,
+      steps: 0,
+      sentBack: 0,
+      createdAt: this.updatedAt,
+      usage: noUsage(),
+      start: "",
+      origin: "",
+      changes: new Map(),
+    };
+    if (parent !== null) this.#task(parent).children.push(task);
+    this.tasks.set(id, task);
+    this.#count("queued", 1);
+    return task;
+  }
+}
+
+function record(changes: Map<string, Change>, change: Change): void {
+  const { path, before, after } = changes.get(change.path) ?? { ...change, after: change.before };
+  const now = change.after?.marked ? after : change.after;
+  // While a file is marked, its entry remembers the version to fall back on.
+  if (sameEntry(before, now) && !change.after?.marked) changes.delete(path);
+  else changes.set(path, { path, before, after: now });
+}
