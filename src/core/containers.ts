@@ -11,6 +11,9 @@ const HEARTBEAT_MS = 20_000;
 /** Longer than any live owner takes between making a container and starting it. */
 const UNSTARTED_SECONDS = 3600;
 
+/** Bash for a held container's main process. Silence ends it too, since a remote engine may never see a line drop. */
+export const WAIT_FOR_END = "while read -r -t 600; do :; done";
+
 /** No capabilities, no way to gain any, and no log for secrets to settle in. */
 export const CONFINED = {
   CapDrop: ["ALL"],

@@ -10,6 +10,8 @@ export type BackendName = "bubblewrap" | "docker";
 export interface Backend {
   readonly name: BackendName;
   open(plan: SandboxPlan): Promise<Sandbox>;
+  /** Names the content of the image that a plan with this `image` would get. */
+  imageId?(image?: string): Promise<string>;
   /** Ends every sandbox that it opened and removes their files. */
   close(): Promise<void>;
 }

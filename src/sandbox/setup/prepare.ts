@@ -12,7 +12,7 @@ const TIMEOUT_MINUTES = 30;
 const TAIL_CHARACTERS = 4000;
 
 export interface PrepareOptions {
-  backend: Backend & { imageId?(image?: string): Promise<string> };
+  backend: Backend;
   home: string;
   setup: Setup;
   /** That of the task which asks. Its own `prepared` and `proxy` play no part. */

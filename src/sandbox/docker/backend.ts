@@ -1,0 +1,75 @@
+// One container for each task. Nothing here names a path of this machine to the engine, so it may be anywhere.
+import { removeOrphans } from "../../core/containers.js";
+import { connectDocker, engineMessage } from "../../core/docker.js";
+import { UsageError } from "../../core/errors.js";
+import type { Env } from "../../core/places.js";
+import type { Backend, Sandbox, SandboxPlan } from "../sandbox.js";
+import { containerOptions, type Engine } from "./container.js";
+import { contentsOf } from "./contents.js";
+import { checkImage, DEFAULT_IMAGE, type Image } from "./image.js";
+import { Launcher } from "./launch.js";
+import { sandboxIn } from "./sandbox.js";
+
+export interface DockerOptions {
+  home: string;
+  env: Env;
+  /** For plans that name none. */
+  image?: string;
+  /** Is told of waits that the user should know about. */
+  notify?(line: string): void;
+}
+
+/** Throws `UsageError` if there is no engine or the image will not do. */
+export async function openDocker({ home, env, image: usual = DEFAULT_IMAGE, notify }: DockerOptions): Promise<Backend> {
+  const docker = await connectDocker(env);
+  const launcher = new Launcher(docker);
+  const images = new Map<string, Promise<Image>>();
+  const sandboxes = new Set<Promise<Sandbox>>();
+  let closed = false;
+
+  function imageNamed(name = usual): Promise<Image> {
+    const image = images.get(name) ?? checkImage(docker, name, home, notify);
+    images.set(name, image);
+    image.catch(() => images.delete(name));
+    return image;
+  }
+
+  const [engine] = await Promise.all([docker.info() as Promise<Engine>, imageNamed(), removeOrphans(docker)]);
+
+  async function start(plan: SandboxPlan): Promise<Sandbox> {
+    const image = await imageNamed(plan.image);
+    if (plan.proxy && !image.relay) {
+      throw new UsageError(
+        `The image ${image.name} has neither Node nor Perl, and reaching a host needs one. Add one.`,
+      );
+    }
+    const contents = contentsOf(plan, { home, native: image.native });
+    const held = await launcher
+      .launch((mounts) => containerOptions(plan, image, engine, mounts), contents, image.id)
+      .catch((error: unknown) => {
+        // The image may have been removed since it was checked.
+        images.delete(image.name);
+        throw new Error(`Docker could not start a sandbox: ${engineMessage(error)}`, { cause: error });
+      });
+    return sandboxIn(held, plan, image, contents.added);
+  }
+
+  return {
+    name: "docker",
+    imageId: async (name) => (await imageNamed(name)).id,
+    async open(plan) {
+      if (closed) throw new Error("The Docker backend is closed.");
+      const opening = start(plan);
+      const forget = () => void sandboxes.delete(opening);
+      sandboxes.add(opening);
+      opening.catch(forget);
+      const sandbox = await opening;
+      return { ...sandbox, close: () => sandbox.close().finally(forget) };
+    },
+    async close() {
+      closed = true;
+      await Promise.allSettled([...sandboxes].map(async (opening) => (await opening).close()));
+      await launcher.close();
+    },
+  };
+}
