@@ -85,8 +85,9 @@ export const callEngine = (docker: Docker, request: Parameters<Docker["modem"]["
     ),
   );
 
-export const isNotFound = (error: unknown): boolean =>
-  error instanceof Error && "statusCode" in error && error.statusCode === 404;
+/** The HTTP status with which the engine refused. */
+export const statusOf = (error: unknown): number | undefined =>
+  error instanceof Error && "statusCode" in error ? Number(error.statusCode) : undefined;
 
 /** The engine's own words, without the client's guess at what the status means. */
 export const engineMessage = (error: unknown): string =>
@@ -96,7 +97,7 @@ export const findImage = (docker: Docker, image: string): Promise<Docker.ImageIn
   docker
     .getImage(image)
     .inspect()
-    .catch((error: unknown) => (isNotFound(error) ? undefined : Promise.reject(error)));
+    .catch((error: unknown) => (statusOf(error) === 404 ? undefined : Promise.reject(error)));
 
 /** The image, pulled first if the engine lacks it. Throws `UsageError`. */
 export async function ensureImage(

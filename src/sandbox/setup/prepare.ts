@@ -4,7 +4,8 @@ import type { Checkpoint, ReadEntry } from "../../core/checkpoint.js";
 import type { Setup } from "../../core/config.js";
 import { masker } from "../../core/mask.js";
 import { oneLine, plain } from "../../core/text.js";
-import type { Backend, FileWrite, RunResult, SandboxPlan } from "../sandbox.js";
+import type { Backend, RunResult, SandboxPlan } from "../sandbox.js";
+import { Workspace } from "../workspace.js";
 import { entryFolder, lookUp, pruneSetups, save } from "./cache.js";
 import { setupKey } from "./key.js";
 
@@ -17,7 +18,7 @@ export interface PrepareOptions {
   setup: Setup;
   /** That of the task which asks. Its own `prepared` and `proxy` play no part. */
   plan: Omit<SandboxPlan, "files" | "prepared">;
-  /** The files to run on, without those that the task may not see. */
+  /** The files to run on. */
   checkpoint: Checkpoint;
   read: ReadEntry;
   /** Serves the hosts of `setup.network`. */
@@ -83,15 +84,15 @@ function follow(attempt: Promise<void>, signal?: AbortSignal): Promise<void> {
 }
 
 async function build(folder: string, options: PrepareOptions): Promise<void> {
-  const { backend, home, setup, plan, proxy, signal } = options;
-  const sandbox = await backend.open({
+  const { backend, home, setup, plan, checkpoint, read, proxy, signal } = options;
+  const own = {
     ...plan,
     task: `${plan.task}-setup`,
-    files: await filesOf(options),
     host: plan.host && { ...plan.host, carried: [] },
     prepared: {},
     proxy: setup.network.length > 0 ? proxy : undefined,
-  });
+  };
+  const { sandbox } = await Workspace.open(backend, own, checkpoint, read);
   try {
     const result = await sandbox.run(setup.run, { timeoutMs: TIMEOUT_MINUTES * 60_000, signal });
     signal?.throwIfAborted();
@@ -102,11 +103,3 @@ async function build(folder: string, options: PrepareOptions): Promise<void> {
   }
   await pruneSetups(home);
 }
-
-const filesOf = ({ checkpoint, read }: PrepareOptions): Promise<FileWrite[]> =>
-  Promise.all(
-    checkpoint.changes.map(async ({ path, after: entry }) => ({
-      path,
-      file: entry && { entry, content: entry.mode === "160000" ? Buffer.alloc(0) : await read(path, entry) },
-    })),
-  );
