@@ -106,7 +106,7 @@ export async function ensureImage(
   notify?: (line: string) => void,
 ): Promise<Docker.ImageInspectInfo> {
   if (!/^[a-z0-9][\w.:@/-]*$/i.test(image) || image.includes("..")) {
-    throw new UsageError(`${JSON.stringify(image)} is not an image name. Write one as in node:22-bookworm.`);
+    throw new UsageError(`${JSON.stringify(image)} is not an image name. Write one as in node:24-trixie.`);
   }
   try {
     const present = await findImage(docker, image);

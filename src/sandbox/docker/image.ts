@@ -11,7 +11,7 @@ import { oneLine } from "../../core/text.js";
 import { TASK_USER, userAndGroup } from "./layout.js";
 
 /** It has git, Node, Python and a C compiler. */
-export const DEFAULT_IMAGE = "node:24-bookworm";
+export const DEFAULT_IMAGE = "node:24-trixie";
 
 const NEEDED = "git tar cat chmod cp head ln mkdir readlink rm rmdir stat";
 const CHECK_SECONDS = 60;
