@@ -1,0 +1,32 @@
+// Chooses a backend. There is no way to run without one.
+import { UsageError } from "../core/errors.js";
+import type { Env } from "../core/places.js";
+import type { Backend, BackendName } from "./sandbox.js";
+
+export interface BackendOptions {
+  /** Cordon's state folder. */
+  home: string;
+  env: Env;
+  /** For Docker, where a plan names none. */
+  image?: string;
+}
+
+const OPENERS: Record<BackendName, (options: BackendOptions) => Promise<Backend>> = {
+  bubblewrap: async (options) => (await import("./bubblewrap/backend.js")).openBubblewrap(options),
+  docker: async (options) => (await import("./docker/backend.js")).openDocker(options),
+};
+
+/** `auto` takes bubblewrap where it works, else Docker. Throws a `UsageError` with the cure if none can start. */
+export async function openBackend(choice: "auto" | BackendName, options: BackendOptions): Promise<Backend> {
+  if (choice !== "auto") return OPENERS[choice](options);
+  const reasons: string[] = [];
+  for (const name of process.platform === "linux" ? (["bubblewrap", "docker"] as const) : (["docker"] as const)) {
+    try {
+      return await OPENERS[name](options);
+    } catch (error) {
+      if (!(error instanceof UsageError)) throw error;
+      reasons.push(error.message);
+    }
+  }
+  throw new UsageError(`No sandbox can start. ${reasons.join(" Or: ")}`);
+}

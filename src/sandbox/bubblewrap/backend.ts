@@ -1,0 +1,129 @@
+// The bubblewrap backend: finds the best way that works on this machine by trying each for real.
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { entryOf } from "../../core/checkpoint.js";
+import { messageOf, UsageError } from "../../core/errors.js";
+import type { Env } from "../../core/places.js";
+import type { Checkout } from "../git/checkout.js";
+import { type Backend, type Sandbox, SandboxDied, type SandboxPlan } from "../sandbox.js";
+import type { Layering } from "./layers.js";
+import { Machine } from "./machine.js";
+import { attempt, findProgram, pathOf } from "./paths.js";
+import { openSandbox } from "./sandbox.js";
+import { Scratch } from "./scratch.js";
+
+export interface BubblewrapOptions {
+  home: string;
+  env: Env;
+  /** The ways to try, best first. */
+  layerings?: Layering[];
+}
+
+export async function openBubblewrap(options: BubblewrapOptions): Promise<Bubblewrap> {
+  const { home, env, layerings = ["overlay", "premounted", "copy"] } = options;
+  if (process.platform !== "linux") throw new UsageError("bubblewrap runs only on Linux.");
+  const bwrap = findProgram("bwrap", pathOf(env));
+  if (!bwrap) throw new UsageError("bubblewrap is not installed: run `cordon doctor --fix`.");
+  const scratch = await Scratch.claim(home);
+  try {
+    const machine = new Machine(bwrap, scratch, options);
+    const [layering] = await Promise.all([firstThatWorks(machine, layerings), machine.addRipgrep()]);
+    return new Bubblewrap(machine, layering);
+  } catch (error) {
+    await scratch.close();
+    throw error;
+  }
+}
+
+export class Bubblewrap implements Backend {
+  readonly name = "bubblewrap";
+  readonly layering: Layering;
+  readonly #machine: Machine;
+  readonly #open = new Set<Promise<Sandbox>>();
+  #closing?: Promise<void>;
+
+  constructor(machine: Machine, layering: Layering) {
+    this.#machine = machine;
+    this.layering = layering;
+  }
+
+  async open(plan: SandboxPlan): Promise<Sandbox> {
+    if (this.#closing) throw new SandboxDied("The worker is closing.");
+    const opening = openSandbox(this.#machine, this.layering, plan).catch((error: unknown) => {
+      // Some folders cannot lie under an overlay, such as one with a mount inside it.
+      const overlayFailed = this.layering !== "copy" && error instanceof SandboxDied && /overlay|mount:/.test(error.message);
+      if (!overlayFailed) throw error;
+      return openSandbox(this.#machine, "copy", plan);
+    });
+    const forget = () => void this.#open.delete(opening);
+    this.#open.add(opening);
+    opening.catch(forget);
+    const sandbox = await opening;
+    return { ...sandbox, close: () => sandbox.close().finally(forget) };
+  }
+
+  close(): Promise<void> {
+    this.#closing ??= Promise.allSettled([...this.#open].map(async (opening) => (await opening).close())).then(() =>
+      this.#machine.scratch.close(),
+    );
+    return this.#closing;
+  }
+}
+
+async function firstThatWorks(machine: Machine, layerings: Layering[]): Promise<Layering> {
+  const checkout = trialCheckout(join(machine.scratch.folder, "trial"));
+  let failure: unknown;
+  for (const layering of layerings) {
+    try {
+      await tryOut(machine, layering, checkout);
+      return layering;
+    } catch (error) {
+      failure = error;
+    }
+  }
+  const setting = (name: string) => attempt(() => readFileSync(`/proc/sys/${name}`, "utf8").trim());
+  const complaint = messageOf(failure).replace(/\.$/, "");
+  throw new UsageError(`bubblewrap cannot start (${complaint}): ${cureFor(complaint, machine.bwrap, setting)}.`);
+}
+
+/** Remaking a folder is what an overlay on an unfit file system gets wrong. */
+async function tryOut(machine: Machine, layering: Layering, checkout: Checkout): Promise<void> {
+  const plan = { run: "trial", task: "trial", checkout, files: [], hide: [], prepared: {}, env: {}, resources: {} };
+  const sandbox = await openSandbox(machine, layering, plan);
+  try {
+    const { output } = await sandbox.run("rm -r folder && mkdir folder", { timeoutMs: 60_000 });
+    const seen = await sandbox.scanner.scan({ entry: checkout.entry, changed: [] });
+    if (seen.length !== 1) throw new Error(output.trim() || "a trial change went unseen");
+  } finally {
+    // Nobody need wait for this but the removal of its files, which follows it.
+    void sandbox.close();
+  }
+}
+
+function trialCheckout(folder: string): Checkout {
+  const content = Buffer.from("trial\n");
+  mkdirSync(join(folder, "folder"), { recursive: true });
+  writeFileSync(join(folder, "folder/file"), content);
+  return {
+    key: "trial",
+    folder,
+    exclude: "",
+    entry: (path) => (path === "folder/file" ? entryOf("100644", content) : null),
+    list: (path) => ({ "": ["folder"], folder: ["file"] })[path],
+    content: () => content,
+    release() {},
+  };
+}
+
+/** `setting` reads one of the kernel's, by its path under /proc/sys. */
+export function cureFor(complaint: string, bwrap: string, setting: (name: string) => string | undefined): string {
+  if (/execvp.*Permission denied/.test(complaint)) return "set CORDON_HOME to a folder that is not mounted noexec";
+  if (setting("kernel/apparmor_restrict_unprivileged_userns") === "1") {
+    const profile = `abi <abi/4.0>, profile bwrap ${bwrap} flags=(unconfined) { userns, }`;
+    const install = `echo '${profile}' | sudo tee /etc/apparmor.d/bwrap && sudo apparmor_parser -r /etc/apparmor.d/bwrap`;
+    return `AppArmor restricts it, so allow it with \`${install}\``;
+  }
+  if (setting("kernel/unprivileged_userns_clone") === "0") return "run `sudo sysctl kernel.unprivileged_userns_clone=1`";
+  if (setting("user/max_user_namespaces") === "0") return "run `sudo sysctl user.max_user_namespaces=15000`";
+  return "it needs user namespaces, and in a container `--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined`";
+}

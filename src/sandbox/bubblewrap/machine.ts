@@ -1,0 +1,84 @@
+// What all of a worker's sandboxes share.
+import { execFile } from "node:child_process";
+import { chmodSync, copyFileSync, existsSync, linkSync, mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { UsageError } from "../../core/errors.js";
+import { type Env, userHome } from "../../core/places.js";
+import { type Mount, readOnly } from "./mounts.js";
+import { attempt, findProgram, pathOf, realPath, SYSTEM_PATH } from "./paths.js";
+import type { Scratch } from "./scratch.js";
+import { seccompFilter } from "./seccomp.js";
+import { systemMounts } from "./system.js";
+import { findToolchains, type Toolchains } from "./toolchains.js";
+
+/** Cordon's own programs, inside. */
+export const TOOLS = "/run/cordon/tools";
+
+export class Machine {
+  readonly bwrap: string;
+  readonly scratch: Scratch;
+  /** Cordon's state and the user's home, which no folder that is shown may reveal. */
+  readonly stateHome: string;
+  readonly userHome: string;
+  /** The file that holds the system call filter. */
+  readonly filter?: string;
+  readonly #env: Env;
+  readonly #tools: string;
+  readonly #systems = new Map<string, Mount[]>();
+  readonly #toolchains = new Map<string, Toolchains>();
+
+  constructor(bwrap: string, scratch: Scratch, { home, env }: { home: string; env: Env }) {
+    this.bwrap = bwrap;
+    this.scratch = scratch;
+    this.stateHome = realPath(home) ?? home;
+    this.userHome = realPath(userHome(env)) ?? userHome(env);
+    this.#env = env;
+    this.#tools = join(scratch.folder, "tools");
+    mkdirSync(join(this.#tools, "bin"), { recursive: true });
+    // A process that runs a program which its user cannot read is closed to that user's other processes.
+    for (const name of ["bash", "cat"]) {
+      copyFileSync(this.program(name), join(this.#tools, name));
+      chmodSync(join(this.#tools, name), 0o111);
+    }
+    const filter = seccompFilter();
+    if (!filter) return;
+    this.filter = join(scratch.folder, "seccomp");
+    writeFileSync(this.filter, filter);
+  }
+
+  /** Ripgrep is an optional package, and the file tools do without it. */
+  async addRipgrep(): Promise<void> {
+    const source = (await import("@vscode/ripgrep").catch(() => undefined))?.rgPath;
+    const target = join(this.#tools, "bin", "rg");
+    if (source && !attempt(() => linkSync(source, target) ?? true)) attempt(() => copyFileSync(source, target));
+  }
+
+  get ripgrep(): string | undefined {
+    return existsSync(join(this.#tools, "bin", "rg")) ? `${TOOLS}/bin/rg` : undefined;
+  }
+
+  program(name: string): string {
+    const file = findProgram(name, [...SYSTEM_PATH, ...pathOf(this.#env)]);
+    if (!file) throw new UsageError(`The sandbox needs ${name}, which is not installed. Install it and try again.`);
+    return file;
+  }
+
+  async run(name: string, ...args: string[]): Promise<void> {
+    await promisify(execFile)(this.program(name), args, { env: {} });
+  }
+
+  system(home: string): Mount[] {
+    const etc = join(this.scratch.folder, `etc-${this.#systems.size}`);
+    const mounts = this.#systems.get(home) ?? [...systemMounts(etc, home), readOnly(this.#tools, TOOLS)];
+    this.#systems.set(home, mounts);
+    return mounts;
+  }
+
+  toolchains(extra: readonly string[]): Toolchains {
+    const key = extra.join("\0");
+    const found = this.#toolchains.get(key) ?? findToolchains(this.#env, extra);
+    this.#toolchains.set(key, found);
+    return found;
+  }
+}
