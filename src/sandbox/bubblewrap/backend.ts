@@ -51,7 +51,8 @@ export class Bubblewrap implements Backend {
     if (this.#closing) throw new SandboxDied("The worker is closing.");
     const opening = openSandbox(this.#machine, this.layering, plan).catch((error: unknown) => {
       // Some folders cannot lie under an overlay, such as one with a mount inside it.
-      const overlayFailed = this.layering !== "copy" && error instanceof SandboxDied && /overlay|mount:/.test(error.message);
+      const overlayFailed =
+        this.layering !== "copy" && error instanceof SandboxDied && /overlay|mount:/.test(error.message);
       if (!overlayFailed) throw error;
       return openSandbox(this.#machine, "copy", plan);
     });
@@ -123,7 +124,8 @@ export function cureFor(complaint: string, bwrap: string, setting: (name: string
     const install = `echo '${profile}' | sudo tee /etc/apparmor.d/bwrap && sudo apparmor_parser -r /etc/apparmor.d/bwrap`;
     return `AppArmor restricts it, so allow it with \`${install}\``;
   }
-  if (setting("kernel/unprivileged_userns_clone") === "0") return "run `sudo sysctl kernel.unprivileged_userns_clone=1`";
+  if (setting("kernel/unprivileged_userns_clone") === "0")
+    return "run `sudo sysctl kernel.unprivileged_userns_clone=1`";
   if (setting("user/max_user_namespaces") === "0") return "run `sudo sysctl user.max_user_namespaces=15000`";
   return "it needs user namespaces, and in a container `--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined`";
 }

@@ -38,7 +38,8 @@ export async function openSandbox(machine: Machine, layering: Layering, plan: Sa
     const env = { ...layout.variables, ...commandVariables(plan) };
     const shell = new Shell({ root: layout.root, env, openLane: () => cell.openLane(), relay: `${TOOLS}/cat` });
     cleanups.push(() => shell.close());
-    const scanner = layering === "copy" ? await copyScanner(shell, plan, layout) : overlayScanner(shell, plan, layout, pid);
+    const scanner =
+      layering === "copy" ? await copyScanner(shell, plan, layout) : overlayScanner(shell, plan, layout, pid);
 
     await erase(shell, layout.hidden);
     await shell.put(plan.files);
@@ -77,7 +78,10 @@ function overlayScanner(shell: Shell, plan: SandboxPlan, { root, own, carried }:
       return mergedView(pid, root);
     },
     async unlock(paths) {
-      const chmods = inShares("chmod u+rX", paths.map((path) => `./${path}`));
+      const chmods = inShares(
+        "chmod u+rX",
+        paths.map((path) => `./${path}`),
+      );
       await shell.call(`${chmods.join("\n")}\n:`);
     },
   });
@@ -98,7 +102,10 @@ function mergedView(pid: number, root: string): Folder {
 /** In an overlay, this leaves marks that cover the user's files. Those are never touched. */
 async function erase(shell: Shell, paths: string[]): Promise<void> {
   if (paths.length === 0) return;
-  const removals = inShares("remove", paths.map((path) => `./${path}`));
+  const removals = inShares(
+    "remove",
+    paths.map((path) => `./${path}`),
+  );
   const remove = `remove() { rm -rf "$@" 2>/dev/null || { chmod u+rwx "\${@%/*}"; chmod -R u+rwx "$@"; rm -rf "$@"; } 2>&1 || exit; }`;
   await shell.call([remove, ...removals].join("\n"));
 }

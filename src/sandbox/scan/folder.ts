@@ -1,6 +1,7 @@
 // Reads a tree that a task may be changing. Each step is relative to an open descriptor and follows no link.
-import { closeSync, constants, fstatSync, lstatSync, openSync, readdirSync, readlinkSync, readSync } from "node:fs";
+
 import type { Stats } from "node:fs";
+import { closeSync, constants, fstatSync, lstatSync, openSync, readdirSync, readlinkSync, readSync } from "node:fs";
 import { codeOf } from "../../core/errors.js";
 import { decodeName, encodeName } from "../../core/names.js";
 

@@ -101,7 +101,10 @@ export class Shell {
    * variables. Gives its standard output, unless `sink` takes it. A status other than 0 rejects with that output.
    */
   call(script: string, options?: CallOptions): Promise<Buffer> {
-    return this.#ask(`(cd -- "$root" || { chmod u+rwx -- "$root"; cd -- "$root"; } 2>&1 || exit\n${script}\n)`, options);
+    return this.#ask(
+      `(cd -- "$root" || { chmod u+rwx -- "$root"; cd -- "$root"; } 2>&1 || exit\n${script}\n)`,
+      options,
+    );
   }
 
   /** Throws `SandboxDied` once the sandbox has ended. */
