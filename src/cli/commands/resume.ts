@@ -1,0 +1,22 @@
+import type { Command } from "commander";
+import { resumeRun } from "../../library/index.js";
+import { attend } from "../attend.js";
+import {
+  budgetOf,
+  detachFlag,
+  type HostFlags,
+  hostFlags,
+  hostOptions,
+  type JsonFlag,
+  jsonFlag,
+  type LimitFlags,
+  limitFlags,
+  runArgument,
+} from "../flags.js";
+
+export default (command: Command) =>
+  jsonFlag(detachFlag(hostFlags(limitFlags(command))))
+    .addArgument(runArgument())
+    .action(async (ref: string, flags: JsonFlag & HostFlags & LimitFlags) => {
+      await attend(resumeRun(ref, { ...hostOptions(flags), budget: budgetOf(flags) }), flags);
+    });
