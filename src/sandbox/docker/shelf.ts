@@ -32,7 +32,7 @@ interface Shelf {
   place: string;
 }
 
-type Stock = { shelf: Promise<Shelf>; loans: number; idle?: NodeJS.Timeout };
+type Stock = { shelf: Promise<Shelf>; loans: number; idle?: NodeJS.Timeout; clear(): Promise<void> };
 
 export class Shelves {
   readonly #docker: Docker;
@@ -44,15 +44,12 @@ export class Shelves {
   }
 
   async lend(contents: Contents, image: string): Promise<Loan> {
-    const { key } = contents;
-    const stock = this.#stocks.get(key) ?? { shelf: fill(this.#docker, contents, image), loans: 0 };
-    this.#stocks.set(key, stock);
+    const stock = this.#stocks.get(contents.key) ?? this.#stock(contents, image);
     clearTimeout(stock.idle);
     stock.loans++;
     const release = () => {
       if (--stock.loans > 0) return;
-      if (this.#stocks.get(key) !== stock) return clear(stock);
-      stock.idle = setTimeout(() => this.#stocks.delete(key) && clear(stock), IDLE_MS).unref();
+      stock.idle = setTimeout(() => stock.clear(), IDLE_MS).unref();
     };
 
     try {
@@ -71,26 +68,31 @@ export class Shelves {
         lost,
         async giveBack() {
           await shell.call(`rm -rf ${own} || { chmod -R u+rwX ${own}; rm -rf ${own}; }`).catch(() => {});
-          await release();
+          release();
         },
       };
     } catch (error) {
-      if (this.#stocks.get(key) === stock) this.#stocks.delete(key);
-      await release();
+      release();
       throw error;
     }
   }
 
   async close(): Promise<void> {
-    const stocks = [...this.#stocks.values()];
-    this.#stocks.clear();
-    await Promise.all(stocks.map(clear));
+    await Promise.all([...this.#stocks.values()].map((stock) => stock.clear()));
   }
-}
 
-async function clear({ shelf, idle }: Stock): Promise<void> {
-  clearTimeout(idle);
-  await (await shelf.catch(() => undefined))?.held.remove();
+  #stock(contents: Contents, image: string): Stock {
+    const shelf = fill(this.#docker, contents, image);
+    const clear = async () => {
+      if (this.#stocks.get(contents.key) !== stock) return;
+      this.#stocks.delete(contents.key);
+      await (await shelf.catch(() => undefined))?.held.remove();
+    };
+    const stock: Stock = { shelf, loans: 0, clear };
+    this.#stocks.set(contents.key, stock);
+    shelf.then(({ lost }) => (lost.aborted ? clear() : lost.addEventListener("abort", clear)), clear);
+    return stock;
+  }
 }
 
 async function fill(docker: Docker, { workspace, mounts }: Contents, image: string): Promise<Shelf> {

@@ -68,11 +68,20 @@ export async function redisContainer({ home, env, notify }: Options): Promise<Re
     throw new UsageError(`Redis in the container ${name} does not answer. Install redis-server, or use --redis.`);
   }
 
+  /** The name is taken a moment before the container can be seen, and freed a moment after it no longer can. */
+  async function createOrJoin(): Promise<Docker.ContainerInspectInfo> {
+    for (const deadline = Date.now() + START_MS; Date.now() < deadline; await sleep(20)) {
+      await docker.createContainer(containerOptions(name, image, home)).catch(unless(409));
+      const found = await named.inspect().catch(unless(404));
+      if (found) return found;
+    }
+    throw new Error(`the name ${name} stays taken`);
+  }
+
   async function launch(): Promise<void> {
     await ensureImage(docker, image, notify);
-    await docker.createContainer(containerOptions(name, image, home)).catch(unless(409));
-    const found = await named.inspect().catch(unless(404));
-    if (!found || found.State.Running) return;
+    const found = await createOrJoin();
+    if (found.State.Running) return;
     const container = docker.getContainer(found.Id);
     if (found.State.Status === "created") await container.start().catch(unless(304));
     else await discard(container);

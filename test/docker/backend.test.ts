@@ -1,0 +1,157 @@
+import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, it } from "vitest";
+import { ownerLabel } from "../../src/core/containers.js";
+import { UsageError } from "../../src/core/errors.js";
+import { openDocker } from "../../src/sandbox/docker/backend.js";
+import { createProxy } from "../../src/sandbox/egress/proxy.js";
+import { SandboxDied } from "../../src/sandbox/sandbox.js";
+import { gateFor, site } from "../sandbox/egress/fixture.js";
+import { world } from "../support/world.js";
+import { containers, docker, engine, IMAGES, inspect, leftovers, PATIENT, REDIS, withEngine } from "./engine.js";
+import { bench, MANY, sh } from "./fixture.js";
+
+const anything = { mayWrite: () => true };
+
+withEngine("the Docker backend", () => {
+  it("confines a task", async () => {
+    const { open } = await bench();
+    const sandbox = await open({ env: { TOKEN: "granted" }, resources: { memoryMb: 256, cpus: 0.5, processes: 99 } });
+    expect(await sh(sandbox, "id -u; grep -E '^(CapEff|CapBnd|NoNewPrivs|Seccomp):' /proc/self/status")).toBe(
+      "65534\nCapEff:\t0000000000000000\nCapBnd:\t0000000000000000\nNoNewPrivs:\t1\nSeccomp:\t2",
+    );
+    expect(await sh(sandbox, "touch /x")).toMatch(/Read-only/);
+    expect(await sh(sandbox, "touch /cordon/x /cordon/bin/x")).toMatch(/denied.*\n.*denied/);
+    expect(await sh(sandbox, "touch ~/x /tmp/x x && echo $TOKEN")).toBe("granted");
+    expect(await sh(sandbox, "tail -n +2 /proc/net/route; find / -type s 2>/dev/null")).toBe("");
+
+    const { HostConfig, Config, Mounts } = await inspect((await containers())[0]);
+    expect(HostConfig).toMatchObject({ NetworkMode: "none", Memory: 256 * 2 ** 20, NanoCpus: 5e8, PidsLimit: 99 });
+    expect(Mounts.map(({ Type }) => Type)).toEqual(["volume", "volume"]);
+    expect(Config.Labels).toMatchObject({ "cordon.run": "run", "cordon.task": "task" });
+    expect(Config.Env.join()).not.toContain("granted");
+  });
+
+  it("holds a task to its memory, and outlives the command that took too much", async () => {
+    const sandbox = await (await bench()).open({ resources: { memoryMb: 64 } });
+    expect(await sh(sandbox, "head -c 200m /dev/zero | tail >/dev/null; echo $?")).toMatch(/137$/);
+    expect(await sh(sandbox, "echo alive")).toBe("alive");
+  });
+
+  it("enters the container once for any number of commands and checkpoints", async () => {
+    const workspace = await (await bench()).workspace();
+    await sh(workspace.sandbox, "true");
+    const [id] = await containers();
+    const before = (await inspect(id)).ExecIDs;
+    const since = String(Date.now() / 1000);
+    for (let step = 0; step < 5; step++) {
+      await sh(workspace.sandbox, `echo ${step} >file`);
+      await workspace.settle(anything);
+    }
+    expect(before).toHaveLength(1);
+    expect(await docker("events", "--since", since, "--until", String(Date.now() / 1000))).toBe("");
+  });
+
+  it("says that the sandbox died when its container is removed", async () => {
+    const sandbox = await (await bench()).open();
+    await docker("rm", "--force", "--volumes", ...(await containers()));
+    await expect(sh(sandbox, "true")).rejects.toThrow(SandboxDied);
+  });
+
+  it("brings ripgrep to an image that lacks it", async () => {
+    const sandbox = await (await bench()).open({ image: IMAGES.bare });
+    expect(await sh(sandbox, `${await sandbox.ripgrep()} -l repository`)).toBe("README.md");
+  });
+
+  describe.each([
+    ["copied", {}, 0],
+    ["shared", MANY, 1],
+  ])("with contents that are %s", (_, files, shelves) => {
+    it("shows carried, prepared and mounted folders, and keeps each task's writes to itself", async () => {
+      const { w, workspace, backend } = await bench({ ...files, ".gitignore": "deps\nmade\n" });
+      const [made, tools] = [join(w.root, "made"), join(w.root, "tools")];
+      const long = `${"long/".repeat(30)}é.txt`;
+      w.write({ "deps/a.js": "dep\n", "deps/secret.pem": "key\n", "made/m": "stale\n", [`deps/${long}`]: "deep\n" });
+      w.write({ "made/m": "made\n", "tools/t": "tool\n" }, w.root);
+      writeFileSync(Buffer.from(`${w.repo}/deps/\xff`, "latin1"), "bytes\n");
+      symlinkSync(long, join(w.repo, "deps/link"));
+      const host = { checkout: w.repo, carried: ["deps", "made"], mounts: [tools, join(w.root, "absent")] };
+      const plan = { host, prepared: { made }, hide: ["**/*.pem"] };
+      const [one, two] = await Promise.all([workspace(plan), workspace(plan)]);
+      expect(await containers("cordon.role=shelf")).toHaveLength(shelves);
+
+      await sh(one.sandbox, `echo spoiled | tee deps/a.js made/m README.md ${tools}/t`);
+      expect(await sh(two.sandbox, `cat deps/a.js deps/link deps/$'\\xff' made/m ${tools}/t; git status -s`)).toBe(
+        "dep\ndeep\nbytes\nmade\ntool",
+      );
+      expect(await sh(one.sandbox, `cat ${tools}/t deps/a.js deps/secret.pem`)).toMatch(/^tool\nspoiled\n.*No such/);
+      expect((await one.settle(anything)).patch.changes.map(({ path }) => path)).toEqual(["README.md"]);
+      expect(readFileSync(join(w.repo, "deps/a.js"), "utf8")).toBe("dep\n");
+
+      await backend.close();
+      expect(await leftovers()).toBe("");
+    });
+
+    it("leaves the checkout and Cordon's state out of a mount that holds them", async () => {
+      const { w, open } = await bench(files);
+      const sandbox = await open({ host: { checkout: w.repo, carried: [], mounts: [w.root] } });
+      const seen = (await sh(sandbox, `ls ${w.root}`)).split("\n");
+      expect(readdirSync(w.root).filter((name) => !seen.includes(name))).toEqual(["repo", "state"]);
+    });
+  });
+
+  it("ends a task whose shared files are taken away, and shares them anew for the next", async () => {
+    const { workspace } = await bench(MANY);
+    const first = await workspace();
+    await docker("rm", "--force", "--volumes", ...(await containers("cordon.role=shelf")));
+    await expect(first.settle(anything)).rejects.toThrow(SandboxDied);
+    expect(await sh((await workspace()).sandbox, "cat many/599.txt")).toBe("599");
+    expect(await containers("cordon.role=shelf")).toHaveLength(1);
+  });
+
+  it.each([IMAGES.node, IMAGES.perl])("reaches a granted host from %s, and no other", async (image) => {
+    const [port, other] = [await site((_, reply) => reply.end("page")), await site((_, reply) => reply.end("no"))];
+    const sandbox = await (await bench()).open({ image, proxy: createProxy(gateFor(`127.0.0.1:${port}`)) });
+    expect(await sh(sandbox, `curl -s --noproxy '' http://127.0.0.1:${port}/`)).toBe("page");
+    expect(await sh(sandbox, `curl -sp --noproxy '' http://127.0.0.1:${port}/`)).toBe("page");
+    expect(await sh(sandbox, `curl -s --noproxy '' http://127.0.0.1:${other}/`)).toMatch(/refused/);
+    expect(await sh(sandbox, `curl -s --noproxy '*' http://127.0.0.1:${port}/; echo $?`)).toBe("7");
+  });
+
+  it("refuses a grant of hosts in an image that cannot relay", async () => {
+    const opening = (await bench()).open({ image: IMAGES.bare, proxy: () => {} });
+    await expect(opening).rejects.toThrow(/neither Node nor Perl/);
+  });
+
+  it("says what is wrong with an image, and how to cure it", async () => {
+    const w = await world();
+    mkdirSync(join(w.root, "image"));
+    writeFileSync(join(w.root, "image/Dockerfile"), `FROM ${IMAGES.bare}\nRUN rm /usr/bin/git /usr/bin/tar\n`);
+    await w.launch("docker", ["build", "--tag", "cordon-test/gitless", join(w.root, "image")], engine).done;
+    const refusals = {
+      "cordon-test/gitless": /lacks git, tar\. .*--image/,
+      [REDIS.CORDON_REDIS_IMAGE]: /lacks bash\. .*--image/,
+      "127.0.0.1:1/absent": /could not get .*`docker pull/,
+      "not an image": /not an image name/,
+    };
+    for (const [image, message] of Object.entries(refusals)) {
+      const error = await openDocker({ home: w.state, env: engine, image }).catch((error) => error);
+      expect(error).toBeInstanceOf(UsageError);
+      expect(error.message).toMatch(message);
+    }
+    await expect.poll(leftovers, PATIENT).toBe("");
+  });
+
+  it("removes the containers of a process that has gone, and no others", async () => {
+    const w = await world();
+    const gone = w.launch("true", []);
+    await gone.done;
+    const create = (labels: object) =>
+      docker("create", ...Object.entries(labels).map((pair) => `--label=${pair.join("=")}`), IMAGES.bare, "true");
+    await create(ownerLabel(gone.child.pid));
+    const kept = [await create(ownerLabel()), await create({ "cordon.owner": "1@elsewhere" }), await create({})];
+    await (await openDocker({ home: w.state, env: engine, image: IMAGES.bare })).close();
+    await docker("rm", ...kept);
+    expect(await leftovers()).toBe("");
+  });
+});

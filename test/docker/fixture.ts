@@ -1,0 +1,42 @@
+import { onTestFinished } from "vitest";
+import { Checkpoint } from "../../src/core/checkpoint.js";
+import { openDocker } from "../../src/sandbox/docker/backend.js";
+import { Checkouts } from "../../src/sandbox/git/checkouts.js";
+import { findRepo } from "../../src/sandbox/git/repo.js";
+import { snapshot } from "../../src/sandbox/git/snapshot.js";
+import type { Backend, Sandbox, SandboxPlan } from "../../src/sandbox/sandbox.js";
+import { Workspace } from "../../src/sandbox/workspace.js";
+import type { Files } from "../support/stage.js";
+import { world } from "../support/world.js";
+import { engine, IMAGES } from "./engine.js";
+
+export type MakeBackend = (options: { home: string; env: Record<string, string | undefined> }) => Promise<Backend>;
+
+export const dockerBackend: MakeBackend = ({ home, env }) =>
+  openDocker({ home, env: { ...env, ...engine }, image: IMAGES.node });
+
+/** A repository, a backend, and the plan of a task on it. */
+export async function bench(files: Files = {}, makeBackend = dockerBackend) {
+  const w = await world({ files });
+  const { base } = await snapshot(await findRepo(w.repo, w.env), { home: w.state, carry: [] });
+  const checkouts = new Checkouts(w.state, w.env);
+  const checkout = await checkouts.open(base, []);
+  const backend = await makeBackend({ home: w.state, env: w.env });
+  onTestFinished(async () => {
+    await backend.close();
+    checkout.release();
+    await checkouts.close();
+  });
+  const plan = { run: "run", task: "task", checkout, hide: [], prepared: {}, env: {}, resources: {} };
+  const read = async (path: string) => checkout.content(path);
+  const workspace = (more: Partial<SandboxPlan> = {}) =>
+    Workspace.open(backend, { ...plan, ...more }, Checkpoint.base, read);
+  const open = async (more?: Partial<SandboxPlan>) => (await workspace(more)).sandbox;
+  return { w, backend, plan, read, workspace, open };
+}
+
+export const sh = async (sandbox: Sandbox, command: string): Promise<string> =>
+  (await sandbox.run(command, { timeoutMs: 60_000 })).output.trim();
+
+/** Enough files that tasks share them through an overlay. */
+export const MANY: Files = Object.fromEntries(Array.from({ length: 600 }, (_, n) => [`many/${n}.txt`, `${n}\n`]));
