@@ -15,6 +15,10 @@ export interface Store {
   follow(run: string, skip: number, signal: AbortSignal): AsyncIterable<LogPage>;
   /** Removes all of the run, timers included, unless its log has more than `length` entries. Says whether it did. */
   remove(run: string, length: number): Promise<boolean>;
+  /** For a run that stays in Redis with its first `length` entries archived: unless it grows, it is removed in a week. */
+  release(run: string, length: number): Promise<void>;
+  /** The ids of the runs that are in Redis. */
+  runs(): Promise<string[]>;
 
   /** Rejects if it is missing, or if its content does not have that id. */
   blob(run: string, id: string): Promise<Buffer>;

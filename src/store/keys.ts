@@ -1,0 +1,52 @@
+// Every name that Cordon uses in Redis.
+
+export const QUEUE = { prefix: "cordon", name: "tasks" };
+
+/** BullMQ's own keys start with this. */
+export const QUEUE_KEYS = `${QUEUE.prefix}:${QUEUE.name}:`;
+
+/** A hash of the wakes that follow from a write and are not yet known to be in the queue. */
+export const OWED = "cordon:owed";
+
+/** A hash of the runs that are safe in an archive and that nobody follows. */
+export const RELEASED = "cordon:released";
+
+export const RUNS = "cordon:run:";
+export const PACKS = "cordon:pack:";
+
+/** A hash of the run itself and its packs. The run is in Redis exactly as long as this key is. */
+export const runKey = (run: string): string => RUNS + run;
+
+/** The rest of a run lies in these keys beside `runKey`, however many tasks it has. */
+export const PARTS = {
+  /** A hash of events (`task#seq`) and letters (`task@seq`), and of how many each task has (`task#`, `task@`). */
+  entries: ":entries",
+  /** A list of the fields of `entries`, in the order in which they were stored. */
+  log: ":log",
+  blobs: ":blobs",
+  /** Blob ids, scored by how long the log was when they came. */
+  arrivals: ":arrivals",
+  ledger: ":ledger",
+  /** A hash of reasons by task. */
+  cancelled: ":cancelled",
+  /** The ids of writes that have no event to be recognised by. */
+  writes: ":writes",
+};
+
+export const coolDownKey = (account: string): string => `cordon:cool:${account}`;
+
+/** Channels are shared by all the databases of a server, so their names hold the database's number. */
+export const channelsOf = (db: number) => ({
+  /** `mail <task>` and `cancel <task>`, for the activations under way. */
+  news: `cordon:${db}:news`,
+  /** Carries nothing. Its subscribers are the workers. */
+  workers: `cordon:${db}:workers`,
+  /** `<run> <message>`, where the run is `*` for all. */
+  trouble: `cordon:${db}:trouble`,
+  /** Followed by a run's id. Rings when its log grows. */
+  log: `cordon:${db}:log:`,
+});
+export type Channels = ReturnType<typeof channelsOf>;
+
+/** How long a pack stays once no run uses it, and how long an upload that was cut off does. */
+export const KEEP_MS = { pack: 6 * 3_600_000, upload: 3_600_000 };

@@ -1,0 +1,102 @@
+// The Redis that a local run starts for itself. Nothing here loads BullMQ or ioredis, so it starts while they load.
+import { accessSync, constants, mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { delimiter, isAbsolute, join } from "node:path";
+import { UsageError } from "../../core/errors.js";
+import type { Env } from "../../core/places.js";
+import { claim } from "./claim.js";
+import { type ServerProcess, spawnServer } from "./process.js";
+
+export interface PrivateServer {
+  address: string;
+  /** Resolves with the cause and the cure if the server ends for good before `stop`, as it does on a full disk. */
+  failed?: Promise<string>;
+  stop(): Promise<void>;
+}
+
+export interface ServerOptions {
+  /** Holds the server's data. Starting again on the same folder brings everything back. */
+  folder: string;
+  env: Env;
+}
+
+const PROGRAMS = ["redis-server", "valkey-server"];
+
+/** A socket's path may have about 100 bytes. */
+const LONGEST_TMPDIR = 70;
+
+const MOST_RESTARTS = 20;
+
+export async function startPrivateServer({ folder, env }: ServerOptions): Promise<PrivateServer> {
+  const program = findServerProgram(env);
+  if (!program) return inContainer({ folder, env });
+
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  const socketFolder = makeSocketFolder(env);
+  const address = join(socketFolder, "redis.sock");
+  let server: ServerProcess | undefined;
+  let stopped = false;
+
+  async function stop(): Promise<void> {
+    stopped = true;
+    await server?.kill();
+    rmSync(socketFolder, { recursive: true, force: true });
+  }
+
+  /** A server that is killed comes back at the same address, and its clients carry on. */
+  async function keep(running: ServerProcess, restarts = 0): Promise<string> {
+    const { killed, complaint } = await running.exited;
+    if (stopped) return new Promise(() => {});
+    if (!killed || restarts >= MOST_RESTARTS || !program)
+      return `Cordon's Redis stopped: ${explain(complaint, folder)}`;
+    server = spawnServer(program, folder, address);
+    return keep(server, restarts + 1);
+  }
+
+  try {
+    await claim(folder, address);
+    server = spawnServer(program, folder, address);
+    if (!(await server.ready)) {
+      throw new UsageError(`${program} did not start: ${explain((await server.exited).complaint, folder)}`);
+    }
+    return { address, failed: keep(server), stop };
+  } catch (error) {
+    await stop();
+    throw error;
+  }
+}
+
+/** Relative folders on the PATH are passed over, since they would let a repository supply the program. */
+export function findServerProgram(env: Env): string | undefined {
+  const folders = (env.PATH ?? "").split(delimiter).filter((folder) => isAbsolute(folder));
+  return PROGRAMS.flatMap((name) => folders.map((folder) => join(folder, name))).find((file) => {
+    try {
+      accessSync(file, constants.X_OK);
+      return true;
+    } catch {
+      return false;
+    }
+  });
+}
+
+async function inContainer(_options: ServerOptions): Promise<PrivateServer> {
+  throw new UsageError(
+    "Cordon needs redis-server, valkey-server or Docker, and found none. Run `cordon doctor --fix`, or pass --redis URL.",
+  );
+}
+
+/** Only its owner can enter it, which is all that guards the server. */
+function makeSocketFolder({ TMPDIR = "" }: Env): string {
+  try {
+    if (isAbsolute(TMPDIR) && Buffer.byteLength(TMPDIR) <= LONGEST_TMPDIR) return mkdtempSync(join(TMPDIR, "cordon-"));
+  } catch {
+    // A TMPDIR that is missing or closed is no reason to fail.
+  }
+  return mkdtempSync("/tmp/cordon-");
+}
+
+function explain(complaint: string, folder: string): string {
+  const cause = complaint.replace(/\.+$/, "") || "it gave no reason";
+  return /space left|quota|too large/i.test(complaint)
+    ? `the disk that holds ${folder} is full. Free some space there.`
+    : `${cause}. Its data is in ${folder}; \`cordon doctor\` checks the installation.`;
+}

@@ -1,0 +1,86 @@
+// One redis-server or valkey-server process, tied to the life of this one.
+import { spawn } from "node:child_process";
+import { dirname } from "node:path";
+
+/**
+ * The shell becomes the server, and leaves a watcher on a pipe that closes when we die, however we die. SIGKILL is safe,
+ * since every write is on the disk before it is acknowledged.
+ */
+const TETHER = `(read -r _ <&3; kill -9 $$; rm -rf "$0"; kill -9 0) >/dev/null 2>&1 & exec "$@" 3<&-`;
+
+export interface Exit {
+  /** The last thing that it complained of. */
+  complaint: string;
+  /** Whether it was stopped from outside, and did not give up by itself. */
+  killed: boolean;
+}
+
+export interface ServerProcess {
+  /** False if it ended first. */
+  ready: Promise<boolean>;
+  exited: Promise<Exit>;
+  kill(): Promise<void>;
+}
+
+export function spawnServer(program: string, folder: string, socket: string): ServerProcess {
+  const settings = {
+    port: "0",
+    unixsocket: socket,
+    unixsocketperm: "700",
+    dir: ".",
+    save: "",
+    appendonly: "yes",
+    appendfsync: "always",
+  };
+  const flags = Object.entries(settings).flatMap(([name, value]) => [`--${name}`, value]);
+  // A session of its own keeps the terminal's Ctrl-C from it: a cancelled run still has to be written down.
+  const child = spawn("/bin/sh", ["-c", TETHER, dirname(socket), program, ...flags], {
+    cwd: folder,
+    env: { PATH: "/usr/bin:/bin" },
+    detached: true,
+    stdio: ["ignore", "pipe", "pipe", "pipe"],
+  });
+  const killGroup = () => {
+    try {
+      if (child.pid) process.kill(-child.pid, "SIGKILL");
+    } catch {
+      // It is gone already.
+    }
+  };
+
+  let log = "";
+  let over = false;
+  const exited = new Promise<Exit>((resolve) => {
+    child.on("error", (error) => resolve({ complaint: error.message, killed: false }));
+    child.on("exit", () => {
+      over = true;
+      killGroup();
+      child.stdio[3]?.destroy();
+    });
+    child.on("close", (code) => resolve({ complaint: complaintIn(log), killed: !code }));
+  });
+  const ready = new Promise<boolean>((resolve) => {
+    for (const output of [child.stdout, child.stderr]) {
+      output?.on("data", (chunk) => {
+        log = (log + chunk).slice(-4000);
+        if (/ready to accept connections/i.test(log)) resolve(true);
+      });
+    }
+    exited.then(() => resolve(false));
+  });
+
+  return {
+    ready,
+    exited,
+    async kill() {
+      if (!over) killGroup();
+      await exited;
+    },
+  };
+}
+
+function complaintIn(log: string): string {
+  const lines = log.trim().split("\n");
+  const line = lines.findLast((line) => /space left|quota|too large/i.test(line)) ?? lines.at(-1) ?? "";
+  return line.replace(/^\d+:\w .*? [#*.-] /, "").trim();
+}
