@@ -1,0 +1,56 @@
+// Tool names as other products, and people, write them.
+import type { Data } from "../read/data.js";
+import { quoted } from "../read/problem.js";
+import { nearest, spelled } from "../read/spelling.js";
+import type { Scope } from "../scope.js";
+
+export const TOOLS = [
+  ...["Bash", "BashOutput", "KillShell", "Read", "Write", "Edit", "Glob", "Grep", "TodoWrite", "Skill", "WebFetch"],
+  ...["Agent", "Inspect", "Merge", "SendMessage", "TaskOutput", "TaskStop", "Report", "Memory", "ToolSearch"],
+];
+
+/** The same tool under another name. */
+const RENAMED: Record<string, string> = { Task: "Agent", Subagent: "Agent", Shell: "Bash", KillBash: "KillShell" };
+
+/** Tools whose work one of ours does. To hold one is to hold ours, but to be refused one is not to be refused ours. */
+const STAND_INS: Record<string, string> = {
+  MultiEdit: "Edit",
+  Patch: "Edit",
+  LS: "Glob",
+  List: "Glob",
+  NotebookRead: "Read",
+  SlashCommand: "Skill",
+  ...Object.fromEntries(
+    ["TodoRead", "TaskCreate", "TaskUpdate", "TaskGet", "TaskList"].map((name) => [name, "TodoWrite"]),
+  ),
+};
+
+/** Real in Claude Code or OpenCode, and absent here. */
+const ABSENT = [
+  ...["WebSearch", "NotebookEdit", "AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "PowerShell", "LSP", "Workflow"],
+  ...["CodeSearch", "Question", "external_directory", "doom_loop"],
+];
+
+const KNOWN = [...TOOLS, ...Object.keys(RENAMED), ...Object.keys(STAND_INS), ...ABSENT];
+
+/** The name as Cordon or its maker spells it. Undefined for one that neither has. */
+export function toolName(written: string): string | undefined {
+  if (/^mcp__/i.test(written)) return `mcp__${written.slice(5)}`;
+  if (written.includes("*")) return written;
+  const name = spelled(written, KNOWN);
+  return name && (RENAMED[name] ?? name);
+}
+
+export const isOurs = (name: string): boolean => TOOLS.includes(name) || /^mcp__|\*/.test(name);
+
+export const standIn = (name: string): string => (Object.hasOwn(STAND_INS, name) && STAND_INS[name]) || name;
+
+/** A name in a list of things to refuse. A slip there would refuse nothing, so it is an error. */
+export function refusedTool(scope: Scope, data: Data, written: string): string {
+  const name = toolName(written);
+  if (name) return name;
+  const meant = nearest(written, TOOLS);
+  if (meant) throw data.error(`There is no tool ${quoted(written)}. Did you mean "${meant}"?`);
+  scope.note(data, `Cordon has no tool ${quoted(written)}, so this binds only an extension's tool of that name.`);
+  return written;
+}
