@@ -17,6 +17,8 @@ export const Base = z.object({
   packs: z.array(z.object({ name: Oid, bytes: z.number(), tips: z.array(Oid) })),
   /** The user's ignore patterns from outside the tree: `info/exclude` and their global file. */
   exclude: z.string(),
+  /** When a carried build folder last changed. A checkout from before that would look already built. */
+  builtAt: z.number().optional(),
 });
 export type Base = z.infer<typeof Base>;
 

@@ -43,10 +43,11 @@ export async function apply(
   const wanted = merged.checkpoint.since(ours);
   const deleted = new Set(wanted.filter(({ after }) => !after).map(({ path }) => path));
   const blocked = wanted.filter(({ path, after }) => after && isInTheWay(repo.top, path, deleted));
-  const conflicts = [
-    ...merged.conflicts,
-    ...blocked.map(({ path }) => ({ path, reason: "a file, link or folder of yours is in its way; it was left out" })),
-  ];
+  const reason = "a file, link or folder of yours is in its way; it was left out";
+  const byPath = new Map(
+    [...merged.conflicts, ...blocked.map(({ path }) => ({ path, reason }))].map((c) => [c.path, c]),
+  );
+  const conflicts = [...byPath.values()].sort((a, b) => (a.path < b.path ? -1 : 1));
   if (conflicts.length > 0 && !markers) return { applied: [], conflicts };
 
   // The user's edit to a file that moved would be lost with its old name, if the new one cannot be written.
@@ -123,7 +124,10 @@ function replace(top: string, deleted: string[], files: WorkingFile[]): void {
 }
 
 function writeDraft(top: string, draft: Buffer, { path, mode, content }: WorkingFile): void {
-  if (mode === "120000") return symlinkSync(content, draft);
+  if (mode === "120000") {
+    symlinkSync(content, draft);
+    return;
+  }
   const executable = mode === "100755";
   writeFileSync(draft, content, { flag: "wx", mode: executable ? 0o777 : 0o666 });
   // A file keeps its permissions. Whoever may read it may run it, if it is executable.

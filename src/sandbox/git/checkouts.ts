@@ -50,7 +50,8 @@ export class Checkouts {
   async open(base: Base, hide: readonly string[], { fresh = false }: { fresh?: boolean } = {}): Promise<Checkout> {
     const globs = [...new Set(hide)].sort();
     const single = fresh || (globs.length > 0 && (await this.#reveals(base, globs)));
-    const key = single ? keyOf(LAYOUT, base.head, base.branch, base.exclude, globs) : this.#keyOf(base);
+    const content = single ? [LAYOUT, base.head, base.branch, base.exclude, globs] : this.#keyOf(base);
+    const key = keyOf(content, base.builtAt);
     const { value, release } = await this.#files.hold(key, async () => {
       const leased = await lease(this.#place("checkouts", key), async (draft) => {
         const place = cachedRepo(join(draft, "files"), this.#env);

@@ -145,11 +145,11 @@ class Merging {
     const changes = [...side.values()];
     const deleted = changes.flatMap(({ path, before, after }) => (before && !after ? { path, entry: before } : []));
     if (!deleted.some(({ path }) => other.has(path))) return new Map();
-    const isBlocked = blockedBy([...other.values()].filter(({ after }) => after).map(({ path }) => path));
+    const staying = [...other.values()].filter(({ path, after }) => after && side.get(path)?.after !== null);
+    const isBlocked = blockedBy(staying.map(({ path }) => path));
     const added = changes.flatMap(({ path, before, after }) => (after && !before ? { path, entry: after } : []));
     const { findRenames } = await import("./renames.js");
-    // Every deleted file competes, or an edit could follow a file that merely resembles the one that moved.
-    const renames = await findRenames(deleted, added, this.read);
+    const renames = await findRenames(deleted, added, ({ path }) => other.has(path), this.read);
     return new Map([...renames].filter(([from, to]) => other.has(from) && !isBlocked(to)));
   }
 

@@ -7,13 +7,22 @@ export interface File {
   entry: Entry;
 }
 
-/** With more pairs than this to compare, only files that kept their content count as renamed. */
 const MAX_PAIRS = 100_000;
+const MAX_READS = 2000;
 const MIN_LIKENESS = 0.5;
 const EMPTY = blobId(Buffer.alloc(0));
 
-/** Which added file each deleted one became, by git's measure: at least half of its content is the same. */
-export async function findRenames(deleted: File[], added: File[], read: ReadEntry): Promise<Map<string, string>> {
+/**
+ * Which added file each deleted one became, by git's measure: at least half of its content is the same.
+ * Only the files for which `matters` holds need an answer. The others compete for the added files while that is affordable,
+ * or an edit could follow a file that merely resembles the one that moved.
+ */
+export async function findRenames(
+  deleted: File[],
+  added: File[],
+  matters: (file: File) => boolean,
+  read: ReadEntry,
+): Promise<Map<string, string>> {
   const renames = new Map<string, string>();
   const taken = new Set<string>();
   const pairUp = (pairs: { from: File; to: File; likeness: number }[]) => {
@@ -31,8 +40,10 @@ export async function findRenames(deleted: File[], added: File[], read: ReadEntr
   for (const target of targets) byContent.get(target.entry.oid)?.push(target);
   pairUp(sources.flatMap((from) => (byContent.get(from.entry.oid) ?? []).map((to) => ({ from, to, likeness: 1 }))));
 
-  const [lost, found] = [sources.filter((f) => !renames.has(f.path)), targets.filter((f) => !taken.has(f.path))];
-  if (lost.length * found.length === 0 || lost.length * found.length > MAX_PAIRS) return renames;
+  const [left, found] = [sources.filter((f) => !renames.has(f.path)), targets.filter((f) => !taken.has(f.path))];
+  const affordable = ({ length }: File[]) => length * found.length <= MAX_PAIRS && length + found.length <= MAX_READS;
+  const lost = [left, left.filter(matters)].find(affordable);
+  if (!lost?.some(matters) || found.length === 0) return renames;
   const measure = (files: File[]) =>
     Promise.all(files.map(async (file) => ({ ...file, ...profile(await read(file.path, file.entry)) })));
   const [olds, news] = await Promise.all([measure(lost), measure(found)]);

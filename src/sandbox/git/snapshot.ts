@@ -4,16 +4,14 @@ import { join, resolve } from "node:path";
 import type { Base } from "../../core/base.js";
 import type { Patch } from "../../core/checkpoint.js";
 import { UsageError } from "../../core/errors.js";
-import { covers } from "../../core/glob.js";
-import { foldersAbove } from "../../core/names.js";
 import { userHome } from "../../core/places.js";
 import { oneLine, some } from "../../core/text.js";
+import { carriedFolders, lastBuilt } from "./carried.js";
 import { GitError, gitLines } from "./git.js";
 import { packCommit, packHistory, storedPacks, touchPack } from "./packs.js";
 import type { Repo } from "./repo.js";
 import { readStatus } from "./status.js";
 import { megabytes, readUncommitted } from "./uncommitted.js";
-import { onDisk } from "./working.js";
 
 /** The most that a run may send to remote workers: packs and uncommitted files together. */
 export const MAX_SNAPSHOT_BYTES = 1000e6;
@@ -41,10 +39,12 @@ export async function snapshot(repo: Repo, options: { home: string; carry: reado
     return { status, ...(await readUncommitted(repo, status)) };
   };
   const [{ base, cut }, { status, patch, warnings }] = await both(readBase(repo, options.home), working());
+  const carried = carriedFolders(repo.top, status.ignored, options.carry);
+  const builtAt = lastBuilt(repo.top, carried);
   return {
-    base,
+    base: builtAt ? { ...base, builtAt } : base,
     uncommitted: patch,
-    carried: carriedFolders(repo, status.ignored, options.carry),
+    carried,
     warnings: [...(cut ? [cut] : []), ...cautions(repo, status.unmerged), ...warnings],
   };
 }
@@ -132,22 +132,6 @@ function readText(file: string): string {
     return statSync(file).isFile() ? readFileSync(file, "utf8") : "";
   } catch {
     return "";
-  }
-}
-
-function carriedFolders(repo: Repo, ignored: string[], carry: readonly string[]): string[] {
-  const isCarried = covers(carry.map((glob) => (/\/./.test(glob) ? glob : `**/${glob}`)));
-  // A virtual environment ignores itself, with a `.gitignore` of `*` inside.
-  const named = ignored.map((path) => path.replace(/\/(\.gitignore)?$/, "")).filter(isCarried);
-  const folders = new Set(named.filter((path) => isFolder(onDisk(repo.top, path))));
-  return [...folders].filter((path) => !foldersAbove(path).some((above) => folders.has(above))).sort();
-}
-
-function isFolder(place: Buffer): boolean {
-  try {
-    return statSync(place).isDirectory();
-  } catch {
-    return false;
   }
 }
 
