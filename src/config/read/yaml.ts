@@ -64,7 +64,8 @@ function checkNodes(yaml: Yaml, document: Document, fail: (offset: number, messa
 
 /** `firstLine` is the line of `file` at which the text starts. Throws `FileError`. */
 export async function parseYaml(text: string, file: string, firstLine = 1): Promise<Data> {
-  const yaml = await import("yaml");
+  // In a bundle, a CommonJS package that is imported lazily has only its default export.
+  const { default: yaml } = await import("yaml");
   const source = withPlainIndents(text);
   const deep = depthOffset(source);
   if (deep !== undefined) throw tooDeep({ file, line: firstLine + source.slice(0, deep).split("\n").length - 1 });
