@@ -79,17 +79,22 @@ function namePattern(glob: string): Pattern<string>[number] {
 
 const namesIn = (path: string): string[] => path.split("/").filter((name) => name !== "" && name !== ".");
 
-/**
- * Whether any of the globs covers a path in the repository. A glob that names a folder covers all beneath it.
- * `*`, `**`, `?`, `[a-z]`, `{a,b}` and `\` are special, and brackets also match themselves.
- */
-export function covers(globs: readonly string[]): (path: string) => boolean {
-  const patterns = globs.flatMap(alternatives).map((glob): Pattern<string> => [...namesIn(glob).map(namePattern), ANY]);
+function globMatcher(globs: readonly string[], ending: Pattern<string>): (path: string) => boolean {
+  const patterns = globs.flatMap(alternatives).map((glob) => [...namesIn(glob).map(namePattern), ...ending]);
   return (path) => {
     const names = namesIn(path);
     return patterns.some((pattern) => fits(pattern, names));
   };
 }
+
+/**
+ * Whether any of the globs covers a path in the repository. A glob that names a folder covers all beneath it.
+ * `*`, `**`, `?`, `[a-z]`, `{a,b}` and `\` are special, and brackets also match themselves.
+ */
+export const covers = (globs: readonly string[]): ((path: string) => boolean) => globMatcher(globs, [ANY]);
+
+/** Like `covers`, but a glob must match the whole path. */
+export const matchesWhole = (globs: readonly string[]): ((path: string) => boolean) => globMatcher(globs, []);
 
 /** A glob that matches this text and no other. */
 export const literalGlob = (text: string): string => text.replace(/[\\*?[\]{},]/g, "\\$&");
