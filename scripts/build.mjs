@@ -1,10 +1,14 @@
 // Bundles the command, the library and the pool's threads. One bundle starts far sooner than a thousand modules.
+// With --types it also emits the library's declarations, which a package needs and tests do not.
+import { execFileSync } from "node:child_process";
 import { chmodSync, existsSync, rmSync } from "node:fs";
+import { fileURLToPath } from "node:url";
 import { build } from "esbuild";
 
 const entryPoints = {
   cordon: "src/cli/main.ts",
   index: "src/library/index.ts",
+  host: "src/library/background.ts",
   "extension-thread": "src/worker/extensions/thread.ts",
 };
 
@@ -27,3 +31,7 @@ await build({
   logLevel: "warning",
 });
 if (existsSync("dist/cordon.js")) chmodSync("dist/cordon.js", 0o755);
+if (process.argv.includes("--types")) {
+  const tsc = fileURLToPath(new URL("bin/tsc", import.meta.resolve("typescript/package.json")));
+  execFileSync(process.execPath, [tsc, "--project", "tsconfig.types.json"], { stdio: "inherit" });
+}

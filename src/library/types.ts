@@ -1,11 +1,15 @@
 // The library's public types.
-import type { Event, Receipt } from "../core/events.js";
+import type { Event } from "../core/events.js";
 import type { Budget, Permissions, SandboxLimits } from "../core/limits.js";
 import type { Answer } from "../core/mail.js";
 import type { Env } from "../core/places.js";
 import type { Report, RunStatus, Usage } from "../core/report.js";
 import type { Approvals } from "../core/run.js";
+import type { OpenedReceipt } from "../orchestrator/evidence.js";
 import type { RunView } from "../orchestrator/view.js";
+
+export type { Collected } from "../orchestrator/gc.js";
+export type { OpenedReceipt };
 
 export interface Place {
   /** A folder in the git repository to act on. Default: the process's. */
@@ -59,6 +63,8 @@ export interface RunOptions<Data = unknown> extends HostOptions {
   narrow?: SandboxLimits & { permissions?: Pick<Permissions, "ask" | "deny"> };
   /** Let the repository's config reach outside the sandbox, for this run. */
   trust?: boolean;
+  /** False turns every hook off. */
+  hooks?: boolean;
   /** The shape of the report's `data`. */
   output?: TypedSchema<Data> | Record<string, unknown>;
 }
@@ -85,6 +91,13 @@ export interface RunInfo {
 }
 
 export type RunReport<Data = unknown> = Omit<Report, "data"> & { data?: Data };
+
+export interface ListOptions extends Place {
+  /** The runs of every repository. */
+  all?: boolean;
+  /** Takes a line for each archive that cannot be read. */
+  onNotice?(text: string): void;
+}
 
 export interface RunListing {
   id: string;
@@ -114,17 +127,10 @@ export interface Progress {
   events: Event[];
 }
 
-export interface OpenedReceipt extends Omit<Receipt, "output"> {
-  task: string;
-  input: unknown;
-  /** The whole output, also where the model saw only a part. */
-  output: string;
-}
-
 export interface Applied {
   /** The paths that changed in the working tree. */
   files: string[];
-  /** Those of them that need the user's hand. */
+  /** In their reasons, "current" is the working tree and "incoming" is the run. */
   conflicts: { path: string; reason: string }[];
 }
 
@@ -160,9 +166,9 @@ export interface RunHandle<Data = unknown> {
   close(): Promise<void>;
 
   /** A task's changes as a patch for `git apply`. Empty if there are none. */
-  diff(task?: string): Promise<Buffer>;
-  /** Merges a task's changes three-way into the working tree. */
-  apply(task?: string): Promise<Applied>;
+  diff(task?: string): Promise<string>;
+  /** Merges a task's changes three-way into the working tree. Without `markers`, a conflict leaves it all as it was. */
+  apply(task?: string, options?: { markers?: boolean }): Promise<Applied>;
   receipt(receipt: string, task?: string): Promise<OpenedReceipt>;
   /** A file as the task left it. */
   file(path: string, task?: string): Promise<Buffer>;
@@ -199,13 +205,4 @@ export interface GcOptions extends Place {
   days?: number;
   /** Say what would go, and remove nothing. */
   dryRun?: boolean;
-}
-
-export interface Collected {
-  /** The runs whose archives went. */
-  removed: string[];
-  /** Runs that were old enough and stay, and why. */
-  kept: { run: string; reason: string }[];
-  /** Freed from archives and caches together. */
-  bytes: number;
 }

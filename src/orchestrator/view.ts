@@ -69,13 +69,18 @@ export class RunView {
   readonly denials: Denial[] = [];
   readonly warnings: Set<string>;
   readonly usage = noUsage();
+  /** In a batch: each task that the merge queue has landed, as the commit that it becomes. */
+  readonly commits: { message: string; changes: Change[] }[] = [];
   /** How many tasks are in each state. */
   readonly counts: Partial<Record<TaskState, number>> = {};
+  /** How many model calls have begun. */
+  requests = 0;
   /** How many entries it has taken in, and the time of the last. */
   length = 0;
   updatedAt: number;
 
   readonly #unread = new Map<string, number>();
+  readonly #uncommitted = new Map<string, Change>();
 
   constructor(run: { root: Brief; createdAt: number; warnings: string[] }) {
     this.warnings = new Set(run.warnings);
@@ -135,6 +140,7 @@ export class RunView {
         break;
       }
       case "model.requested":
+        this.requests++;
         if (!task.outcome) this.#enter(task, "running");
         break;
       case "model.responded":
@@ -174,6 +180,7 @@ export class RunView {
       case "files.changed":
         task.origin = event.origin ?? task.origin;
         for (const change of event.changes) record(task.changes, change);
+        if (task === this.root) for (const change of event.changes) record(this.#uncommitted, change);
         break;
       case "todo.updated":
         task.todos = event.todos;
@@ -183,6 +190,9 @@ export class RunView {
         break;
       case "subagent.merged":
         this.#task(event.child).merged = event.checkpoint;
+        if (task !== this.root || event.message === undefined) break;
+        this.commits.push({ message: event.message, changes: [...this.#uncommitted.values()] });
+        this.#uncommitted.clear();
         break;
       case "verification.completed":
         if (!event.final) task.sentBack++;

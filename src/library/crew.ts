@@ -1,0 +1,41 @@
+// The worker that serves a private server from inside the hosting process.
+import { UsageError } from "../core/errors.js";
+import { resolveModel } from "../core/models.js";
+import type { Run } from "../core/run.js";
+import type { Site } from "../orchestrator/site.js";
+import type { Crew } from "../orchestrator/venue.js";
+import { openBackend } from "../sandbox/backends.js";
+import { keyProblem } from "../worker/model/providers/endpoint.js";
+import { DEFAULT_CONCURRENCY } from "./options.js";
+import type { HostOptions } from "./types.js";
+
+/** No other worker can take over here, and a host that dies is replaced without waiting. So the lease can be long. */
+const LEASE_MS = 120_000;
+
+export function checkKey({ env }: Site, { root, config }: Run): void {
+  const problem = keyProblem(resolveModel(root.model, config.models), env);
+  if (problem) throw new UsageError(problem);
+}
+
+export async function hireCrew({ home, env, notify }: Site, options: HostOptions): Promise<Crew> {
+  const { sandbox = "auto", image, concurrency = DEFAULT_CONCURRENCY } = options;
+  const [backend, { startWorker }] = await Promise.all([
+    openBackend(sandbox, { home, env, image }),
+    import("../worker/worker.js"),
+  ]);
+  let worker: Promise<{ close(): Promise<void> }> | undefined;
+  return {
+    sandbox: backend.name,
+    async serve(store) {
+      worker = startWorker({ store, backend, home, env, concurrency, leaseMs: LEASE_MS, log: notify });
+      await worker;
+    },
+    async close() {
+      try {
+        await (await worker)?.close();
+      } finally {
+        await backend.close();
+      }
+    },
+  };
+}

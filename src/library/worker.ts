@@ -1,0 +1,47 @@
+import { UsageError } from "../core/errors.js";
+import { siteOf } from "../orchestrator/site.js";
+import { openBackend } from "../sandbox/backends.js";
+import { connectStore } from "../store/connect.js";
+import { startWorker as serve } from "../worker/worker.js";
+import { checkGrants, checkHosting, DEFAULT_CONCURRENCY, usualRedis } from "./options.js";
+import type { WorkerHandle, WorkerOptions } from "./types.js";
+
+const LEASE_MS = { usual: 15_000, least: 500 };
+
+export async function startWorker(options: WorkerOptions): Promise<WorkerHandle> {
+  const { home, env, notify } = siteOf(options);
+  const { redis = usualRedis(env), sandbox = "auto", image } = options;
+  const { concurrency = DEFAULT_CONCURRENCY, leaseMs = LEASE_MS.usual } = options;
+  if (!redis) throw new UsageError("A worker needs a Redis. Give --redis URL, or set CORDON_REDIS_URL.");
+  if (!(leaseMs >= LEASE_MS.least && Number.isFinite(leaseMs))) {
+    throw new UsageError(`The lease must be at least ${LEASE_MS.least} ms.`);
+  }
+  checkHosting(options);
+  checkGrants(options);
+  const fleet = {
+    hosts: options.allowHosts ?? [],
+    variables: options.allowEnv ?? [],
+    endpoints: options.allowEndpoints ?? [],
+    extensions: options.allowExtensions ?? false,
+  };
+
+  const opening = [openBackend(sandbox, { home, env, image }), connectStore(redis)] as const;
+  const opened = await Promise.allSettled(opening);
+  let released: Promise<unknown> | undefined;
+  const release = async () => {
+    released ??= Promise.all(opened.map((part) => part.status === "fulfilled" && part.value.close()));
+    await released;
+  };
+  try {
+    const [backend, store] = await Promise.all(opening);
+    const worker = await serve({ store, backend, home, env, concurrency, leaseMs, fleet, log: notify });
+    return {
+      sandbox: backend.name,
+      drain: () => worker.drain().finally(release),
+      close: () => worker.close().finally(release),
+    };
+  } catch (error) {
+    await release();
+    throw error;
+  }
+}

@@ -1,0 +1,102 @@
+// The run's report, from its view.
+import type { Claim, Report, TaskReport } from "../core/report.js";
+import { runsOnHostLater } from "../core/risky.js";
+import { oneLine, some } from "../core/text.js";
+import type { RunView, TaskView } from "./view.js";
+
+/** What landing made. */
+export interface Landing {
+  branch: string | null;
+  /** The refs of unmerged work, by task. */
+  refs: Map<string, string>;
+  warnings: string[];
+}
+
+/** How a run stands that has not come to an end of its own. */
+export interface Standing {
+  status: "running" | "interrupted" | "cancelled";
+  reason: string;
+}
+
+export const RUNNING: Standing = { status: "running", reason: "It is under way." };
+export const ABANDONED: Standing = { status: "cancelled", reason: "It was cancelled while no worker had it." };
+
+export const interrupted = (run: string, cause = "The process that hosted it is gone."): Standing => ({
+  status: "interrupted",
+  reason: `${cause} No finished step is lost: carry on with \`cordon resume ${run}\`.`,
+});
+
+const NOT_LANDED: Landing = { branch: null, refs: new Map(), warnings: [] };
+
+/** `standing` is that of the run, and of each task that has not stopped. Without it, the view must be over. */
+export function reportOf(view: RunView, standing?: Standing, landing = NOT_LANDED): Report {
+  const { root } = view;
+  const describe = (task: TaskView) => taskReport(task, standing ?? ABANDONED, landing.refs.get(task.id));
+  const { status, reason, summary, files, claims, verify } = { ...describe(root), ...standing };
+  const stopped = status !== "running" && status !== "interrupted";
+  const unchecked = stopped && files.length > 0 && !isChecked(root);
+  return {
+    version: 1,
+    run: root.id,
+    status,
+    reason,
+    summary,
+    branch: landing.branch,
+    files,
+    claims,
+    risks: root.outcome?.risks ?? [],
+    next: root.outcome?.next ?? [],
+    verify,
+    usage: { ...view.usage },
+    denials: [...view.denials],
+    warnings: [
+      ...new Set([
+        ...view.warnings,
+        ...(unchecked ? ["Files changed and no check ran: neither `verify` nor a cited command backs them."] : []),
+        ...evidenceWarnings(claims),
+        ...riskyFiles(files),
+        ...landing.warnings,
+      ]),
+    ],
+    approvals: stopped ? [] : [...view.questions.values()],
+    ...(root.outcome?.data !== undefined && { data: root.outcome.data }),
+    tasks: Array.from(view.tasks.values(), describe),
+  };
+}
+
+function taskReport(task: TaskView, standing: Standing, ref?: string): TaskReport {
+  const { id, parent, agent, description, usage, outcome } = task;
+  const { status, reason } = outcome ?? standing;
+  const { summary = "", claims = [], verify = null, files = [...task.changes.keys()].sort() } = outcome ?? {};
+  const ending = { status, reason, summary, claims, verify, files };
+  return { id, parent, agent, description, ...ending, usage: { ...usage }, ...(ref && { ref }) };
+}
+
+/** Whether a command ran on the task's last files. A child's counts only if it left those very files. */
+function isChecked({ outcome, children }: TaskView): boolean {
+  if (!outcome) return false;
+  const evidence = outcome.claims.flatMap((claim) => claim.evidence);
+  return (
+    outcome.verify !== null ||
+    evidence.some(({ verdict, past, found }) => verdict === "supported" && !past && found?.tool === "Bash") ||
+    children.some((child) => child.outcome?.checkpoint === outcome.checkpoint && isChecked(child))
+  );
+}
+
+const evidenceWarnings = (claims: Claim[]): string[] =>
+  claims.flatMap(({ text, evidence }) =>
+    evidence.flatMap(({ warning }) => (warning ? [`The evidence for "${oneLine(text, 80)}": ${warning}`] : [])),
+  );
+
+function riskyFiles(files: string[]): string[] {
+  const byKind = new Map<string, string[]>();
+  for (const path of files) {
+    const kind = runsOnHostLater(path);
+    if (kind) byKind.set(kind, [...(byKind.get(kind) ?? []), oneLine(path)]);
+  }
+  return Array.from(
+    byKind,
+    ([kind, paths]) =>
+      `Read before you merge, since it will take effect outside the sandbox (${kind}): ${some(paths)}.`,
+  );
+}

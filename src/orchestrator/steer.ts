@@ -1,0 +1,41 @@
+// What a user can do to a run, as data, so that whichever process hosts the run can be asked to do it.
+import { askerOf } from "../core/ids.js";
+import type { Budget } from "../core/limits.js";
+import type { Answer } from "../core/mail.js";
+import type { Store } from "../store/store.js";
+import type { Archive } from "./archive/archive.js";
+import type { RunView } from "./view.js";
+
+export type Action =
+  | { kind: "send"; task: string; text: string }
+  | { kind: "answer"; question: string; answer: Answer }
+  | { kind: "cancel"; task: string }
+  | { kind: "resume"; budget?: Budget }
+  /** Only to see it to its end, as a run on a shared Redis goes on without its host. */
+  | { kind: "attend" };
+
+/** False if the run has left Redis. */
+export async function perform(action: Action, store: Store, archive: Archive, view: RunView): Promise<boolean> {
+  switch (action.kind) {
+    case "send":
+      if (view.tasks.get(action.task)?.state === "cancelled") await store.pardon(action.task);
+      return store.post({ to: action.task, mail: { kind: "message", from: "user", text: action.text } });
+    case "answer": {
+      const { question, answer } = action;
+      return store.post({ to: askerOf(question), mail: { kind: "answer", question, answer } });
+    }
+    case "cancel":
+      if (action.task === archive.id) archive.cancelled = true;
+      await store.cancel(action.task, "It was cancelled on request.");
+      return true;
+    case "resume":
+      // A completed root has nothing to carry on, though its host may have died before it landed.
+      if (view.root.state === "completed") return true;
+      return store.post({ to: archive.id, mail: { kind: "resume", budget: action.budget } });
+    case "attend":
+      return true;
+  }
+}
+
+/** Whether the action asks for more work, and so lifts a cancellation and needs a worker. */
+export const asksForWork = ({ kind }: Action): boolean => kind !== "cancel" && kind !== "attend";
