@@ -32,7 +32,8 @@ const NOT_LANDED: Landing = { branch: null, refs: new Map(), warnings: [] };
 export function reportOf(view: RunView, standing?: Standing, landing = NOT_LANDED): Report {
   const { root } = view;
   const describe = (task: TaskView) => taskReport(task, standing ?? ABANDONED, landing.refs.get(task.id));
-  const { status, reason, summary, files, claims, verify } = { ...describe(root), ...standing };
+  const { status, reason } = standing ?? root.outcome ?? ABANDONED;
+  const { summary, files, claims, verify } = describe(root);
   const stopped = status !== "running" && status !== "interrupted";
   const unchecked = stopped && files.length > 0 && !isChecked(root);
   return {
