@@ -9,6 +9,8 @@ export interface BackendOptions {
   env: Env;
   /** For Docker, where a plan names none. */
   image?: string;
+  /** Is told of a long wait, such as for an image. */
+  notify?(line: string): void;
 }
 
 const OPENERS: Record<BackendName, (options: BackendOptions) => Promise<Backend>> = {
