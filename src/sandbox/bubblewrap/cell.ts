@@ -30,16 +30,17 @@ export interface CellPlan {
 }
 
 /**
- * The sandbox's first process. The first lane gets its standard input and output, and each name that arrives on
+ * The sandbox's first process. The first lane gets descriptor 6, and each name that arrives on
  * descriptor 3 starts one more. When that descriptor closes it exits, and the kernel ends every other process.
  */
 const WARDEN = `set -m
-"$@" 3<&- &
+"$@" <&6 >&6 3<&- 6<&- &
 echo >&3
-exec </dev/null >/dev/null 2>&1
+exec 6<&- 2>/dev/null
 while read -r name <&3; do { echo; exec "$@"; } <"${DOOR}/$name.in" >"${DOOR}/$name.out" 3<&- & done`;
 
-const [CONTROL, INFO, FILTER] = [3, 4, 5];
+/** The lane is not on standard output, which bubblewrap itself holds open: its end would go unnoticed. */
+const [CONTROL, INFO, FILTER, LANE] = [3, 4, 5, 6];
 const EXIT_GRACE_MS = 5000;
 
 export class Cell {
@@ -71,7 +72,7 @@ export class Cell {
     try {
       // In a group of its own, it is spared the Ctrl-C that asks the worker to finish in good order.
       this.#child = spawn(machine.bwrap, bwrapArguments(machine, plan), {
-        stdio: ["pipe", "pipe", "pipe", "pipe", "pipe", filter],
+        stdio: ["ignore", "ignore", "pipe", "pipe", "pipe", filter, "pipe"],
         env: { PATH: SYSTEM_PATH.join(":") },
         cwd: "/",
         detached: true,
@@ -79,12 +80,12 @@ export class Cell {
     } finally {
       if (filter !== "ignore") closeSync(filter);
     }
-    const { stdin, stdout, stderr, stdio } = this.#child;
-    if (!stdin || !stdout || !stderr) {
+    const { stderr, stdio } = this.#child;
+    if (!stderr) {
       this.#child.on("error", () => {});
       throw new Error("The worker has too many files open to start a sandbox. Raise `ulimit -n`.");
     }
-    this.#firstLane = joined(stdout, stdin);
+    this.#firstLane = (stdio.at(LANE) as Duplex).on("error", () => {});
     this.#control = (stdio[CONTROL] as Duplex).on("error", () => {});
     stderr.on("data", (chunk) => {
       this.#complaint = (this.#complaint + chunk).slice(0, 2000);
@@ -130,7 +131,7 @@ export class Cell {
 }
 
 /** One stream of two. Destroying it is no error, as it would be with `Duplex.from`. */
-function joined(output: Readable, input: NodeJS.WritableStream & { destroy(): void }): Duplex {
+function joined(output: Socket, input: Socket): Duplex {
   const lane = new Duplex({
     allowHalfOpen: false,
     read: () => void output.resume(),

@@ -38,7 +38,7 @@ __cordon_stages() {
 }
 trap '{ __cordon_stages "\${PIPESTATUS[@]}" ""; __cordon_look; } 2>/dev/null' EXIT
 set -T
-trap '{ __cordon_stages "\${PIPESTATUS[@]}" "$_"; } 2>/dev/null' DEBUG
+trap '{ __cordon_stages "\${PIPESTATUS[@]}" "$_"; } 2>/dev/null' DEBUG RETURN
 `;
 
 /** A lane's first request, after `root`, `relay` and the function `environment` are set. */
@@ -93,8 +93,11 @@ begin() {
     enter "\${@:4}"
     BASH_ENV=/dev/fd/98 exec -a bash "$shell" -c -- "$3"
   } &
+  # With job control on, the wait would end as soon as the command was stopped.
+  set +m
   wait "$!"
   status=$?
+  set -m
   printf %s "$1" >&7 || printf %s "$1"
   exec 8</dev/fd/7 7>&-
 }

@@ -1,0 +1,19 @@
+// Root's tests would prove nothing about anyone else, so this file's process gives root up. Others have no need to.
+import { describe } from "vitest";
+import { openBubblewrap } from "../../../src/sandbox/bubblewrap/backend.js";
+import { sandboxContract } from "../contract.js";
+
+const NOBODY = 65534;
+
+describe.runIf(process.getuid?.() === 0)("as an ordinary user", async () => {
+  if (process.getuid?.() !== 0) return;
+  // What loads lazily may lie where only root can read it.
+  await import("../../../src/sandbox/scan/lane.js");
+  await import("../../../src/sandbox/setup/export.js");
+  await import("tar-stream");
+  process.setgroups([]);
+  process.setgid(NOBODY);
+  process.setuid(NOBODY);
+  sandboxContract("bubblewrap", openBubblewrap);
+  sandboxContract("bubblewrap with copies", (options) => openBubblewrap({ ...options, layerings: ["copy"] }));
+});
