@@ -10,6 +10,7 @@ import { liveHost } from "../orchestrator/archive/claim.js";
 import { tail } from "../orchestrator/archive/tail.js";
 import { currentReport, type Found, repoOf, runPart } from "../orchestrator/runs.js";
 import type { Site } from "../orchestrator/site.js";
+import { namedLimits, setsLimits } from "../orchestrator/steer.js";
 import { RunView, type TaskView } from "../orchestrator/view.js";
 import { changesOf, withContents } from "../orchestrator/work.js";
 import { findRepo } from "../sandbox/git/repo.js";
@@ -21,31 +22,23 @@ const isEvent = (entry: LogEntry): entry is Event => entry.type !== "letter";
 
 export class Handle<Data> implements RunHandle<Data> {
   readonly id: string;
-  readonly info: RunInfo;
+  #limits: Budget = {};
 
   constructor(
     private readonly site: Site,
     private readonly found: Found,
     private readonly steering: Steering,
   ) {
-    const { run, sandbox, repository } = found.record;
+    this.id = found.archive.id;
+  }
+
+  get info(): RunInfo {
+    const { run, sandbox, repository } = this.found.record;
     const { id, createdAt, approvals, warnings } = run;
-    const { prompt, agent, model, budget, verify } = run.root;
-    const places = { sandbox, repository: repository.top, archive: found.archive.folder };
-    this.id = id;
-    this.info = {
-      id,
-      createdAt,
-      prompt,
-      agent,
-      model,
-      budget,
-      verify,
-      approvals,
-      batch: !!run.plan,
-      ...places,
-      warnings,
-    };
+    const { prompt, agent, model, verify } = run.root;
+    const budget = { ...run.root.budget, ...this.#limits };
+    const places = { sandbox, repository: repository.top, archive: this.found.archive.folder };
+    return { id, createdAt, prompt, agent, model, budget, verify, approvals, batch: !!run.plan, ...places, warnings };
   }
 
   get hosting(): boolean {
@@ -107,9 +100,9 @@ export class Handle<Data> implements RunHandle<Data> {
     if (budget?.usd !== undefined && !resolveModel(model, record.run.config.models).priced) {
       throw new UsageError(`A money limit cannot hold for ${model}, whose price is unknown. Drop the limit.`);
     }
-    const changesLimits = Object.values(budget ?? {}).some((limit) => limit !== undefined);
-    if (liveHost(archive) && !archive.cancelled && !changesLimits) return;
+    if (liveHost(archive) && !archive.cancelled && !setsLimits(budget)) return;
     await this.steering.steer({ kind: "resume", budget });
+    this.#limits = { ...this.#limits, ...namedLimits(budget) };
   }
 
   close(): Promise<void> {

@@ -2,6 +2,7 @@
 import type { z } from "zod";
 import { messageOf, UsageError } from "../core/errors.js";
 import { isReserved } from "../core/grant/access.js";
+import { ruleProblem } from "../core/grant/rules.js";
 import { hostProblem } from "../core/hosts.js";
 import { Budget, Permissions, SandboxLimits } from "../core/limits.js";
 import type { Env } from "../core/places.js";
@@ -56,6 +57,11 @@ export function checkTerms(options: Omit<RunOptions, "prompt">): void {
   checkBudget(options.budget);
   checkOneOf("The way of approvals", options.approvals, ["ask", "deny", "wait"]);
   checkShape("narrow", Narrowing, options.narrow);
+  const problem = Object.values(options.narrow?.permissions ?? {})
+    .flat()
+    .map((rule) => rule && ruleProblem(rule))
+    .find(Boolean);
+  if (problem) throw new UsageError(`narrow.permissions cannot be used. ${problem}`);
 }
 
 export function checkText(what: "prompt" | "message", text: unknown): void {

@@ -31,11 +31,13 @@ export class Steering {
   async steer(action: Action): Promise<void> {
     const { archive } = this.found;
     for (;;) {
-      if (this.hosting && (await this.#host?.steer(action))) return;
+      // A run that is being cancelled would drop new work, which therefore waits for its end.
+      const heard = !(archive.cancelled && (action.kind === "send" || action.kind === "resume"));
+      if (heard && this.hosting && (await this.#host?.steer(action))) return;
       if (!archive.exists) return this.#vanished(action);
       const live = liveHost(archive);
       if (!live && (this.#isMoot(action) || (await this.#takeUp(action)))) return;
-      if (live?.reach && !this.hosting && (await this.#steerFromAfar(action, live.reach))) return;
+      if (heard && live?.reach && !this.hosting && (await this.#steerFromAfar(action, live.reach))) return;
       // Its host is starting or ending.
       await this.rest();
     }
@@ -90,7 +92,7 @@ export class Steering {
   #isMoot(action: Action): boolean {
     const { archive } = this.found;
     if (action.kind === "resume") return archive.report()?.status === "completed";
-    if (asksForWork(action)) return false;
+    if (action.kind === "send") return false;
     if (archive.finished) return true;
     if (action.kind !== "cancel" || action.task === archive.id || formerHost(archive)?.reach?.shared) return false;
     throw new UsageError(

@@ -10,6 +10,7 @@ import { some } from "../core/text.js";
 import { findRepo, type Repo } from "../sandbox/git/repo.js";
 import { type Snapshot, snapshot } from "../sandbox/git/snapshot.js";
 import type { Site } from "./site.js";
+import { namedLimits } from "./steer.js";
 
 /** What every kind of run takes. The library's options say what each means. */
 export interface Terms {
@@ -84,7 +85,7 @@ export async function draftRun(
   const config = { ...project.config, image: terms.image ?? project.config.image };
   const start = Checkpoint.base.with(taken.uncommitted.changes);
   const { grant, warnings } = grantOf(project, terms);
-  const budget = { ...project.budget, ...named(terms.budget) };
+  const budget = { ...project.budget, ...namedLimits(terms.budget) };
   const { brief, plan, ...root } = await rootOn({
     id,
     repo,
@@ -105,15 +106,12 @@ export async function draftRun(
     host: { checkout: repo.top, carried: taken.carried, mounts: project.mounts },
     config,
     approvals: terms.approvals ?? "deny",
-    root: { ...brief, budget: { ...named({ usd, tasks: DEFAULTS.tasks }), ...brief.budget } },
+    root: { ...brief, budget: { ...namedLimits({ usd, tasks: DEFAULTS.tasks }), ...brief.budget } },
     plan: plan && blobId(plan),
     warnings: [...project.warnings, ...taken.warnings, ...warnings, ...root.warnings, ...priceWarnings(brief, config)],
   };
   return { repo, run, blobs };
 }
-
-const named = (budget: Budget = {}): Budget =>
-  Object.fromEntries(Object.entries(budget).filter(([, limit]) => limit !== undefined));
 
 function grantOf({ granted, layers }: Project, terms: Terms): { grant: Grant; warnings: string[] } {
   const network = [...new Set([...granted.network, ...(terms.allowHosts ?? [])])];

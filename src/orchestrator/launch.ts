@@ -43,9 +43,9 @@ export async function launch(site: Site, { draft, where }: Launch): Promise<Laun
     for (const [id, content] of blobs) await archive.keepBlob(id, () => content);
     const recorder = new Recorder(archive, run);
     const repository = { top: repo.top, commonDir: repo.commonDir };
+    claim.publish({ address: venue.address, shared: venue.shared });
     const record = archive.saveRecord({ repository, sandbox: crew?.sandbox ?? "remote", run });
     await Promise.all([venue.store.create(run, blobs), crew?.serve(venue.store)]);
-    claim.publish({ address: venue.address, shared: venue.shared });
     const host = new Host({ site, archive, claim, repo, run, recorder, venue, crew });
     host.disposable = true;
     return { found: { archive, record }, host };

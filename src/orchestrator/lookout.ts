@@ -1,5 +1,6 @@
 // Watches for what the log cannot tell: that no worker is listening, or that Redis has lost the run.
 import type { Hosting } from "./host.js";
+import { ON_REQUEST } from "./steer.js";
 
 const LOOK_EVERY_MS = 1000;
 /** A worker that has not stopped a cancelled task after this long is frozen or cut off. */
@@ -24,7 +25,11 @@ export class Lookout {
     const { archive, recorder, venue, crew } = this.hosting;
     const now = Date.now();
     if (recorder.view.length !== this.#length) [this.#length, this.#quietSince] = [recorder.view.length, now];
-    this.#cancelledAt = archive.cancelled ? (this.#cancelledAt ?? now) : undefined;
+    if (this.#cancelledAt === undefined && archive.cancelled) {
+      this.#cancelledAt = now;
+      // Whoever asked may have died before they told Redis, or have told it before the run was there.
+      await venue.store.cancel(archive.id, ON_REQUEST);
+    }
     if (venue.shared && now - this.#lookedAt >= LOOK_EVERY_MS) await this.#look(now);
     if (this.#cancelledAt === undefined) return false;
     const nobody = venue.shared ? this.#alone : !crew;

@@ -14,6 +14,8 @@ export type Action =
   /** Only to see it to its end, as a run on a shared Redis goes on without its host. */
   | { kind: "attend" };
 
+export const ON_REQUEST = "It was cancelled on request.";
+
 /** False if the run has left Redis. */
 export async function perform(action: Action, store: Store, archive: Archive, view: RunView): Promise<boolean> {
   switch (action.kind) {
@@ -26,7 +28,7 @@ export async function perform(action: Action, store: Store, archive: Archive, vi
     }
     case "cancel":
       if (action.task === archive.id) archive.cancelled = true;
-      await store.cancel(action.task, "It was cancelled on request.");
+      await store.cancel(action.task, ON_REQUEST);
       return true;
     case "resume":
       // A completed root has nothing to carry on, though its host may have died before it landed.
@@ -39,3 +41,9 @@ export async function perform(action: Action, store: Store, archive: Archive, vi
 
 /** Whether the action asks for more work, and so lifts a cancellation and needs a worker. */
 export const asksForWork = ({ kind }: Action): boolean => kind !== "cancel" && kind !== "attend";
+
+/** Without the keys that are undefined, so that it can be spread over other limits. */
+export const namedLimits = (budget: Budget = {}): Budget =>
+  Object.fromEntries(Object.entries(budget).filter(([, limit]) => limit !== undefined));
+
+export const setsLimits = (budget?: Budget): boolean => Object.keys(namedLimits(budget)).length > 0;

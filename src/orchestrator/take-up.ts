@@ -8,13 +8,14 @@ import { restoreBase } from "../sandbox/git/snapshot.js";
 import type { Store } from "../store/store.js";
 import type { Archive } from "./archive/archive.js";
 import { Claim, formerHost } from "./archive/claim.js";
-import { Host } from "./host.js";
+import { causeOf, Host } from "./host.js";
 import { sendPacks } from "./launch.js";
 import { Recorder } from "./recorder.js";
 import { type Found, repoOf } from "./runs.js";
 import type { Site } from "./site.js";
-import { type Action, asksForWork, perform } from "./steer.js";
+import { type Action, asksForWork, ON_REQUEST, perform, setsLimits } from "./steer.js";
 import { type Crew, openVenue, type Venue } from "./venue.js";
+import type { RunView } from "./view.js";
 
 export interface Means {
   /** The shared Redis that the user named for this command, and the one of their environment. */
@@ -24,49 +25,62 @@ export interface Means {
 }
 
 /** Undefined if another process got there first. */
-export async function takeUp(site: Site, found: Found, action: Action, means: Means): Promise<Host | undefined> {
+export async function takeUp(site: Site, found: Found, asked: Action, means: Means): Promise<Host | undefined> {
   const { archive, record } = found;
   archive.prepare();
   const claim = await Claim.take(archive);
   if (!claim) return undefined;
   let [venue, crew]: [Venue?, Crew?] = [];
+  let published = false;
   try {
     const repo = await repoOf(site, found);
     const run = await relocated(site, repo, record.run);
     const recorder = new Recorder(archive, run);
-    const { view } = recorder;
-    const address = addressFor(archive, action, means);
-    const onlyLands = action.kind === "resume" && view.over && view.root.state === "completed";
-    if (address === undefined && asksForWork(action) && !onlyLands) crew = await means.crew(run);
+    const action: Action = needsOnlyLanding(archive, recorder.view, asked) ? { kind: "attend" } : asked;
+    const address = addressFor(site, archive, action, means);
+    if (address === undefined && asksForWork(action)) crew = await means.crew(run);
     venue = await openVenue(site, archive, address);
-    const { store, shared } = venue;
 
     await putBack(site, venue, archive, recorder, run);
-    const sandbox = shared ? "remote" : (crew?.sandbox ?? record.sandbox);
-    archive.saveRecord({ repository: { top: repo.top, commonDir: repo.commonDir }, sandbox, run });
+    const sandbox = venue.shared ? "remote" : (crew?.sandbox ?? record.sandbox);
+    found.record = archive.saveRecord({ repository: { top: repo.top, commonDir: repo.commonDir }, sandbox, run });
+    if (asksForWork(action)) archive.cancelled = false;
     archive.saveReport(undefined);
-    if (asksForWork(action)) {
-      archive.cancelled = false;
-      await store.pardon(run.id);
-    }
-    await perform(action, store, archive, view);
-    await Promise.all(view.unfinished().map(({ id }) => store.wake(id)));
-    await crew?.serve(store);
-    claim.publish({ address: venue.address, shared });
+    claim.publish({ address: venue.address, shared: venue.shared });
+    published = true;
+    await setGoing(action, venue.store, archive, recorder.view);
+    await crew?.serve(venue.store);
     return new Host({ site, archive, claim, repo, run, recorder, venue, crew });
   } catch (error) {
     await crew?.close().catch(() => {});
     await venue?.close({ erase: false }).catch(() => {});
-    claim.release();
+    if (published) claim.leave(causeOf(error, site.home));
+    else claim.release();
     throw error;
   }
 }
 
+/** Whether a run that is asked to resume came to its end and left Redis, and its host did not live to land it. */
+function needsOnlyLanding(archive: Archive, view: RunView, action: Action): boolean {
+  if (action.kind !== "resume" || setsLimits(action.budget) || archive.finished || !view.over) return false;
+  return !existsSync(archive.serverFolder) && !formerHost(archive)?.reach?.shared;
+}
+
 /** A run stays in the Redis that it is in, which may hold steps that the archive lacks. Undefined: a private one. */
-function addressFor(archive: Archive, action: Action, { redis, usualRedis }: Means): string | undefined {
-  if (existsSync(archive.serverFolder)) return undefined;
+function addressFor({ notify }: Site, archive: Archive, action: Action, means: Means): string | undefined {
+  if (existsSync(archive.serverFolder)) {
+    if (means.redis) notify("This run was interrupted in its private Redis, so it carries on there.");
+    return undefined;
+  }
   const reach = formerHost(archive)?.reach;
-  return redis ?? (reach?.shared ? reach.address : asksForWork(action) ? usualRedis : undefined);
+  return means.redis ?? (reach?.shared ? reach.address : asksForWork(action) ? means.usualRedis : undefined);
+}
+
+async function setGoing(action: Action, store: Store, archive: Archive, view: RunView): Promise<void> {
+  if (archive.cancelled) await store.cancel(archive.id, ON_REQUEST);
+  else if (asksForWork(action)) await store.pardon(archive.id);
+  await perform(action, store, archive, view);
+  await Promise.all(view.unfinished().map(({ id }) => store.wake(id)));
 }
 
 /** The run as this machine and this checkout can carry it on. */

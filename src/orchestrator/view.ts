@@ -1,61 +1,12 @@
 // One fold over a run's log. The terminal, the list of runs, the dashboard and the report all read it.
-import { type Change, sameEntry } from "../core/checkpoint.js";
-import type { Event, LogEntry, Todo, Wait } from "../core/events.js";
-import { parentOf } from "../core/ids.js";
+import type { Change } from "../core/checkpoint.js";
+import type { Event, LogEntry, Wait } from "../core/events.js";
 import type { Letter } from "../core/mail.js";
-import type { Denial, Outcome, Question, Status, Usage } from "../core/report.js";
+import type { Denial, Question } from "../core/report.js";
 import type { Brief } from "../core/run.js";
+import { newTask, noUsage, record, type TaskState, type TaskView } from "./task-view.js";
 
-export type TaskState = "queued" | "running" | "waiting" | Status;
-
-export interface ToolUse {
-  receipt: string;
-  tool: string;
-  input: unknown;
-  since: number;
-}
-
-export interface TaskView {
-  readonly id: string;
-  readonly parent: string | null;
-  /** In the order in which they were started. */
-  readonly children: TaskView[];
-  agent: string;
-  description: string;
-  model: string;
-  state: TaskState;
-  /** What it waits for while `waiting`, and until when if that is known. */
-  waitsFor?: Wait;
-  until?: number;
-  /** The calls that have no result yet, oldest first. */
-  tools: ToolUse[];
-  todos: Todo[];
-  turn: number;
-  steps: number;
-  /** How often its report went back to the model in this turn. */
-  sentBack: number;
-  createdAt: number;
-  startedAt?: number;
-  stoppedAt?: number;
-  /** The worker that last took it up. */
-  worker?: string;
-  /** Of this task alone. */
-  usage: Usage;
-  /** Present while it is stopped. */
-  outcome?: Outcome;
-  /** Blobs: the checkpoint that it started on, the one that its changes count from, and the last that its parent took. */
-  start: string;
-  origin: string;
-  merged?: string;
-  /** What it changed since `start`, by path. A file with conflict markers counts as its last version without them. */
-  readonly changes: Map<string, Change>;
-}
-
-/** Whether the task has stopped with changes that its parent does not have. */
-export const isUnmerged = ({ parent, outcome, merged }: TaskView): boolean =>
-  parent !== null && outcome !== undefined && outcome.checkpoint !== outcome.origin && outcome.checkpoint !== merged;
-
-const noUsage = (): Usage => ({ inputTokens: 0, outputTokens: 0, usd: 0 });
+export { isUnmerged, type TaskState, type TaskView, type ToolUse } from "./task-view.js";
 
 /** Each entry costs constant time. The view changes in place, so copy whatever must stay as it was. */
 export class RunView {
@@ -231,37 +182,10 @@ export class RunView {
   #task(id: string): TaskView {
     const known = this.tasks.get(id);
     if (known) return known;
-    const parent = parentOf(id);
-    const task: TaskView = {
-      id,
-      parent,
-      children: [],
-      agent: "",
-      description: "",
-      model: "",
-      state: "queued",
-      tools: [],
-      todos: [],
-      turn: 0,
-      steps: 0,
-      sentBack: 0,
-      createdAt: this.updatedAt,
-      usage: noUsage(),
-      start: "",
-      origin: "",
-      changes: new Map(),
-    };
-    if (parent !== null) this.#task(parent).children.push(task);
+    const task = newTask(id, this.updatedAt);
+    if (task.parent !== null) this.#task(task.parent).children.push(task);
     this.tasks.set(id, task);
     this.#count("queued", 1);
     return task;
   }
-}
-
-function record(changes: Map<string, Change>, change: Change): void {
-  const { path, before, after } = changes.get(change.path) ?? { ...change, after: change.before };
-  const now = change.after?.marked ? after : change.after;
-  // While a file is marked, its entry remembers the version to fall back on.
-  if (sameEntry(before, now) && !change.after?.marked) changes.delete(path);
-  else changes.set(path, { path, before, after: now });
 }

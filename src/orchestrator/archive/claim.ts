@@ -74,7 +74,7 @@ export function liveHost(archive: Archive): HostFile | undefined {
 
 /** The last host, if it died or gave up. */
 export const formerHost = (archive: Archive): HostFile | undefined =>
-  hostFiles(archive).find(({ host }) => host?.reach && !isLive(host))?.host;
+  hostFiles(archive).find(({ host }) => (host?.reach || host?.left) && !isLive(host))?.host;
 
 export class Claim {
   readonly #file: string;
