@@ -33,13 +33,19 @@ export interface Snapshot {
   warnings: string[];
 }
 
-export async function snapshot(repo: Repo, options: { home: string; carry: readonly string[] }): Promise<Snapshot> {
+export interface SnapshotOptions {
+  home: string;
+  /** Needed only at the end, so the config that names them can be read meanwhile. */
+  carry: readonly string[] | Promise<readonly string[]>;
+}
+
+export async function snapshot(repo: Repo, options: SnapshotOptions): Promise<Snapshot> {
   const working = async () => {
     const status = await readStatus(repo);
     return { status, ...(await readUncommitted(repo, status)) };
   };
   const [{ base, cut }, { status, patch, warnings }] = await both(readBase(repo, options.home), working());
-  const carried = carriedFolders(repo.top, status.ignored, options.carry);
+  const carried = carriedFolders(repo.top, status.ignored, await options.carry);
   const builtAt = lastBuilt(repo.top, carried);
   return {
     base: builtAt ? { ...base, builtAt } : base,
