@@ -32,7 +32,7 @@ export class Link {
     this.redis = redis;
     this.address = address;
     this.channels = channelsOf(address.options.db ?? 0);
-    redis.on("close", () => this.#loaded.clear());
+    redis.setMaxListeners(100).on("close", () => this.#loaded.clear());
   }
 
   get closed(): boolean {
@@ -63,6 +63,19 @@ export class Link {
         return whole();
       });
     }) as Promise<Reply>;
+  }
+
+  /** Waits for `work`, but only as long as Redis is there. */
+  whileConnected(work: Promise<unknown>): Promise<void> {
+    return new Promise((resolve) => {
+      const done = () => {
+        this.redis.off("close", done);
+        resolve();
+      };
+      this.redis.on("close", done);
+      if (this.redis.status === "ready") work.then(done, done);
+      else done();
+    });
   }
 
   explain(error: unknown): Error {

@@ -42,6 +42,7 @@ export class Server implements Serving {
   readonly #news: ReturnType<Notices["listen"]>;
   readonly #presence: ReturnType<Notices["listen"]>;
   readonly #chores: NodeJS.Timeout;
+  #hadError = false;
   #lastError?: { message: string; at: number };
 
   constructor(parts: Parts, options: ServeOptions, activate: (lease: Lease) => Promise<void>) {
@@ -54,7 +55,6 @@ export class Server implements Serving {
     this.#worker = new PatientWorker(QUEUE.name, (job, token = "") => this.#process(job, token), {
       connection: link.redis,
       prefix: QUEUE.prefix,
-      skipVersionCheck: true,
       concurrency: options.concurrency,
       lockDuration: options.leaseMs,
       stalledInterval: options.leaseMs,
@@ -64,7 +64,10 @@ export class Server implements Serving {
       removeOnComplete: { count: 0 },
       removeOnFail: { count: 0 },
     });
-    this.#worker.on("error", (error) => this.#complain(error));
+    this.#worker.on("error", (error) => {
+      this.#hadError = true;
+      this.#complain(error);
+    });
     this.#worker.on("lockRenewalFailed", () => this.#hear());
     this.#chores = setInterval(() => this.#doChores(), options.leaseMs).unref();
     this.#doChores();
@@ -85,7 +88,7 @@ export class Server implements Serving {
     const closed = link.call(() => this.#worker.close()).catch(() => {});
     await Promise.all([...this.#active.values()].map(({ returned }) => returned));
     // Without Redis the jobs cannot be finished, and will stall instead.
-    if (link.redis.status === "ready") await closed;
+    await link.whileConnected(closed);
     this.#news.stop();
   }
 
@@ -144,7 +147,10 @@ export class Server implements Serving {
   #doChores(): void {
     const { link, wakes } = this.#parts;
     if (link.redis.status !== "ready") return;
-    Promise.all([wakes.payDebts(), removeReleased(link)]).catch((error) => this.#complain(error));
+    // BullMQ's search for stalled jobs ends for good when Redis refuses it once.
+    const stallCheck = this.#hadError && this.#worker.startStalledCheckTimer();
+    this.#hadError = false;
+    Promise.all([stallCheck, wakes.payDebts(), removeReleased(link)]).catch((error) => this.#complain(error));
   }
 
   /** An outage repeats its error many times a second, and once in a while is enough. */

@@ -96,7 +96,7 @@ function makeSocketFolder({ TMPDIR = "" }: Env): string {
 
 function explain(complaint: string, folder: string): string {
   const cause = complaint.replace(/\.+$/, "") || "it gave no reason";
-  return /space left|quota|too large/i.test(complaint)
+  return /space left|quota|AOF write error/i.test(complaint)
     ? `the disk that holds ${folder} is full. Free some space there.`
     : `${cause}. Its data is in ${folder}; \`cordon doctor\` checks the installation.`;
 }

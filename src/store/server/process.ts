@@ -80,7 +80,6 @@ export function spawnServer(program: string, folder: string, socket: string): Se
 }
 
 function complaintIn(log: string): string {
-  const lines = log.trim().split("\n");
-  const line = lines.findLast((line) => /space left|quota|too large/i.test(line)) ?? lines.at(-1) ?? "";
+  const line = log.trim().split("\n").at(-1) ?? "";
   return line.replace(/^\d+:\w .*? [#*.-] /, "").trim();
 }

@@ -1,0 +1,111 @@
+// Real Redis servers for tests, and a proxy that can cut their connections at a chosen moment.
+import { once } from "node:events";
+import { mkdtempSync, rmSync } from "node:fs";
+import { type AddressInfo, connect, createServer, type Socket } from "node:net";
+import { join } from "node:path";
+import { Redis } from "ioredis";
+import { findServerProgram } from "../../src/store/server/private.js";
+import { Process } from "../support/process.js";
+
+export async function freePort(): Promise<number> {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const { port } = server.address() as AddressInfo;
+  await new Promise((resolve) => server.close(resolve));
+  return port;
+}
+
+/** BullMQ's own few keys, which belong to no run. */
+const QUEUE_KEY = /^cordon:tasks:(meta|id|events|marker|pc|stalled-check)$/;
+
+export type TestRedis = Awaited<ReturnType<typeof openRedis>>;
+
+/** `flags` is given the server's port. `admin` is a client on its socket. */
+export async function openRedis(flags: (port: number) => string[] = () => []) {
+  const folder = mkdtempSync("/tmp/cordon-redis-");
+  const [port, socket] = [await freePort(), join(folder, "redis.sock")];
+  const args = [
+    "--port",
+    `${port}`,
+    "--bind",
+    "127.0.0.1",
+    "--unixsocket",
+    socket,
+    "--save",
+    "",
+    "--appendonly",
+    "yes",
+  ];
+  const extra = flags(port);
+  let server: Process;
+
+  async function start() {
+    const program = findServerProgram(process.env) ?? "redis-server";
+    server = new Process(program, [...args, "--appendfsync", "always", ...extra], { cwd: folder, env: {} });
+    await server.line(/ready to accept connections/i);
+  }
+  async function kill() {
+    server.killGroup();
+    await server.done;
+  }
+
+  await start();
+  const password = extra.includes("--requirepass") ? extra[extra.indexOf("--requirepass") + 1] : undefined;
+  const admin = new Redis({ path: socket, password, maxRetriesPerRequest: null, retryStrategy: () => 20 });
+  admin.on("error", () => {});
+  return {
+    url: `redis://127.0.0.1:${port}`,
+    port,
+    socket,
+    admin,
+    start,
+    kill,
+    restart: () => kill().then(start),
+    /** Keys that belong to a run or a job. Packs that no run uses are on their way out, and do not count. */
+    async leftKeys() {
+      const keys = (await admin.keys("*")).filter((key) => !QUEUE_KEY.test(key));
+      const expiring = await Promise.all(
+        keys.map(async (key) => /:(pack|cool):/.test(key) && (await admin.pttl(key)) !== -1),
+      );
+      return keys.filter((_, index) => !expiring[index]).sort();
+    },
+    async close() {
+      admin.disconnect();
+      await kill();
+      rmSync(folder, { recursive: true, force: true });
+    },
+  };
+}
+
+/** `drop`: the request never arrives. `deafen`: it arrives, and its answer is lost. Both end the connection. */
+export type Verdict = "pass" | "drop" | "deafen";
+
+export async function openProxy(port: number, judge: (request: Buffer) => Verdict) {
+  const sockets = new Set<Socket>();
+  const server = createServer((client) => {
+    const redis = connect(port, "127.0.0.1");
+    let deaf = false;
+    for (const socket of [client, redis]) {
+      sockets.add(socket.setNoDelay());
+      socket.on("error", () => {});
+    }
+    client.on("close", () => redis.end());
+    redis.on("close", () => client.destroy());
+    redis.on("data", (answer) => deaf || client.write(answer));
+    client.on("data", (request) => {
+      if (deaf) return;
+      const verdict = judge(request);
+      deaf = verdict !== "pass";
+      if (verdict !== "drop") redis.write(request);
+      if (deaf) redis.end();
+    });
+  }).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  return {
+    url: `redis://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    close() {
+      server.close();
+      for (const socket of sockets) socket.destroy();
+    },
+  };
+}
