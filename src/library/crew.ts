@@ -20,7 +20,7 @@ export function checkKey({ env }: Site, { root, config }: Run): void {
 export async function hireCrew({ home, env, notify }: Site, options: HostOptions): Promise<Crew> {
   const { sandbox = "auto", image, concurrency = DEFAULT_CONCURRENCY } = options;
   const [backend, { startWorker }] = await Promise.all([
-    openBackend(sandbox, { home, env, image }),
+    openBackend(sandbox, { home, env, image, notify }),
     import("../worker/worker.js"),
   ]);
   let worker: Promise<{ close(): Promise<void> }> | undefined;

@@ -61,7 +61,7 @@ export function checkTerms(options: Omit<RunOptions, "prompt">): void {
     .flat()
     .map((rule) => rule && ruleProblem(rule))
     .find(Boolean);
-  if (problem) throw new UsageError(`narrow.permissions cannot be used. ${problem}`);
+  if (problem) throw new UsageError(`The rule ${problem}`);
 }
 
 export function checkText(what: "prompt" | "message", text: unknown): void {

@@ -25,7 +25,7 @@ export async function startWorker(options: WorkerOptions): Promise<WorkerHandle>
     extensions: options.allowExtensions ?? false,
   };
 
-  const opening = [openBackend(sandbox, { home, env, image }), connectStore(redis)] as const;
+  const opening = [openBackend(sandbox, { home, env, image, notify }), connectStore(redis)] as const;
   const opened = await Promise.allSettled(opening);
   let released: Promise<unknown> | undefined;
   const release = async () => {

@@ -2,6 +2,7 @@
 import { lstatSync, statSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
+import { messageOf } from "../core/errors.js";
 import { DAY_MS } from "../sandbox/git/cache.js";
 import { Checkouts } from "../sandbox/git/checkouts.js";
 import { gitLines } from "../sandbox/git/git.js";
@@ -26,11 +27,13 @@ export interface Collected {
 
 /** What `cordon gc` does. */
 export async function collect(site: Site, { days = KEEP.days, dryRun = false }): Promise<Collected> {
+  const usesDocker = allRuns({ ...site, notify: () => {} }).some(({ record }) => record.sandbox === "docker");
   const collected = await collectArchives(site, days, dryRun);
   if (dryRun) return collected;
   const cache = join(site.home, "cache");
   const before = sizeOf(cache);
   await removeLeftovers(site.home);
+  if (usesDocker) await removeContainers(site);
   await Promise.all([pruneCheckouts(site, days * DAY_MS), pruneSetups(site.home, { days: Math.min(days, 14) })]);
   return { ...collected, bytes: collected.bytes + Math.max(0, before - sizeOf(cache)) };
 }
@@ -97,6 +100,16 @@ async function removeLeftovers(home: string): Promise<void> {
   ]) {
     if (ageOf(folder) > HOUR_MS) await rm(folder, { recursive: true, force: true });
   }
+}
+
+async function removeContainers({ env, notify }: Site): Promise<void> {
+  const [{ connectDocker }, { removeOrphans }] = await Promise.all([
+    import("../core/docker.js"),
+    import("../core/containers.js"),
+  ]);
+  await connectDocker(env)
+    .then(removeOrphans)
+    .catch((error: unknown) => notify(`No containers were looked for: ${messageOf(error)}`));
 }
 
 async function pruneCheckouts({ home, env }: Site, maxAgeMs?: number): Promise<void> {

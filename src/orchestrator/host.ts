@@ -73,10 +73,11 @@ export class Host {
   }
 
   async #host(): Promise<Report> {
-    const { archive, claim } = this.hosting;
+    const { archive, claim, recorder, venue } = this.hosting;
     try {
       await this.#attend();
     } catch (error) {
+      if (venue.shared) await unlessAborted(recorder.release(venue.store), AbortSignal.timeout(500)).catch(() => {});
       await this.#disband({ erase: false });
       return this.#giveUp(error);
     }

@@ -43,6 +43,13 @@ export class Recorder {
     return store.remove(this.archive.id, length);
   }
 
+  /** Lets a shared Redis drop the run in time, if it goes no further than the disk has it. */
+  async release(store: Store): Promise<void> {
+    const length = this.#seen;
+    await this.archive.sync();
+    await store.release(this.archive.id, length);
+  }
+
   /** Blobs go first, so that a reader never meets an entry that names a missing one. */
   async #keep(store: Store, { entries, blobs }: LogPage): Promise<void> {
     const { archive } = this;
