@@ -4,7 +4,7 @@ import type { HookEvent } from "./config.js";
 import type { Budget, Effect } from "./limits.js";
 import type { Answer, Deadline, Letter } from "./mail.js";
 import type { Message, Purpose, StopReason, Tokens, ToolResult } from "./messages.js";
-import type { Claim, Outcome, Question, Status, Verify } from "./report.js";
+import type { Claim, Ending, Outcome, Question, Status, Verify } from "./report.js";
 import type { Brief } from "./run.js";
 
 export type ContextLayer = "instructions" | "catalog" | "history" | "additions";
@@ -58,6 +58,11 @@ export interface Conflict {
   reason: string;
 }
 
+export interface Input {
+  from: "user" | "parent";
+  text: string;
+}
+
 export type Wait = "children" | "approval" | "rate limit" | "budget" | "worker";
 
 interface Payloads {
@@ -67,6 +72,9 @@ interface Payloads {
   "task.parked": { waitsFor: Wait; until?: number };
   /** The inbox is read up to here. */
   "mail.read": { count: number };
+  /** A message waits for the next step, and is then handled: it enters the context, or is a command. */
+  "input.received": Input;
+  "input.handled": Record<never, never>;
   /** `budget` holds the task's limits from now on. */
   "turn.started": {
     turn: number;
@@ -74,6 +82,8 @@ interface Payloads {
     budget: Budget;
     deadline?: Deadline;
   };
+  /** The turn's end is decided. It stops once its children have. */
+  "turn.stopping": Ending;
   "turn.stopped": Outcome;
 
   /** `prefix` is the blob of the system prompt and the tool list. */
@@ -119,8 +129,11 @@ interface Payloads {
     output?: string;
     ms: number;
   };
-  /** Journaled ahead of a call that can reach outside the workspace, which therefore never runs twice. */
-  "tool.started": { receipt: string };
+  /**
+   * Journaled for a call that waits, or that can reach outside the workspace, so that it never starts twice.
+   * `input` is present if a hook rewrote it.
+   */
+  "tool.started": { receipt: string; input?: unknown };
   "tool.completed": Receipt & { result: ToolResult };
   /** The next checkpoint, as its difference from the last. With `origin`, the task's changes count from that blob. */
   "files.changed": { changes: Change[]; origin?: string };

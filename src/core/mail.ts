@@ -8,12 +8,15 @@ export type Answer = "once" | "always" | "no";
 /** `deadline` is the sender's own, which binds the turn that the mail starts. */
 export type Mail =
   | { kind: "start"; brief: Brief; deadline?: Deadline }
-  /** Steers a running task, or starts a finished one's next turn. With `for`, it is on its way to that descendant. */
-  | { kind: "message"; from: "user" | "parent"; text: string; for?: string; deadline?: Deadline }
+  /**
+   * Steers a running task, or starts a finished root's next turn. Only a parent `opens` a child's next turn, so a
+   * finished child passes any other message up, `for` itself.
+   */
+  | { kind: "message"; from: "user" | "parent"; text: string; for?: string; opens?: true; deadline?: Deadline }
   /** Carries on a turn that was cut short. `budget` replaces those of its limits that it names. */
   | { kind: "resume"; budget?: Budget; deadline?: Deadline }
-  /** Starts a turn on top of the checkpoint `onto`, with the task's changes merged in and conflicts marked. */
-  | { kind: "rework"; onto: string; problem: string; deadline?: Deadline }
+  /** Starts a turn on top of the checkpoint `onto`, with the task's changes since `since` merged in and conflicts marked. */
+  | { kind: "rework"; onto: string; since: string; problem: string; deadline?: Deadline }
   | { kind: "returned"; child: string; outcome: Outcome }
   | { kind: "answer"; question: string; answer: Answer };
 

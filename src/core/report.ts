@@ -82,6 +82,9 @@ export interface Outcome {
   setup?: true;
 }
 
+/** An outcome before the files are known. Where no report was made, it has only a status and a reason. */
+export type Ending = Pick<Outcome, "status" | "reason"> & Partial<Omit<Outcome, "files" | "origin" | "checkpoint">>;
+
 export const Denial = z.object({
   task: z.string(),
   tool: z.string().describe("A tool's name, or `network` for a connection that the proxy refused."),

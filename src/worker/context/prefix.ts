@@ -1,0 +1,66 @@
+// The part of a request that stays fixed between compactions, and that sibling tasks share.
+import { z } from "zod";
+import type { Fact, Source } from "../../core/events.js";
+import type { ToolDefinition } from "../../core/messages.js";
+import { estimateTokens } from "../../core/text.js";
+import type { Task } from "../task/task.js";
+import type { Tool } from "../tools/tool.js";
+import { toolsOf } from "../tools/toolbox.js";
+import { catalogOf } from "./catalog.js";
+import { instructionsOf } from "./instructions.js";
+
+export interface Prefix {
+  system: string;
+  tools: ToolDefinition[];
+}
+
+/** A piece of the system prompt. `cut` is how many tokens of it were left out. */
+export interface Section extends Pick<Source, "source" | "cut"> {
+  text: string;
+}
+
+export async function buildPrefix(task: Task): Promise<Fact<"context.built">> {
+  const held = await toolsOf(task);
+  const tools = held.map(definitionOf);
+  const [instructions, catalog] = [instructionsOf(task), catalogOf(task, held)];
+  const listed = (layer: Source["layer"], sections: Section[]) =>
+    sections.map(({ text, ...section }): Source => ({ layer, ...section, tokens: estimateTokens(text) }));
+  const manifest = [
+    ...listed("instructions", instructions),
+    ...listed("catalog", [...catalog, { source: "tools", text: JSON.stringify(tools) }]),
+  ];
+  const prefix: Prefix = { system: [...instructions, ...catalog].map(({ text }) => text).join("\n\n"), tools };
+  return { type: "context.built", prefix: task.journal.keep(Buffer.from(JSON.stringify(prefix))), manifest };
+}
+
+const parsed = new WeakMap<Buffer, Prefix>();
+
+/** From the journal, so that it stays the same on a worker of another version. */
+export async function prefixOf({ id, state, files }: Task): Promise<Prefix & { bytes: number }> {
+  if (!state.history.prefix) throw new Error(`${id} has no context yet.`);
+  const blob = await files.blob(state.history.prefix);
+  const prefix: Prefix = parsed.get(blob) ?? JSON.parse(blob.toString());
+  parsed.set(blob, prefix);
+  return { ...prefix, bytes: blob.length };
+}
+
+const definitions = new WeakMap<Tool, ToolDefinition>();
+
+function definitionOf(tool: Tool): ToolDefinition {
+  const { name, description, input } = tool;
+  const definition = definitions.get(tool) ?? { name, description, schema: tool.schema ?? schemaOf(input) };
+  definitions.set(tool, definition);
+  return definition;
+}
+
+/** Without the bounds that zod gives every integer, which cost tokens and say nothing. */
+export function schemaOf(input: z.ZodType): Record<string, unknown> {
+  const { $schema, ...schema } = z.toJSONSchema(input, {
+    io: "input",
+    override({ jsonSchema }) {
+      if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+      if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
+    },
+  });
+  return schema;
+}

@@ -1,0 +1,24 @@
+import { CONFLICT_LABELS } from "../../core/checkpoint.js";
+import type { Fact } from "../../core/events.js";
+import type { Mail } from "../../core/mail.js";
+import { note, type Task } from "../task/task.js";
+import { listConflicts, mergeTrees } from "./merge.js";
+
+export const HOW_TO_RESOLVE = `In text files, the part after <<<<<<< ${CONFLICT_LABELS.ours} is what was already there, and the part before >>>>>>> ${CONFLICT_LABELS.theirs} is the change being merged. Keep what both meant, and remove the markers.`;
+
+/** The child's side of being sent back: its files become the newer tree with its own changes merged in. */
+export async function rework(task: Task, { onto, since, problem }: Extract<Mail, { kind: "rework" }>): Promise<Fact[]> {
+  const { files } = task.state;
+  const [ancestor, ours] = await Promise.all([task.files.checkpoint(since), task.files.checkpoint(onto)]);
+  const { checkpoint, conflicts } = await mergeTrees(task, { ancestor, ours, theirs: files.result.checkpoint });
+  const text = [
+    problem,
+    "Your files now hold the others' work with your changes merged in.",
+    ...(conflicts.length > 0 ? [`These conflict:\n${listConflicts(conflicts)}`, HOW_TO_RESOLVE] : []),
+    "Make the whole work together without undoing theirs, check it, and report again.",
+  ];
+  return [
+    { type: "files.changed", changes: checkpoint.since(files.checkpoint), origin: onto },
+    note("rework", text.join("\n\n")),
+  ];
+}

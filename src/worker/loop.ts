@@ -1,0 +1,30 @@
+import { openContext, takeInputs } from "./context/inputs.js";
+import { resumeChildren, tellOfChildren } from "./delegation/collect.js";
+import { takeStep } from "./model/step.js";
+import { readMail } from "./task/inbox.js";
+import { Park } from "./task/signals.js";
+import type { Task } from "./task/task.js";
+import { answerCalls } from "./tools/calls.js";
+import { judgePlainEnding } from "./verify/conclude.js";
+
+/**
+ * Returns when a report is accepted. Each round first finishes what the journal shows as unfinished, so an activation
+ * enters here wherever the last one left off.
+ */
+export async function runLoop(task: Task): Promise<void> {
+  task.signal.throwIfAborted();
+  await openContext(task);
+  for (;;) {
+    await resumeChildren(task);
+    await answerCalls(task);
+    await judgePlainEnding(task);
+    if (task.turn.ending) return;
+
+    task.signal.throwIfAborted();
+    if (task.worker.draining.aborted) throw new Park("worker", Date.now());
+    await readMail(task);
+    await tellOfChildren(task);
+    await takeInputs(task);
+    await takeStep(task);
+  }
+}

@@ -1,0 +1,104 @@
+// A task's children, as a fold over the journal.
+import type { Event } from "../../core/events.js";
+import type { Outcome } from "../../core/report.js";
+
+export interface Child {
+  id: string;
+  agent: string;
+  description: string;
+  background: boolean;
+  /** The call that waits for its turn, if any does. */
+  receipt?: string;
+  /** Absent while it runs. */
+  outcome?: Outcome;
+  /** Its turn was cut short from above, so resuming this task resumes it. */
+  interrupted: boolean;
+  /** It was running when this task's own turn was cut short or resumed. */
+  halted: boolean;
+  reported: boolean;
+  /** How many times it was sent back since it was last given work. */
+  reworks: number;
+  /** The outcome that was last merged. */
+  merged?: Pick<Outcome, "origin" | "checkpoint">;
+}
+
+/** The blob from which a child's unmerged changes count. */
+export const ancestorOf = ({ merged }: Child, { origin }: Outcome): string =>
+  merged?.origin === origin ? merged.checkpoint : origin;
+
+export const hasUnmergedChanges = (child: Child): boolean =>
+  child.outcome !== undefined && child.outcome.checkpoint !== ancestorOf(child, child.outcome);
+
+export class Children {
+  readonly #byId = new Map<string, Child>();
+  /** A child's report has entered the context since the model last spoke. */
+  unread = false;
+
+  /** In the order in which they were started. */
+  get all(): Child[] {
+    return [...this.#byId.values()];
+  }
+
+  get running(): Child[] {
+    return this.all.filter((child) => !child.outcome);
+  }
+
+  get(id: string): Child | undefined {
+    return this.#byId.get(id);
+  }
+
+  apply(event: Event): void {
+    const child = "child" in event ? this.#byId.get(event.child) : undefined;
+    const fresh = { outcome: undefined, interrupted: false, halted: false, reported: false };
+    switch (event.type) {
+      case "subagent.started": {
+        const { child: id, agent, description, receipt, background = false } = event;
+        this.#byId.set(id, {
+          id,
+          agent,
+          description,
+          background,
+          receipt: background ? undefined : receipt,
+          reworks: 0,
+          ...fresh,
+        });
+        break;
+      }
+      case "subagent.continued":
+        if (!child) break;
+        Object.assign(child, fresh);
+        if (event.cause === "message") Object.assign(child, { receipt: event.receipt, reworks: 0 });
+        if (event.cause === "rework") child.reworks++;
+        break;
+      case "subagent.returned": {
+        if (!child) break;
+        const { stoppedBy } = event.outcome;
+        child.outcome = event.outcome;
+        child.interrupted =
+          stoppedBy !== undefined && (stoppedBy !== child.id || (child.halted && wasCancelled(child)));
+        break;
+      }
+      case "subagent.merged":
+        if (child?.outcome) child.merged = { origin: child.outcome.origin, checkpoint: event.checkpoint };
+        break;
+      case "subagent.reported":
+        if (child) child.reported = true;
+        this.unread = true;
+        break;
+      case "model.responded":
+        if (event.purpose === "step") this.unread = false;
+        break;
+      case "turn.stopping":
+        for (const one of this.running) one.halted = true;
+        break;
+      case "turn.started":
+        for (const one of this.all) {
+          if (event.cause === "resume") one.halted ||= !one.outcome || one.interrupted;
+          else Object.assign(one, { receipt: undefined, interrupted: false });
+        }
+        break;
+    }
+  }
+}
+
+const wasCancelled = (child: Child): boolean => child.outcome?.status === "cancelled";

@@ -1,0 +1,45 @@
+// A task's files, as a fold over the journal.
+import { type Change, Checkpoint } from "../../core/checkpoint.js";
+import type { Event } from "../../core/events.js";
+
+export class Files {
+  /** The blob that its changes count from. */
+  origin: string;
+  checkpoint: Checkpoint;
+  /** For each file that holds conflict markers, the change back to its last version without them. */
+  readonly #marked = new Map<string, Change>();
+  #beforeRework?: { origin: string; checkpoint: Checkpoint };
+
+  constructor(start: Checkpoint = Checkpoint.base) {
+    this.origin = start.id;
+    this.checkpoint = start;
+  }
+
+  get marked(): string[] {
+    return [...this.#marked.keys()];
+  }
+
+  /**
+   * What the task hands over, which never holds markers. After a rework that it did not finish, that is its work as it
+   * was before, so that the conflict comes up again at the next merge.
+   */
+  get result(): { origin: string; checkpoint: Checkpoint } {
+    if (this.#beforeRework) return this.#beforeRework;
+    return { origin: this.origin, checkpoint: this.checkpoint.with([...this.#marked.values()]) };
+  }
+
+  apply({ changes, origin }: Event<"files.changed">): void {
+    if (origin) {
+      this.#beforeRework = this.result;
+      this.origin = origin;
+    }
+    for (const { path, before, after } of changes) {
+      const clean = this.#marked.has(path) ? (this.#marked.get(path)?.after ?? null) : before;
+      // Markers that were there when the task started are not its conflict.
+      if (after?.marked && !clean?.marked) this.#marked.set(path, { path, before: after, after: clean });
+      else this.#marked.delete(path);
+    }
+    this.checkpoint = this.checkpoint.with(changes);
+    if (this.#marked.size === 0) this.#beforeRework = undefined;
+  }
+}

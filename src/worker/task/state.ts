@@ -1,0 +1,162 @@
+// All that a worker knows of a task. It is only ever changed by applying the next event.
+import type { Checkpoint } from "../../core/checkpoint.js";
+import type { Event, Input, Todo } from "../../core/events.js";
+import type { Budget } from "../../core/limits.js";
+import type { Deadline } from "../../core/mail.js";
+import { textOf } from "../../core/messages.js";
+import type { Ending, Status, Verify } from "../../core/report.js";
+import type { Brief } from "../../core/run.js";
+import { Calls } from "./calls.js";
+import { Children } from "./children.js";
+import { Files } from "./files.js";
+import { History } from "./history.js";
+
+export interface Turn {
+  number: number;
+  startedAt: number;
+  deadline?: Deadline;
+  steps: number;
+  /** Replies in a row that could not be used. */
+  unusable: number;
+  /** Failed model calls in a row, and when the next may be tried. */
+  faults: number;
+  retryAt?: number;
+  /** Reports that were sent back. */
+  rejections: number;
+  /** The last run of `verify`, and the checkpoint that it ran on. */
+  verified?: { checkpoint: string; verify: Verify };
+  /** The text of a reply with no calls, until it has been judged as a report. */
+  plainEnding?: string;
+  ending?: Ending;
+}
+
+export class State {
+  readonly history = new History();
+  readonly calls = new Calls();
+  readonly children = new Children();
+  readonly files: Files;
+  /** How many events and letters it has taken in. */
+  events = 0;
+  letters = 0;
+  /** Absent between turns. */
+  turn?: Turn;
+  turns = 0;
+  lastStatus?: Status;
+  readonly inputs: Input[] = [];
+  budget: Budget;
+  todos: Todo[] = [];
+  warnings = new Set<string>();
+  /** The agent's last words, which stand in for a summary if it makes no report. */
+  lastWords = "";
+  /** A model call that was requested and has neither answered nor failed. */
+  inFlight?: Event<"model.requested">;
+  /** An activation has begun and has not ended. */
+  active = false;
+  crashes = 0;
+  /** The agent may rely on things in its sandbox that no checkpoint holds. */
+  usedShell = false;
+
+  constructor(
+    readonly brief: Brief,
+    start: Checkpoint,
+  ) {
+    this.files = new Files(start);
+    this.budget = brief.budget;
+  }
+
+  apply(event: Event): void {
+    this.events = event.seq + 1;
+    this.history.apply(event);
+    this.calls.apply(event);
+    this.children.apply(event);
+    if (this.turn) this.#applyToTurn(this.turn, event);
+    switch (event.type) {
+      case "task.activated":
+        this.active = true;
+        this.crashes = event.crashes;
+        break;
+      case "task.parked":
+        this.active = false;
+        break;
+      case "mail.read":
+        this.letters = event.count;
+        break;
+      case "input.received":
+        this.inputs.push({ from: event.from, text: event.text });
+        break;
+      case "input.handled":
+        this.inputs.shift();
+        break;
+      case "turn.started": {
+        const { turn: number, at: startedAt, deadline } = event;
+        const plainEnding = this.turn?.plainEnding;
+        this.turn = { number, startedAt, deadline, steps: 0, unusable: 0, faults: 0, rejections: 0, plainEnding };
+        this.turns = number;
+        this.budget = event.budget;
+        break;
+      }
+      case "turn.stopped":
+        this.turn = undefined;
+        this.lastStatus = event.status;
+        this.active = false;
+        break;
+      case "model.requested":
+        this.inFlight = event;
+        break;
+      case "model.responded":
+        this.inFlight = undefined;
+        this.crashes = 0;
+        break;
+      case "model.failed":
+        this.inFlight = undefined;
+        break;
+      case "message.appended":
+        if (event.message.role === "assistant") this.lastWords = textOf(event.message.content) || this.lastWords;
+        if (event.source === "recovery") this.usedShell = false;
+        break;
+      case "tool.completed":
+        this.crashes = 0;
+        this.usedShell ||= event.tool === "Bash";
+        break;
+      case "files.changed":
+        this.files.apply(event);
+        break;
+      case "todo.updated":
+        this.todos = event.todos;
+        break;
+      case "warning":
+        this.warnings.add(event.text);
+        break;
+    }
+  }
+
+  #applyToTurn(turn: Turn, event: Event): void {
+    switch (event.type) {
+      case "model.responded":
+        Object.assign(turn, { faults: 0, retryAt: undefined });
+        if (event.purpose !== "step") break;
+        turn.steps++;
+        turn.unusable = event.stop === "done" ? 0 : turn.unusable + 1;
+        break;
+      case "model.failed":
+        Object.assign(turn, { faults: turn.faults + 1, retryAt: event.retryAt });
+        break;
+      case "message.appended": {
+        const { role, content } = event.message;
+        if (role === "assistant" && !content.some(({ type }) => type === "tool_call"))
+          turn.plainEnding = textOf(content);
+        if (event.source === "retry") turn.plainEnding = undefined;
+        break;
+      }
+      case "verification.completed":
+        if (!event.final) turn.rejections++;
+        if (event.verify) turn.verified = { checkpoint: this.files.checkpoint.id, verify: event.verify };
+        break;
+      case "turn.stopping": {
+        const { type, task, seq, at, ...ending } = event;
+        turn.ending = ending;
+        break;
+      }
+    }
+  }
+}

@@ -1,0 +1,41 @@
+import type { z } from "zod";
+import { oneLine, some } from "../../core/text.js";
+import type { OpenCall } from "../task/calls.js";
+import { type Tool, ToolError } from "./tool.js";
+
+/** Throws a `ToolError` that a weak model can mend its call by. */
+export function parseCall(
+  call: Pick<OpenCall, "tool" | "input">,
+  tool: Tool | undefined,
+  held: Tool[],
+): { tool: Tool; input: unknown } {
+  if (!tool) {
+    const names = some(
+      held.map(({ name }) => name),
+      40,
+    );
+    throw new ToolError(`You have no tool named ${oneLine(call.tool, 80)}. Your tools are ${names}.`, "protocol");
+  }
+  if (typeof call.input !== "object" || call.input === null) {
+    throw new ToolError(
+      `The arguments were not one valid JSON object. Call ${tool.name} again with valid JSON.`,
+      "protocol",
+    );
+  }
+  const parsed = tool.input.safeParse(call.input);
+  // Some models write null for each field that they mean to leave out.
+  const { data, error } = parsed.success ? parsed : tool.input.safeParse(withoutNulls(call.input));
+  if (!error) return { tool, input: data };
+  throw new ToolError(
+    `The input does not fit ${tool.name}, so nothing ran. Mend it and call again:\n${problemsOf(error)}`,
+    "protocol",
+  );
+}
+
+export const problemsOf = ({ issues }: z.ZodError): string =>
+  issues
+    .slice(0, 10)
+    .map(({ path, message }) => `- ${path.join(".") || "input"}: ${oneLine(message)}`)
+    .join("\n");
+
+const withoutNulls = (input: object): unknown => JSON.parse(JSON.stringify(input), (_key, value) => value ?? undefined);

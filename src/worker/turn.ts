@@ -1,0 +1,63 @@
+// A turn from the outside: whatever ends it becomes an outcome, once no child is left running.
+import { codeOf, messageOf, UsageError } from "../core/errors.js";
+import type { Ending, Outcome } from "../core/report.js";
+import { LeaseLost, StoreFull } from "../store/store.js";
+import { runLoop } from "./loop.js";
+import { ModelFault } from "./model/provider.js";
+import { Park, Stop } from "./task/signals.js";
+import type { Task } from "./task/task.js";
+
+/** Returns when the turn has stopped. Throws `Park` if it has to wait. */
+export async function takeTurn(task: Task): Promise<void> {
+  try {
+    if (!task.turn.ending) await runLoop(task);
+  } catch (thrown) {
+    // A call that was aborted may reject with anything.
+    const error = task.signal.aborted ? task.signal.reason : thrown;
+    if (error instanceof Park || error instanceof LeaseLost || error instanceof StoreFull) throw error;
+    if (!task.turn.ending) task.journal.add({ type: "turn.stopping", ...endingOf(task, error) });
+  }
+  await stopChildren(task);
+
+  const outcome = await outcomeOf(task);
+  task.journal.add({ type: "turn.stopped", ...outcome });
+  if (task.parent) task.journal.post(task.parent, { kind: "returned", child: task.id, outcome });
+  task.worker.log?.(`${task.id} ${outcome.status}`);
+}
+
+function endingOf(task: Task, error: unknown): Ending {
+  if (error instanceof Stop) return error.ending;
+  const reason = task.mask(messageOf(error));
+  if (codeOf(error) === "ENOSPC") {
+    return {
+      status: "failed",
+      reason: `The disk of ${task.worker.name} is full. Free some space, then resume the run.`,
+    };
+  }
+  const setup =
+    error instanceof UsageError ||
+    (error instanceof ModelFault && error.detail.kind === "setup") ||
+    (error instanceof Error && error.name === "SetupFailed");
+  if (!setup && !(error instanceof ModelFault) && error instanceof Error)
+    task.worker.log?.(`${task.id}: ${error.stack}`);
+  return { status: "failed", reason, ...(setup && { setup }) };
+}
+
+async function stopChildren({ id, state, journal, worker, turn }: Task): Promise<void> {
+  const { running } = state.children;
+  if (running.length === 0) return;
+  // The flush shows that this activation still holds the task, and posts the mail that they may not have yet.
+  await journal.flush();
+  const reason = turn.ending?.status === "cancelled" ? turn.ending.reason : `Its parent, ${id}, stopped.`;
+  await Promise.all(running.map((child) => worker.store.cancel(child.id, reason)));
+  throw new Park("children");
+}
+
+async function outcomeOf(task: Task): Promise<Outcome> {
+  const { origin, checkpoint } = task.state.files.result;
+  const files = checkpoint.since(await task.files.checkpoint(origin)).map(({ path }) => path);
+  const { ending } = task.turn;
+  if (!ending) throw new Error(`${task.id} left its loop without an ending.`);
+  const unreported = { summary: task.state.lastWords, claims: [], risks: [], next: [], verify: null };
+  return { ...unreported, ...ending, files, origin, checkpoint: task.publish(checkpoint) };
+}
