@@ -68,7 +68,7 @@ export function survey({ cwd, env, home }: Site, { trust = false, hooks = true }
     ({ carry }) => carry,
     () => [],
   );
-  const ground = { repo, project, snapshot: repo.then(async (found) => snapshot(found, { home, carry: await carry })) };
+  const ground = { repo, project, snapshot: repo.then((found) => snapshot(found, { home, carry })) };
   // Whoever awaits a part hears of its failure.
   for (const part of Object.values(ground)) part.catch(() => {});
   return ground;
