@@ -1,6 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, it } from "vitest";
+import Docker from "dockerode";
+import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { ownerLabel } from "../../src/core/containers.js";
 import { UsageError } from "../../src/core/errors.js";
 import { openDocker } from "../../src/sandbox/docker/backend.js";
@@ -107,6 +108,21 @@ withEngine("the Docker backend", () => {
     await expect(first.settle(anything)).rejects.toThrow(SandboxDied);
     expect(await sh((await workspace()).sandbox, "cat many/599.txt")).toBe("599");
     expect(await containers("cordon.role=shelf")).toHaveLength(1);
+  });
+
+  it("copies the files on an engine that cannot mount an overlay", async () => {
+    const { createContainer } = Docker.prototype;
+    const spy = vi.spyOn(Docker.prototype, "createContainer").mockImplementation(function (options) {
+      return createContainer.call(this, JSON.parse(JSON.stringify(options).replaceAll('"overlay"', '"unknown"')));
+    });
+    onTestFinished(() => spy.mockRestore());
+    const { open, backend } = await bench(MANY);
+    expect(await sh(await open(), "cat many/599.txt")).toBe("599");
+    spy.mockClear();
+    await open();
+    expect(spy).toHaveBeenCalledOnce();
+    await backend.close();
+    expect(await leftovers()).toBe("");
   });
 
   it.each([IMAGES.node, IMAGES.perl])("reaches a granted host from %s, and no other", async (image) => {

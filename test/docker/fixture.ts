@@ -4,13 +4,12 @@ import { openDocker } from "../../src/sandbox/docker/backend.js";
 import { Checkouts } from "../../src/sandbox/git/checkouts.js";
 import { findRepo } from "../../src/sandbox/git/repo.js";
 import { snapshot } from "../../src/sandbox/git/snapshot.js";
-import type { Backend, Sandbox, SandboxPlan } from "../../src/sandbox/sandbox.js";
+import type { Sandbox, SandboxPlan } from "../../src/sandbox/sandbox.js";
 import { Workspace } from "../../src/sandbox/workspace.js";
+import type { MakeBackend } from "../sandbox/fixture.js";
 import type { Files } from "../support/stage.js";
 import { world } from "../support/world.js";
 import { engine, IMAGES } from "./engine.js";
-
-export type MakeBackend = (options: { home: string; env: Record<string, string | undefined> }) => Promise<Backend>;
 
 export const dockerBackend: MakeBackend = ({ home, env }) =>
   openDocker({ home, env: { ...env, ...engine }, image: IMAGES.node });

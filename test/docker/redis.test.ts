@@ -1,9 +1,10 @@
+import { rmSync } from "node:fs";
+import { join } from "node:path";
 import { Redis } from "ioredis";
 import { expect, it, onTestFinished } from "vitest";
-import { redisContainer } from "../../src/store/server/container.js";
-import { containers, docker, engine, IMAGES, inspect, leftovers, PATIENT, REDIS, withEngine } from "./engine.js";
-
-const options = { home: "/a/state/folder", env: { ...engine, ...REDIS } };
+import { startRedisContainer } from "../../src/store/server/container.js";
+import { world } from "../support/world.js";
+import { containers, docker, engine, IMAGES, inspect, leftovers, REDIS, withEngine } from "./engine.js";
 
 function client(url: string): Redis {
   const redis = new Redis(url, { retryStrategy: () => null }).on("error", () => {});
@@ -11,49 +12,57 @@ function client(url: string): Redis {
   return redis;
 }
 
+async function runs() {
+  const { root } = await world();
+  const start = (run: string, env = {}) =>
+    startRedisContainer({ folder: join(root, run), env: { ...engine, ...REDIS, ...env } });
+  return { root, start };
+}
+
 withEngine("the private Redis in a container", () => {
-  it("starts once for commands that ask together, with a password, on loopback", async () => {
-    const boxes = await Promise.all([1, 2, 3].map(() => redisContainer(options)));
-    const [box] = boxes;
-    expect([await box.find(), await box.hasData()]).toEqual([undefined, false]);
-    const urls = await Promise.all(boxes.map((one) => one.start()));
-    expect(new Set(urls).size).toBe(1);
-
-    const [url] = urls;
-    const redis = client(url);
-    await expect(client(url.replace(/:\w+@/, "")).get("a")).rejects.toThrow();
-    const { NetworkSettings, Config } = await inspect((await containers("cordon.role=redis"))[0]);
+  it("has a password, listens on loopback, serves one run and leaves nothing", async () => {
+    const { start } = await runs();
+    const server = await start("one");
+    await expect(client(server.address.replace(/:\w+@/, "")).get("a")).rejects.toThrow();
+    const { NetworkSettings, Config, HostConfig } = await inspect((await containers("cordon.role=redis"))[0]);
     expect(NetworkSettings.Ports["6379/tcp"].map(({ HostIp }) => HostIp)).toEqual(["127.0.0.1"]);
-    expect(Config.User).toBe("65534:65534");
+    expect([Config.User, HostConfig.CapDrop]).toEqual(["65534:65534", ["ALL"]]);
 
-    await redis.shutdown().catch(() => {});
-    await box.gone({ erase: true });
+    await expect(start("one")).rejects.toThrow(/Another Cordon process/);
+    await client(server.address).set("a", "one's");
+    const other = await start("two");
+    expect(await client(other.address).get("a")).toBeNull();
+    await Promise.all([server.stop(), other.stop()]);
     expect(await leftovers()).toBe("");
   });
 
-  it("keeps its data through a kill, and stops by itself once nobody is connected", async () => {
-    const box = await redisContainer(options);
-    await client(await box.start()).set("step", "kept");
+  it("keeps an unfinished run through a kill and a stop, until its folder is deleted", async () => {
+    const { start, root } = await runs();
+    const killed = await start("one");
+    await client(killed.address).set("cordon:run:a", "kept");
     await docker("kill", ...(await containers("cordon.role=redis")));
+    expect(await killed.failed).toMatch(/stopped.*volume/);
+    await killed.stop();
+    await (await start("one")).stop();
 
-    const redis = client(await box.start());
-    expect(await redis.get("step")).toBe("kept");
-    redis.disconnect();
-    await expect.poll(() => containers(), PATIENT).toEqual([]);
-    expect(await box.hasData()).toBe(true);
-    await box.gone({ erase: true });
+    const again = await start("one");
+    expect(await client(again.address).get("cordon:run:a")).toBe("kept");
+    await again.stop();
+    rmSync(join(root, "one"), { recursive: true });
+    await (await start("two")).stop();
     expect(await leftovers()).toBe("");
   });
 
-  it("names the cure for an image without Redis", async () => {
-    const box = await redisContainer({ ...options, env: { ...engine, CORDON_REDIS_IMAGE: IMAGES.bare } });
-    await expect(box.start()).rejects.toThrow(/did not start from cordon-test\/bare.*CORDON_REDIS_IMAGE/);
-    await expect.poll(() => containers(), PATIENT).toEqual([]);
-    await box.gone({ erase: true });
+  it("names the cause and the cure for an image without Redis", async () => {
+    const { start } = await runs();
+    const starting = start("one", { CORDON_REDIS_IMAGE: IMAGES.bare });
+    await expect(starting).rejects.toThrow(/cordon-test\/bare .*redis-server: not found.*CORDON_REDIS_IMAGE/);
+    await (await start("one")).stop();
+    expect(await leftovers()).toBe("");
   });
 });
 
 it("refuses to keep the private Redis on a remote engine", async () => {
-  const env = { DOCKER_HOST: "ssh://builder.invalid" };
-  await expect(redisContainer({ home: options.home, env })).rejects.toThrow(/is remote.*--redis/);
+  const starting = (await runs()).start("one", { DOCKER_HOST: "ssh://builder.invalid" });
+  await expect(starting).rejects.toThrow(/--redis.*is remote/);
 });

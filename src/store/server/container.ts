@@ -1,153 +1,157 @@
-// The private server as a container, for machines that have only Docker. Its name is its state folder's, so the engine
-// itself keeps two commands from starting two.
+// A run's private server as a container, for machines that have only Docker. The container and the volume that holds
+// its data are named after the run's folder, so the engine itself keeps two servers off one append-only file.
 import { createHash, randomBytes } from "node:crypto";
-import { connect } from "node:net";
+import { mkdirSync } from "node:fs";
+import { stat } from "node:fs/promises";
+import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import type Docker from "dockerode";
-import { CONFINED, discard } from "../../core/containers.js";
+import { type Held, hold, removeOrphans } from "../../core/containers.js";
 import { connectDocker, dockerEndpoint, engineMessage, ensureImage, statusOf } from "../../core/docker.js";
-import { UsageError } from "../../core/errors.js";
+import { codeOf, messageOf, UsageError } from "../../core/errors.js";
 import type { Env } from "../../core/places.js";
+import { oneLine } from "../../core/text.js";
+import type { PrivateServer, ServerOptions } from "./private.js";
 
-export const REDIS_IMAGE = "redis:8-alpine";
+const REDIS_IMAGE = "redis:8-alpine";
 const PORT = "6379/tcp";
-const PASSWORD = "REDISCLI_AUTH";
-const START_MS = 120_000;
-const IDLE_SECONDS = 10;
-const ATTEMPTS = 3;
+const FOLDER = "cordon.folder";
+const MACHINE = "cordon.machine";
+/** How long a container that is going down may keep its name. */
+const LEAVING_MS = 6000;
 
-/** The server, and a watch that stops it once nobody else has been connected for a while, as after a crash. */
-const MAIN = `idle=0 seen=0
-while sleep 1; do
-  set -- $(redis-cli info | grep -E '^(connected_clients|total_connections_received):' | tr -c 0-9 ' ')
-  if [ "$1" = 1 ] && [ "$2" = $((seen + 1)) ]; then idle=$((idle + 1)); else idle=0; fi
-  seen=\${2:-0}
-  [ $idle -lt ${IDLE_SECONDS} ] || redis-cli shutdown
-done &
-exec redis-server - <<END
-requirepass $${PASSWORD}
-dir /tmp
-save ""
-appendonly yes
-END`;
+/** It ends with the server or with its input. That kills the server, which has every answered write on the disk. */
+const MAIN = `trap exit TERM
+{
+  printf '%s\\n' "requirepass $PASSWORD" 'dir /tmp' 'save ""' 'appendonly yes' 'appendfsync always' | redis-server - 2>&1
+  kill $$
+} &
+while read -r _; do :; done`;
 
-export interface RedisContainer {
-  /** The URL of the server, if it is running. */
-  find(): Promise<string | undefined>;
-  /** Joins the server or starts it, and gives its URL once it answers. Throws `UsageError`. */
-  start(): Promise<string>;
-  /** Whether an earlier server left data. */
-  hasData(): Promise<boolean>;
-  /** Waits for a server that was told to shut down. `erase` then drops its data, unless a new server has it. */
-  gone(options?: { erase?: boolean }): Promise<void>;
+/** Throws `UsageError`. */
+export async function startRedisContainer({ folder, env, notify }: ServerOptions): Promise<PrivateServer> {
+  const docker = await localEngine(env);
+  const image = env.CORDON_REDIS_IMAGE || REDIS_IMAGE;
+  const name = `cordon-redis-${createHash("sha256").update(`${hostname()} ${folder}`).digest("hex").slice(0, 16)}`;
+  const password = randomBytes(24).toString("hex");
+  const refusal = (why: string) =>
+    new UsageError(
+      `Redis did not start from ${image} (${why}). Install redis-server, or set CORDON_REDIS_IMAGE to an image that has it and sh.`,
+    );
+
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  await ensureImage(docker, image, notify);
+  const held = await holdAlone(docker, containerOptions({ name, image, folder, password })).catch((error: unknown) => {
+    throw error instanceof UsageError ? error : refusal(engineMessage(error));
+  });
+  const { ready, ended } = follow(held);
+  const found = (await ready) ? await held.container.inspect().catch(() => undefined) : undefined;
+  const port = found?.NetworkSettings.Ports[PORT]?.[0]?.HostPort;
+  if (!port) {
+    await held.remove();
+    throw refusal(await ended);
+  }
+
+  const address = `redis://:${password}@127.0.0.1:${port}`;
+  let stopping: Promise<void> | undefined;
+  async function stop(): Promise<void> {
+    const empty = await holdsNoRun(address);
+    await held.remove();
+    await dropVolumes(docker, empty ? name : undefined).catch(() => {});
+  }
+  return {
+    address,
+    failed: ended.then((why) =>
+      stopping
+        ? new Promise(() => {})
+        : `Cordon's Redis container stopped (${why}). Its data is in the volume ${name}.`,
+    ),
+    stop: () => (stopping ??= stop()),
+  };
 }
 
-type Options = { home: string; env: Env; notify?(line: string): void };
-
-export async function redisContainer({ home, env, notify }: Options): Promise<RedisContainer> {
+/** The server's port is on the loopback of the engine's machine. */
+async function localEngine(env: Env): Promise<Docker> {
+  const lacking = "Cordon needs redis-server, valkey-server or Docker. Run `cordon doctor --fix`, or pass --redis URL.";
   const { url } = dockerEndpoint(env);
   if (!/^(unix:|npipe:|tcp:\/\/(localhost|127\.0\.0\.1)(:|$))/.test(url)) {
-    throw new UsageError(`The Docker engine at ${url} is remote. Install redis-server here, or name one with --redis.`);
+    throw new UsageError(`${lacking} The Docker engine at ${url} will not do, since it is remote.`);
   }
-  const docker = await connectDocker(env);
-  const image = env.CORDON_REDIS_IMAGE || REDIS_IMAGE;
-  const name = `cordon-redis-${createHash("sha256").update(home).digest("hex").slice(0, 12)}`;
-  const named = docker.getContainer(name);
-  /** The one that this command used. A later one may take the name. */
-  let used: Docker.Container | undefined;
-
-  async function find(): Promise<string | undefined> {
-    for (const deadline = Date.now() + START_MS; Date.now() < deadline; await sleep(20)) {
-      const found = await named.inspect().catch(unless(404));
-      if (!found?.State.Running) return undefined;
-      const port = Number(found.NetworkSettings.Ports[PORT]?.[0]?.HostPort);
-      const password = found.Config.Env.find((pair) => pair.startsWith(`${PASSWORD}=`))?.split("=")[1];
-      used = docker.getContainer(found.Id);
-      if (port && password && (await answers(port, password))) return `redis://:${password}@127.0.0.1:${port}`;
-    }
-    throw new UsageError(`Redis in the container ${name} does not answer. Install redis-server, or use --redis.`);
-  }
-
-  /** The name is taken a moment before the container can be seen, and freed a moment after it no longer can. */
-  async function createOrJoin(): Promise<Docker.ContainerInspectInfo> {
-    for (const deadline = Date.now() + START_MS; Date.now() < deadline; await sleep(20)) {
-      await docker.createContainer(containerOptions(name, image, home)).catch(unless(409));
-      const found = await named.inspect().catch(unless(404));
-      if (found) return found;
-    }
-    throw new Error(`the name ${name} stays taken`);
-  }
-
-  async function launch(): Promise<void> {
-    await ensureImage(docker, image, notify);
-    const found = await createOrJoin();
-    if (found.State.Running) return;
-    const container = docker.getContainer(found.Id);
-    if (found.State.Status === "created") await container.start().catch(unless(304));
-    else await discard(container);
-  }
-
-  return {
-    find,
-    async start() {
-      let why = "it ended at once";
-      for (let attempt = 0; attempt < ATTEMPTS; attempt++) {
-        await launch().catch((error: unknown) => {
-          if (error instanceof UsageError) throw error;
-          why = engineMessage(error);
-        });
-        const url = await find();
-        if (url) return url;
-      }
-      throw new UsageError(
-        `Redis did not start from ${image} (${why}). Set CORDON_REDIS_IMAGE to an image with sh, redis-server and redis-cli, or install redis-server.`,
-      );
-    },
-    hasData: async () => (await docker.getVolume(name).inspect().catch(unless(404))) !== undefined,
-    async gone({ erase = false } = {}) {
-      await used?.wait({ condition: "removed", abortSignal: AbortSignal.timeout(30_000) }).catch(() => {});
-      if (erase) await docker.getVolume(name).remove().catch(unless(404, 409));
-    },
-  };
+  return connectDocker(env).catch((error: unknown) => {
+    throw new UsageError(`${lacking} ${messageOf(error)}`);
+  });
 }
 
-const unless =
-  (...statuses: number[]) =>
-  (error: unknown): undefined => {
-    if (!statuses.includes(statusOf(error) ?? 0)) throw error;
-  };
+async function holdAlone(docker: Docker, options: Docker.ContainerCreateOptions): Promise<Held> {
+  for (const deadline = Date.now() + LEAVING_MS; Date.now() < deadline; await sleep(100)) {
+    try {
+      return await hold(docker, options);
+    } catch (error) {
+      if (statusOf(error) !== 409) throw error;
+      await removeOrphans(docker);
+    }
+  }
+  throw new UsageError("Another Cordon process is working on this run. Follow it with `cordon watch`, or cancel it.");
+}
 
-function containerOptions(name: string, image: string, home: string): Docker.ContainerCreateOptions {
-  const Labels = { "cordon.role": "redis", "cordon.home": home };
+function containerOptions(server: Record<"name" | "image" | "folder" | "password", string>) {
+  const Labels = { "cordon.role": "redis", [FOLDER]: server.folder, [MACHINE]: hostname() };
   const VolumeOptions = { NoCopy: false, Labels, DriverConfig: { Name: "local", Options: {} } };
   return {
-    name,
-    Image: image,
+    name: server.name,
+    Image: server.image,
     Entrypoint: ["sh", "-c", MAIN],
     Cmd: [],
     User: "65534:65534",
     WorkingDir: "/",
-    Env: [`${PASSWORD}=${randomBytes(24).toString("hex")}`],
+    Env: [`PASSWORD=${server.password}`],
     Labels,
     ExposedPorts: { [PORT]: {} },
     HostConfig: {
-      ...CONFINED,
-      AutoRemove: true,
       ReadonlyRootfs: true,
       // A new volume takes the mode of the folder that it covers, and in every image all may write to this one.
-      Mounts: [{ Type: "volume", Source: name, Target: "/tmp", VolumeOptions }],
+      Mounts: [{ Type: "volume", Source: server.name, Target: "/tmp", VolumeOptions }],
       PortBindings: { [PORT]: [{ HostIp: "127.0.0.1", HostPort: "" }] },
     },
-  };
+  } satisfies Docker.ContainerCreateOptions;
 }
 
-/** The engine's port opens before the server's does, and a server that is reading its data refuses commands. */
-function answers(port: number, password: string): Promise<boolean> {
-  return new Promise((resolve) => {
-    let reply = "";
-    const socket = connect(port, "127.0.0.1").setTimeout(2000, () => socket.destroy());
-    socket.on("data", (chunk) => (reply += chunk)).on("error", () => {});
-    socket.once("close", () => resolve(reply.includes("+PONG")));
-    socket.write(`AUTH ${password}\r\nPING\r\nQUIT\r\n`);
+/** Reads the server's log. `ready` is false if it ended first, and `ended` gives its last line. */
+function follow({ output }: Held): { ready: Promise<boolean>; ended: Promise<string> } {
+  let log = "";
+  const lastLine = () => oneLine(log.trim().split("\n").at(-1) ?? "").replace(/^\d+:\w .*? [#*.-] /, "");
+  const ended = new Promise<string>((resolve) => output.once("close", () => resolve(lastLine() || "no reason given")));
+  const ready = new Promise<boolean>((resolve) => {
+    output.on("data", (chunk) => {
+      log = (log + chunk).slice(-4000);
+      if (/ready to accept connections/i.test(log)) resolve(true);
+    });
+    ended.then(() => resolve(false));
   });
+  return { ready, ended };
+}
+
+async function holdsNoRun(address: string): Promise<boolean> {
+  const { Redis } = await import("ioredis");
+  const redis = new Redis(address, { retryStrategy: () => null, commandTimeout: 5000 }).on("error", () => {});
+  const keys = await redis.keys("cordon:run:*").catch(() => undefined);
+  redis.disconnect();
+  return keys?.length === 0;
+}
+
+/** Drops the volume `emptied`, and those of runs whose folders have been deleted. One that is in use stays. */
+async function dropVolumes(docker: Docker, emptied?: string): Promise<void> {
+  const { Volumes } = await docker.listVolumes({ filters: { label: [FOLDER, `${MACHINE}=${hostname()}`] } });
+  for (const { Name, Labels } of Volumes ?? []) {
+    const deleted = await stat(Labels[FOLDER] ?? "/").then(
+      () => false,
+      (error: unknown) => codeOf(error) === "ENOENT",
+    );
+    if (deleted || Name === emptied) {
+      await docker
+        .getVolume(Name)
+        .remove()
+        .catch(() => {});
+    }
+  }
 }

@@ -17,6 +17,8 @@ export interface ServerOptions {
   /** Holds the server's data. Starting again on the same folder brings everything back. */
   folder: string;
   env: Env;
+  /** Is told of a long wait, such as for an image. */
+  notify?(line: string): void;
 }
 
 const PROGRAMS = ["redis-server", "valkey-server"];
@@ -26,9 +28,9 @@ const LONGEST_TMPDIR = 70;
 
 const MOST_RESTARTS = 20;
 
-export async function startPrivateServer({ folder, env }: ServerOptions): Promise<PrivateServer> {
+export async function startPrivateServer({ folder, env, notify }: ServerOptions): Promise<PrivateServer> {
   const program = findServerProgram(env);
-  if (!program) return inContainer({ folder, env });
+  if (!program) return (await import("./container.js")).startRedisContainer({ folder, env, notify });
 
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   const socketFolder = makeSocketFolder(env);
@@ -76,12 +78,6 @@ export function findServerProgram(env: Env): string | undefined {
       return false;
     }
   });
-}
-
-async function inContainer(_options: ServerOptions): Promise<PrivateServer> {
-  throw new UsageError(
-    "Cordon needs redis-server, valkey-server or Docker, and found none. Run `cordon doctor --fix`, or pass --redis URL.",
-  );
 }
 
 /** Only its owner can enter it, which is all that guards the server. */

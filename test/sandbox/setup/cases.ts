@@ -6,8 +6,9 @@ import { Checkpoint, entryOf } from "../../../src/core/checkpoint.js";
 import { createProxy } from "../../../src/sandbox/egress/proxy.js";
 import { pruneSetups } from "../../../src/sandbox/setup/cache.js";
 import { prepare, SetupFailed } from "../../../src/sandbox/setup/prepare.js";
-import { bench, type MakeBackend, sh } from "../../docker/fixture.js";
+import { bench, sh } from "../../docker/fixture.js";
 import { gateFor, site } from "../egress/fixture.js";
+import type { MakeBackend } from "../fixture.js";
 
 export function setupCases(makeBackend: MakeBackend): void {
   async function project(run: string, network: string[] = []) {
