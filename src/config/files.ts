@@ -1,6 +1,6 @@
 // Finding and opening config files. A repository's links and imports cannot bring in the user's other files.
 import { type Dirent, existsSync, readdirSync, realpathSync, statSync } from "node:fs";
-import { isAbsolute, join, relative, sep } from "node:path";
+import { basename, dirname, isAbsolute, join, relative, sep } from "node:path";
 import { codeOf, UsageError } from "../core/errors.js";
 import { isSafePath } from "../core/names.js";
 import { isIgnored } from "./git.js";
@@ -123,10 +123,15 @@ interface Opening {
 
 /** Undefined if there is no such file. Throws `FileError`. */
 export function open(scope: Scope, path: string, { confined, imported }: Opening = {}): Opened | undefined {
-  if (!existsSync(path)) return undefined;
   const file = nameOf(scope, path);
-  const target = realpathSync.native(path);
   const refusal = (why: string) => new FileError({ file, line: 1 }, why);
+  if (!existsSync(path)) {
+    // Its limits would otherwise be lost without a word.
+    const isListed = list(scope, dirname(path)).some(({ name }) => name === basename(path));
+    if (isListed) throw refusal("It is a link to a file that does not exist. Mend or remove it.");
+    return undefined;
+  }
+  const target = realpathSync.native(path);
   const real = scope.own ? target : inside(scope.root, target);
   if (real === undefined) {
     if (confined) throw refusal("It lies outside the repository. Copy it in.");

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { type Hook, HookEvent, type HookHandler } from "../core/config.js";
 import { some } from "../core/text.js";
 import { readRule } from "./permissions/rules.js";
-import { conform } from "./read/conform.js";
+import { AnyMap, conform } from "./read/conform.js";
 import type { Data } from "./read/data.js";
 import { quoted } from "./read/problem.js";
 import { nearest, spelled } from "./read/spelling.js";
@@ -101,8 +101,8 @@ function hooksFor(scope: Scope, event: HookEvent, groups: Data): Hook[] {
 
 /** The value of a `hooks` key. Throws `FileError`. */
 export function readHooks(scope: Scope, data: Data): Hook[] {
-  if (!scope.hooks) return [];
-  const events = conform(data, z.record(z.string(), z.unknown())).entries();
+  if (!scope.hooks || data.value === undefined) return [];
+  const events = conform(data, AnyMap).entries();
   const others = events.filter(([name]) => !spelled(name, HookEvent.options));
   for (const [name, groups] of others) {
     const meant = nearest(name, HookEvent.options);

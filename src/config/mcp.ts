@@ -40,6 +40,8 @@ const AnyEntry = ServerEntry.extend({
 });
 type Entry = z.output<typeof AnyEntry>;
 
+const Entries = z.record(z.string(), AnyEntry);
+
 export interface Servers {
   servers: McpServer[];
   /** From Codex's lists of a server's tools. */
@@ -99,7 +101,7 @@ function toolLimits(name: string, { enabled_tools: enabled, disabled_tools: disa
 /** Maps from names to entries. Throws `FileError`. */
 export function readServers(scope: Scope, ...maps: Data[]): Servers {
   const entries = maps
-    .flatMap((map) => conform(map, z.record(z.string(), AnyEntry)).entries())
+    .flatMap((map) => conform(map, Entries).entries())
     .map(([name, data]) => [serverName(name), data] as const);
   return {
     servers: entries.flatMap(([name, data]) => serverOf(scope, name, data) ?? []),

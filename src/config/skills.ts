@@ -49,8 +49,7 @@ function skillsIn(scope: Scope, folder: string): Found[] {
 }
 
 function commandsIn(scope: Scope, folder: string, kind: Found["kind"]): Found[] {
-  // A command may well be called `changelog` or `readme`. A page about the folder is in capitals.
-  const paths = walk(scope, folder, /\.md$/i).filter((path) => !(isStrayPage(path) && /^[A-Z]/.test(basename(path))));
+  const paths = walk(scope, folder, /\.md$/i).filter((path) => !isStrayPage(path));
   const nameOf = (path: string) => (inside(folder, path) ?? path).slice(0, -".md".length).replaceAll("/", ":");
   return paths.map((path) => ({ scope, folder, path, name: nameOf(path), kind }));
 }

@@ -22,7 +22,17 @@ const flag = z.boolean().optional();
 const steps = z.number().int().positive().optional();
 
 /** Real in another product, and of no consequence here. */
-const IGNORED = ["color", "mode", "hidden", "temperature", "top_p", "variant", "request", "isolation", "initialPrompt"];
+const IGNORED = [
+  "color",
+  "mode",
+  "hidden",
+  "temperature",
+  "top_p",
+  "variant",
+  "request",
+  "isolation",
+  "initialPrompt",
+] as const;
 
 const Fields = z.object({
   name: text,
@@ -50,11 +60,10 @@ const Fields = z.object({
   disabled: flag,
   prompt: text,
   system: text,
+  ...(Object.fromEntries(IGNORED.map((key) => [key, anything])) as Record<(typeof IGNORED)[number], typeof anything>),
 });
 
-const AllFields = Fields.extend(Object.fromEntries(IGNORED.map((key) => [key, anything]))) as unknown as typeof Fields;
-
-export const AGENT_KEYS = Object.keys(AllFields.shape);
+export const AGENT_KEYS = Object.keys(Fields.shape);
 
 export function readEffort(scope: Scope, data: Data): Effort | undefined {
   if (data.value === undefined) return undefined;
@@ -76,7 +85,7 @@ export const firstLineOf = (body: string): string => oneLine(/[\p{L}\p{N}].*/u.e
 
 /** Undefined for an agent that is switched off. Throws `FileError`. */
 export function agentFrom(scope: Scope, written: Data, body: string, claim: (name: string) => void): Draft | undefined {
-  const data = conform(written, AllFields, scope.warn);
+  const data = conform(written, Fields, scope.warn);
   const fields = data.value;
   if (fields.name) claim(fields.name);
   if (fields.disable || fields.disabled) return undefined;

@@ -11,9 +11,11 @@ import type { Scope } from "../scope.js";
 import type { Definition } from "./definition.js";
 import { AGENT_KEYS, agentFrom } from "./fields.js";
 
-/** Pages that people keep beside agents and commands. */
+/** Pages that people keep beside agents and commands. In lower case, `changelog.md` may well be one of those. */
 export const isStrayPage = (path: string): boolean =>
-  /^(readme([._-].*)?|license|licence|changelog|contributing|agents|claude(\.local)?|skill)\.md$/i.test(basename(path));
+  /^(README.*|[Rr]ead[Mm]e(\..*)?|LICEN[CS]E|CHANGELOG|CONTRIBUTING|AGENTS|CLAUDE(\.local)?|SKILL)\.\w+$/.test(
+    basename(path),
+  );
 
 /** `shared`: the folder is a plain `agents/`, which may as well hold a program and its documents. */
 type Dialect = "claude" | "opencode" | "shared";

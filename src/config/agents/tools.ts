@@ -20,11 +20,14 @@ export interface Tools {
   permissions?: Permissions;
 }
 
+const Names = z.array(z.string()).default([]);
+const Switches = z.record(z.string(), z.boolean());
+
 const EDITORS = ["Write", "Edit", "Patch", "MultiEdit"];
 
 /** YAML splits `[Agent(a, b)]` at its comma, so a list is joined before it is split. */
 function entriesOf(data: Data): string[] {
-  const items = conform(data, z.array(z.string()).default([])).value;
+  const items = conform(data, Names).value;
   return splitList(items.join(", ").replace(/(?<=\w) +\(/g, "("), /[,;\s]/).map((entry) =>
     entry.replace(/^["'“‘]|["'”’]$/g, ""),
   );
@@ -32,7 +35,7 @@ function entriesOf(data: Data): string[] {
 
 /** OpenCode's switches, which turn tools off and on again. What they do not mention stays on. */
 function fromSwitches(scope: Scope, data: Data): Tools {
-  const switches = conform(data, z.record(z.string(), z.boolean()))
+  const switches = conform(data, Switches)
     .entries()
     .map(([key, on]) => ({ tool: openCodeTool(scope, on, key), on: on.value }));
   const allOff = switches.findLastIndex(({ tool, on }) => tool === "*" && !on);

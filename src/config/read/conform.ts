@@ -1,5 +1,5 @@
 // Holds a value to a schema, forgiving whatever can mean only one thing and naming the line of whatever cannot.
-import type { z } from "zod";
+import { z } from "zod";
 import { some } from "../../core/text.js";
 import { type Data, isMap } from "./data.js";
 import { limitMeant } from "./limiting.js";
@@ -9,6 +9,8 @@ import { nearest, spelled, splitList } from "./spelling.js";
 type Schema = z.core.$ZodType;
 type Definition = z.core.$ZodTypes["_zod"]["def"];
 type Warn = (where: Where, message: string) => void;
+
+export const AnyMap = z.record(z.string(), z.unknown());
 
 function definitionOf(schema: Schema): Definition {
   const definition = (schema as z.core.$ZodTypes)._zod.def;

@@ -4,7 +4,7 @@ import { find, findAll, openData } from "../files.js";
 import { readServers } from "../mcp.js";
 import { Mode } from "../permissions/layer.js";
 import { readRules } from "../permissions/rules.js";
-import { conform } from "../read/conform.js";
+import { AnyMap, conform } from "../read/conform.js";
 import { isMap } from "../read/data.js";
 import type { Scope } from "../scope.js";
 import type { Source } from "./source.js";
@@ -23,7 +23,7 @@ async function readMcpJson(scope: Scope, disabled: string[]): Promise<Source[]> 
   const data = await openData(scope, find(scope, scope.root, ".mcp.json"));
   if (!data) return [];
   const wrapped = data.entries().find(([key]) => /^(mcp_?)?servers$/i.test(key))?.[1];
-  const entries = conform(wrapped ?? data, z.record(z.string(), z.unknown()));
+  const entries = conform(wrapped ?? data, AnyMap);
   const wanted = Object.entries(entries.value).filter(([name, entry]) => isMap(entry) && !disabled.includes(name));
   return [{ file: data.file, ...readServers(scope, entries.with(Object.fromEntries(wanted))) }];
 }

@@ -6,12 +6,12 @@ import { findAll, list, nameOf, openData } from "../files.js";
 import { readServers } from "../mcp.js";
 import { readOrdered } from "../permissions/opencode.js";
 import { joinPermissions } from "../permissions/rules.js";
-import { conform } from "../read/conform.js";
+import { AnyMap, conform } from "../read/conform.js";
 import { type Data, isMap } from "../read/data.js";
 import type { Scope } from "../scope.js";
 import type { Source } from "./source.js";
 
-const map = z.record(z.string(), z.unknown()).optional();
+const map = AnyMap.optional();
 
 const OpenCodeConfig = z.looseObject({
   permission: z.unknown().optional(),

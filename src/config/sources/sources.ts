@@ -3,6 +3,7 @@ import type { McpServer } from "../../core/config.js";
 import type { Layer } from "../../core/limits.js";
 import { find, findAll } from "../files.js";
 import { withMode } from "../permissions/layer.js";
+import type { Data } from "../read/data.js";
 import { type Scope, type Scopes, userFolders } from "../scope.js";
 import { readClaude } from "./claude.js";
 import { readCodex } from "./codex.js";
@@ -45,20 +46,23 @@ export async function readSides({ repository, user }: Scopes): Promise<{ shared:
   return { shared, own: await readSide(user, { ...folders, opencode: [folders.opencode] }) };
 }
 
-/** One for each file that limits anything. The strongest file that sets a mode sets it for all. */
+/** The strongest file that sets a mode sets it, except that a repository cannot lift the user's `permissionMode`. */
 export function layersOf(scope: Scope, sources: Source[]): Layer[] {
-  const mode = sources.find((source) => source.mode?.value)?.mode;
-  if (mode?.value === "plan" && mode.name !== "permissionMode") {
+  const isOurs = (mode: Data) => mode.name === "permissionMode";
+  const modes = sources
+    .flatMap(({ mode }) => (mode?.value ? [mode] : []))
+    .filter((mode, at) => at === 0 || isOurs(mode));
+  const planned = modes.find(({ value }) => value === "plan");
+  if (planned && !isOurs(planned)) {
     scope.warn(
-      mode,
-      `${mode.name} makes every run read-only. To allow changes, set "permissionMode: default" in cordon.yaml.`,
+      planned,
+      `${planned.name} makes every run read-only. To allow changes, set "permissionMode: default" in cordon.yaml.`,
     );
   }
+  const unasked = modes.find(({ value }) => value === "dontAsk")?.value;
   return sources
-    .map(({ file, limits, permissions = {} }): Layer => {
-      const layer: Layer = { kind: "run", from: file, ...limits, permissions };
-      return withMode(layer, mode?.value === "dontAsk" || mode?.file === file ? mode.value : undefined);
-    })
+    .map(({ file, limits, permissions = {} }) => withMode({ kind: "run", from: file, ...limits, permissions }, unasked))
+    .map((layer) => withMode(layer, layer.from === planned?.file ? "plan" : undefined))
     .filter(({ write, hide, permissions = {} }) => write || hide?.length || Object.keys(permissions).length > 0);
 }
 
