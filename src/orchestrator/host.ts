@@ -20,6 +20,7 @@ import type { RunView } from "./view.js";
 
 /** How often it looks around while the log is quiet. */
 const TICK_MS = 200;
+const DISMISS_MS = 3000;
 
 /** The host owns all of these, and closes them. */
 export interface Hosting {
@@ -158,8 +159,11 @@ export class Host {
   async #disband(options: { erase: boolean }): Promise<void> {
     const { crew, venue, site } = this.hosting;
     const tell = (error: unknown) => site.notify(`Cleaning up after the run failed: ${messageOf(error)}`);
-    await crew?.close().catch(tell);
+    const dismissed = crew?.close().catch(tell) ?? Promise.resolve();
+    // A worker whose Redis is gone lets go only once the store is closed.
+    await unlessAborted(dismissed, AbortSignal.timeout(DISMISS_MS)).catch(() => {});
     await venue.close(options).catch(tell);
+    await dismissed;
   }
 
   #giveUp(error: unknown): Report {

@@ -56,9 +56,9 @@ function rootCommits(archive: Archive, run: Run, { root, commits }: RunView): Pl
 
 /** The last commit holds the task's own changes, so it can be picked alone. */
 function unmergedCommits(archive: Archive, run: Run, task: TaskView): Plan["commits"] {
-  if (task.outcome ? !isUnmerged(task) : task.changes.size === 0) return [];
+  if (!task.conflicted && (task.outcome ? !isUnmerged(task) : task.changes.size === 0)) return [];
   const [origin, end] = [originOf(archive, task), checkpointOf(archive, task)];
-  if (end.id === origin.id || end.id === task.merged) return [];
+  if (end.id === origin.id || (end.id === task.merged && !task.conflicted)) return [];
   const start = archive.checkpoint(run.root.checkpoint);
   return [
     { message: UNCOMMITTED, changes: start.since(Checkpoint.base) },

@@ -1,5 +1,5 @@
 // What a user can do to a run, as data, so that whichever process hosts the run can be asked to do it.
-import { askerOf } from "../core/ids.js";
+import { askerOf, lineageOf } from "../core/ids.js";
 import type { Budget } from "../core/limits.js";
 import type { Answer } from "../core/mail.js";
 import type { Store } from "../store/store.js";
@@ -19,9 +19,12 @@ export const ON_REQUEST = "It was cancelled on request.";
 /** False if the run has left Redis. */
 export async function perform(action: Action, store: Store, archive: Archive, view: RunView): Promise<boolean> {
   switch (action.kind) {
-    case "send":
-      if (view.tasks.get(action.task)?.state === "cancelled") await store.pardon(action.task);
+    case "send": {
+      // A finished task's next turn starts from the top of its finished lineage, which a cancellation may still bind.
+      const top = lineageOf(action.task).find((id) => view.tasks.get(id)?.outcome);
+      if (top) await store.pardon(top);
       return store.post({ to: action.task, mail: { kind: "message", from: "user", text: action.text } });
+    }
     case "answer": {
       const { question, answer } = action;
       return store.post({ to: askerOf(question), mail: { kind: "answer", question, answer } });

@@ -45,6 +45,8 @@ export interface TaskView {
   start: string;
   origin: string;
   merged?: string;
+  /** That merge had conflicts, so the parent may have dropped some of its changes. */
+  conflicted?: boolean;
   /** What it changed since `start`, by path. A file with conflict markers counts as its last version without them. */
   readonly changes: Map<string, Change>;
 }

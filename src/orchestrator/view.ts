@@ -140,7 +140,7 @@ export class RunView {
         Object.assign(this.#task(event.child), { agent: event.agent, description: event.description });
         break;
       case "subagent.merged":
-        this.#task(event.child).merged = event.checkpoint;
+        Object.assign(this.#task(event.child), { merged: event.checkpoint, conflicted: event.conflicts.length > 0 });
         if (task !== this.root || event.message === undefined) break;
         this.commits.push({ message: event.message, changes: [...this.#uncommitted.values()] });
         this.#uncommitted.clear();
