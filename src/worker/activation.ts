@@ -7,7 +7,7 @@ import { Box } from "./task/box.js";
 import { readMail } from "./task/inbox.js";
 import { Interrupts } from "./task/interrupts.js";
 import { Journal } from "./task/journal.js";
-import { recover, repeatWakes } from "./task/recovery.js";
+import { recover } from "./task/recovery.js";
 import { Park } from "./task/signals.js";
 import { State } from "./task/state.js";
 import { Task } from "./task/task.js";
@@ -27,7 +27,6 @@ export async function activate(worker: Worker, lease: Lease): Promise<void> {
   box.task = task;
   try {
     if (state.events === 0) journal.add({ type: "task.created", brief: state.brief });
-    else if (!journal.hasMail || state.active) await repeatWakes(task);
     await readMail(task);
     if (state.turn) {
       interrupts.watch();

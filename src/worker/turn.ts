@@ -22,7 +22,7 @@ export async function takeTurn(task: Task): Promise<void> {
   const outcome = await outcomeOf(task);
   task.journal.add({ type: "turn.stopped", ...outcome });
   if (task.parent) task.journal.post(task.parent, { kind: "returned", child: task.id, outcome });
-  task.worker.log?.(`${task.id} ${outcome.status}`);
+  if (task.worker.fleet) task.worker.log?.(`${task.id} ${outcome.status}`);
 }
 
 function endingOf(task: Task, error: unknown): Ending {
@@ -46,6 +46,7 @@ function endingOf(task: Task, error: unknown): Ending {
 async function stopChildren({ id, state, journal, worker, turn }: Task): Promise<void> {
   const { running } = state.children;
   if (running.length === 0) return;
+  if (turn.windingDown) throw new Park("children");
   // The flush shows that this activation still holds the task, and posts the mail that they may not have yet.
   await journal.flush();
   const reason = turn.ending?.status === "cancelled" ? turn.ending.reason : `Its parent, ${id}, stopped.`;

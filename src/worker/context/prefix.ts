@@ -53,12 +53,13 @@ function definitionOf(tool: Tool): ToolDefinition {
   return definition;
 }
 
-/** Without the bounds that zod gives every integer, which cost tokens and say nothing. */
+/** Without the bounds that cost tokens and say nothing. */
 export function schemaOf(input: z.ZodType): Record<string, unknown> {
   const { $schema, ...schema } = z.toJSONSchema(input, {
     io: "input",
     override({ jsonSchema }) {
       if (jsonSchema.maximum === Number.MAX_SAFE_INTEGER) delete jsonSchema.maximum;
+      if (jsonSchema.minLength === 1) delete jsonSchema.minLength;
       if (jsonSchema.minimum === Number.MIN_SAFE_INTEGER) delete jsonSchema.minimum;
     },
   });

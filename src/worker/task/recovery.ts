@@ -7,12 +7,6 @@ const MOST_CRASHES = 5;
 export const SANDBOX_RESTARTED =
   "Your sandbox was restarted from the last checkpoint. Your edits are there. Background processes, ignored files, files outside the workspace and your own git commits are gone.";
 
-/** Mail is stored with its sender's journal, and a crash can fall between that and the wake. */
-export async function repeatWakes({ state, parent, worker }: Task): Promise<void> {
-  const owed = state.turn ? state.children.running.map(({ id }) => id) : parent ? [parent] : [];
-  await Promise.all(owed.map((task) => worker.store.wake(task)));
-}
-
 export function recover(task: Task, heldUsd: number): void {
   const { state, journal, worker, box } = task;
   const crashes = state.active ? state.crashes + 1 : 0;

@@ -28,6 +28,8 @@ export interface Turn {
   /** The text of a reply with no calls, until it has been judged as a report. */
   plainEnding?: string;
   ending?: Ending;
+  /** It has cancelled its children, and waits for them to stop. */
+  windingDown?: boolean;
 }
 
 export class State {
@@ -151,6 +153,9 @@ export class State {
       case "verification.completed":
         if (!event.final) turn.rejections++;
         if (event.verify) turn.verified = { checkpoint: this.files.checkpoint.id, verify: event.verify };
+        break;
+      case "task.parked":
+        turn.windingDown = turn.ending !== undefined;
         break;
       case "turn.stopping": {
         const { type, task, seq, at, ...ending } = event;

@@ -2,10 +2,13 @@ import { deniedOutright, holdsTool } from "../../core/grant/decide.js";
 import { delegationTools } from "../delegation/tools.js";
 import type { Task } from "../task/task.js";
 import { bash } from "./bash.js";
+import { webFetch } from "./fetch.js";
+import { fileTools } from "./files/index.js";
 import { reportTool } from "./report.js";
+import { todoWrite } from "./todo.js";
 import type { Tool } from "./tool.js";
 
-const BUILT_IN: Tool[] = [bash];
+const BUILT_IN: Tool[] = [bash, ...fileTools, todoWrite, webFetch];
 
 const boxes = new WeakMap<Task, Tool[]>();
 
