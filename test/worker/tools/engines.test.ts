@@ -45,7 +45,9 @@ describe.each([
     expect(names(engine.matching({ pattern: "e\\s\\d+" }))).toEqual(["src/a.ts"]);
     expect(names(`ignored=1; ${engine.list()}`, "built")).toEqual(["out.js"]);
     expect(names(`ignored=1; ${engine.matching({ pattern: "needle" })}`, "built")).toEqual(["out.js"]);
-    expect(bare(run(engine.counts({ pattern: "needle", ignoreCase: true }, ["./src/a.ts"])))).toBe("src/a.ts\x002\n");
+    expect(bare(run(engine.counts({ pattern: "needle", ignoreCase: true }, ["./src/a.ts"])))).toMatch(
+      /^src\/a.ts\0[2]\r?\n$/,
+    );
 
     const hits = engine.hits(
       run(engine.lines({ pattern: "needle", ignoreCase: true, before: 1 }, [`./${ODD}`, "./src/a.ts"])),

@@ -111,7 +111,7 @@ async function inBatches(files: string[], enough: number, rowsIn: (some: string[
 
 async function counts(search: Search, query: Query, files: string[], withNumber: boolean): Promise<string[]> {
   const output = await search.run(search.engine.counts(query, files));
-  const found = output.matchAll(/([^\0]*)\0(\d+)\n/g);
+  const found = output.matchAll(/([^\0]*)\0(\d+)\r?\n/g);
   return Array.from(found, ([, file = "", n]) => search.pathOf(file) + (withNumber ? `:${n}` : "")).sort();
 }
 

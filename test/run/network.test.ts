@@ -1,0 +1,95 @@
+import { expect, onTestFinished, test } from "vitest";
+import { listen } from "../../src/cli/demo/model-server.js";
+import { agent, bash, call, makeCalls, ofType, report, resultsOf, world } from "./fixture.js";
+
+const SECRET = "granted-value-1234";
+const get = ({ url }) => `curl -s --noproxy '' ${url}/`;
+const fetch = (url, more = {}) => call("WebFetch", { url, prompt: "Read it.", ...more });
+
+test("only a trusted repository opens hosts and variables, and a child gets no more than it names", async () => {
+  const look = () => bash(`${get(allowed)}; ${get(other)}; echo "size=\${#TOKEN} $TOKEN"; echo $TOKEN | base64`);
+  const w = await world({
+    env: { TOKEN: SECRET },
+    scripts: {
+      root: [look, () => agent("child", { sandbox: { network: [other.host], env: [] } }), report("Done.")],
+      child: [look, report("Done.")],
+    },
+  });
+  const [allowed, other] = [await w.site(), await w.site()];
+  w.write({ "cordon.yaml": `sandbox: { network: ["${allowed.host}"], env: [TOKEN] }\n` });
+
+  const untrusted = await w.run("root");
+  expect(resultsOf(w)[0].text).toContain("size=0");
+  expect(untrusted.json.warnings.join()).toContain("trust");
+  expect(allowed.visits).toEqual([]);
+
+  const { json, stdout, stderr } = await w.run("root", "--trust");
+  expect([allowed.visits.length, other.visits.length]).toEqual([1, 0]);
+  expect(resultsOf(w)[0].text).toMatch(/The page's text.*--allow-host.*size=18 \[TOKEN\]\n\[TOKEN\]/s);
+  expect(resultsOf(w, "child")[0].text).toContain("size=0");
+  expect(json.denials).toContainEqual(expect.objectContaining({ task: json.run, tool: "network" }));
+  const trace = await w.trace();
+  const decisions = ofType(trace, "network.decided").filter(({ task }) => task === json.run);
+  expect(decisions.map(({ allowed }) => allowed)).toEqual([true, false]);
+  expect(JSON.stringify([w.model.requests.map(({ raw }) => raw), trace, stdout, stderr])).not.toContain(SECRET);
+});
+
+test("a granted value is masked in every tool's output, in evidence and in verify", async () => {
+  const { w, json, said } = await makeCalls(
+    {
+      write: bash(`{ printf 'x%.0s' {1..1990}; echo $TOKEN; printf 'y%.0s' {1..490}; echo $TOKEN; } > leak.txt`),
+      read: call("Read", { file_path: "leak.txt" }),
+      grep: call("Grep", { pattern: "^y", path: "leak.txt", output_mode: "content" }),
+    },
+    {
+      env: { TOKEN: SECRET },
+      flags: ["--env", "TOKEN", "--verify", "echo $TOKEN; false"],
+      ending: report("Done.", { file: "leak.txt", lines: [2, 2] }),
+    },
+  );
+  expect([said.read, said.grep, json.verify.output]).toEqual(Array(3).fill(expect.stringContaining("[TOKEN]")));
+  expect(JSON.stringify([w.model.requests.map(({ raw }) => raw), json, await w.trace()])).not.toContain("granted-v");
+});
+
+test("WebFetch gives pages as text, and obeys the grant at every redirect", async () => {
+  let other;
+  const html = `<html><head><title>T</title><script>var x</script></head><body><h1>Caf\xe9</h1>
+    <p>See <a href="guide">the guide</a>.</p><table><tr><td>a</td><td>b</td></tr></table><pre>if (a &lt; b)\n  c</pre>`;
+  const server = await listen(async ({ url }, _body, response) => {
+    const [status, headers, body] = {
+      "/page": [200, { "content-type": "text/html; charset=iso-8859-1" }, Buffer.from(html, "latin1")],
+      "/long": [200, { "content-type": "text/plain" }, `${"x".repeat(28_000)}the rest`],
+      "/image": [200, { "content-type": "image/png" }, "\0"],
+      "/away": [302, { location: other.url }],
+    }[url] ?? [404, {}, "No such page."];
+    response.writeHead(status, headers).end(body);
+  });
+  onTestFinished(server.close);
+  const { json, said, results } = await makeCalls(
+    {
+      page: fetch(`${server.url}/page`),
+      long: fetch(`${server.url}/long`),
+      rest: fetch(`${server.url}/long`, { offset: 28_000 }),
+      image: fetch(`${server.url}/image`),
+      missing: fetch(`${server.url}/missing`),
+      away: fetch(`${server.url}/away`),
+      file: fetch("file:///etc/hostname"),
+    },
+    {
+      flags: ["--allow-host", new URL(server.url).host],
+      async before(w) {
+        other = await w.site();
+      },
+    },
+  );
+  expect(said).toMatchObject({
+    page: `Café\n\nSee the guide [${server.url}/guide].\n\na | b |\n\nif (a < b)\n  c`,
+    long: expect.stringMatching(/^x{28000}\s.*offset 28000/),
+    rest: "the rest",
+    image: expect.stringContaining("not text"),
+    missing: "HTTP 404\nNo such page.",
+    away: expect.stringContaining(`--allow-host ${other.host}`),
+    file: expect.stringContaining("use Read"),
+  });
+  expect([results.missing.failed, other.visits, json.denials.length]).toEqual([true, [], 1]);
+});
