@@ -246,10 +246,10 @@ test("links and searches lead around no rule", async () => {
     },
   );
   expect(said).toMatchObject({
-    hidden: expect.stringMatching(/leads to node_modules\/dep\/key.txt.*hidden/),
-    careful: expect.stringMatching(/Read\(careful.txt\) asks first/),
-    locked: expect.stringMatching(/protected by Edit\(locked.txt\)/),
-    asked: expect.stringMatching(/Edit\(asked.txt\) asks first/),
+    hidden: expect.stringMatching(/leads to node_modules\/dep\/key.txt.*denies/),
+    careful: expect.stringMatching(/Read\(careful.txt\).*needs approval/),
+    locked: expect.stringMatching(/Edit\(locked.txt\).*denies/),
+    asked: expect.stringMatching(/Edit\(asked.txt\).*needs approval/),
     listed: "node_modules/dep/open.txt",
     carried: "node_modules/dep/open.txt:1:open words",
     searched: expect.stringMatching(/^No matches/),

@@ -9,7 +9,7 @@ import type { Trip } from "../tools/road.js";
 import { ToolError } from "../tools/tool.js";
 
 const REPEATS = "a third identical call in a row";
-const CARRY_ON = "Do not try to get round this. Go on without it, or report blocked.";
+export const CARRY_ON = "Do not try to get round this. Go on without it, or report blocked.";
 
 /** The call as rules see it. */
 export async function describeCall({ task, tool, input }: Pick<Trip, "task" | "tool" | "input">): Promise<Call> {
@@ -53,9 +53,20 @@ export async function authorise(trip: Trip): Promise<void> {
 const keyOf = (task: Task, { tool }: Trip, rule: string) =>
   rule === REPEATS ? `${rule} ${task.id} ${tool.name}` : rule;
 
-async function judge(trip: Trip): Promise<Decision & { rule: string }> {
-  const { task } = trip;
-  const call = await describeCall(trip);
+type Ruling = Decision & { rule: string };
+
+async function judge(trip: Trip): Promise<Ruling> {
+  const ruling = await judgeCall(trip.task, await describeCall(trip));
+  if (ruling.effect !== "allow" || trip.task.state.calls.repeats(trip.call) < 2) return ruling;
+  return {
+    effect: "ask",
+    rule: REPEATS,
+    reason: "This same call has just changed nothing and given the same result twice.",
+  };
+}
+
+/** What the task's rules and grant say of a call. */
+export async function judgeCall(task: Task, call: Call): Promise<Ruling> {
   const { effect, rule, from, reason } = await decide(task.grant, call);
   const byRule = { effect, reason, rule: rule ? `${rule} (${from})` : "default" };
   if (effect === "deny") return byRule;
@@ -69,13 +80,5 @@ async function judge(trip: Trip): Promise<Decision & { rule: string }> {
   // Outside the workspace nothing is kept, and the sandbox decides.
   const unwritable = call.writes?.map((path) => !path.startsWith("/") && task.access.whyNotWrite(path)).find(Boolean);
   if (unwritable) return { effect: "deny", rule: "sandbox.write", reason: unwritable };
-
-  if (effect === "allow" && task.state.calls.repeats(trip.call) >= 2) {
-    return {
-      effect: "ask",
-      rule: REPEATS,
-      reason: "This same call has just changed nothing and given the same result twice.",
-    };
-  }
   return byRule;
 }

@@ -19,8 +19,9 @@ export const edit = defineTool({
   }),
   writes: true,
   access: ({ file_path }) => ({ writes: [file_path] }),
-  async run({ file_path, old_string, new_string, replace_all = false }, { task }) {
-    const place = await visit(task, { tool: "Edit", path: file_path, to: "writes" });
+  async run({ file_path, old_string, new_string, replace_all = false }, use) {
+    const { task } = use;
+    const place = await visit(use, { tool: "Edit", path: file_path, to: "writes" });
     const { path } = place;
     if (old_string === "" && (place.kind === "missing" || (place.kind === "file" && place.size === 0))) {
       return { text: `Created ${path}.`, seen: await save(task, place, Buffer.from(new_string)) };

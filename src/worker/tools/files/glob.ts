@@ -18,9 +18,10 @@ export const glob = defineTool({
   input: Input,
   readOnly: true,
   access: (input) => ({ reads: [split(input).folder] }),
-  async run(input, { task }) {
+  async run(input, use) {
+    const { task } = use;
     const { folder, rest } = split(input);
-    const place = await visit(task, { tool: "Glob", path: folder, to: "reads" }, 0);
+    const place = await visit(use, { tool: "Glob", path: folder, to: "reads" }, 0);
     if (place.kind === "missing") return { text: "No files match.", notes: [`${place.path} does not exist.`] };
     if (place.kind !== "folder") throw new ToolError(`${place.path} is not a folder. To see a file, use Read.`);
 

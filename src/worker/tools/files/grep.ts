@@ -43,8 +43,9 @@ export const grep = defineTool({
   input: Input,
   readOnly: true,
   access: ({ path }) => ({ reads: [path || "."] }),
-  async run(input, { task }) {
-    const place = await visit(task, { tool: "Grep", path: input.path || ".", to: "reads" }, 0);
+  async run(input, use) {
+    const { task } = use;
+    const place = await visit(use, { tool: "Grep", path: input.path || ".", to: "reads" }, 0);
     if (place.kind === "missing" || place.kind === "unreadable") fileAt(place);
     const one = place.kind === "file" ? posix.basename(place.real) : undefined;
     const search = await Search.in(task, "Grep", one ? posix.dirname(place.real) : place.real);

@@ -1,11 +1,11 @@
 // Where a path really leads. The road judges a path as the model wrote it, but a link may lead somewhere else.
 import { blobId } from "../../../core/checkpoint.js";
 import { messageOf } from "../../../core/errors.js";
-import { decide } from "../../../core/grant/decide.js";
 import { type Found, SandboxDied } from "../../../sandbox/sandbox.js";
+import { CARRY_ON, judgeCall } from "../../permissions/authorise.js";
 import type { Task } from "../../task/task.js";
 import { absolute, inWorkspace } from "../paths.js";
-import { ToolError } from "../tool.js";
+import { ToolError, type Use } from "../tool.js";
 
 export const MAX_FILE_BYTES = 32 * 1024 * 1024;
 
@@ -21,24 +21,27 @@ export interface Visit {
 }
 
 /** What lies at a path, if the task may go where it leads. */
-export async function visit(task: Task, { tool, path: written, to }: Visit, maxBytes = MAX_FILE_BYTES): Promise<Place> {
+export async function visit(use: Use, { tool, path: written, to }: Visit, maxBytes = MAX_FILE_BYTES): Promise<Place> {
+  const { task, receipt, facts } = use;
   const sandbox = await task.box.sandbox();
   const found = await sandbox.read(absolute(sandbox.root, written), maxBytes);
   const [given, path] = [inWorkspace(sandbox.root, written), inWorkspace(sandbox.root, found.real)];
-  const link = path === given ? "" : `${given} leads to ${path}. `;
+  if (path === given) return { ...found, path };
 
-  const hidden = task.access.hidden(path) ? `${path} is hidden from this task.` : undefined;
-  const barrier = to === "writes" ? task.access.whyNotWrite(path) : hidden;
-  if (barrier) throw new ToolError(`${link}${barrier} Do without it, or report that you are blocked.`, "refused");
-  if (link) {
-    const judge = (at: string) => decide(task.grant, { tool, input: {}, [to]: [at] });
-    const [passed, { effect, rule }] = await Promise.all([judge(given), judge(path)]);
-    if (effect === "deny") throw new ToolError(`${link}The rule ${rule} denies that. Do without it.`, "denied");
-    if (effect === "ask" && rule !== passed.rule) {
-      throw new ToolError(`${link}The rule ${rule} asks first, so call ${tool} with that path.`, "denied");
-    }
-  }
-  return { ...found, path };
+  const judge = (at: string) => judgeCall(task, { tool, input: {}, [to]: [at] });
+  const [passed, { effect, rule, reason }] = await Promise.all([judge(given), judge(path)]);
+  if (effect === "allow" || (effect === "ask" && rule === passed.rule)) return { ...found, path };
+  const why = `${given} leads to ${path}. ${reason ?? `${rule} ${effect === "ask" ? "needs approval" : "denies that"}.`}`;
+  facts.push({
+    type: "permission.decided",
+    receipt,
+    tool,
+    effect: "deny",
+    rule,
+    reason: why,
+    input: { path: written },
+  });
+  throw new ToolError(`${why} ${effect === "ask" ? `To ask, call ${tool} with that path.` : CARRY_ON}`, "denied");
 }
 
 /** The file at a place, whole. */

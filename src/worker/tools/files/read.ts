@@ -24,8 +24,9 @@ export const read = defineTool({
   input: Input,
   readOnly: true,
   access: ({ file_path }) => ({ reads: [file_path] }),
-  async run(input, { task }) {
-    const file = fileAt(await visit(task, { tool: "Read", path: input.file_path, to: "reads" }));
+  async run(input, use) {
+    const { task } = use;
+    const file = fileAt(await visit(use, { tool: "Read", path: input.file_path, to: "reads" }));
     return { ...(asImage(task, file) ?? asText(task, file, input)), seen: seenAs(file.path, file.content) };
   },
 });

@@ -17,8 +17,9 @@ export const write = defineTool({
   input: z.object({ file_path: z.string().min(1), content: z.string() }),
   writes: true,
   access: ({ file_path }) => ({ writes: [file_path] }),
-  async run({ file_path, content }, { task }) {
-    const place = await visit(task, { tool: "Write", path: file_path, to: "writes" });
+  async run({ file_path, content }, use) {
+    const { task } = use;
+    const place = await visit(use, { tool: "Write", path: file_path, to: "writes" });
     if (place.kind === "folder" || file_path.endsWith("/")) {
       throw new ToolError(`${file_path} names a folder. Give the path of a file in it.`);
     }
