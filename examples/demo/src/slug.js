@@ -1,0 +1,4 @@
+/** A title as a piece of a URL. */
+export function slug(title) {
+  return title.toLowerCase().replace(/[^a-z0-9]+/g, "-");
+}

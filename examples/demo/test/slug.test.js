@@ -1,0 +1,6 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { slug } from "../src/slug.js";
+
+test("words are joined by dashes", () => assert.equal(slug("Hello World"), "hello-world"));
+test("no dash is left at either end", () => assert.equal(slug(" Hello, World! "), "hello-world"));
