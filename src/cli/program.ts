@@ -27,12 +27,19 @@ const GROUPS: Record<string, Record<string, Entry>> = {
     apply: ["merge the changes into your files", () => import("./commands/apply.js")],
   },
   "Set up:": {
+    demo: ["watch a team mend a small project, with no key", () => import("./commands/demo.js")],
+    init: ["write a cordon.yaml that fits this repository", () => import("./commands/init.js")],
+    doctor: ["check that runs can work here", () => import("./commands/doctor.js")],
+    agents: ["list agents, or show what one may do", () => import("./commands/agents.js")],
+    trust: ["let this repository's config reach outside the sandbox", () => import("./commands/trust.js")],
+    memory: ["read or clear the notes that agents keep", () => import("./commands/memory.js")],
+    completion: ["print a completion script for a shell", () => import("./commands/completion.js")],
     gc: ["remove old archives and caches", () => import("./commands/gc.js")],
   },
 };
 
-/** With the arguments and flags of the commands that `words` names, or of all. */
-export async function programFor(words: string[] | "all"): Promise<Command> {
+/** With the arguments and flags of the command that `words` names. */
+export async function programFor(words: string[]): Promise<Command> {
   const { version, description } = JSON.parse(readFileSync(packagePath("package.json"), "utf8"));
   const program = new Command("cordon")
     .description(description)
@@ -46,7 +53,7 @@ export async function programFor(words: string[] | "all"): Promise<Command> {
   for (const [group, entries] of Object.entries(GROUPS))
     for (const [name, [summary, load]] of Object.entries(entries)) {
       const command = program.command(name).helpGroup(group).summary(summary).description(sentence(summary));
-      if (words === "all" || words[0] === name) (await load()).default(command);
+      if (words[0] === name) (await load()).default(command);
     }
   return program.configureHelp({ subcommandTerm: (command) => command.name() });
 }

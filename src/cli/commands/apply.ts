@@ -1,17 +1,17 @@
 import type { Command } from "commander";
 import { count, oneLine } from "../../core/text.js";
 import { openRun } from "../../library/index.js";
-import { hostOptions, type JsonFlag, jsonFlag, type RedisFlag, redisFlag, taskArgument } from "../flags.js";
+import { type JsonFlag, jsonFlag, taskArgument } from "../flags.js";
 import { note, print, printJson } from "../output.js";
 import { taskOf } from "../refs.js";
 import { mark, styleOf } from "../views/style.js";
 
 export default (command: Command) =>
-  jsonFlag(redisFlag(command))
+  jsonFlag(command)
     .addArgument(taskArgument())
     .option("--markers", "where your edits conflict, write conflict markers instead of stopping")
-    .action(async (ref: string, flags: JsonFlag & RedisFlag & { markers?: boolean }) => {
-      const run = await openRun(ref, hostOptions(flags));
+    .action(async (ref: string, flags: JsonFlag & { markers?: boolean }) => {
+      const run = await openRun(ref);
       const { id, state } = await taskOf(run, ref);
       const { files, conflicts } = await run.apply(id, { markers: flags.markers });
       if (conflicts.length > 0) process.exitCode = 1;

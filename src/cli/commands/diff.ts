@@ -1,16 +1,16 @@
 import type { Command } from "commander";
 import { openRun } from "../../library/index.js";
-import { hostOptions, type JsonFlag, jsonFlag, type RedisFlag, redisFlag, taskArgument } from "../flags.js";
+import { type JsonFlag, jsonFlag, taskArgument } from "../flags.js";
 import { note, print, printJson } from "../output.js";
 import { taskOf } from "../refs.js";
 import { revealed } from "../views/layout.js";
 import { type Style, styleOf } from "../views/style.js";
 
 export default (command: Command) =>
-  jsonFlag(redisFlag(command))
+  jsonFlag(command)
     .addArgument(taskArgument())
-    .action(async (ref: string, flags: JsonFlag & RedisFlag) => {
-      const run = await openRun(ref, hostOptions(flags));
+    .action(async (ref: string, flags: JsonFlag) => {
+      const run = await openRun(ref);
       const { id } = await taskOf(run, ref);
       const patch = await run.diff(id);
       if (flags.json) printJson({ run: run.id, task: id, patch: patch.toString() });

@@ -1,18 +1,18 @@
 import type { Command } from "commander";
 import { type OpenedReceipt, openRun } from "../../library/index.js";
 import { printReport } from "../attend.js";
-import { hostOptions, type JsonFlag, jsonFlag, type RedisFlag, redisFlag, taskArgument } from "../flags.js";
+import { type JsonFlag, jsonFlag, taskArgument } from "../flags.js";
 import { note, print, printJson, say } from "../output.js";
 import { taskOf } from "../refs.js";
 import { taskView } from "../views/report.js";
 import { dotted, styleOf } from "../views/style.js";
 
 export default (command: Command) =>
-  jsonFlag(redisFlag(command))
+  jsonFlag(command)
     .addArgument(taskArgument())
     .argument("[receipt]", "one of that task's receipts, such as r3")
-    .action(async (ref: string, receipt: string | undefined, flags: JsonFlag & RedisFlag) => {
-      const run = await openRun(ref, hostOptions(flags));
+    .action(async (ref: string, receipt: string | undefined, flags: JsonFlag) => {
+      const run = await openRun(ref);
       const { id } = await taskOf(run, ref);
       if (receipt) {
         const opened = await run.receipt(receipt.replace(/^\[?r?(\d+)\]?$/i, "r$1"), id);

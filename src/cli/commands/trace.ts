@@ -2,17 +2,17 @@ import type { Command } from "commander";
 import type { Event } from "../../core/events.js";
 import { isWithin } from "../../core/ids.js";
 import { openRun } from "../../library/index.js";
-import { hostOptions, type JsonFlag, jsonFlag, type RedisFlag, redisFlag, taskArgument } from "../flags.js";
+import { type JsonFlag, jsonFlag, taskArgument } from "../flags.js";
 import { print, toJson } from "../output.js";
 import { taskOf } from "../refs.js";
 import { styleOf } from "../views/style.js";
 import { traceView } from "../views/trace.js";
 
 export default (command: Command) =>
-  jsonFlag(redisFlag(command), "print every event, one a line")
+  jsonFlag(command, "print every event, one a line")
     .addArgument(taskArgument())
-    .action(async (ref: string, flags: JsonFlag & RedisFlag) => {
-      const run = await openRun(ref, hostOptions(flags));
+    .action(async (ref: string, flags: JsonFlag) => {
+      const run = await openRun(ref);
       const { id } = await taskOf(run, ref);
       const events: Event[] = [];
       for await (const event of run.events({ follow: false })) {

@@ -1,0 +1,10 @@
+import { loadProject, type Project } from "../config/project.js";
+import { findRepo } from "../sandbox/git/repo.js";
+
+/** The repository around the current folder. */
+export async function here() {
+  const [cwd, { env }] = [process.cwd(), process];
+  return { root: (await findRepo(cwd, env)).top, cwd, env };
+}
+
+export const projectHere = async (trust = false): Promise<Project> => loadProject({ ...(await here()), trust, hooks: true });
