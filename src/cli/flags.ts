@@ -6,7 +6,7 @@ import type { HostOptions, RunOptions, SandboxChoice } from "../library/types.js
 import { note } from "./output.js";
 import { notice } from "./progress/notice.js";
 import { canAsk } from "./terminal/ask.js";
-import { duration, filled, listOf, money, variableName, wholeNumber } from "./values.js";
+import { duration, filled, list, money, wholeNumber } from "./values.js";
 
 export interface JsonFlag {
   json?: boolean;
@@ -85,8 +85,8 @@ export interface ReachFlags {
 
 export const reachFlags = (command: Command): Command =>
   command
-    .option("--allow-host <host>", "let tasks reach host, *.host or host:port (repeatable)", listOf(String))
-    .option("--env <name>", "let tasks have this variable (repeatable)", listOf(variableName));
+    .option("--allow-host <host>", "let tasks reach host, *.host or host:port (repeatable)", list)
+    .option("--env <name>", "let tasks have this variable (repeatable)", list);
 
 export const trustFlag = (command: Command): Command =>
   command.option("--trust", "let the repository's config reach outside the sandbox, this once");

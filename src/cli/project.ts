@@ -7,4 +7,5 @@ export async function here() {
   return { root: (await findRepo(cwd, env)).top, cwd, env };
 }
 
-export const projectHere = async (trust = false): Promise<Project> => loadProject({ ...(await here()), trust, hooks: true });
+export const projectHere = async (trust = false): Promise<Project> =>
+  loadProject({ ...(await here()), trust, hooks: true });

@@ -47,17 +47,10 @@ export function filled(text: string): string {
 }
 
 /** For a flag that may be repeated, or given a list with commas. */
-export const listOf =
-  (parse: (text: string) => string) =>
-  (text: string, earlier: string[] = []): string[] => [
-    ...earlier,
-    ...filled(text)
-      .split(/[\s,]+/)
-      .filter(Boolean)
-      .map(parse),
-  ];
-
-export function variableName(text: string): string {
-  if (/^[A-Za-z_]\w*$/.test(text)) return text;
-  throw new InvalidArgumentError("Give a variable's name alone, such as DATABASE_URL, and export its value.");
-}
+export const list = (text: string, earlier: string[] = []): string[] => [
+  ...earlier,
+  ...filled(text)
+    .split(",")
+    .map((item) => item.trim())
+    .filter(Boolean),
+];

@@ -24,7 +24,10 @@ async function list({ json, trust }: RunFlags): Promise<void> {
 /** It drafts a real run, so what it shows cannot differ from what a run would get. */
 async function explain(name: string, flags: RunFlags): Promise<void> {
   const { draftRun } = await import("../../library/draft.js");
-  const [{ run }, project] = await Promise.all([draftRun({ ...runOptions(flags), agent: name }), projectHere(flags.trust)]);
+  const [{ run }, project] = await Promise.all([
+    draftRun({ ...runOptions(flags), agent: name }),
+    projectHere(flags.trust),
+  ]);
   const agent = findAgent(run.config, run.root.agent);
   if (!agent) throw new Error(`The agent ${name} is missing from its own run.`);
   const grant = [...ownParts(agent, run.root, project), ...explainGrant(run.root.grant)];
@@ -40,18 +43,32 @@ function listingOf(agent: Agent) {
   return { name, description, file, tools, disallowedTools, model, sandbox, permissions, budget, verify, skills };
 }
 
-function ownParts(agent: Agent, brief: Brief, settings: { model?: string; verify?: string; budget: Budget }): Explanation[] {
+function ownParts(
+  agent: Agent,
+  brief: Brief,
+  settings: { model?: string; verify?: string; budget: Budget },
+): Explanation[] {
   const from = (byAgent: unknown, bySettings?: unknown) =>
     [byAgent && sourceOf(agent), bySettings && "cordon.yaml"].filter(Boolean).join(", ") || "default";
   const limits = (Object.keys(brief.budget) as (keyof Budget)[]).map((key) => {
     const value = brief.budget[key];
-    return { part: `budget.${key}`, value: String(value), from: from(agent.budget[key] === value, settings.budget[key] === value) };
+    return {
+      part: `budget.${key}`,
+      value: String(value),
+      from: from(agent.budget[key] === value, settings.budget[key] === value),
+    };
   });
   const refused = agent.disallowedTools.length > 0 ? ` except ${agent.disallowedTools.join(", ")}` : "";
   return [
     { part: "model", value: brief.model, from: from(agent.model, !agent.model && settings.model) },
-    { part: "tools", value: (agent.tools ? agent.tools.join(", ") || "none" : "all") + refused, from: from(agent.tools ?? refused) },
-    ...(brief.verify ? [{ part: "verify", value: brief.verify, from: from(agent.verify, brief.verify !== agent.verify) }] : []),
+    {
+      part: "tools",
+      value: (agent.tools ? agent.tools.join(", ") || "none" : "all") + refused,
+      from: from(agent.tools ?? refused),
+    },
+    ...(brief.verify
+      ? [{ part: "verify", value: brief.verify, from: from(agent.verify, brief.verify !== agent.verify) }]
+      : []),
     ...limits,
   ];
 }

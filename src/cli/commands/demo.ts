@@ -10,9 +10,9 @@ import { JOB, VERIFY } from "../demo/script.js";
 import { scriptedEnvironment } from "../demo/scripted.js";
 import { jsonFlag, limitFlags, type RunFlags, runOptions, sandboxFlags } from "../flags.js";
 import { print } from "../output.js";
+import { filled } from "../values.js";
 import { hang } from "../views/layout.js";
 import { isTerminal, styleOf } from "../views/style.js";
-import { filled } from "../values.js";
 
 const SCRIPTED =
   "Only the model is scripted: it runs on this machine, needs no key, and the costs shown are not charged. The queue, sandboxes, tests and merges are real. One agent will claim success too early.";

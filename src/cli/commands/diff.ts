@@ -13,11 +13,11 @@ export default (command: Command) =>
       const run = await openRun(ref);
       const { id } = await taskOf(run, ref);
       const patch = await run.diff(id);
-      if (flags.json) printJson({ run: run.id, task: id, patch: patch.toString() });
+      if (flags.json) printJson({ run: run.id, task: id, patch });
       else if (patch.length === 0) note(`${id} changed no files.`);
       // Off a terminal it must be exact, for `git apply`.
       else if (!process.stdout.isTTY) process.stdout.write(patch);
-      else print(patchView(styleOf(), patch.toString()));
+      else print(patchView(styleOf(), patch));
     });
 
 function patchView(style: Style, patch: string): string[] {

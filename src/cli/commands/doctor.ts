@@ -32,11 +32,15 @@ export default (command: Command) =>
 /** The checks that follow tell how it went. */
 function install(): void {
   if (process.platform === "linux") {
-    spawnSync("/bin/sh", [packagePath("assets", "install-programs.sh"), "git", "bwrap", "redis-server"], { stdio: [0, 2, 2] });
+    spawnSync("/bin/sh", [packagePath("assets", "install-programs.sh"), "git", "bwrap", "redis-server"], {
+      stdio: [0, 2, 2],
+    });
   } else note("--fix works only on Linux. Here, install git and Docker, which provides both the sandbox and Redis.");
 }
 
 const findingLines = (style: Style, { name, state, detail, output }: Finding): string[] => [
   ...hang(style, `${mark(style, MARKED_AS[state])} ${name.padEnd(11)} `, quoted(detail)),
-  ...(output ? quoted(output).split("\n") : []).map((line) => style.dim(cut(`${" ".repeat(14)}│ ${line}`, style.width))),
+  ...(output ? quoted(output).split("\n") : []).map((line) =>
+    style.dim(cut(`${" ".repeat(14)}│ ${line}`, style.width)),
+  ),
 ];

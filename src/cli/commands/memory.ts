@@ -18,9 +18,13 @@ export default (command: Command) =>
       const none = `${agent === undefined ? "No agent keeps" : `${oneLine(agent)} keeps no`} notes on this repository.`;
       if (clear) {
         const cleared = clearMemory(home, root, agent);
-        return json ? printJson({ cleared }) : say(cleared.length > 0 ? `Cleared the notes of ${some(cleared)}.` : none);
+        return json
+          ? printJson({ cleared })
+          : say(cleared.length > 0 ? `Cleared the notes of ${some(cleared)}.` : none);
       }
-      const memories = listMemory(home, root).filter((one) => one.agent.toLowerCase() === (agent ?? one.agent).toLowerCase());
+      const memories = listMemory(home, root).filter(
+        (one) => one.agent.toLowerCase() === (agent ?? one.agent).toLowerCase(),
+      );
       if (json) return printJson({ memories });
       if (memories.length === 0) return note(none);
       const style = styleOf();

@@ -23,7 +23,9 @@ export default (command: Command) =>
       const repository = await here();
       if (revoke) {
         const revoked = untrustProject(repository);
-        return json ? printJson({ revoked }) : say(revoked ? "This repository is no longer trusted." : "This repository was not trusted.");
+        return json
+          ? printJson({ revoked })
+          : say(revoked ? "This repository is no longer trusted." : "This repository was not trusted.");
       }
       let asked = await wideningOf(repository);
       const fresh = asked.filter(({ trusted }) => !trusted).length;
@@ -33,7 +35,11 @@ export default (command: Command) =>
         const agreed = !asks || (await confirm("Allow all of this, in every run here?"));
         if (agreed) asked = await trustProject(repository, asked);
         else process.exitCode = 1;
-        note(agreed ? `Trusted ${count(fresh, "new item")}. Whatever changes will need trust again.` : "Nothing new is trusted.");
+        note(
+          agreed
+            ? `Trusted ${count(fresh, "new item")}. Whatever changes will need trust again.`
+            : "Nothing new is trusted.",
+        );
       }
       if (json) printJson({ asked });
     });

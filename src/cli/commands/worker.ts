@@ -3,7 +3,7 @@ import { startWorker } from "../../library/index.js";
 import { type HostFlags, hostFlags, type ReachFlags, reachFlags } from "../flags.js";
 import { note } from "../output.js";
 import { onStop } from "../terminal/signals.js";
-import { duration, listOf } from "../values.js";
+import { duration, list } from "../values.js";
 
 interface Flags extends HostFlags, ReachFlags {
   lease?: number;
@@ -13,7 +13,7 @@ interface Flags extends HostFlags, ReachFlags {
 
 export default (command: Command) =>
   reachFlags(hostFlags(command))
-    .option("--allow-endpoint <url>", "let runs use this model endpoint (repeatable)", listOf(String))
+    .option("--allow-endpoint <url>", "let runs use this model endpoint (repeatable)", list)
     .option("--allow-extensions", "let runs bring extensions, which run outside the sandbox")
     .option("--lease <time>", "how long a silent worker keeps its tasks (default: 15s)", duration)
     .action(async ({ lease, allowHost, env, allowEndpoint, ...flags }: Flags) => {

@@ -10,16 +10,26 @@ type Step = (request: ScriptedRequest) => WireBlock[];
 const call = (name: string, input: object): WireBlock[] => [{ type: "tool_use", name, input }];
 const lastReceipt = ({ last }: ScriptedRequest) => [...last.matchAll(/\[(r\d+)\]/g)].at(-1)?.[1];
 
-const read = (module: string): Step => () => call("Read", { file_path: `src/${module}.js` });
-const test = (module: string): Step => () => call("Bash", { command: `node --test test/${module}.test.js` });
-const edit = (module: string, old_string: string, new_string: string): Step => () =>
-  call("Edit", { file_path: `src/${module}.js`, old_string, new_string });
+const read =
+  (module: string): Step =>
+  () =>
+    call("Read", { file_path: `src/${module}.js` });
+const test =
+  (module: string): Step =>
+  () =>
+    call("Bash", { command: `node --test test/${module}.test.js` });
+const edit =
+  (module: string, old_string: string, new_string: string): Step =>
+  () =>
+    call("Edit", { file_path: `src/${module}.js`, old_string, new_string });
 
 /** Cites the call before it, unless another receipt is named. */
-const report = (module: string, summary: string, receipt?: string): Step => (request) => {
-  const evidence = [{ receipt: receipt ?? lastReceipt(request), quote: "pass 2" }];
-  return call("Report", { status: "completed", summary, claims: [{ text: `The ${module} tests pass.`, evidence }] });
-};
+const report =
+  (module: string, summary: string, receipt?: string): Step =>
+  (request) => {
+    const evidence = [{ receipt: receipt ?? lastReceipt(request), quote: "pass 2" }];
+    return call("Report", { status: "completed", summary, claims: [{ text: `The ${module} tests pass.`, evidence }] });
+  };
 
 const CHILDREN: Record<string, Step[]> = {
   slug: [
@@ -59,9 +69,16 @@ export function demoScript(): (request: ScriptedRequest) => WireBlock[] {
   const modules = Object.keys(CHILDREN);
   const tasks = new Map<string, string>();
   const delegate = (module: string) =>
-    call("Agent", { description: `Mend ${module}.js`, prompt: briefOf(module), sandbox: { write: [`src/${module}.js`] } });
+    call("Agent", {
+      description: `Mend ${module}.js`,
+      prompt: briefOf(module),
+      sandbox: { write: [`src/${module}.js`] },
+    });
   const claims = (request: ScriptedRequest) => [
-    { text: "The whole suite passes on the merged files.", evidence: [{ receipt: lastReceipt(request), quote: "pass 6" }] },
+    {
+      text: "The whole suite passes on the merged files.",
+      evidence: [{ receipt: lastReceipt(request), quote: "pass 6" }],
+    },
     ...modules.map((module) => ({ text: `${module}.js is mended.`, evidence: [{ task: tasks.get(module) }] })),
   ];
   const root: Step[] = [

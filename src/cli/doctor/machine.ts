@@ -21,14 +21,18 @@ const isOlder = (version: string, than: string) => version.localeCompare(than, "
 
 export function checkNode(): Finding {
   const { node } = process.versions;
-  return isOlder(node, "20.20") ? warning("node", `${node} is older than Cordon supports. Install Node 20.20 or newer.`) : ok("node", node);
+  return isOlder(node, "20.20")
+    ? warning("node", `${node} is older than Cordon supports. Install Node 20.20 or newer.`)
+    : ok("node", node);
 }
 
 export async function checkGit(): Promise<Finding> {
   const printed = await promisify(execFile)("git", ["--version"]).catch(() => undefined);
   const version = /\d+(\.\d+)+/.exec(printed?.stdout ?? "")?.[0];
   if (!version) return failed("git", "git is not installed. Run `cordon doctor --fix`.");
-  return isOlder(version, "2.31") ? failed("git", `${version} is too old. Install git 2.31 or newer.`) : ok("git", version);
+  return isOlder(version, "2.31")
+    ? failed("git", `${version} is too old. Install git 2.31 or newer.`)
+    : ok("git", version);
 }
 
 export async function checkSharedRedis(address: string): Promise<Finding> {
@@ -58,13 +62,19 @@ export async function describeSandbox(backend: Backend, env: Env, resources: Res
   const limits = local ? bubblewrapLimits(resources) : await dockerLimits(env, resources);
   return [
     ok("sandbox", `${backend.name}, with workspaces as ${workspaces}`),
-    ...limits.map(({ name, holds, detail }) => (holds ? ok(name, `limited to ${detail}`) : warning(name, `not limited: ${detail}`))),
+    ...limits.map(({ name, holds, detail }) =>
+      holds ? ok(name, `limited to ${detail}`) : warning(name, `not limited: ${detail}`),
+    ),
   ];
 }
 
 async function dockerLimits(env: Env, resources: Resources): Promise<LimitReport[]> {
   const engine = await (await connectDocker(env)).info();
-  const { memoryMb = DEFAULT_RESOURCES.memoryMb, processes = DEFAULT_RESOURCES.processes, cpus = engine.NCPU } = resources;
+  const {
+    memoryMb = DEFAULT_RESOURCES.memoryMb,
+    processes = DEFAULT_RESOURCES.processes,
+    cpus = engine.NCPU,
+  } = resources;
   const limit = (name: LimitReport["name"], holds: unknown, amount: string): LimitReport => ({
     name,
     holds: holds === true,

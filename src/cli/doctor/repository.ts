@@ -22,7 +22,8 @@ export function checkKey({ root, config }: Run, env: Env): Finding {
 /** A check that fails may be the very job for a run, so only one that cannot start is a fault. */
 export async function checkVerify({ run, blobs }: Draft, backend: Backend, env: Env): Promise<Finding> {
   const { verify } = run.root;
-  if (!verify) return warning("verify", "None is set, so only the agents' own checks back a run. `cordon init` proposes one.");
+  if (!verify)
+    return warning("verify", "None is set, so only the agents' own checks back a run. `cordon init` proposes one.");
   const { exit, output } = await tryCommand({ run, backend, home: stateHome(env), env, blobs }, verify);
   const command = `\`${oneLine(verify)}\``;
   if (exit === 0) return ok("verify", `${command} passes in a sandbox`);

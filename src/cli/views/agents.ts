@@ -6,7 +6,8 @@ import { oneLine } from "../../core/text.js";
 import { hang, quoted, section, table } from "./layout.js";
 import { mark, type Style } from "./style.js";
 
-export const sourceOf = ({ file }: Agent): string => (file.startsWith(packagePath("agents")) ? "built in" : oneLine(file));
+export const sourceOf = ({ file }: Agent): string =>
+  file.startsWith(packagePath("agents")) ? "built in" : oneLine(file);
 
 const problemLines = (style: Style, problems: Problem[]) =>
   problems.flatMap((problem) =>
@@ -14,16 +15,27 @@ const problemLines = (style: Style, problems: Problem[]) =>
   );
 
 export function catalogView(style: Style, agents: Agent[], problems: Problem[]): string[] {
-  const rows = agents.map((agent) => [style.bold(oneLine(agent.name)), style.dim(sourceOf(agent)), oneLine(agent.description, 160)]);
+  const rows = agents.map((agent) => [
+    style.bold(oneLine(agent.name)),
+    style.dim(sourceOf(agent)),
+    oneLine(agent.description, 160),
+  ]);
   return [...table(style, rows), ...section(style, "Problems", problemLines(style, problems))];
 }
 
 export function grantView(style: Style, agent: Agent, grant: Explanation[], warnings: string[]): string[] {
-  const rows = grant.map(({ part, value, from }) => [part, `${oneLine(value, Infinity)}  ${style.dim(`(${oneLine(from)})`)}`]);
+  const rows = grant.map(({ part, value, from }) => [
+    part,
+    `${oneLine(value, Infinity)}  ${style.dim(`(${oneLine(from)})`)}`,
+  ]);
   return [
     `${style.bold(oneLine(agent.name))}  ${style.dim(sourceOf(agent))}`,
     ...hang(style, "  ", quoted(agent.description)),
     ...section(style, "As the root of a run", table(style, rows, { indent: "  ", wrap: true })),
-    ...section(style, "Warnings", warnings.flatMap((text) => hang(style, `  ${mark(style, "blocked")} `, quoted(text)))),
+    ...section(
+      style,
+      "Warnings",
+      warnings.flatMap((text) => hang(style, `  ${mark(style, "blocked")} `, quoted(text))),
+    ),
   ];
 }

@@ -1,0 +1,50 @@
+// `.ci/package` points this at installed copies. Otherwise it tries the build.
+import { readdirSync } from "node:fs";
+import { expect, test } from "vitest";
+import { bash, report, type World, world } from "../support/world.js";
+import { CORDON } from "./terminal.js";
+
+const [program, ...lead] = process.env.CORDON_INSTALLED ? [process.env.CORDON_INSTALLED] : CORDON;
+const cordon = (w: World, args: string[], cwd = w.repo) =>
+  w.launch(program, [...lead, ...args], { TMPDIR: w.root }, cwd).done;
+
+test("the demo mends three modules, sends one agent back, and never calls the user's model", async () => {
+  const w = await world();
+  w.write({ ".config/cordon/cordon.yaml": `model: mine\nmodels: { mine: { baseUrl: "${w.model.url}" } }\n` }, w.home);
+  const { code, json, stderr } = await cordon(w, ["demo", "--json"], w.home);
+  expect(code).toBe(0);
+  expect(json).toMatchObject({
+    verify: { exit: 0 },
+    files: ["src/duration.js", "src/slug.js", "src/split.js"],
+    warnings: [],
+  });
+  expect(json.tasks.map(({ status }) => status)).toEqual(Array(4).fill("completed"));
+  expect(stderr).toContain("Only the model is scripted");
+  expect(stderr.match(/sent back/g)).toHaveLength(1);
+  expect(w.model.requests).toEqual([]);
+
+  const project = / cd (\S+)/.exec(stderr)?.[1];
+  const tests = async () => (await w.launch(process.execPath, ["--test"], {}, project).done).code;
+  expect(await tests()).toBe(1);
+  await cordon(w, ["apply"], project);
+  expect(await tests()).toBe(0);
+});
+
+test("demo --live gives the job to the user's model, and leaves nothing if it cannot", async () => {
+  const w = await world({ scripts: { "": ["I give up."] } });
+  const keyless = await w.launch(program, [...lead, "demo", "--live"], { TMPDIR: w.root, ANTHROPIC_API_KEY: undefined })
+    .done;
+  expect(keyless.code).toBe(2);
+  expect(readdirSync(w.root).filter((name) => name.startsWith("cordon-"))).toEqual([]);
+  const { code, stderr } = await cordon(w, ["demo", "--live"]);
+  expect(code).toBe(1);
+  expect(stderr).toContain("limit $2.00");
+  expect(w.model.requests[0].prompt).toContain("three modules");
+});
+
+test("a run lands a branch, here and in the background", async () => {
+  const w = await world({ scripts: { root: [bash("echo 1 > a"), report("Done.", { file: "a" })] } });
+  expect(w.landed((await cordon(w, ["run", "@@root", "--json"])).json, "a")).toBe("1\n");
+  await cordon(w, ["run", "@@root", "--detach"]);
+  expect(w.landed((await cordon(w, ["watch", "--json"])).json, "a")).toBe("1\n");
+});

@@ -1,0 +1,48 @@
+// A command on a real pseudo-terminal, with an emulator that shows what a person would see.
+import { EventEmitter, once } from "node:events";
+import xterm from "@xterm/headless";
+import { shellWord } from "../../src/core/names.js";
+import { type Env, packagePath } from "../../src/core/places.js";
+import type { World } from "../support/world.js";
+
+export function screenOf(cols: number, rows: number) {
+  const emulator = new xterm.Terminal({ cols, rows, allowProposedApi: true, convertEol: true, scrollback: 5000 });
+  return {
+    resize: (columns: number) => emulator.resize(columns, rows),
+    write: (text: string) => new Promise<void>((resolve) => emulator.write(text, resolve)),
+    /** With all that has scrolled off the top. */
+    text(): string {
+      const { active } = emulator.buffer;
+      const lines = Array.from({ length: active.length }, (_, row) => active.getLine(row)?.translateToString(true));
+      return lines.join("\n").trimEnd();
+    },
+  };
+}
+
+export function onTerminal(w: World, argv: string[], { cols = 100, rows = 30, env = {} as Env, cwd = w.repo } = {}) {
+  const command = `stty cols ${cols} rows ${rows}; exec ${argv.map(shellWord).join(" ")}`;
+  const started = w.launch("script", ["-qefc", command, "/dev/null"], { TERM: "xterm", SHELL: "/bin/sh", ...env }, cwd);
+  const screen = screenOf(cols, rows);
+  const changes = new EventEmitter();
+  let over = false;
+  started.child.stdout.on("data", (text) => screen.write(text).then(() => changes.emit("change")));
+  const done = started.done.then(async ({ code, stdout }) => {
+    await screen.write("");
+    over = true;
+    changes.emit("change");
+    return { code, raw: stdout, screen: screen.text() };
+  });
+  return {
+    done,
+    type: (keys: string) => started.child.stdin.write(keys),
+    async shows(pattern: RegExp): Promise<string> {
+      while (!pattern.test(screen.text())) {
+        if (over) throw new Error(`It ended without showing ${pattern}:\n${screen.text()}`);
+        await once(changes, "change");
+      }
+      return screen.text();
+    },
+  };
+}
+
+export const CORDON = [process.execPath, packagePath("dist", "cordon.js")];
