@@ -28,6 +28,8 @@ const GROUPS: Record<string, Record<string, Entry>> = {
   },
   "Set up:": {
     demo: ["watch a team mend a small project, with no key", () => import("./commands/demo.js")],
+    init: ["write a cordon.yaml that fits this repository", () => import("./commands/init.js")],
+    doctor: ["check that runs can work here", () => import("./commands/doctor.js")],
     agents: ["list agents, or show what one may do", () => import("./commands/agents.js")],
     trust: ["let this repository's config reach outside the sandbox", () => import("./commands/trust.js")],
     memory: ["read or clear the notes that agents keep", () => import("./commands/memory.js")],

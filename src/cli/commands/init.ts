@@ -21,14 +21,19 @@ export default (command: Command) =>
       const proposal = propose(root, { docker: docker || process.platform !== "linux" });
       if (!dryRun) {
         const present = readdirSync(root).find((name) => /^cordon\.ya?ml$/i.test(name));
-        if (present) throw new UsageError(`${present} exists already. Edit it, or see a fresh proposal with cordon init --dry-run.`);
+        if (present)
+          throw new UsageError(
+            `${present} exists already. Edit it, or see a fresh proposal with cordon init --dry-run.`,
+          );
         writeFileSync(file, proposal.text, { flag: "wx" });
       }
       if (json) return printJson({ file, written: !dryRun, ...proposal });
       if (dryRun) return say(proposal.text.trimEnd());
 
       const style = styleOf();
-      const verify = proposal.verify ? `Runs here must pass: ${proposal.verify}` : "No test command was found: set `verify` in it.";
+      const verify = proposal.verify
+        ? `Runs here must pass: ${proposal.verify}`
+        : "No test command was found: set `verify` in it.";
       const next = commandTable(style, [
         ["cordon doctor", "try it in a sandbox"],
         ['cordon run "..."', "start a job"],
