@@ -11,10 +11,16 @@ const CURES: Partial<Record<YAMLError["code"], string>> = {
   TAB_AS_INDENT: "YAML cannot be indented with tabs. Use spaces.",
   MULTIPLE_DOCS: "A second YAML document starts here. Remove the --- above it.",
   BLOCK_AS_IMPLICIT_KEY: 'A value holds ": ", or the next line is indented too far. Quote the value or align the line.',
-  MULTILINE_IMPLICIT_KEY: 'This is not "key: value". Check for a missing colon, or a missing space after it.',
   BAD_DQ_ESCAPE: "A backslash between double quotes starts an escape. Use single quotes.",
   TAG_RESOLVE_FAILED: "YAML reads a value that starts with ! as a tag. Put it in quotes.",
 };
+
+function cureFor({ code, message }: YAMLError): string {
+  if (/^Implicit (map )?keys/.test(message)) {
+    return 'This is not "key: value". Check for a missing colon, or a missing space after it.';
+  }
+  return CURES[code] ?? `This is not valid YAML: ${message}. Check the indentation, quotes and brackets.`;
+}
 
 /** Text that was pasted from a page is often indented with no-break spaces. */
 const withPlainIndents = (text: string): string =>
@@ -79,8 +85,9 @@ export async function parseYaml(text: string, file: string, firstLine = 1): Prom
   const document = yaml.parseDocument(source, options);
   const fault = document.errors[0] ?? document.warnings.find(({ code }) => code === "TAG_RESOLVE_FAILED");
   if (fault) {
-    const general = `This is not valid YAML: ${fault.message}. Check the indentation, quotes and brackets.`;
-    fail(fault.pos[0], CURES[fault.code] ?? general);
+    // An open bracket or quote is noticed only where the next thing starts.
+    const unclosed = /end with a|Missing closing/.test(fault.message);
+    fail(unclosed ? source.slice(0, fault.pos[0]).trimEnd().length : fault.pos[0], cureFor(fault));
   }
   checkNodes(yaml, document, fail);
 

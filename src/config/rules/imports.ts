@@ -7,10 +7,17 @@ export interface Import {
 
 const IMPORT = /(?<=^|[\s(*])@((?:\\ |[^\s\\])+)/g;
 
+/** Without an anchor, or the punctuation of the sentence around it. */
+const pathIn = (word: string): string =>
+  word
+    .slice(0, 1000)
+    .replace(/#.*|[.,;:!?)*]+$/, "")
+    .replaceAll("\\ ", " ");
+
 /** Neither comments nor imports count inside code. */
 export function scanInstructions(source: string): { text: string; imports: Import[] } {
   const kept: string[] = [];
-  const imports: Import[] = [];
+  const imports = new Map<string, Import>();
   const lines = source.split("\n");
   const lastClose = lines.findLastIndex((line) => line.includes("-->"));
   let fence: string | undefined;
@@ -30,16 +37,11 @@ export function scanInstructions(source: string): { text: string; imports: Impor
     if (fence) fence = marker?.startsWith(fence) ? undefined : fence;
     else if (marker) fence = marker;
     else if (line.includes("@")) {
-      for (const [, path = ""] of line.replace(/`[^`]*`/g, " ").matchAll(IMPORT)) {
-        imports.push({
-          path: path
-            .slice(0, 1000)
-            .replace(/#.*|[.,;:!?)*]+$/, "")
-            .replaceAll("\\ ", " "),
-          line: index + 1,
-        });
+      for (const [, word = ""] of line.replace(/`[^`]*`/g, " ").matchAll(IMPORT)) {
+        const path = pathIn(word);
+        if (path && !imports.has(path)) imports.set(path, { path, line: index + 1 });
       }
     }
   }
-  return { text: kept.join("\n").trim(), imports: imports.filter(({ path }) => path !== "") };
+  return { text: kept.join("\n").trim(), imports: [...imports.values()] };
 }

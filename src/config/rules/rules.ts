@@ -15,6 +15,12 @@ import { findRules, type RuleFile } from "./find.js";
 import { scanInstructions } from "./imports.js";
 
 const MAX_HOPS = 4;
+const MAX_IMPORTS = 200;
+
+interface Via {
+  by?: string;
+  hops: number;
+}
 
 const Fields = z.looseObject({ paths: z.array(z.string()).optional(), description: z.unknown().optional() });
 
@@ -23,17 +29,21 @@ class Rules {
   private readonly byFile = new Map<string, Rule>();
   private readonly visited = new Set<string>();
 
-  add(scope: Scope, { real: file, text: source }: Opened, paths?: string[], importers: string[] = []): void {
+  add(scope: Scope, { real: file, text: source }: Opened, paths?: string[], { by, hops }: Via = { hops: 0 }): void {
     const earlier = this.byFile.get(file);
     const visit = JSON.stringify([file, paths]);
     if (this.visited.has(visit) || (earlier && !earlier.paths)) return;
     this.visited.add(visit);
     const { text, imports } = scanInstructions(source);
     const joined = paths && [...new Set([...(earlier?.paths ?? []), ...paths])];
-    this.byFile.set(file, { file, text, paths: joined, importedBy: importers.at(-1) });
-    for (const { path, line } of imports) {
-      const imported = openImport(scope, { file, line }, path, importers.length);
-      if (imported) this.add(scope, imported, paths, [...importers, file]);
+    this.byFile.set(file, { file, text, paths: joined, importedBy: by });
+    if (imports[MAX_IMPORTS]) {
+      const where = { file, line: imports[MAX_IMPORTS].line };
+      scope.warn(where, `Only a file's first ${MAX_IMPORTS} imports are followed. Import fewer.`);
+    }
+    for (const { path, line } of imports.slice(0, MAX_IMPORTS)) {
+      const imported = openImport(scope, { file, line }, path, hops);
+      if (imported) this.add(scope, imported, paths, { by: file, hops: hops + 1 });
     }
   }
 
