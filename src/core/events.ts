@@ -157,6 +157,15 @@ interface Payloads {
   /** The agent has been told how the child's turn ended. */
   "subagent.reported": { child: string };
 
+  /** A batch has this many tasks. */
+  "queue.opened": { tasks: number };
+  /** One run of the batch's `verify`, on the landed tree with the changes of `tasks`. */
+  "queue.verified": { checkpoint: string; tasks: string[]; verify: Verify };
+  /** A child goes back to redo its change. `paths` are those that conflict. */
+  "queue.rejected": { child: string; cause: "conflict" | "verify"; paths: string[] };
+  /** A task will not land unless the batch is resumed. A `skipped` one never started. */
+  "queue.dropped": { child: string; agent: string; description: string; status: Status | "skipped"; reason: string };
+
   /** `problems` went back to the model, unless this is `final`. */
   "verification.completed": {
     status: Status;

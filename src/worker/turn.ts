@@ -9,20 +9,26 @@ import type { Task } from "./task/task.js";
 
 /** Returns when the turn has stopped. Throws `Park` if it has to wait. */
 export async function takeTurn(task: Task): Promise<void> {
-  try {
-    if (!task.turn.ending) await runLoop(task);
-  } catch (thrown) {
-    // A call that was aborted may reject with anything.
-    const error = task.signal.aborted ? task.signal.reason : thrown;
-    if (error instanceof Park || error instanceof LeaseLost || error instanceof StoreFull) throw error;
-    if (!task.turn.ending) task.journal.add({ type: "turn.stopping", ...endingOf(task, error) });
-  }
+  if (!task.turn.ending) await work(task);
   await stopChildren(task);
 
   const outcome = await outcomeOf(task);
   task.journal.add({ type: "turn.stopped", ...outcome });
   if (task.parent) task.journal.post(task.parent, { kind: "returned", child: task.id, outcome });
   if (task.worker.fleet) task.worker.log?.(`${task.id} ${outcome.status}`);
+}
+
+async function work(task: Task): Promise<void> {
+  const { plan } = task.run;
+  try {
+    if (plan && !task.parent) await (await import("./queue/queue.js")).runQueue(task, plan);
+    else await runLoop(task);
+  } catch (thrown) {
+    // A call that was aborted may reject with anything.
+    const error = task.signal.aborted ? task.signal.reason : thrown;
+    if (error instanceof Park || error instanceof LeaseLost || error instanceof StoreFull) throw error;
+    if (!task.turn.ending) task.journal.add({ type: "turn.stopping", ...endingOf(task, error) });
+  }
 }
 
 function endingOf(task: Task, error: unknown): Ending {

@@ -11,6 +11,7 @@ export interface Child {
   receipt?: string;
   /** Absent while it runs. */
   outcome?: Outcome;
+  returnedAt?: number;
   /** Its turn was cut short from above, so resuming this task resumes it. */
   interrupted: boolean;
   /** It was running when this task's own turn was cut short or resumed. */
@@ -74,6 +75,7 @@ export class Children {
         if (!child) break;
         const { stoppedBy } = event.outcome;
         child.outcome = event.outcome;
+        child.returnedAt = event.at;
         child.interrupted =
           stoppedBy !== undefined && (stoppedBy !== child.id || (child.halted && wasCancelled(child)));
         break;
@@ -93,6 +95,7 @@ export class Children {
         break;
       case "turn.started":
         for (const one of this.all) {
+          one.reworks = 0;
           if (event.cause === "resume") one.halted ||= !one.outcome || one.interrupted;
           else Object.assign(one, { receipt: undefined, interrupted: false });
         }

@@ -10,6 +10,7 @@ import { Calls } from "./calls.js";
 import { Children } from "./children.js";
 import { Files } from "./files.js";
 import { History } from "./history.js";
+import { Queue } from "./queue.js";
 
 export interface Turn {
   number: number;
@@ -36,6 +37,7 @@ export class State {
   readonly history = new History();
   readonly calls = new Calls();
   readonly children = new Children();
+  readonly queue = new Queue();
   readonly files: Files;
   /** How many events and letters it has taken in. */
   events = 0;
@@ -71,6 +73,7 @@ export class State {
     this.history.apply(event);
     this.calls.apply(event);
     this.children.apply(event);
+    this.queue.apply(event);
     if (this.turn) this.#applyToTurn(this.turn, event);
     switch (event.type) {
       case "task.activated":
