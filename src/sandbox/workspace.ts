@@ -31,6 +31,7 @@ export class Workspace {
   readonly #leftByHooks = new Set<string>();
   #tooLarge = new Set<string>();
   #checkpoint: Checkpoint;
+  #view?: { checkpoint: Checkpoint; expected: Expected };
   #lastInLine: Promise<unknown> = Promise.resolve();
 
   static async open(
@@ -103,13 +104,16 @@ export class Workspace {
 
   #expected(): Expected {
     const checkpoint = this.#checkpoint;
-    return {
+    if (this.#view?.checkpoint === checkpoint) return this.#view.expected;
+    const expected: Expected = {
       changed: checkpoint.changes.map(({ path }) => path).filter((path) => !this.#hidden(path)),
       entry: (path) => {
         const entry = checkpoint.at(path);
         return entry === undefined || this.#hidden(path) ? this.#checkout.entry(path) : entry;
       },
     };
+    this.#view = { checkpoint, expected };
+    return expected;
   }
 
   async #scan(expected: Expected, ignoreNew?: boolean): Promise<Sighting[]> {

@@ -1,14 +1,15 @@
 // The bubblewrap backend: finds the best way that works on this machine by trying each for real.
-import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { entryOf } from "../../core/checkpoint.js";
 import { messageOf, UsageError } from "../../core/errors.js";
 import type { Env } from "../../core/places.js";
 import type { Checkout } from "../git/checkout.js";
 import { type Backend, type Sandbox, SandboxDied, type SandboxPlan } from "../sandbox.js";
+import { cureFor } from "./cure.js";
 import type { Layering } from "./layers.js";
 import { Machine } from "./machine.js";
-import { attempt, findProgram, pathOf } from "./paths.js";
+import { findProgram, pathOf } from "./paths.js";
 import { openSandbox } from "./sandbox.js";
 import { Scratch } from "./scratch.js";
 
@@ -27,7 +28,11 @@ export async function openBubblewrap(options: BubblewrapOptions): Promise<Bubble
   const scratch = await Scratch.claim(home);
   try {
     const machine = new Machine(bwrap, scratch, options);
-    const [layering] = await Promise.all([firstThatWorks(machine, layerings), machine.addRipgrep()]);
+    const [layering] = await Promise.all([
+      firstThatWorks(machine, layerings),
+      machine.addRipgrep(),
+      machine.copyDevices(),
+    ]);
     return new Bubblewrap(machine, layering);
   } catch (error) {
     await scratch.close();
@@ -82,9 +87,8 @@ async function firstThatWorks(machine: Machine, layerings: Layering[]): Promise<
       failure = error;
     }
   }
-  const setting = (name: string) => attempt(() => readFileSync(`/proc/sys/${name}`, "utf8").trim());
   const complaint = messageOf(failure).replace(/\.$/, "");
-  throw new UsageError(`bubblewrap cannot start (${complaint}): ${cureFor(complaint, machine.bwrap, setting)}.`);
+  throw new UsageError(`bubblewrap cannot start (${complaint}): ${cureFor(complaint, machine.bwrap)}.`);
 }
 
 /** Remaking a folder is what an overlay on an unfit file system gets wrong. */
@@ -114,18 +118,4 @@ function trialCheckout(folder: string): Checkout {
     content: () => content,
     release() {},
   };
-}
-
-/** `setting` reads one of the kernel's, by its path under /proc/sys. */
-export function cureFor(complaint: string, bwrap: string, setting: (name: string) => string | undefined): string {
-  if (/execvp.*Permission denied/.test(complaint)) return "set CORDON_HOME to a folder that is not mounted noexec";
-  if (setting("kernel/apparmor_restrict_unprivileged_userns") === "1") {
-    const profile = `abi <abi/4.0>, profile bwrap ${bwrap} flags=(unconfined) { userns, }`;
-    const install = `echo '${profile}' | sudo tee /etc/apparmor.d/bwrap && sudo apparmor_parser -r /etc/apparmor.d/bwrap`;
-    return `AppArmor restricts it, so allow it with \`${install}\``;
-  }
-  if (setting("kernel/unprivileged_userns_clone") === "0")
-    return "run `sudo sysctl kernel.unprivileged_userns_clone=1`";
-  if (setting("user/max_user_namespaces") === "0") return "run `sudo sysctl user.max_user_namespaces=15000`";
-  return "it needs user namespaces, and in a container `--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined`";
 }

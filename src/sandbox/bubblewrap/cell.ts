@@ -30,10 +30,12 @@ export interface CellPlan {
 }
 
 /**
- * The sandbox's first process. The first lane gets descriptor 6, and each name that arrives on
+ * The sandbox's first process. It closes whatever the worker itself inherited, which could lead outside.
+ * The first lane gets descriptor 6, and each name that arrives on
  * descriptor 3 starts one more. When that descriptor closes it exits, and the kernel ends every other process.
  */
-const WARDEN = `set -m
+const WARDEN = `for fd in /proc/self/fd/*; do fd=\${fd##*/}; ((fd <= 6)) || exec {fd}<&-; done
+set -m
 "$@" <&6 >&6 3<&- 6<&- &
 echo >&3
 exec 6<&- 2>/dev/null
@@ -156,10 +158,10 @@ function bwrapArguments(machine: Machine, { mounts, premount, door, resources }:
     ...["--unshare-all", "--unshare-user", "--uid", `${uid}`, "--gid", `${gid}`, "--hostname", HOSTNAME],
     ...["--cap-drop", "ALL", "--new-session", "--die-with-parent", "--as-pid-1", "--info-fd", `${INFO}`],
     ...(machine.filter ? ["--seccomp", `${FILTER}`] : []),
-    ...["--proc", "/proc", "--dev", "/dev", "--dir", "/var", "--symlink", "/tmp", "/var/tmp"],
+    ...["--proc", "/proc", "--dev", "/dev", "--tmpfs", "/dev/shm", "--dir", "/var", "--symlink", "/tmp", "/var/tmp"],
     ...mountArguments([...all, readOnly(door, DOOR)]),
-    // A sandbox that root started owns the kernel's settings in /proc.
-    ...["--remount-ro", "/proc", "--chdir", "/"],
+    // A task could otherwise swap the lanes' own programs, and under root, change the kernel's settings.
+    ...["--remount-ro", "/", "--remount-ro", "/dev", "--remount-ro", "/proc", "--chdir", "/"],
     ...[bash, "--norc", "--noprofile", "-c", `${limitCommands(resources)}\n${WARDEN}`, "cordon", ...laneArgv(bash)],
   ];
   return premount ? premounted(machine, mounts, build) : build(mounts);

@@ -51,6 +51,10 @@ export async function layOut(machine: Machine, layers: Layers, plan: SandboxPlan
   const tools = machine.toolchains(venv && !plan.prepared[".venv"] ? [join(venv, "bin/python")] : []);
   const outside = (path: string) => !within(root, path) && !within(root, realPath(path) ?? root);
   const shown = outermost([...tools.shown, ...(host?.mounts ?? [])].filter(outside));
+  for (const [index, at] of tools.writable.entries()) {
+    if (!within(home, at) && !within(root, at) && !isSystem(at))
+      mounts.push(writable(layers.folder(`tool-${index}`), at));
+  }
   mounts.push(...showing(shown));
   for (const cache of host ? tools.caches.filter(outside) : []) {
     if (shown.some((path) => within(path, cache))) continue;

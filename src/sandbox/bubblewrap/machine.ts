@@ -9,11 +9,13 @@ import { type Mount, readOnly } from "./mounts.js";
 import { attempt, findProgram, pathOf, realPath, SYSTEM_PATH } from "./paths.js";
 import type { Scratch } from "./scratch.js";
 import { seccompFilter } from "./seccomp.js";
-import { systemMounts } from "./system.js";
+import { isSystem, systemMounts } from "./system.js";
 import { findToolchains, type Toolchains } from "./toolchains.js";
 
 /** Cordon's own programs, inside. */
 export const TOOLS = "/run/cordon/tools";
+
+const DEVICES = ["null", "zero", "full", "random", "urandom", "tty"].map((name) => `/dev/${name}`);
 
 export class Machine {
   readonly bwrap: string;
@@ -27,6 +29,7 @@ export class Machine {
   readonly #tools: string;
   readonly #systems = new Map<string, Mount[]>();
   readonly #toolchains = new Map<string, Toolchains>();
+  #devices: Mount[] = [];
 
   constructor(bwrap: string, scratch: Scratch, { home, env }: { home: string; env: Env }) {
     this.bwrap = bwrap;
@@ -54,6 +57,26 @@ export class Machine {
     if (source && !attempt(() => linkSync(source, target) ?? true)) attempt(() => copyFileSync(source, target));
   }
 
+  /** The machine's own devices belong to root, so a sandbox that root started could `chmod` them. It gets copies. */
+  async copyDevices(): Promise<void> {
+    if (process.getuid?.() !== 0) return;
+    const folder = join(this.scratch.folder, "dev");
+    mkdirSync(folder);
+    try {
+      await this.run("cp", "-a", ...DEVICES, folder);
+      writeFileSync(join(folder, "null"), "", { flag: "r+" });
+    } catch {
+      // Either this root owns no devices, as in a user namespace, or the folder is mounted `nodev`.
+      return;
+    }
+    this.#devices = DEVICES.map((at) => ({ kind: "device", source: join(this.scratch.folder, at), at }));
+  }
+
+  /** Only one among the system's folders is sure to run inside. */
+  get socat(): string | undefined {
+    return findProgram("socat", pathOf(this.#env).filter(isSystem));
+  }
+
   get ripgrep(): string | undefined {
     return existsSync(join(this.#tools, "bin", "rg")) ? `${TOOLS}/bin/rg` : undefined;
   }
@@ -72,7 +95,7 @@ export class Machine {
     const etc = join(this.scratch.folder, `etc-${this.#systems.size}`);
     const mounts = this.#systems.get(home) ?? [...systemMounts(etc, home), readOnly(this.#tools, TOOLS)];
     this.#systems.set(home, mounts);
-    return mounts;
+    return [...mounts, ...this.#devices];
   }
 
   toolchains(extra: readonly string[]): Toolchains {

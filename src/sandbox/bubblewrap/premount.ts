@@ -20,9 +20,12 @@ export function premounted(machine: Machine, mounts: Mount[], inner: (mounts: Mo
   ];
 }
 
-/** The folders are named by descriptor, since a comma or a colon in a path would be read as syntax. */
+/**
+ * The folders are named by descriptor, since a comma or a colon in a path would be read as syntax. `volatile` spares
+ * the disk a flush for files that do not outlive the worker.
+ */
 function mounting(program: string, { source, upper, work }: OverlayMount, merged: string): string {
-  const options = "lowerdir=/proc/self/fd/7,upperdir=/proc/self/fd/8,workdir=/proc/self/fd/9,userxattr";
+  const options = "lowerdir=/proc/self/fd/7,upperdir=/proc/self/fd/8,workdir=/proc/self/fd/9,userxattr,volatile";
   const folders = `7<${shellWord(source)} 8<${shellWord(upper)} 9<${shellWord(work)}`;
   return `${shellWord(program)} -n -t overlay -o ${options} overlay ${shellWord(merged)} ${folders}`;
 }

@@ -4,7 +4,6 @@ import type { Shell } from "../shell/shell.js";
 import { words } from "../shell/words.js";
 import { DOOR } from "./cell.js";
 import { type Mount, readOnly } from "./mounts.js";
-import { findProgram, SYSTEM_PATH } from "./paths.js";
 
 export const PROXY_SOCKET = "proxy";
 const NODE = "/run/cordon/node";
@@ -21,7 +20,7 @@ export interface Relay {
 }
 
 /** socat takes a thirtieth of Node's memory, but Node is sure to be there. */
-export function chooseRelay(socat = findProgram("socat", SYSTEM_PATH) ?? null): Relay {
+export function chooseRelay(socat: string | undefined): Relay {
   if (!socat) return { argv: [NODE, "-e", IN_NODE], mounts: [readOnly(process.execPath, NODE)] };
   const listen = `TCP4-LISTEN:${PROXY_PORT},bind=127.0.0.1,fork,backlog=512`;
   return { argv: [socat, "-t", "600", listen, `UNIX-CONNECT:${DOOR}/${PROXY_SOCKET}`], mounts: [] };

@@ -28,7 +28,7 @@ export async function openSandbox(machine: Machine, layering: Layering, plan: Sa
     const layers = new Layers(machine, folder, layering);
     const layout = await layOut(machine, layers, plan);
     const door = layers.folder("door", 0o300);
-    const relay = plan.proxy && chooseRelay();
+    const relay = plan.proxy && chooseRelay(machine.socat);
     if (plan.proxy) cleanups.push(await listenIn(door, PROXY_SOCKET, plan.proxy));
     const mounts = [...layout.mounts, ...(relay?.mounts ?? [])];
     const premount = layering === "premounted";

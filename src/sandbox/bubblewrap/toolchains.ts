@@ -13,6 +13,8 @@ export interface Toolchains {
   shown: string[];
   /** Download caches, to show copy-on-write. */
   caches: string[];
+  /** Folders in which tools keep locks and new downloads. */
+  writable: string[];
   variables: Record<string, string>;
 }
 
@@ -69,7 +71,7 @@ export function findToolchains(env: Env, extra: readonly string[] = []): Toolcha
     for (const manager of MANAGERS) {
       const root = manager.folder.exec(folder)?.[1];
       if (!root) continue;
-      variables[manager.variable] = root;
+      variables[manager.variable] ??= root;
       for (const part of under(root, manager.parts)) shown.add(part);
     }
     // The distribution's links stay among its own folders, and there are thousands of them.
@@ -114,8 +116,8 @@ export function findToolchains(env: Env, extra: readonly string[] = []): Toolcha
     variables.RUSTUP_HOME = rustup;
     for (const part of under(rustup, "toolchains settings.toml")) shown.add(part);
   }
-  // Cargo keeps its locks in its home, which must therefore be writable.
-  if (within(home, cargo) || isFolder(join(cargo, "registry"))) variables.CARGO_HOME = cargo;
+  if (isFolder(cargo) && !isSystem(cargo)) variables.CARGO_HOME = cargo;
+  else delete variables.CARGO_HOME;
   caches.push(...under(cargo, "registry git"));
 
   for (const name of ["JAVA_HOME", "GOROOT", "PYENV_VERSION", "RBENV_VERSION", "RUSTUP_TOOLCHAIN"]) {
@@ -126,6 +128,7 @@ export function findToolchains(env: Env, extra: readonly string[] = []): Toolcha
     path: path.filter((folder) => isSystem(folder) || !tooWide(folder)),
     shown: [...shown].filter((file) => existsSync(file) && !isSystem(file)),
     caches: caches.filter(isFolder),
+    writable: [variables.CARGO_HOME, variables.XDG_DATA_HOME, variables.XDG_CACHE_HOME].flatMap((at) => at || []),
     variables,
   };
 }

@@ -50,13 +50,14 @@ umask 022
 user_path=$PATH
 PATH=/usr/bin:/bin:/usr/local/bin:$PATH
 shell=$(type -P bash)
-exec 99>>"/tmp/.cordon-$BASHPID" && rm -f "/tmp/.cordon-$BASHPID"
+[[ -w /dev/shm ]] && notes=/dev/shm/.cordon-$BASHPID || notes=/tmp/.cordon-$BASHPID
+exec 99>>"$notes" && rm -f "$notes"
 
 # enter FOLDER [NAME=VALUE...]
 enter() {
   cd -- "$1" 2>/dev/null || cd -- "$root"
   shift
-  unset LC_ALL OLDPWD
+  unset OLDPWD
   [[ ! $user_locale ]] || export LC_ALL=$user_locale
   export PATH=$user_path
   environment
@@ -83,8 +84,10 @@ collect() {
 # begin MARK WATCH COMMAND FOLDER [NAME=VALUE...]: prints the process group, the output and MARK.
 # MARK follows the output through its pipe, so nothing waits for others who hold that pipe.
 begin() {
-  exec 7> >(exec "$relay" 6>&- 99>&-)
-  relaying=$!
+  if [[ ! $alone || ! -e /proc/$relaying ]]; then
+    exec 7>&- 7> >(exec "$relay" 6>&- 7>&- 99>&-)
+    relaying=$!
+  fi
   {
     printf '%s\\n' "$BASHPID"
     if [[ $input ]]; then exec < <(exec 6>&- 7>&- </dev/null; printf %s "$input"); else exec </dev/null; fi
@@ -98,17 +101,22 @@ begin() {
   wait "$!"
   status=$?
   set -m
+  # With no process of the task's left to write to the pipe, it and its relay can serve the next command.
+  local processes=(/proc/[0-9]*)
+  [[ \${#processes[@]} == 3 && $$ != 1 && -e /proc/$relaying ]] && alone=1 || alone=
   printf %s "$1" >&7 || printf %s "$1"
-  exec 8</dev/fd/7 7>&-
+  [[ $alone ]] || exec 8</dev/fd/7 7>&-
 }
 
 # finish MARK: prints the outcome between two MARKs, once the relay can write no more.
 finish() {
   local note stage=0 folder=
-  kill -KILL "$relaying"
-  wait "$relaying"
-  drain <&8 8<&- 6>&-
-  exec 8<&-
+  if [[ ! $alone ]]; then
+    kill -KILL "$relaying"
+    wait "$relaying"
+    drain <&8 8<&- 6>&-
+    exec 8<&-
+  fi
   while IFS= read -r -d '' note; do
     case $note in
       "$id cwd "*) folder=\${note#* * } ;;

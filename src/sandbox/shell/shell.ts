@@ -124,7 +124,7 @@ export class Shell {
       const fed = input
         ? `head -c ${input.length} | { ${script}; status=$?; cat >/dev/null; exit "$status"; }`
         : `{ ${script}; } </dev/null`;
-      lane.send(`${fed}; printf '${mark}%s\\n' "$?"`, input);
+      lane.send(`{ ${fed}; } 7>&-; printf '${mark}%s\\n' "$?"`, input);
       const timer = setTimeout(() => this.close("The sandbox stopped answering."), CALL_TIMEOUT_MS);
       try {
         const reply = sink

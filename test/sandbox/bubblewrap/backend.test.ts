@@ -1,0 +1,154 @@
+import { spawn, spawnSync } from "node:child_process";
+import { once } from "node:events";
+import { closeSync, mkdirSync, openSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import type { Duplex } from "node:stream";
+import { build } from "esbuild";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
+import { UsageError } from "../../../src/core/errors.js";
+import { openBackend } from "../../../src/sandbox/backends.js";
+import { openBubblewrap } from "../../../src/sandbox/bubblewrap/backend.js";
+import { cureFor } from "../../../src/sandbox/bubblewrap/cure.js";
+import { bubblewrapLimits } from "../../../src/sandbox/bubblewrap/limits.js";
+import { attempt, findProgram, pathOf } from "../../../src/sandbox/bubblewrap/paths.js";
+import { sweepSandboxes } from "../../../src/sandbox/bubblewrap/scratch.js";
+import { PROXY_PORT } from "../../../src/sandbox/defaults.js";
+import { useSite, writeFiles } from "../fixture.js";
+
+const site = useSite((options) => openBackend("auto", options));
+const bwrap = findProgram("bwrap", pathOf(process.env));
+
+/** A command that only this test could be running. */
+const sleeper = () => `sleep ${600 + Math.random()}`;
+const isRunning = (command: string) =>
+  readdirSync("/proc").some(
+    (pid) => attempt(() => readFileSync(`/proc/${pid}/cmdline`, "utf8")) === `${command.replace(" ", "\0")}\0`,
+  );
+
+/** Options whose PATH holds only these scripts. */
+function withPrograms(name: string, scripts: Record<string, string>) {
+  const folder = join(site.root, name);
+  writeFiles(join(folder, "bin"), scripts);
+  const env = { HOME: site.home, PATH: join(folder, "bin"), DOCKER_HOST: `unix://${folder}/no-engine` };
+  return { home: join(folder, "state"), env };
+}
+
+describe("starting", () => {
+  test("refuses in one line with the cure, and leaves nothing behind", async () => {
+    const options = withPrograms("broken", { bwrap: "#!/bin/sh\necho 'bwrap: No permissions' >&2; exit 1\n" });
+    const error = await openBackend("auto", options).catch((error) => error);
+    expect(error).toBeInstanceOf(UsageError);
+    expect(error.message).toMatch(
+      /^No sandbox can start\. bubblewrap cannot start \(bwrap: No permissions\): .*Docker.*$/,
+    );
+    expect(readdirSync(join(options.home, "sandboxes"))).toEqual([]);
+    await expect(openBackend("bubblewrap", withPrograms("bare", {}))).rejects.toThrow("cordon doctor --fix");
+  });
+
+  test("names the cure for the kernel setting that is in the way", () => {
+    const cure = (settings) =>
+      cureFor("setting up uid map: Permission denied", "/usr/bin/bwrap", (name) => settings[name]);
+    expect(cure({ "kernel/apparmor_restrict_unprivileged_userns": "1" })).toMatch(/bwrap.*userns,.*apparmor_parser -r/);
+    expect(cure({ "user/max_user_namespaces": "0" })).toContain("sysctl user.max_user_namespaces");
+    expect(cure({})).toContain("seccomp=unconfined");
+  });
+
+  test("keeps its overlays with a bubblewrap that has no --overlay", async () => {
+    const old = `#!/bin/sh\nfor word; do [ "$word" != --overlay ] || exit 1; done\nexec ${bwrap} "$@"\n`;
+    const backend = await openBubblewrap(withPrograms("old", { bwrap: old }));
+    await backend.close();
+    expect(backend.layering).toBe(site.backend.layering === "copy" ? "copy" : "premounted");
+  });
+
+  test("relays to the proxy without socat", async () => {
+    const backend = await openBubblewrap(withPrograms("no-socat", { bwrap: `-> ${bwrap}` }));
+    onTestFinished(() => backend.close());
+    const proxy = (connection: Duplex) => connection.end("relayed");
+    const sandbox = await backend.open({ ...(await site.plan({ proxy })), files: [] });
+    const { output } = await sandbox.run(`cat </dev/tcp/127.0.0.1/${PROXY_PORT}; ls /run/cordon`, {
+      timeoutMs: 60_000,
+    });
+    expect(output).toBe("relayeddoor\nnode\ntools\n");
+  });
+});
+
+describe("inside", () => {
+  test("a command can reach neither the lanes nor their programs", async () => {
+    const { sh } = await site.open();
+    const reads = "readlink /proc/1/fd/3 /proc/$PPID/fd/1; ls /run/cordon/door; mv /run/cordon /run/x && echo moved";
+    expect(await sh(`{ set +e; ${reads}; rm /dev/fd && echo removed; } 2>/dev/null; :`)).toBe("");
+  });
+
+  test.runIf(spawnSync("/usr/bin/perl", ["-v"]).status === 0)(
+    "only sockets that namespaces contain can be made",
+    async () => {
+      const { sh } = await site.open();
+      expect(await sh(`perl -e 'for (1, 2, 40) { print socket(my $s, $_, 1, 0) ? "made" : $!+0, " " }'`)).toBe(
+        "made made 38 ",
+      );
+    },
+  );
+
+  test("memory and process limits hold as doctor says", async () => {
+    const { run, sh } = await site.open({ resources: { memoryMb: 64, processes: 50 } });
+    const allocate = (megabytes: number) => run(`dd if=/dev/zero of=/dev/null bs=${megabytes}M count=1`);
+    expect([(await allocate(16)).exit, (await allocate(128)).exit]).toEqual([0, 1]);
+    expect((await run("ulimit -d unlimited")).exit).toBe(1);
+    const { holds } = bubblewrapLimits().find(({ name }) => name === "processes");
+    expect((await sh("ulimit -Hu")) === "50\n").toBe(holds);
+  });
+});
+
+describe("ending", () => {
+  test("a task's processes end with it, and its files go", async () => {
+    const command = sleeper();
+    const { sh, workspace } = await site.open();
+    await sh(`mkdir -p shut/in; chmod 0 shut; setsid ${command} &`);
+    await vi.waitUntil(() => isRunning(command), 30_000);
+    await workspace.close();
+    expect(isRunning(command)).toBe(false);
+    const left = () =>
+      readdirSync(join(site.state, "sandboxes")).flatMap((own) => readdirSync(join(site.state, "sandboxes", own)));
+    await vi.waitUntil(() => !left().some((name) => name.startsWith("task-")), 30_000);
+  });
+
+  test("sandboxes hold no descriptor that their worker inherited, die with it, and are swept", async () => {
+    const [command, folder] = [sleeper(), join(site.root, "doomed")];
+    mkdirSync(join(folder, "checkout"), { recursive: true });
+    symlinkSync(join(process.cwd(), "node_modules"), join(folder, "node_modules"));
+    const plan = {
+      checkout: { folder: join(folder, "checkout"), exclude: "" },
+      files: [],
+      hide: [],
+      prepared: {},
+      resources: {},
+    };
+    const contents = `import { openBubblewrap } from "./src/sandbox/bubblewrap/backend.ts";
+      const backend = await openBubblewrap({ home: ${JSON.stringify(folder)}, env: process.env });
+      const sandbox = await backend.open(${JSON.stringify(plan)});
+      console.log((await sandbox.run("setsid ${command} & test -e /proc/self/fd/40", { timeoutMs: 60000 })).exit);`;
+    const outfile = join(folder, "worker.mjs");
+    await build({
+      stdin: { contents, resolveDir: "." },
+      outfile,
+      bundle: true,
+      format: "esm",
+      platform: "node",
+      packages: "external",
+    });
+    const inherited = openSync(site.home, "r");
+    const stdio = ["ignore", "pipe", "inherit", ...Array(37).fill("ignore"), inherited];
+    const worker = spawn(process.execPath, [outfile], { env: site.env, stdio });
+    closeSync(inherited);
+    onTestFinished(() => void worker.kill("SIGKILL"));
+
+    expect(String(await once(worker.stdout, "data"))).toBe("1\n");
+    await vi.waitUntil(() => isRunning(command), 30_000);
+    expect(await sweepSandboxes(folder)).toBe(0);
+    worker.kill("SIGKILL");
+    await once(worker, "exit");
+    await vi.waitUntil(() => !isRunning(command), 30_000);
+    await (await openBubblewrap({ home: folder, env: site.env })).close();
+    expect(readdirSync(join(folder, "sandboxes"))).toEqual([]);
+  });
+});
