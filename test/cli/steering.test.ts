@@ -29,7 +29,7 @@ test("with no terminal, --approvals ask denies instead of hanging", async () => 
 });
 
 test("an interrupted watch leaves the run going, cancel keeps its work, and resume finishes it", async () => {
-  const w = await world({ scripts: { root: [bash("echo 1 > a"), inTurn(hang, report("Done.", { file: "a" }))] } });
+  const w = await world({ scripts: { root: [inTurn(bash("echo 1 > a"), hang, report("Done.", { file: "a" }))] } });
   const run = (await w.cordon("run", "@@root", "--detach")).stdout.trim();
   await w.model.reached("root", 1);
   const watcher = w.start(["watch"]);

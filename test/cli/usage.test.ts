@@ -26,7 +26,7 @@ test.each([
   [["run", "x", "--output-schema", "missing.json"], /missing\.json does not exist/],
   [["run", "x", "--output-schema", "README.md"], /README\.md:1: .*JSON/],
   [["worker"], /--redis/],
-  [["show", "zzzz"], /cordon ls/],
+  [["show", "zzzz"], /no runs yet.*cordon run/],
   [["completion", "tcsh"], /bash, zsh, fish/],
 ])("cordon %j is refused in one line", async (args, cure) => {
   const w = await world();

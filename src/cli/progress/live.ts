@@ -37,7 +37,7 @@ export class LiveProgress implements ProgressView {
   constructor(run: RunHandle) {
     this.#run = run;
     routeNotices((text) => {
-      this.#pending.push(...hang(styleOf(process.stderr), "", quoted(text)));
+      this.#pending.push(...hang(styleOf(process.stderr), "", quoted(text)), "");
       this.#draw();
     });
   }
@@ -50,7 +50,7 @@ export class LiveProgress implements ProgressView {
       if (!telling?.state || !REMARKABLE.has(telling.kind)) continue;
       this.#remarks++;
       const text = `${this.#name(event.task)} ${telling.kind}: ${style.dim(telling.text)}`;
-      this.#pending.push(...hang(style, `${mark(style, telling.state)} `, text));
+      this.#pending.push(...hang(style, `${mark(style, telling.state)} `, text), "");
     }
     if (this.#asking && !view.questions.has(this.#asking.id)) this.#asking.moot.abort();
   }

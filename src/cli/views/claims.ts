@@ -33,12 +33,12 @@ export function claimLines(style: Style, claims: Claim[], tasks: TaskReport[], i
 }
 
 function evidenceLines(style: Style, evidence: CheckedEvidence, tasks: TaskReport[], indent: string): string[] {
-  const { found, reason, warning, verdict } = evidence;
+  const { reason, warning, verdict } = evidence;
   const remark = (text: string | undefined, colour: (text: string) => string) =>
     text ? hang(style, indent, colour(quoted(text))) : [];
   return [
     ...sourceLines(style, evidence, tasks, indent),
-    ...excerptLines(style, found?.excerpt, indent, EXCERPT_LINES, evidence.file ? "start" : "end", evidence.quote),
+    ...excerptLines(style, tellingLines(evidence), indent),
     ...remark(reason, (text) => tint(style, verdict, text)),
     ...remark(warning, style.yellow),
   ];
@@ -64,25 +64,24 @@ function sourceLines(style: Style, evidence: CheckedEvidence, tasks: TaskReport[
 const commandLines = (style: Style, lead: string, command: string, facts: string): string[] =>
   hang(style, lead, `${quoted(command).split("\n").map(style.cyan).join("\n")}  ${style.dim(facts)}`);
 
-function excerptLines(
-  style: Style,
-  text = "",
-  indent: string,
-  limit: number,
-  keep: "start" | "end",
-  quote = "",
-): string[] {
-  const lines = quoted(text).replace(/^\n+/, "").split("\n");
-  if (lines.join("") === "") return [];
-  const sought = quoted(quote).trim().split("\n")[0];
-  const at = sought ? lines.findIndex((line) => line.includes(sought)) : -1;
-  const wanted = at >= 0 ? at - 2 : keep === "start" ? 0 : lines.length;
-  const from = Math.max(0, Math.min(wanted, lines.length - limit));
+const linesOf = (text = ""): string[] => (text.trim() ? quoted(text).replace(/^\n+/, "").split("\n") : []);
+
+/** The quote with a line on either side. Without one, the start of a file's lines or the end of an output. */
+function tellingLines({ found, quote, file }: CheckedEvidence): string[] {
+  const [lines, sought] = [linesOf(found?.excerpt), linesOf(quote)];
+  const at = lines.findIndex((line) => sought[0] !== undefined && line.includes(sought[0].trim()));
+  if (file === undefined) {
+    return at < 0
+      ? lines.slice(-EXCERPT_LINES)
+      : lines.slice(Math.max(0, at - 1), at + sought.length + 1).slice(0, EXCERPT_LINES);
+  }
+  const from = Math.max(0, Math.min(at - 1, lines.length - EXCERPT_LINES));
   const gap = (skipped: number) => (skipped > 0 ? [`… ${count(skipped, "line")}`] : []);
-  return [...gap(from), ...lines.slice(from, from + limit), ...gap(lines.length - from - limit)].map((line) =>
-    style.dim(cut(`${indent}│ ${line}`.trimEnd(), style.width)),
-  );
+  return [...gap(from), ...lines.slice(from, from + EXCERPT_LINES), ...gap(lines.length - from - EXCERPT_LINES)];
 }
+
+const excerptLines = (style: Style, lines: string[], indent: string): string[] =>
+  lines.map((line) => style.dim(cut(`${indent}│ ${line}`.trimEnd(), style.width)));
 
 export function verifyLines(style: Style, verify: Verify | null, indent = "  "): string[] {
   if (!verify) return [];
@@ -92,7 +91,7 @@ export function verifyLines(style: Style, verify: Verify | null, indent = "  "):
     baseExit === 0 ? "It passed before these changes." : `It failed before these changes too (exit ${baseExit}).`;
   return [
     ...commandLines(style, lead, command, dotted(`exit ${exit}`, "verify, in a fresh sandbox")),
-    ...excerptLines(style, output, `${indent}  `, VERIFY_LINES, "end"),
+    ...excerptLines(style, linesOf(output).slice(-VERIFY_LINES), `${indent}  `),
     ...(baseExit === undefined ? [] : hang(style, `${indent}  `, style.yellow(before))),
   ];
 }
