@@ -88,6 +88,11 @@ export class Workspace {
     this.#leftByHooks.delete(path);
   }
 
+  /** Whether the checkpoint has a file at this path. It has none that git ignores. */
+  holds(path: string): boolean {
+    return this.#expected().entry(path) !== null;
+  }
+
   /** Makes the files those of another checkpoint. Ignored files stay. */
   moveTo(checkpoint: Checkpoint): Promise<void> {
     return this.#inTurn(async () => {

@@ -16,6 +16,7 @@ test("each claim gets the verdict that the record gives it", async () => {
       "an expected failure": { receipt: "r4", exit: 1 },
       "how things were": { receipt: "r1", past: true, quote: "early" },
       "a pipe closed early": { receipt: "r7" },
+      "a failure that is covered up": { receipt: "r8" },
       "lines of a file": { file: "a.txt", lines: [2, 2], quote: "two" },
       "a file as it is now": { file: "new.txt", quote: "later" },
     },
@@ -48,6 +49,7 @@ test("each claim gets the verdict that the record gives it", async () => {
       r5: bash("(echo 1 failed; exit 1) | tail -1"),
       r6: bash("echo PASS; sleep 600", { timeout: 200 }),
       r7: bash("yes | head -1"),
+      r8: bash("false || true"),
     },
     { files: { "a.txt": "one\ntwo\n" }, ending: claiming(Object.assign({}, ...Object.values(cases))) },
   );
@@ -55,6 +57,8 @@ test("each claim gets the verdict that the record gives it", async () => {
   expect(verdicts(json)).toEqual(Object.fromEntries(wanted));
   expect([code, json.status, w.landed(json, "new.txt")]).toEqual([3, "unverified", "later\n"]);
   expect(json.claims[0].evidence[0].found.command).toBe("echo 3 passed");
+  const warned = json.claims.filter(({ evidence }) => evidence[0]?.warning?.includes("||"));
+  expect(warned.map(({ text }) => text)).toEqual(["a failure that is covered up"]);
   expect(ofType(await w.trace(), "verification.completed").map(({ final }) => final)).toEqual([false, false, true]);
   expect(resultsOf(w).at(-1).text).toMatch(/r99/);
 });
@@ -127,32 +131,6 @@ test.each([
   );
   expect([code, json.status, w.landed(json, "state.txt")]).toEqual([1, "failed", "bad\n"]);
   expect(json.verify).toMatchObject({ command, exit: 1, baseExit });
-});
-
-test("a receipt outlives compaction, and the report warns of a failure that may be hidden", async () => {
-  let compacted = false;
-  const ending = claiming({ late: { receipt: "r1", quote: "PASS" }, hidden: { receipt: "r2" } });
-  const w = await world({
-    window: 40_000,
-    compact: () => "Summary: the tests passed.",
-    scripts: {
-      root: [
-        async ({ seen, raw }) => {
-          compacted ||= seen > 2 && !raw.includes("first-filler");
-          if (compacted) return ending;
-          const opening = [bash("echo PASS; sleep 600", { timeout: 200 }), bash("false || true")];
-          const word = seen === 2 ? "first-$(echo filler)" : `filler-${seen}`;
-          return opening[seen] ?? bash(`yes ${word} | head -c 25000`);
-        },
-      ],
-    },
-  });
-  const { json } = await w.run("root");
-  expect(ofType(await w.trace(), "compaction.completed")).not.toEqual([]);
-  expect(json.claims.map(({ evidence }) => evidence[0])).toMatchObject([
-    { verdict: "contradicted", reason: expect.stringMatching(/timed out/) },
-    { verdict: "supported", warning: expect.stringContaining("||") },
-  ]);
 });
 
 test("what a background process changes after a check makes the check stale", async () => {

@@ -83,7 +83,7 @@ test("WebFetch gives pages as text, and obeys the grant at every redirect", asyn
     },
   );
   expect(said).toMatchObject({
-    page: `Café\n\nSee the guide [${server.url}/guide].\n\na | b |\n\nif (a < b)\n  c`,
+    page: `Café\n\nSee the guide [${server.url}/guide].\n\n| a | b\n\nif (a < b)\n  c`,
     long: expect.stringMatching(/^x{28000}\s.*offset 28000/),
     rest: "the rest",
     image: expect.stringContaining("not text"),

@@ -66,21 +66,7 @@ async function textOf({ url, headers, body }: Fetched): Promise<string> {
   if (text.slice(0, 2048).includes("\0") || /^(image\/(?!svg)|audio|video|application\/pdf)/i.test(type)) {
     throw new ToolError(`That is not text (${type || "unknown type"}). Download it with Bash.`);
   }
-  if (!isHtml) return text;
-
-  const { convert } = await import("html-to-text");
-  const absolute = (href: string) => (URL.canParse(href, url) ? new URL(href, url).href : href);
-  return convert(text, {
-    wordwrap: false,
-    limits: { maxDepth: 200 },
-    selectors: [
-      ...["img", "svg", "noscript", "template", "title"].map((selector) => ({ selector, format: "skip" })),
-      ...[1, 2, 3, 4, 5, 6].map((level) => ({ selector: `h${level}`, options: { uppercase: false } })),
-      { selector: "a", options: { hideLinkHrefIfSameAsText: true, pathRewrite: absolute } },
-      { selector: "tr", format: "block", options: { leadingLineBreaks: 1, trailingLineBreaks: 1 } },
-      ...["td", "th"].map((selector) => ({ selector, format: "inlineSurround", options: { suffix: " | " } })),
-    ],
-  });
+  return isHtml ? (await import("./html.js")).htmlText(text, url) : text;
 }
 
 function decoded(body: Buffer, charset = "utf-8"): string {

@@ -27,6 +27,11 @@ export async function checkpoint(task: Task, result: Result, options?: { ignoreN
       `These changes were undone, so this receipt is stale: ${some(undone)}. ${why} Put scratch files in /tmp.`,
     );
   }
+  // After a hook, `seen` may name a file that was only read.
+  for (const path of Object.keys((!options && result.seen) || {})) {
+    const kept = path.startsWith("/") || undone.includes(path) || (await task.box.workspace()).holds(path);
+    if (!kept && !tooLarge.includes(path)) remark(result, `git ignores ${path}, so it will not be in your result.`);
+  }
   if (tooLarge.length > 0) {
     const text = `${some(tooLarge)} passed the limit of 100 MB for a file, and will not be handed on.`;
     remark(result, text);

@@ -52,7 +52,8 @@ export function ripgrep(program: string): Engine {
     list: () => `${rg} --files ${walk} .`,
     matching: (query) => `${search(query)} -l ${walk} ${flags({ "--type": query.type })} .`,
     counts: (query, files) => `${search(query)} --count -- ${words(files)}`,
-    lines: (query, files) => `${search(query)} -n -j1 --no-context-separator ${lineFlags(query)} -- ${words(files)}`,
+    lines: (query, files) =>
+      `${search(query)} -n --text -j1 --no-context-separator ${lineFlags(query)} -- ${words(files)}`,
     hits: (output) =>
       Array.from(
         output.matchAll(/(?<=^|\n)(\.\/[^\0]*)\0(\d+)([:-])([^\n]*)\n/g),
@@ -83,7 +84,7 @@ const EXTENSIONS: Record<string, string> = {
 function gitSearch({ pattern, ignoreCase }: Query, pathspecs = ""): string {
   // A git that was built without PCRE fails with 128 on any pattern.
   const syntax = `$(git grep --no-index -qP x -- .cordon-none 2>/dev/null; (($? == 128)) && echo -E || echo -P)`;
-  const options = `--no-index --no-color --no-full-name -I -z ${syntax} ${flags({ "-i": ignoreCase })}`;
+  const options = `--no-index --no-color --no-full-name -z ${syntax} ${flags({ "-i": ignoreCase })}`;
   return `git ${pathspecs} grep ${options} -e ${shellWord(pattern)}`;
 }
 
@@ -97,12 +98,12 @@ export const git: Engine = {
     const { type } = query;
     const types = type ? (Object.hasOwn(EXTENSIONS, type) ? EXTENSIONS[type] : type)?.split(" ") : [];
     const pathspecs = words(types?.map((extension) => `*.${extension}`) ?? []);
-    return `${gitSearch(query)} -l $([[ $ignored ]] || echo --exclude-standard) -- ${pathspecs}`;
+    return `${gitSearch(query)} -lI $([[ $ignored ]] || echo --exclude-standard) -- ${pathspecs}`;
   },
   counts: (query, files) => `${gitSearch(query, "--literal-pathspecs")} -c -- ${words(files)}`,
   // Only a match has a column, which is all that tells it from its context.
   lines: (query, files) =>
-    `${gitSearch(query, "--literal-pathspecs")} -n --column ${lineFlags(query)} -- ${words(files)}`,
+    `${gitSearch(query, "--literal-pathspecs")} -n --text --column ${lineFlags(query)} -- ${words(files)}`,
   hits: (output) =>
     Array.from(
       output.matchAll(/(?<=^|\n)(?:--\n)?([^\0]*)\0(\d+)\0(\d+\0)?([^\n]*)\n/g),

@@ -1,10 +1,9 @@
 import { posix } from "node:path";
 import { z } from "zod";
-import { matchesWhole } from "../../../core/glob.js";
 import { defineTool, ToolError } from "../tool.js";
 import { fill } from "./page.js";
 import { visit } from "./place.js";
-import { Search, SKIPPED } from "./search.js";
+import { globTest, Search, SKIPPED } from "./search.js";
 
 const MAX_FILES = 300;
 
@@ -26,7 +25,7 @@ export const glob = defineTool({
     if (place.kind !== "folder") throw new ToolError(`${place.path} is not a folder. To see a file, use Read.`);
 
     const search = await Search.in(task, "Glob", place.real);
-    const files = await search.files(search.engine.list(), matchesWhole([rest]));
+    const files = await search.files(search.engine.list(), globTest([rest]));
     if (files.length === 0) {
       const deeper = rest.includes("**") ? "" : `For any depth, use **/${rest}. `;
       return { text: "No files match.", notes: [deeper + SKIPPED, ...search.notes] };

@@ -1,12 +1,11 @@
 import { posix } from "node:path";
 import { z } from "zod";
-import { matchesWhole } from "../../../core/glob.js";
 import { clip } from "../../../core/text.js";
 import { defineTool, ToolError } from "../tool.js";
 import { git, type Hit, type Query } from "./engines.js";
 import { fill } from "./page.js";
 import { fileAt, visit } from "./place.js";
-import { Search, SKIPPED } from "./search.js";
+import { globTest, Search, SKIPPED } from "./search.js";
 
 const DEFAULT_LIMIT = 250;
 const LINE_CHARS = 500;
@@ -96,7 +95,7 @@ function globFilter(text = "", { pathOf }: Search): (file: string) => boolean {
   const anywhere = (glob: string) => (/\/./.test(glob) ? glob : `**/${glob}`);
   const kept = globs.filter((glob) => /^[^!]/.test(glob)).map(anywhere);
   const dropped = globs.filter((glob) => /^!./.test(glob)).map((glob) => `${anywhere(glob.slice(1))}/**`);
-  const [keeps, drops] = [matchesWhole(kept.length > 0 ? kept : ["**"]), matchesWhole(dropped)];
+  const [keeps, drops] = [globTest(kept.length > 0 ? kept : ["**"]), globTest(dropped)];
   return (file) => [file, pathOf(file)].some(keeps) && ![file, pathOf(file)].some(drops);
 }
 

@@ -4,8 +4,8 @@ import type { Task } from "../../task/task.js";
 import { defineTool, type Output, ToolError } from "../tool.js";
 import { asImage } from "./image.js";
 import { fill } from "./page.js";
-import { type File, fileAt, seenAs, visit } from "./place.js";
-import { decode, linesOf } from "./text.js";
+import { fileAt, seenAs, visit } from "./place.js";
+import { decode, linesOf, type Text } from "./text.js";
 
 const DEFAULT_LINES = 2000;
 const LINE_CHARS = 2000;
@@ -15,6 +15,7 @@ const Input = z.object({
   offset: z.int().min(0).optional(),
   limit: z.int().min(1).optional(),
 });
+type Input = z.infer<typeof Input>;
 
 export const read = defineTool({
   name: "Read",
@@ -27,17 +28,16 @@ export const read = defineTool({
   async run(input, use) {
     const { task } = use;
     const file = fileAt(await visit(use, { tool: "Read", path: input.file_path, to: "reads" }));
-    return { ...(asImage(task, file) ?? asText(task, file, input)), seen: seenAs(file.path, file.content) };
+    const decoded = decode(file.content);
+    const shown = decoded ? asText(task, file.path, decoded, input) : asImage(task, file);
+    if (shown) return { ...shown, seen: seenAs(file.path, file.content) };
+    throw new ToolError(
+      `${file.path} is a binary file of ${file.size} bytes. Inspect it with Bash (file, od, unzip -l).`,
+    );
   },
 });
 
-function asText(task: Task, { path, content }: File, { offset, limit = DEFAULT_LINES }: z.infer<typeof Input>): Output {
-  const decoded = decode(content);
-  if (!decoded) {
-    throw new ToolError(
-      `${path} is a binary file of ${content.length} bytes. Inspect it with Bash (file, od, unzip -l).`,
-    );
-  }
+function asText(task: Task, path: string, decoded: Text, { offset, limit = DEFAULT_LINES }: Input): Output {
   const lines = linesOf(decoded.text);
   if (lines.length === 0) return { text: `${path} is empty.` };
   const first = offset || 1;

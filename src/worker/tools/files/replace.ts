@@ -30,6 +30,8 @@ const FORGIVING: Reading = {
   skip: /(?<![ \t])[ \t]+\r?(?=\n)|\r(?=\n)/g,
 };
 
+const MAX_MATCHES = 100_000;
+
 type Span = { start: number; end: number };
 
 export function replace(text: string, oldString: string, newString: string, all: boolean): Replaced {
@@ -64,6 +66,8 @@ function find(text: string, wanted: string, { fold, skip }: Reading, apart: bool
   const [startOf, endOf] = [unskip(folded, skip), unskip(folded, skip)];
   const spans: Span[] = [];
   for (let at = haystack.indexOf(needle); at >= 0; at = haystack.indexOf(needle, at + (apart ? needle.length : 1))) {
+    if (spans.length === MAX_MATCHES)
+      throw new ToolError(`old_string matches over ${MAX_MATCHES} times. Quote more, or use sed.`);
     spans.push({ start: startOf(at), end: endOf(at + needle.length) });
   }
   return spans;

@@ -1,5 +1,7 @@
 // What Glob and Grep share: a folder to look in, and a filter that lets out only the files that the task may read.
 import { posix } from "node:path";
+import { UsageError } from "../../../core/errors.js";
+import { matchesWhole } from "../../../core/glob.js";
 import { decide } from "../../../core/grant/decide.js";
 import { shellWord } from "../../../core/names.js";
 import { clip } from "../../../core/text.js";
@@ -11,8 +13,18 @@ import { type Engine, git, ripgrep } from "./engines.js";
 
 const TIMEOUT_MS = 60_000;
 const MAX_BYTES = 8_000_000;
+const CLOSED_PIPE = 141;
 
 export const SKIPPED = "Files that git ignores are skipped, unless path names their folder.";
+
+/** A test for paths, from globs that a model wrote. */
+export function globTest(globs: string[]): (path: string) => boolean {
+  try {
+    return matchesWhole(globs);
+  } catch (error) {
+    throw error instanceof UsageError ? new ToolError(error.message) : error;
+  }
+}
 
 export class Search {
   /** Some output was too long to take in. */
@@ -52,6 +64,8 @@ export class Search {
       const complaint = clip(stderr.trim(), 1000);
       throw new ToolError(`${complaint}\nCheck path, type and pattern. In a regex, escape a literal ( [ { with \\.`);
     }
+    if (exit > 2 && exit !== CLOSED_PIPE)
+      throw new ToolError(`The search ended with status ${exit}. Narrow it, or use Bash.`);
     this.partial ||= Buffer.byteLength(output) >= MAX_BYTES;
     return output;
   }
