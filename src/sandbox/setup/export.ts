@@ -7,12 +7,13 @@ import { inShares } from "../shell/words.js";
 
 /** Gives the top paths. None is a link, so each can be mounted or copied as it is. */
 export async function exportIgnored(shell: Shell, into: string): Promise<string[]> {
-  const { extract } = await import("tar-stream");
+  // In a bundle, a CommonJS package that is loaded late has only its default export.
+  const { default: tar } = await import("tar-stream");
   const tops = await ignoredPaths(shell);
   const folder = new Unpacked(into);
   const operands = tops.map((path) => `./${path}`);
   for (const command of inShares("tar -cf -", operands)) {
-    const archive = extract({ filenameEncoding: "latin1" } as object);
+    const archive = tar.extract({ filenameEncoding: "latin1" } as object);
     const unpack = async () => {
       for await (const entry of archive) await folder.add(entry.header, entry as AsyncIterable<Buffer>);
     };

@@ -6,6 +6,7 @@ import { stat } from "node:fs/promises";
 import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import type Docker from "dockerode";
+import { Redis } from "ioredis";
 import { type Held, hold, removeOrphans } from "../../core/containers.js";
 import { connectDocker, dockerEndpoint, engineMessage, ensureImage, statusOf } from "../../core/docker.js";
 import { codeOf, messageOf, UsageError } from "../../core/errors.js";
@@ -132,7 +133,6 @@ function follow({ output }: Held): { ready: Promise<boolean>; ended: Promise<str
 }
 
 async function holdsNoRun(address: string): Promise<boolean> {
-  const { Redis } = await import("ioredis");
   const redis = new Redis(address, { retryStrategy: () => null, commandTimeout: 5000 }).on("error", () => {});
   const keys = await redis.keys("cordon:run:*").catch(() => undefined);
   redis.disconnect();
