@@ -154,6 +154,9 @@ const sameKind = (real: string, file: string): boolean =>
 export async function openData(scope: Scope, path: string | undefined): Promise<Data | undefined> {
   const opened = path === undefined ? undefined : open(scope, path);
   if (!opened) return undefined;
+  if (/^\s*```/.test(opened.text)) {
+    throw new FileError({ file: opened.file, line: 1 }, "The text is in a Markdown code block. Remove the ``` lines.");
+  }
   const parse = /\.toml$/i.test(opened.file) ? parseToml : /\.jsonc?$/i.test(opened.file) ? parseJson : parseYaml;
   return parse(opened.text, opened.file);
 }

@@ -73,8 +73,8 @@ describe("finding agents", () => {
     expect(warnings).toEqual([expect.stringContaining("agents/mine.md:4")]);
   });
 
-  test("fields below a title are an error, not a page to skip", async () => {
-    const { config } = await load({ "agents/reviewer.md": `# Reviewer\n\n${agentFile("reviewer", "tools: Read")}` });
+  test.each(["# Reviewer\n\n", "\n```md\n"])("fields below %j are an error, not a page to skip", async (top) => {
+    const { config } = await load({ "agents/reviewer.md": top + agentFile("reviewer", "tools: Read") });
     expect(config.brokenAgents.reviewer).toMatch(/reviewer\.md:4: .*starts with a line of ---/);
   });
 });
@@ -104,7 +104,7 @@ test.each([
   ["budget: { usd: 0 }", 4, "more than 0"],
   ["tools:", 4, "has no value"],
   ["tools: Read\ntools: Bash", 5, "twice"],
-  ["tools: Read\nTools: Bash", 4, "twice"],
+  ["tools: Read\nTools: Bash", 5, "twice"],
   ["  tools: Read", 4, 'looks like "tools"'],
   ["tools Read", 4, 'looks like "tools"'],
   ["tools：Read", 4, 'looks like "tools"'],

@@ -1,8 +1,10 @@
+import { readdirSync, readFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { AGENT_KEYS } from "../../src/config/agents/fields.js";
-import { parseFrontmatter, parsePlain } from "../../src/config/read/frontmatter.js";
+import { parseFrontmatter } from "../../src/config/read/frontmatter.js";
+import { parsePlain } from "../../src/config/read/plain.js";
 import { FileError } from "../../src/config/read/problem.js";
 
 const seeded = { seed: 5, numRuns: 400 };
@@ -28,9 +30,13 @@ test("valid YAML is read as YAML reads it, and the body is left alone", async ()
 
 test("the shortcut for plain fields agrees with the parser whenever it answers", () => {
   let answered = 0;
-  const line = fc.tuple(fc.constantFrom("name", "Tools", "null", "a-b"), fc.constantFrom("a@", '"@"', "@"), prose);
-  const property = fc.property(fc.array(line, { minLength: 1, maxLength: 2 }), (fields) => {
-    const lines = fields.map(([key, form, text]) => `${key}: ${form.replace("@", () => text)}`);
+  const line = fc.tuple(
+    fc.constantFrom("name", "Tools", "null", "a-b", "  write", "  name", "   x"),
+    fc.constantFrom(" a@", ' "@"', " @", " []", "", ""),
+    prose,
+  );
+  const property = fc.property(fc.array(line, { minLength: 1, maxLength: 4 }), (fields) => {
+    const lines = fields.map(([key, form, text]) => `${key}:${form.replace("@", () => text)}`);
     const plain = parsePlain(lines, "a.md", 2);
     if (!plain) return;
     answered++;
@@ -38,6 +44,13 @@ test("the shortcut for plain fields agrees with the parser whenever it answers",
   });
   fc.assert(property, { ...seeded, numRuns: 5000 });
   expect(answered).toBeGreaterThan(200);
+});
+
+test("the built-in agents need no parser, so an ordinary run never loads it", () => {
+  for (const name of readdirSync("agents")) {
+    const [, yaml] = readFileSync(`agents/${name}`, "utf8").split("---\n");
+    expect(parsePlain(yaml.split("\n"), name, 2)?.value).toEqual(parse(yaml));
+  }
 });
 
 test("whatever a description holds, the limits around it are kept or the file is refused", async () => {

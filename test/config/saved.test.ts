@@ -54,6 +54,7 @@ test.each([
   ["two documents", "verify: a\n---\nverify: b", /^cordon\.yaml:2: .*second YAML document/],
   ["no space after a colon", "model: opus\nverify:npm test\n", /^cordon\.yaml:2: .*missing space/],
   ["a conflict", "<<<<<<< HEAD\nverify: a\n=======\nverify: b\n>>>>>>> x\n", /^cordon\.yaml:1: /],
+  ["a code block around it", "```yaml\nverify: a\n```\n", /^cordon\.yaml:1: .*code block/],
   ["binary", Buffer.from([0x89, 0x50, 0, 0, 1]), /not a text file/],
   ["too large", `#${"x".repeat(2 ** 20)}`, /the limit is 1 MB/],
   ["too deep", `a: ${"[".repeat(100_000)}`, /nested more than 64 deep/],

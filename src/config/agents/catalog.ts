@@ -3,16 +3,18 @@ import { basename, join } from "node:path";
 import type { Agent, Config, Problem } from "../../core/config.js";
 import { isKnownModel } from "../../core/models.js";
 import { packagePath, stateHome } from "../../core/places.js";
-import { findAll, foldersUp, walk } from "../files.js";
 import { readMemory } from "../memory.js";
 import { describeProblem, problemOf, quoted } from "../read/problem.js";
-import { quiet, type Scope, type Scopes, userFolders } from "../scope.js";
-import { codexAgent } from "./codex.js";
+import type { Scope, Scopes } from "../scope.js";
 import type { Definition, Draft } from "./definition.js";
-import { markdownAgents } from "./markdown.js";
+import { findAgents } from "./find.js";
 
 export interface Catalog extends Pick<Config, "agents" | "aliases" | "brokenAgents"> {
   errors: Problem[];
+}
+
+interface Known extends Pick<Config, "models" | "skills"> {
+  builtIns: string;
 }
 
 /** The built-in agents of Claude Code, Codex and OpenCode. */
@@ -21,51 +23,12 @@ const ALIASES = {
   explorer: ["Explore", "explore", "Plan", "plan"],
 };
 
-const OPENCODE_FOLDERS = ["agents", "agent", "modes", "mode"];
-
 /** A name is typed in commands and rules, and shown in terminals. */
 const safeName = (name: string): string =>
   name
     .slice(0, 100)
     .replace(/[^\p{L}\p{N}_.]+/gu, "-")
     .replace(/^[.-]+|-$/g, "");
-
-function definitionsIn(
-  scope: Scope,
-  folders: Record<"cordon" | "claude" | "opencode" | "codex", string[]>,
-  entries: Definition[],
-) {
-  const under = (parents: string[], names = ["agents"]) => parents.flatMap((parent) => findAll(scope, parent, names));
-  const mine = entries.filter((entry) => entry.scope.own === scope.own);
-  const tomls = under(folders.codex).flatMap((folder) => walk(scope, folder, /\.toml$/i));
-  return [
-    ...under(folders.cordon).flatMap((folder) => markdownAgents(scope, folder, scope.own ? "claude" : "shared")),
-    ...under(folders.claude).flatMap((folder) => markdownAgents(scope, folder, "claude")),
-    ...under(folders.opencode, OPENCODE_FOLDERS).flatMap((folder) => markdownAgents(scope, folder, "opencode")),
-    ...mine,
-    ...tomls.map((path) => codexAgent(scope, path)).filter(({ file }) => !mine.some((entry) => entry.file === file)),
-  ].map((definition) => ({ ...definition, scope }));
-}
-
-function allDefinitions({ repository, user }: Scopes, entries: Definition[]): Definition[] {
-  const near = (name: string) => foldersUp(repository).flatMap((folder) => findAll(repository, folder, [name]));
-  const inRepository = {
-    cordon: [repository.root],
-    claude: near(".claude"),
-    opencode: near(".opencode"),
-    codex: near(".codex"),
-  };
-  const { cordon, claude, opencode, codex } = userFolders(user.env);
-  return [
-    ...definitionsIn(quiet(repository), inRepository, entries),
-    ...definitionsIn(
-      quiet(user),
-      { cordon: [cordon], claude: [claude], opencode: [opencode], codex: [codex] },
-      entries,
-    ),
-    ...markdownAgents(quiet(user), packagePath("agents"), "claude"),
-  ];
-}
 
 function finish(scope: Scope, name: string, { remembers, modelLine = 1, ...draft }: Draft, known: Known): Agent {
   const where = { file: draft.file, line: modelLine };
@@ -84,10 +47,6 @@ function finish(scope: Scope, name: string, { remembers, modelLine = 1, ...draft
   return { name, ...draft, model, layer, memory };
 }
 
-interface Known extends Pick<Config, "models" | "skills"> {
-  builtIns: string;
-}
-
 /** `entries` are the agents that settings files define. */
 export async function readAgents(
   scopes: Scopes,
@@ -101,7 +60,7 @@ export async function readAgents(
   const taken = new Map<string, { name: string; file: string }>();
   const otherNames = Object.entries(ALIASES).flatMap(([name, others]) => others.map((other) => [other, name] as const));
 
-  for (const { scope, file, id, read } of allDefinitions(scopes, entries)) {
+  for (const { scope, file, id, read } of findAgents(scopes, entries)) {
     let stated = id;
     const claim = (name: string) => {
       if (safeName(name)) stated = name.trim();

@@ -32,7 +32,8 @@ function definitionOf(scope: Scope, path: string, id: string, dialect: Dialect):
     });
     if (!fields) {
       const misplaced = /^(?:name|description):.*\n(?:.*\n){0,20}?-{3}/im.exec(text.slice(0, 2000));
-      if (misplaced && !text.slice(0, misplaced.index).includes("```")) {
+      // In a code block further down, they are only an example.
+      if (misplaced && !text.slice(0, misplaced.index).trimStart().includes("\n```")) {
         claim(/^name:(.*)/im.exec(text)?.[1] ?? id);
         const message = "These fields are not read unless the file starts with a line of ---. Put them first.";
         throw new FileError({ file, line: lineAt(text, misplaced.index) }, message);

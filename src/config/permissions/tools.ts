@@ -5,12 +5,12 @@ import { nearest, spelled } from "../read/spelling.js";
 import type { Scope } from "../scope.js";
 
 export const TOOLS = [
-  ...["Bash", "BashOutput", "KillShell", "Read", "Write", "Edit", "Glob", "Grep", "TodoWrite", "Skill", "WebFetch"],
-  ...["Agent", "Inspect", "Merge", "SendMessage", "TaskOutput", "TaskStop", "Report", "Memory", "ToolSearch"],
+  ...["Bash", "Read", "Write", "Edit", "Glob", "Grep", "TodoWrite", "Skill", "WebFetch"],
+  ...["Agent", "Inspect", "Merge", "SendMessage", "AwaitAgent", "StopAgent", "Report", "Memory", "ToolSearch"],
 ];
 
 /** The same tool under another name. */
-const RENAMED: Record<string, string> = { Task: "Agent", Subagent: "Agent", Shell: "Bash", KillBash: "KillShell" };
+const RENAMED: Record<string, string> = { Task: "Agent", Subagent: "Agent", Shell: "Bash" };
 
 /** Tools whose work one of ours does. To hold one is to hold ours, but to be refused one is not to be refused ours. */
 const STAND_INS: Record<string, string> = {
@@ -20,6 +20,8 @@ const STAND_INS: Record<string, string> = {
   List: "Glob",
   NotebookRead: "Read",
   SlashCommand: "Skill",
+  TaskOutput: "AwaitAgent",
+  TaskStop: "StopAgent",
   ...Object.fromEntries(
     ["TodoRead", "TaskCreate", "TaskUpdate", "TaskGet", "TaskList"].map((name) => [name, "TodoWrite"]),
   ),
@@ -28,7 +30,7 @@ const STAND_INS: Record<string, string> = {
 /** Real in Claude Code or OpenCode, and absent here. */
 const ABSENT = [
   ...["WebSearch", "NotebookEdit", "AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "PowerShell", "LSP", "Workflow"],
-  ...["CodeSearch", "Question", "external_directory", "doom_loop"],
+  ...["BashOutput", "KillShell", "KillBash", "CodeSearch", "Question", "external_directory", "doom_loop"],
 ];
 
 const KNOWN = [...TOOLS, ...Object.keys(RENAMED), ...Object.keys(STAND_INS), ...ABSENT];

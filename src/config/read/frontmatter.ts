@@ -1,6 +1,7 @@
 // Markdown that starts with YAML. Many published files are not valid YAML, and are recovered a field at a time.
 import { Data, isMap } from "./data.js";
 import { limitMeant } from "./limiting.js";
+import { parsePlain } from "./plain.js";
 import { FileError, problemOf } from "./problem.js";
 import { fold, spelled } from "./spelling.js";
 import { parseYaml } from "./yaml.js";
@@ -21,23 +22,6 @@ interface Field {
 }
 
 const MAX_CHARACTERS = 64 * 1024;
-
-const PLAIN_FIELD = /^([a-z][\w-]*): +(?:"([^"\\]*)"|([a-z](?:[^:#]|:(?=\S))*))$/i;
-const NOT_TEXT = /^(true|false|null)$/i;
-
-/** Most files hold only `key: words`, which needs no parser. Anything in doubt goes to the real one. */
-export function parsePlain(lines: string[], file: string, firstLine: number): Data | undefined {
-  const fields = new Map<string, string>();
-  for (const line of lines.filter(Boolean)) {
-    const [, key = "", inQuotes, bare] = (/[^\S ]|\p{Cc}/u.test(line) ? null : PLAIN_FIELD.exec(line)) ?? [];
-    const value = inQuotes ?? bare?.trimEnd();
-    if (value === undefined || key.length > 100 || fields.has(key)) return undefined;
-    if (NOT_TEXT.test(key) || NOT_TEXT.test(value)) return undefined;
-    fields.set(key, value);
-  }
-  const indexOf = (key: PropertyKey) => lines.findIndex((line) => fold(line.split(":", 1)[0] ?? "") === fold(key));
-  return new Data(file, Object.fromEntries(fields), ([key = ""]) => firstLine + Math.max(0, indexOf(key)));
-}
 
 /** A description runs on over lines such as `user: …`, but never over anything that looks like a limit. */
 function fieldsOf(lines: string[], file: string, firstLine: number, keys: readonly string[]): Field[] {
