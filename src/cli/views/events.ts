@@ -64,6 +64,7 @@ export function tellingOf(event: Event): Telling | undefined {
     case "model.tool_requested":
       return tell("call", `${event.receipt} ${callInBrief(event.tool, event.input)}`);
     case "permission.decided":
+      if (event.effect === "allow" && event.rule === "default") return undefined;
       return event.effect === "deny"
         ? tell("denied", dotted(`${event.receipt} ${callInBrief(event.tool, event.input)}`, event.rule), "failed")
         : tell(event.effect, dotted(event.receipt, event.rule));
