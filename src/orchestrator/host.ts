@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { writeMemory } from "../config/memory.js";
 import { findAgent } from "../core/config.js";
-import { codeOf, messageOf, UsageError } from "../core/errors.js";
+import { messageOf, UsageError } from "../core/errors.js";
 import type { LogEntry } from "../core/events.js";
 import type { Report } from "../core/report.js";
 import type { Run } from "../core/run.js";
@@ -15,6 +15,7 @@ import type { Recorder } from "./recorder.js";
 import { ABANDONED, interrupted, reportOf } from "./report.js";
 import type { Site } from "./site.js";
 import { type Action, perform } from "./steer.js";
+import { causeOf, unlessAborted, watchVenue } from "./trouble.js";
 import type { Crew, Venue } from "./venue.js";
 import type { RunView } from "./view.js";
 
@@ -104,8 +105,7 @@ export class Host {
     const { archive, recorder, venue, site } = this.hosting;
     const { signal } = this.#stop;
     const fail = (error: unknown) => this.#stop.abort(error);
-    const unsubscribe = venue.store.onTrouble(archive.id, (message) => fail(new Error(message)));
-    void venue.failed?.then((message) => fail(new Error(message)));
+    const unsubscribe = watchVenue(venue, archive.id, fail);
     const recording = this.#record().catch(fail);
     const lookout = new Lookout(this.hosting, site.notify);
     try {
@@ -172,22 +172,4 @@ export class Host {
     claim.leave(cause);
     return reportOf(this.view, interrupted(archive.id, cause));
   }
-}
-
-/** One sentence or two, with the cure where it is known. */
-export function causeOf(error: unknown, home: string): string {
-  if (codeOf(error) === "ENOSPC" || codeOf(error) === "EDQUOT") {
-    return `The disk that holds ${home} is full. Make room, as with \`cordon gc\`.`;
-  }
-  return messageOf(error).replace(/[.\s]*$/, ".");
-}
-
-/** A call to a Redis that is out of reach may never return, and must not keep the host from stopping. */
-function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = () => reject(signal.reason);
-    if (signal.aborted) abort();
-    signal.addEventListener("abort", abort);
-    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
-  });
 }

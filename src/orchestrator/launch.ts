@@ -5,14 +5,15 @@ import { codeOf, UsageError } from "../core/errors.js";
 import { newRunId } from "../core/ids.js";
 import type { Run } from "../core/run.js";
 import { checkTravelSize } from "../sandbox/git/snapshot.js";
-import { type Store, StoreFull } from "../store/store.js";
+import type { Store } from "../store/store.js";
 import { Archive } from "./archive/archive.js";
 import { Claim } from "./archive/claim.js";
 import type { Draft } from "./draft.js";
-import { causeOf, Host } from "./host.js";
+import { Host } from "./host.js";
 import { Recorder } from "./recorder.js";
 import type { Found } from "./runs.js";
 import type { Site } from "./site.js";
+import { causeOf, isFull } from "./trouble.js";
 import { type Crew, openVenue } from "./venue.js";
 
 export interface Launched {
@@ -59,9 +60,6 @@ export async function launch(site: Site, { draft, where }: Launch): Promise<Laun
     throw isFull(error) ? new UsageError(causeOf(error, site.home)) : error;
   }
 }
-
-const isFull = (error: unknown) =>
-  codeOf(error) === "ENOSPC" || codeOf(error) === "EDQUOT" || error instanceof StoreFull;
 
 async function claimNew(archive: Archive): Promise<Claim> {
   try {

@@ -2,18 +2,20 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import { UsageError } from "../core/errors.js";
 import type { Run } from "../core/run.js";
 import type { Repo } from "../sandbox/git/repo.js";
 import { restoreBase } from "../sandbox/git/snapshot.js";
 import type { Store } from "../store/store.js";
 import type { Archive } from "./archive/archive.js";
 import { Claim, formerHost } from "./archive/claim.js";
-import { causeOf, Host } from "./host.js";
+import { Host } from "./host.js";
 import { sendPacks } from "./launch.js";
 import { Recorder } from "./recorder.js";
 import { type Found, repoOf } from "./runs.js";
 import type { Site } from "./site.js";
 import { type Action, asksForWork, ON_REQUEST, perform, setsLimits } from "./steer.js";
+import { causeOf, isFull } from "./trouble.js";
 import { type Crew, openVenue, type Venue } from "./venue.js";
 import type { RunView } from "./view.js";
 
@@ -56,7 +58,7 @@ export async function takeUp(site: Site, found: Found, asked: Action, means: Mea
     await venue?.close({ erase: false }).catch(() => {});
     if (published) claim.leave(causeOf(error, site.home));
     else claim.release();
-    throw error;
+    throw isFull(error) ? new UsageError(causeOf(error, site.home)) : error;
   }
 }
 
