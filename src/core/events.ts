@@ -126,9 +126,15 @@ interface Payloads {
     handler: string;
     outcome: "ok" | "blocked" | "failed";
     receipt?: string;
+    /** Present if it refused: its reason. */
+    refusal?: string;
     output?: string;
+    /** What it wrote to `CLAUDE_ENV_FILE`. */
+    prelude?: string;
     ms: number;
   };
+  /** An extension replaced the task's prompt. */
+  "prompt.rewritten": { text: string };
   /**
    * Journaled for a call that waits, or that can reach outside the workspace, so that it never starts twice.
    * `input` is present if a hook rewrote it.

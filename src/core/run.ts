@@ -27,6 +27,8 @@ export const Brief = z.object({
   depth: z.number().int(),
   /** The agents of the tasks above it, whose hooks bind it. */
   above: z.array(z.string()),
+  /** Bash that its commands read first, from the SessionStart hooks of the task at the top. */
+  prelude: z.string().optional(),
   verify: z.string().optional(),
   /** The blob of the checkpoint that it starts from. */
   checkpoint: Oid,
@@ -77,7 +79,7 @@ export interface Assignment extends Pick<Brief, "id" | "description" | "prompt" 
 }
 
 /** What a task inherits. For a root it is the run's own grant and model, with a depth one above the run's. */
-export type Parent = Pick<Brief, "grant" | "model" | "depth" | "above">;
+export type Parent = Pick<Brief, "grant" | "model" | "depth" | "above" | "prelude">;
 
 /** The one way to make a brief. Throws a `UsageError` if it sets a money limit that cannot be kept. */
 export function briefFor(parent: Parent, asked: Assignment, config: Config): { brief: Brief; warnings: string[] } {
@@ -99,6 +101,7 @@ export function briefFor(parent: Parent, asked: Assignment, config: Config): { b
     budget,
     depth: Math.min(parent.depth - 1, budget.depth ?? Number.POSITIVE_INFINITY),
     above: parent.above,
+    prelude: parent.prelude,
     verify: bothPass(agent.verify, asked.verify),
   };
   return { brief, warnings: [...byAgent.warnings, ...byCall.warnings] };

@@ -2,6 +2,7 @@
 import { codeOf, messageOf, UsageError } from "../core/errors.js";
 import type { Ending, Outcome } from "../core/report.js";
 import { LeaseLost, StoreFull } from "../store/store.js";
+import { hearEnd } from "./hooks/turn.js";
 import { runLoop } from "./loop.js";
 import { ModelFault } from "./model/provider.js";
 import { Park, Stop } from "./task/signals.js";
@@ -11,6 +12,7 @@ import type { Task } from "./task/task.js";
 export async function takeTurn(task: Task): Promise<void> {
   if (!task.turn.ending) await work(task);
   await stopChildren(task);
+  await hearEnd(task);
 
   const outcome = await outcomeOf(task);
   task.journal.add({ type: "turn.stopped", ...outcome });

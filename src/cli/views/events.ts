@@ -80,6 +80,8 @@ export function tellingOf(event: Event): Telling | undefined {
       const text = dotted(event.event, event.outcome, took(event.ms), event.handler, event.from);
       return tell("hook", text, event.outcome === "ok" ? undefined : "blocked");
     }
+    case "prompt.rewritten":
+      return tell("prompt", `rewritten to ${event.text}`);
     case "tool.completed": {
       const { receipt, tool, outcome, exit, timedOut, undone, ms } = event;
       const ending = dotted(outcome, !!exit && `exit ${exit}`, timedOut && "timed out", took(ms));

@@ -46,7 +46,7 @@ export async function prefixOf({ id, state, files }: Task): Promise<Prefix & { b
 
 const definitions = new WeakMap<Tool, ToolDefinition>();
 
-function definitionOf(tool: Tool): ToolDefinition {
+export function definitionOf(tool: Tool): ToolDefinition {
   const { name, description, input } = tool;
   const definition = definitions.get(tool) ?? { name, description, schema: tool.schema ?? schemaOf(input) };
   definitions.set(tool, definition);

@@ -1,5 +1,6 @@
 import type { Fact } from "../../core/events.js";
 import { type Assignment, briefFor } from "../../core/run.js";
+import { preludeOf } from "../hooks/prelude.js";
 import type { Task } from "../task/task.js";
 
 type Start = Pick<Fact<"subagent.started">, "receipt" | "background" | "planned">;
@@ -7,7 +8,7 @@ type Start = Pick<Fact<"subagent.started">, "receipt" | "background" | "planned"
 /** Throws a `UsageError` if the assignment cannot be kept. */
 export const briefChild = (task: Task, assignment: Assignment) =>
   briefFor(
-    { ...task.brief, grant: task.grant, above: [...task.brief.above, task.brief.agent] },
+    { ...task.brief, grant: task.grant, above: [...task.brief.above, task.brief.agent], prelude: preludeOf(task) },
     assignment,
     task.config,
   );

@@ -2,6 +2,8 @@
 import { findAgent } from "../../core/config.js";
 import { type Call, type Decision, decide } from "../../core/grant/decide.js";
 import { questionId } from "../../core/ids.js";
+import { beforeAsking, writtenInput } from "../hooks/calls.js";
+import type { Word } from "../hooks/fire.js";
 import { Park } from "../task/signals.js";
 import type { Task } from "../task/task.js";
 import { inWorkspace } from "../tools/paths.js";
@@ -9,6 +11,7 @@ import type { Trip } from "../tools/road.js";
 import { ToolError } from "../tools/tool.js";
 
 const REPEATS = "a third identical call in a row";
+const REPEATED = "This same call has just changed nothing and given the same result twice.";
 export const CARRY_ON = "Do not try to get round this. Go on without it, or report blocked.";
 
 /** The call as rules see it. */
@@ -19,14 +22,18 @@ export async function describeCall({ task, tool, input }: Pick<Trip, "task" | "t
   return { ...rest, tool: tool.name, input: Object(input), reads: placed(reads), writes: placed(writes) };
 }
 
-/** Throws a `ToolError` if the call is denied, and `Park` while a person is being asked. */
-export async function authorise(trip: Trip): Promise<void> {
+/** Throws a `ToolError` if the call is denied, and `Park` while a person is being asked. `doubt` is a hook's ask. */
+export async function authorise(trip: Trip, doubt?: Word): Promise<void> {
   const { task, call, tool, receipt, facts } = trip;
   if (tool.name === "Report") return;
-  const { effect, rule, reason } = await judge(trip);
+  let ruling = await judge(trip, doubt);
+  // Hooks are asked before a person is, and may rewrite the call.
+  if (ruling.effect === "ask" && !call.question) ruling = await judge(trip, doubt, await beforeAsking(trip));
+  const { effect, rule, reason } = ruling;
+  const input = writtenInput(trip);
   const decided = { type: "permission.decided", receipt, tool: tool.name, rule } as const;
   const deny = (why: string) => {
-    facts.push({ ...decided, effect: "deny", reason: why, input: call.input });
+    facts.push({ ...decided, effect: "deny", reason: why, input });
     return new ToolError(`${why} ${rule === REPEATS ? "Try something else." : CARRY_ON}`, "denied");
   };
   if (effect === "allow") return void facts.push({ ...decided, effect });
@@ -36,12 +43,13 @@ export async function authorise(trip: Trip): Promise<void> {
   if (task.run.approvals === "deny") throw deny(`${asks} Nobody is there to ask, so it is denied.`);
   if (!call.question) {
     const id = questionId(task.id, task.state.calls.questions + 1);
-    const question = { id, receipt, tool: tool.name, input: call.input, reason: asks, key: keyOf(task, trip, rule) };
+    const question = { id, receipt, tool: tool.name, input, reason: asks, key: keyOf(task, trip, rule) };
     task.journal.add(
       ...facts.splice(0),
       { ...decided, effect, reason: asks },
       { type: "approval.requested", ...question },
     );
+    task.box.record();
   }
   const answer = task.state.calls.answers.get(call.question ?? "");
   if (!answer) throw new Park("approval");
@@ -55,14 +63,18 @@ const keyOf = (task: Task, { tool }: Trip, rule: string) =>
 
 type Ruling = Decision & { rule: string };
 
-async function judge(trip: Trip): Promise<Ruling> {
-  const ruling = await judgeCall(trip.task, await describeCall(trip));
-  if (ruling.effect !== "allow" || trip.task.state.calls.repeats(trip.call) < 2) return ruling;
-  return {
-    effect: "ask",
-    rule: REPEATS,
-    reason: "This same call has just changed nothing and given the same result twice.",
-  };
+/** Rules come first. A hook's `consent` settles only a question that no rule raised. */
+async function judge(trip: Trip, doubt?: Word, consent?: Word): Promise<Ruling> {
+  const { task, call } = trip;
+  const ruling = await judgeCall(task, await describeCall(trip));
+  if (consent && ruling.effect === "ask")
+    task.warn(`The ${consent.by} cannot approve what ${ruling.rule} asks about. Only a person can.`);
+  if (ruling.effect !== "allow") return ruling;
+  if (consent) return { effect: "allow", rule: consent.by };
+  if (doubt) return { effect: "ask", rule: doubt.by, reason: `A hook asks for approval: ${doubt.reason}` };
+  if (task.state.calls.repeats(call) >= 2) return { effect: "ask", rule: REPEATS, reason: REPEATED };
+  // Hooks do not run again after a park, so the question stands for the one that asked.
+  return call.question ? { effect: "ask", rule: "a hook", reason: "A hook asks for approval." } : ruling;
 }
 
 /** What the task's rules and grant say of a call. */

@@ -68,9 +68,15 @@ export class Box {
 
   /** Takes in what background processes have written, ahead of a merge, a child or a report. */
   async catchUp(): Promise<void> {
-    if (!this.isOpen || !this.#task.state.usedShell) return;
-    await this.settle();
+    if (this.isOpen && this.#task.state.usedShell) await this.settle();
     this.record();
+  }
+
+  /** Puts changes in the workspace ahead of the journal, which must get them before the next `record`. */
+  async preview(changes: Change[]): Promise<void> {
+    if (changes.length === 0) return;
+    const workspace = await this.workspace();
+    await workspace.moveTo(workspace.checkpoint.with(changes));
   }
 
   /** For what lives as long as the sandbox, such as a connection to an MCP server. */

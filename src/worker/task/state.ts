@@ -6,6 +6,7 @@ import type { Deadline } from "../../core/mail.js";
 import { textOf } from "../../core/messages.js";
 import type { Ending, Status, Verify } from "../../core/report.js";
 import type { Brief } from "../../core/run.js";
+import { HookRecord } from "../hooks/record.js";
 import { Calls } from "./calls.js";
 import { Children } from "./children.js";
 import { Files } from "./files.js";
@@ -38,6 +39,7 @@ export class State {
   readonly calls = new Calls();
   readonly children = new Children();
   readonly queue = new Queue();
+  readonly hooks = new HookRecord();
   readonly files: Files;
   /** How many events and letters it has taken in. */
   events = 0;
@@ -74,6 +76,7 @@ export class State {
     this.calls.apply(event);
     this.children.apply(event);
     this.queue.apply(event);
+    this.hooks.apply(event);
     if (this.turn) this.#applyToTurn(this.turn, event);
     switch (event.type) {
       case "task.activated":

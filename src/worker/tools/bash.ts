@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { OUTPUT_FOLDER, type RunResult } from "../../sandbox/sandbox.js";
+import { withPrelude } from "../hooks/prelude.js";
 import { mayReachOutside } from "../permissions/network.js";
 import { defineTool, type Output, ToolError } from "./tool.js";
 
@@ -25,12 +26,12 @@ export const bash = defineTool({
     const { cwd } = task.state.calls;
     if (run_in_background) {
       const log = `${OUTPUT_FOLDER}/${receipt}.log`;
-      const group = await sandbox.start(command, { log, cwd });
+      const group = await sandbox.start(withPrelude(task, command), { log, cwd });
       const text = `Started. Its output, and then its exit status, go to ${log}. To stop it: kill -- -${group}`;
       return { text, exit: null };
     }
     const timeoutMs = Math.min(timeout, TIMEOUT_MS.longest);
-    const ran = await sandbox.run(command, { timeoutMs, cwd, signal: task.signal });
+    const ran = await sandbox.run(withPrelude(task, command), { timeoutMs, cwd, signal: task.signal });
     const moved = ran.cwd === (cwd ?? sandbox.root) ? [] : [`The working folder is now ${ran.cwd}.`];
     return {
       text: ran.output,

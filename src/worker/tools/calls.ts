@@ -1,4 +1,5 @@
 // The order in which a reply's calls go down the road.
+import { isHooked } from "../hooks/select.js";
 import type { OpenCall } from "../task/calls.js";
 import { Stop } from "../task/signals.js";
 import type { Task } from "../task/task.js";
@@ -12,7 +13,7 @@ export async function answerCalls(task: Task): Promise<void> {
   const toolOf = (call: OpenCall) => tools.find(({ name }) => name === call.tool);
   await task.journal.flush();
 
-  // Calls are authorised in order. Neighbours that only read then run together, and any other runs alone.
+  // Calls are authorised in order. Neighbours that only read and have no hooks then run together. Any other runs alone.
   const reading: Promise<() => void>[] = [];
   const recordReads = async () => {
     const reads = reading.splice(0);
@@ -22,10 +23,11 @@ export async function answerCalls(task: Task): Promise<void> {
   try {
     for (const call of [...open.values()]) {
       const tool = toolOf(call);
-      if (!tool?.readOnly) await recordReads();
+      const together = tool?.readOnly && !isHooked(task, tool.name);
+      if (!together) await recordReads();
       const trip = await startCall(task, call, tool, tools);
       if (!trip || tool?.start) continue;
-      if (tool?.readOnly) reading.push(handled(finishCall(trip)));
+      if (together) reading.push(handled(finishCall(trip)));
       else (await finishCall(trip))();
     }
   } finally {

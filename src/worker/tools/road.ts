@@ -1,8 +1,10 @@
 // The one road for every call: parse, pre-hooks, permission, sandbox, post-hooks, checkpoint, bound the output, journal.
 import { SandboxDied } from "../../sandbox/sandbox.js";
+import { afterCall, beforeCall } from "../hooks/calls.js";
 import { authorise } from "../permissions/authorise.js";
 import type { OpenCall } from "../task/calls.js";
 import { SANDBOX_RESTARTED } from "../task/recovery.js";
+import { Stop } from "../task/signals.js";
 import { note, type Task } from "../task/task.js";
 import { parseCall } from "./parse.js";
 import { bound, checkpoint, type Result, record, refuseCall } from "./result.js";
@@ -16,6 +18,8 @@ export interface Trip extends Use {
   call: OpenCall;
   tool: Tool;
   input: unknown;
+  /** The input as a hook wrote it, if one did. */
+  rewritten?: Record<string, unknown>;
   before: string;
   startedAt: number;
 }
@@ -28,17 +32,20 @@ export async function startCall(
   held: Tool[],
 ): Promise<Trip | undefined> {
   task.signal.throwIfAborted();
+  // A hook has ended the turn.
+  if (task.turn.ending && call.tool !== "Report") throw new Stop(task.turn.ending);
   const use: Use = { task, receipt: call.receipt, facts: [] };
   try {
     const { tool, input } = parseCall(call, found, held);
-    const trip = { ...use, call, tool, input, before: task.state.files.checkpoint.id, startedAt: Date.now() };
+    const trip: Trip = { ...use, call, tool, input, before: task.state.files.checkpoint.id, startedAt: Date.now() };
     if (call.started && !tool.start) throw new ToolError(UNKNOWN, "unknown");
     if (call.started) return trip;
 
-    await authorise(trip);
-    await tool.start?.(input, trip);
+    await authorise(trip, await beforeCall(trip));
+    await tool.start?.(trip.input, trip);
     if (tool.start || tool.reachesOutside?.(task)) {
-      task.journal.add(...use.facts.splice(0), { type: "tool.started", receipt: call.receipt });
+      task.journal.add(...use.facts.splice(0), { type: "tool.started", receipt: call.receipt, input: trip.rewritten });
+      task.box.record();
     }
     return trip;
   } catch (error) {
@@ -59,6 +66,7 @@ export async function finishCall(trip: Trip): Promise<() => void> {
     const output = await tool.run(input, trip).catch((error: unknown) => failureOf(trip, error));
     result = typeof output === "string" ? { text: output } : output;
     if (tool.writes && task.box.isOpen) await checkpoint(task, result);
+    await afterCall(trip, result);
     await bound(trip, result);
   } catch (error) {
     result = await failureOf(trip, error);

@@ -5,6 +5,7 @@ import { isCurrent } from "../../core/evidence.js";
 import type { Claim, Status, Verify } from "../../core/report.js";
 import { oneLine, some } from "../../core/text.js";
 import { awaitChildren } from "../delegation/collect.js";
+import { hearStop } from "../hooks/turn.js";
 import { readMail } from "../task/inbox.js";
 import { note, type Task } from "../task/task.js";
 import { problemsOf } from "../tools/parse.js";
@@ -36,6 +37,9 @@ export async function conclude(task: Task, draft: Draft): Promise<{ facts: Fact[
   }
 
   await task.box.catchUp();
+  const held = await hearStop(task, draft.summary);
+  if (held) return { facts: [], objection: held };
+
   const lastTry = task.turn.rejections >= MOST_REJECTIONS;
   const { claims, verify, problems } = await examine(task, draft, lastTry);
   const problem = problems.find(({ status }) => status === "failed") ?? problems[0];

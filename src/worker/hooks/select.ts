@@ -1,0 +1,45 @@
+// Which hooks bind a task, and which of them an event concerns.
+import { findAgent, type Hook, type HookEvent } from "../../core/config.js";
+import type { Task } from "../task/task.js";
+
+const CALL_EVENTS: HookEvent[] = ["PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure"];
+const SESSION_EVENTS: HookEvent[] = ["SessionStart", "SessionEnd"];
+
+/** An agent started it. A root and a batch's tasks are sessions of their own. */
+export const isSubagent = ({ brief, run }: Task): boolean => brief.above.length > (run.plan ? 1 : 0);
+
+const binding = new WeakMap<Task, Hook[]>();
+
+/** The run's hooks, those of the agents above the task, and its own agent's, each once. */
+function hooksOf(task: Task): Hook[] {
+  const known = binding.get(task);
+  if (known) return known;
+  const of = (agent: string) => findAgent(task.config, agent)?.hooks ?? [];
+  const child = isSubagent(task);
+  const own = of(task.brief.agent).map(
+    (hook): Hook => (child && hook.event === "Stop" ? { ...hook, event: "SubagentStop", matcher: "" } : hook),
+  );
+  const all = [...task.config.hooks, ...task.brief.above.flatMap(of), ...own].filter(
+    ({ event }) => !(child && SESSION_EVENTS.includes(event)),
+  );
+  const distinct = [...new Map(all.map((hook) => [JSON.stringify({ ...hook, from: undefined }), hook])).values()];
+  binding.set(task, distinct);
+  return distinct;
+}
+
+/** Claude Code's matchers: a list of exact names, or else a regular expression. */
+export function matches(matcher: string, subject: string): boolean {
+  if (matcher === "" || matcher === "*") return true;
+  if (/^[\w ,|-]*$/.test(matcher)) return matcher.split(/[|,]/).some((name) => name.trim() === subject);
+  return new RegExp(matcher).test(subject);
+}
+
+/** `subjects` are the names that a matcher may select. An event that has none ignores matchers. */
+export const hooksFor = (task: Task, event: HookEvent, subjects: string[] = []): Hook[] =>
+  hooksOf(task).filter(
+    (hook) => hook.event === event && (subjects.length === 0 || subjects.some((name) => matches(hook.matcher, name))),
+  );
+
+/** Whether calls of a tool have hooks. Hooks can write and call the model, so such calls run one at a time. */
+export const isHooked = (task: Task, tool: string): boolean =>
+  hooksOf(task).some(({ event, matcher }) => CALL_EVENTS.includes(event) && matches(matcher, tool));
