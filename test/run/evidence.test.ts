@@ -103,6 +103,14 @@ test("the runtime decides each task's status, and only completed work is merged"
   expect(json.warnings.join("\n")).toMatch(/no check ran/i);
 });
 
+test("a command that ran in another folder says so, and verify does not renew it", async () => {
+  const { json } = await makeCalls(
+    { r1: bash("cd sub"), r2: bash("ls"), r3: bash("cd .. && touch new.txt") },
+    { files: { "sub/a.txt": "" }, flags: ["--verify", "ls"], ending: report("It passes.", { receipt: "r2" }) },
+  );
+  expect(json.claims[0].evidence).toMatchObject([{ verdict: "stale", found: { command: "cd sub && ls" } }]);
+});
+
 test("a child backs a claim only if it completed", async () => {
   const w = await world({
     scripts: {

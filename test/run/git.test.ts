@@ -1,3 +1,5 @@
+import { spawnSync } from "node:child_process";
+import { randomBytes } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { agent, bash, call, makeCalls, report, resultsOf, world } from "./fixture.js";
@@ -107,4 +109,21 @@ test("a shallow clone's worktree with a submodule and an LFS pointer works", asy
   expect(code).toBe(0);
   expect(w.git("-C", tree, "diff", "--name-only", "HEAD", json.branch)).toBe("log.txt\n");
   expect(w.git("-C", tree, "show", `${json.branch}:log.txt`)).toBe("Second\n");
+});
+
+test("run after run stores no further copy of the repository, and unmerged work outlives gc", async () => {
+  const w = await world({
+    files: { "large.bin": randomBytes(4_000_000) },
+    scripts: {
+      root: [agent("child"), report("Done.")],
+      child: [bash("echo kept > kept.txt"), call("Report", { status: "failed", summary: "Half done." })],
+    },
+  });
+  const kilobytes = () => Number.parseInt(spawnSync("du", ["-sk", w.root]).stdout.toString(), 10);
+  const { ref } = (await w.run("root")).json.tasks[1];
+  const afterOne = kilobytes();
+  for (let run = 0; run < 3; run++) expect((await w.run("root")).code).toBe(0);
+  expect(kilobytes() - afterOne).toBeLessThan(2000);
+  expect((await w.cordon("gc", "--older-than", "0")).code).toBe(0);
+  expect(w.git("show", `${ref}:kept.txt`)).toBe("kept\n");
 });

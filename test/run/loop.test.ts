@@ -75,7 +75,7 @@ test("history only grows, with its thinking blocks, and bad calls go back to the
   const { w, said, json } = await makeCalls({
     unknown: call("Compile"),
     malformed: call("Bash", { cmd: "ls" }),
-    good: bash("echo fine"),
+    good: bash("echo fine", { timeout: "5000", run_in_background: "false", description: null }),
     badReport: call("Report", { status: "splendid" }),
     noAgent: agent("x", { subagent_type: "nobody" }),
   });

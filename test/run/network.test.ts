@@ -1,5 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { listen } from "../../src/cli/demo/model-server.js";
+import { CORDON, onTerminal } from "../cli/terminal.js";
 import { agent, bash, call, makeCalls, ofType, report, resultsOf, world } from "./fixture.js";
 
 const SECRET = "granted-value-1234";
@@ -92,4 +93,29 @@ test("WebFetch gives pages as text, and obeys the grant at every redirect", asyn
     file: expect.stringContaining("use Read"),
   });
   expect([results.missing.failed, other.visits, json.denials.length]).toEqual([true, [], 1]);
+});
+
+test("on a terminal, a host that the run lacks is a question, unless the agent's own list rules it out", async () => {
+  const w = await world({
+    scripts: {
+      root: [
+        () => agent("child", { sandbox: { network: [] } }),
+        () => bash(get(wanted)),
+        () => fetch(wanted.url),
+        () => fetch(unwanted.url),
+        report("Done."),
+      ],
+      child: [() => fetch(wanted.url), report("Done.")],
+    },
+  });
+  const [wanted, unwanted] = [await w.site(), await w.site()];
+  const terminal = onTerminal(w, [...CORDON, "run", "@@root"]);
+  await terminal.shows(new RegExp(`${wanted.host}[^]*Allow it`));
+  expect([w.model.steps("child").length, wanted.visits]).toEqual([2, []]);
+  terminal.type("y\r");
+  await terminal.shows(new RegExp(`${unwanted.host} is not granted[^]*Allow it`));
+  terminal.type("n\r");
+  expect((await terminal.done).code).toBe(0);
+  expect([wanted.visits.length, unwanted.visits.length]).toEqual([2, 0]);
+  expect(resultsOf(w)[3].text).toContain("The user said no.");
 });

@@ -1,7 +1,9 @@
 import { z } from "zod";
+import { shellWord } from "../../core/names.js";
 import { OUTPUT_FOLDER, type RunResult } from "../../sandbox/sandbox.js";
 import { withPrelude } from "../hooks/prelude.js";
 import { mayReachOutside } from "../permissions/network.js";
+import { inWorkspace } from "./paths.js";
 import { defineTool, type Output, ToolError } from "./tool.js";
 
 const TIMEOUT_MS = { usual: 120_000, longest: 3_600_000 };
@@ -32,9 +34,13 @@ export const bash = defineTool({
     }
     const timeoutMs = Math.min(timeout, TIMEOUT_MS.longest);
     const ran = await sandbox.run(withPrelude(task, command), { timeoutMs, cwd, signal: task.signal });
+    const folder = inWorkspace(sandbox.root, cwd ?? ".");
     const moved = ran.cwd === (cwd ?? sandbox.root) ? [] : [`The working folder is now ${ran.cwd}.`];
     return {
-      text: ran.output,
+      // A progress bar's redrawn lines would otherwise run together.
+      text: ran.output.replace(/\r(?!\n)/g, "\n"),
+      // The same words prove something else in another folder, so the receipt names it.
+      ...(folder !== "." && { command: `cd ${task.mask(shellWord(folder))} && ${command}` }),
       exit: ran.exit || ran.failedStage,
       notes: [...statusOf(ran, timeoutMs), ...moved],
       ...(moved.length > 0 && { cwd: ran.cwd }),

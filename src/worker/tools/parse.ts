@@ -23,8 +23,7 @@ export function parseCall(
     );
   }
   const parsed = tool.input.safeParse(call.input);
-  // Some models write null for each field that they mean to leave out.
-  const { data, error } = parsed.success ? parsed : tool.input.safeParse(withoutNulls(call.input));
+  const { data, error } = parsed.success ? parsed : tool.input.safeParse(mended(call.input, parsed.error));
   if (!error) return { tool, input: data };
   throw new ToolError(
     `The input does not fit ${tool.name}, so nothing ran. Mend it and call again:\n${problemsOf(error)}`,
@@ -38,4 +37,17 @@ export const problemsOf = ({ issues }: z.ZodError): string =>
     .map(({ path, message }) => `- ${path.join(".") || "input"}: ${oneLine(message)}`)
     .join("\n");
 
-const withoutNulls = (input: object): unknown => JSON.parse(JSON.stringify(input), (_key, value) => value ?? undefined);
+/** Some models write null for each field that they mean to leave out, and some put a number or a list in quotes. */
+function mended(input: object, { issues }: z.ZodError): unknown {
+  const copy = JSON.parse(JSON.stringify(input), (_key, value) => value ?? undefined);
+  for (const { code, path } of issues) {
+    const [field = ""] = path;
+    if (code !== "invalid_type" || path.length !== 1 || typeof copy[field] !== "string") continue;
+    try {
+      copy[field] = JSON.parse(copy[field]);
+    } catch {
+      // It stays as it was, and the model is told what is wrong with it.
+    }
+  }
+  return copy;
+}

@@ -12,7 +12,7 @@ export interface Use {
   facts: Fact[];
 }
 
-export interface Output extends Partial<Pick<Receipt, "outcome" | "timedOut" | "seen" | "cwd">> {
+export interface Output extends Partial<Pick<Receipt, "command" | "outcome" | "timedOut" | "seen" | "cwd">> {
   /** What evidence can quote. The road masks it and bounds it. */
   text: string;
   images?: ImageBlock[];

@@ -67,7 +67,10 @@ export const grep = defineTool({
           ? await inBatches(files, end, (some) => counts(search, query, some, mode === "count"))
           : files.map(search.pathOf);
 
-    if (rows.length === 0) return { text: "No matches.", notes: one ? [] : [SKIPPED, ...search.notes] };
+    if (rows.length === 0) {
+      const spans = !input.multiline && /\n|\\n/.test(input.pattern) ? ["To match across lines, set multiline."] : [];
+      return { text: "No matches.", notes: [...spans, ...(one ? [] : [SKIPPED]), ...search.notes] };
+    }
     if (rows.length <= offset) throw new ToolError(`The results end at ${rows.length}. Use a lower offset.`);
     const page = fill(rows.slice(offset, end), (row) => row);
     const next = offset + page.length;
