@@ -25,7 +25,7 @@ export const connect = async (address: string): Promise<Store> =>
   (await import("../store/connect.js")).connectStore(address);
 
 /** With no address, it starts the run's private server. */
-export async function openVenue({ env }: Site, archive: Archive, address?: string): Promise<Venue> {
+export async function openVenue({ env, notify }: Site, archive: Archive, address?: string): Promise<Venue> {
   if (address !== undefined) {
     const store = await connect(address);
     return { store, address, shared: true, close: () => store.close() };
@@ -33,7 +33,7 @@ export async function openVenue({ env }: Site, archive: Archive, address?: strin
   const { startPrivateServer } = await import("../store/server/private.js");
   // The server starts while its client's code loads.
   const [server] = await Promise.all([
-    startPrivateServer({ folder: archive.serverFolder, env }),
+    startPrivateServer({ folder: archive.serverFolder, env, notify }),
     import("../store/connect.js"),
   ]);
   const store = await connect(server.address).catch(async (error: unknown) => {

@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { agent, bash, call, report } from "../support/world.js";
@@ -14,6 +14,13 @@ test("a failed run lands too, with the user's uncommitted work as a commit of it
   expect(w.subjects(result.branch)).toEqual(["Uncommitted work from before the run", "@@root"]);
   expect(w.git("show", "--format=", "--name-only", result.branch)).toBe("log.txt\n");
   expect(w.git("status", "--short")).toBe("?? draft.txt\n");
+});
+
+test("a state folder inside the checkout is no part of the work", async () => {
+  const w = await library({ scripts: { root: [bash("ls -A > log.txt"), done] } });
+  const result = await w.finish("root", { env: { ...w.env, CORDON_HOME: "state" } });
+  expect([w.subjects(result.branch), w.landed(result, "log.txt")]).toEqual([["@@root"], ".git\nREADME.md\nlog.txt\n"]);
+  expect([existsSync(join(w.repo, "state", "runs", result.run)), w.git("status", "--short")]).toEqual([true, ""]);
 });
 
 test("an unmerged child's work is kept on a ref, until a later turn merges it", async () => {

@@ -75,6 +75,9 @@ export class Archive {
   /** Makes the folders. A copy may lack those that were empty. */
   prepare(): void {
     mkdirSync(this.#path("blobs"), { recursive: true, mode: 0o700 });
+    // CI often keeps the state inside the checkout, where it must not pass for uncommitted work.
+    const ignore = join(this.home, ".gitignore");
+    if (!existsSync(ignore) && !existsSync(join(this.home, ".git"))) writeFileSync(ignore, "*\n");
   }
 
   record(): RunRecord {
