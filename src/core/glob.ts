@@ -2,13 +2,13 @@
 // `app/(shop)` as a group and can backtrack without end, so this one walks the text.
 import { UsageError } from "./errors.js";
 
-const ANY = Symbol("any run of items");
-type Pattern<Item> = (typeof ANY | ((item: Item) => boolean))[];
+export const ANY = Symbol("any run of items");
+export type Pattern<Item> = (typeof ANY | ((item: Item) => boolean))[];
 
 const MAX_ALTERNATIVES = 1000;
 
 /** Only the latest `ANY` is ever retried, so the work is at most the product of the two lengths. */
-function fits<Item>(pattern: Pattern<Item>, items: ArrayLike<Item>): boolean {
+export function fits<Item>(pattern: Pattern<Item>, items: ArrayLike<Item>): boolean {
   let step = 0;
   let retry: { step: number; at: number } | undefined;
   for (let at = 0; at < items.length; ) {

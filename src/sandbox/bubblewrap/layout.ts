@@ -9,6 +9,7 @@ import { type Machine, TOOLS } from "./machine.js";
 import { type Mount, outermost, readOnly, writable } from "./mounts.js";
 import { realPath, SYSTEM_PATH, within } from "./paths.js";
 import { isSystem } from "./system.js";
+import type { Toolchains } from "./toolchains.js";
 
 export interface Layout {
   root: string;
@@ -25,55 +26,66 @@ export interface Layout {
 /** Without overlays a cache would have to be copied. These tools manage with one that they cannot write. */
 const USABLE_READ_ONLY = /\/(registry|git|mod|repository|corepack|ms-playwright)$/;
 
-export async function layOut(machine: Machine, layers: Layers, plan: SandboxPlan): Promise<Layout> {
-  const { host } = plan;
-  const root = host?.checkout ?? FIXED_ROOT;
-  const ownHome = host && machine.userHome !== "/" && !within(root, machine.userHome) && !isSystem(machine.userHome);
-  const home = ownHome ? machine.userHome : FIXED_HOME;
-  const { mount: workspace, own } = await layers.over(plan.checkout.folder, root);
-  const mounts = [...machine.system(home), writable(layers.folder("tmp"), "/tmp")];
-  mounts.push(writable(layers.folder("home"), home));
+type Places = { root: string; home: string };
 
+export async function layOut(machine: Machine, layers: Layers, plan: SandboxPlan): Promise<Layout> {
+  const { root, home } = placesFor(plan, machine.userHome);
+  const { mount: workspace, own } = await layers.over(plan.checkout.folder, root);
   const carried = carriedPaths(plan);
-  const hidden: string[] = [];
+  const venv = carried.get(".venv");
+  // A task had a hand in what `setup` made, so its links choose nothing.
+  const python = venv && !plan.prepared[".venv"] ? join(venv, "bin/python") : undefined;
+  const tools = machine.toolchains({ root, python });
+
+  const mounts = [
+    ...machine.system(home),
+    writable(layers.folder("tmp"), "/tmp"),
+    writable(layers.folder("home"), home),
+    ...(await hostMounts(layers, tools, plan, { root, home })),
+  ];
+  mounts.push(...veils(machine, mounts, root), workspace);
+  const hidden: string[][] = [];
   for (const [path, source] of carried) {
     if (lstatSync(source).isDirectory()) {
       mounts.push((await layers.over(source, join(root, path))).mount);
-      hidden.push(...(await hiddenIn(path, source, plan)));
+      hidden.push(await hiddenIn(path, source, plan));
     } else {
       mkdirSync(dirname(join(own, path)), { recursive: true });
       await layers.copy(source, join(own, path));
     }
   }
 
-  const venv = carried.get(".venv");
-  // A task had a hand in what `setup` made, so its links choose nothing.
-  const tools = machine.toolchains(venv && !plan.prepared[".venv"] ? [join(venv, "bin/python")] : []);
+  const active = venv && existsSync(join(venv, "pyvenv.cfg")) ? join(root, ".venv") : undefined;
+  const path = new Set([...(active ? [`${active}/bin`] : []), ...tools.path, ...SYSTEM_PATH, `${TOOLS}/bin`]);
+  const variables: Layout["variables"] = { ...tools.variables, HOME: home, USER: "cordon", PATH: [...path].join(":") };
+  if (active) variables.VIRTUAL_ENV = active;
+  return { root, own, mounts, variables, carried: [...carried.keys()], hidden: hidden.flat() };
+}
+
+function placesFor({ host }: SandboxPlan, userHome: string): Places {
+  if (!host) return { root: FIXED_ROOT, home: FIXED_HOME };
+  const taken = userHome === "/" || within(host.checkout, userHome) || isSystem(userHome);
+  return { root: host.checkout, home: taken ? FIXED_HOME : userHome };
+}
+
+/** Toolchains, their caches and the user's mounts. */
+async function hostMounts(layers: Layers, tools: Toolchains, { host }: SandboxPlan, { root, home }: Places) {
   const outside = (path: string) => !within(root, path) && !within(root, realPath(path) ?? root);
-  const shown = outermost([...tools.shown, ...(host?.mounts ?? [])].filter(outside));
-  for (const [index, at] of tools.writable.entries()) {
-    if (!within(home, at) && !within(root, at) && !isSystem(at))
-      mounts.push(writable(layers.folder(`tool-${index}`), at));
-  }
-  mounts.push(...showing(shown));
+  const wanted = [...tools.shown, ...(host?.mounts ?? [])].filter(outside);
+  // The empty home covers these, so what lies in home needs a mount of its own.
+  const aboveHome = wanted.filter((path) => within(realPath(path) ?? path, dirname(home)));
+  const shown = outermost(wanted.filter((path) => !aboveHome.includes(path)));
+
+  const mounts = tools.writable
+    .filter((at) => !within(home, at) && !within(root, at) && !isSystem(at))
+    .map((at, index) => writable(layers.folder(`tool-${index}`), at));
+  mounts.push(...showing(aboveHome), ...showing(shown));
   for (const cache of host ? tools.caches.filter(outside) : []) {
     if (shown.some((path) => within(path, cache))) continue;
     if (layers.layering !== "copy") mounts.push((await layers.over(realPath(cache) ?? cache, cache)).mount);
     else if (USABLE_READ_ONLY.test(cache)) mounts.push(readOnly(cache));
   }
-  mounts.push(...veils(machine, mounts, root), workspace);
-
-  const active = venv && existsSync(join(venv, "pyvenv.cfg")) ? join(root, ".venv") : undefined;
-  const path = [...(active ? [`${active}/bin`] : []), ...tools.path, ...SYSTEM_PATH, `${TOOLS}/bin`];
-  const variables = { ...tools.variables, HOME: home, USER: "cordon", PATH: [...new Set(path)].join(":") };
-  return {
-    root,
-    own,
-    mounts,
-    variables: { ...variables, ...(active && { VIRTUAL_ENV: active }) },
-    carried: [...carried.keys()],
-    hidden,
-  };
+  return mounts;
 }
 
 /**

@@ -10,7 +10,7 @@ import { attempt, findProgram, pathOf, realPath, SYSTEM_PATH } from "./paths.js"
 import type { Scratch } from "./scratch.js";
 import { seccompFilter } from "./seccomp.js";
 import { isSystem, systemMounts } from "./system.js";
-import { findToolchains, type Toolchains } from "./toolchains.js";
+import { findToolchains, type Project, type Toolchains } from "./toolchains.js";
 
 /** Cordon's own programs, inside. */
 export const TOOLS = "/run/cordon/tools";
@@ -98,9 +98,9 @@ export class Machine {
     return [...mounts, ...this.#devices];
   }
 
-  toolchains(extra: readonly string[]): Toolchains {
-    const key = extra.join("\0");
-    const found = this.#toolchains.get(key) ?? findToolchains(this.#env, extra);
+  toolchains(project: Project): Toolchains {
+    const key = JSON.stringify(project);
+    const found = this.#toolchains.get(key) ?? findToolchains(this.#env, project);
     this.#toolchains.set(key, found);
     return found;
   }

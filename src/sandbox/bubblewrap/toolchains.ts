@@ -52,12 +52,20 @@ const CACHES = {
   data: "pnpm/store",
 };
 
+const WRITTEN_TO = ["CARGO_HOME", "RUSTUP_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"];
+
 const SECRET_NAME = /^\.|credential|secret|token|^id_|\.(env|pem|key)$/i;
 
 const under = (root: string, parts: string): string[] => parts.split(" ").map((part) => join(root, part));
 
-/** `extra` names programs that are on no PATH but must work, such as a virtual environment's Python. */
-export function findToolchains(env: Env, extra: readonly string[] = []): Toolchains {
+export interface Project {
+  /** The workspace's path. A repository must not widen its own box, so links on the PATH in here choose nothing. */
+  root: string;
+  /** Its virtual environment's Python, which may be on no PATH. */
+  python?: string;
+}
+
+export function findToolchains(env: Env, project: Project): Toolchains {
   const home = realPath(userHome(env)) ?? userHome(env);
   const shown = new Set<string>();
   const variables: Record<string, string> = {};
@@ -65,7 +73,7 @@ export function findToolchains(env: Env, extra: readonly string[] = []): Toolcha
 
   const visited = new Set<string>();
   function showPrograms(folder: string): void {
-    if (visited.has(folder) || tooWide(folder)) return;
+    if (visited.has(folder) || tooWide(folder) || within(project.root, realPath(folder) ?? folder)) return;
     visited.add(folder);
     if (!isSystem(folder)) for (const path of [...programsIn(folder), ...besides(folder)]) shown.add(path);
     for (const manager of MANAGERS) {
@@ -101,7 +109,7 @@ export function findToolchains(env: Env, extra: readonly string[] = []): Toolcha
 
   const path = [...new Set(pathOf(env).map((folder) => resolve(folder)))].filter(isFolder);
   for (const folder of path) showPrograms(folder);
-  for (const program of extra) follow(program);
+  if (project.python) follow(project.python);
 
   const data = env.XDG_DATA_HOME || join(home, ".local/share");
   const cache = env.XDG_CACHE_HOME || join(home, ".cache");
@@ -128,7 +136,7 @@ export function findToolchains(env: Env, extra: readonly string[] = []): Toolcha
     path: path.filter((folder) => isSystem(folder) || !tooWide(folder)),
     shown: [...shown].filter((file) => existsSync(file) && !isSystem(file)),
     caches: caches.filter(isFolder),
-    writable: [variables.CARGO_HOME, variables.XDG_DATA_HOME, variables.XDG_CACHE_HOME].flatMap((at) => at || []),
+    writable: WRITTEN_TO.flatMap((name) => variables[name] ?? []),
     variables,
   };
 }

@@ -5,6 +5,8 @@ import type { Checkout } from "../git/checkout.js";
 import type { Expected, Sighting } from "../sandbox.js";
 
 export const MAX_FILE_BYTES = 100 * 1024 * 1024;
+/** What one scan holds in memory. Large files beyond it wait for the next. */
+const MAX_SCAN_BYTES = 1024 * 1024 * 1024;
 
 export const below = (folder: string, name: string): string => (folder ? `${folder}/${name}` : name);
 export const folderOf = (path: string): string => path.slice(0, Math.max(0, path.lastIndexOf("/")));
@@ -22,6 +24,7 @@ export class Findings {
   readonly expected: Expected;
   readonly #checkout: Checkout;
   readonly #byPath = new Map<string, Sighting>();
+  #bytes = 0;
   #addedFolders?: Set<string>;
 
   constructor(checkout: Checkout, expected: Expected) {
@@ -44,9 +47,16 @@ export class Findings {
     return this.expected.entry(path)?.mode === "160000";
   }
 
+  /** How many more bytes this scan may take in. */
+  get room(): number {
+    return Math.max(0, MAX_SCAN_BYTES - this.#bytes);
+  }
+
   file(path: string, mode: Entry["mode"], content: Buffer): Entry {
     const entry = entryOf(mode, content);
-    if (!sameEntry(entry, this.expected.entry(path))) this.#byPath.set(path, { path, file: { entry, content } });
+    if (sameEntry(entry, this.expected.entry(path))) return entry;
+    this.#byPath.set(path, { path, file: { entry, content } });
+    this.#bytes += content.length;
     return entry;
   }
 

@@ -38,7 +38,7 @@ export const CHECK_IGNORE = "git check-ignore --no-index -z --stdin || (($? == 1
  * Git compares a link with its stored target, so that is stored.
  */
 export const SEND = `look() {
-  local folder text
+  local folder text size
   kind=-
   for folder in "\${@:2}"; do [[ -d $folder && ! -L $folder ]] || return; done
   if [[ -L $1 ]]; then
@@ -52,8 +52,8 @@ export const SEND = `look() {
     if [[ -x $1 ]]; then kind=x; else kind=f; fi
     text=
     if ! IFS= read -r -d '' -n 65536 text <"$1"; then printf %s "$text"
-    elif (($(stat -c %s -- "$1") > limit)); then kind=!
-    else head -c "$((limit + 1))" -- "$1"
+    elif size=$(stat -c %s -- "$1"); ((size > limit || size > room)); then kind=!
+    else head -c "$((limit + 1))" -- "$1"; ((room -= size))
     fi
   fi
 }

@@ -93,7 +93,9 @@ export class LaneScanner implements Scanner {
   async #read(paths: string[], findings: Findings): Promise<void> {
     const mark = nonce();
     const requests = paths.map((path) => `send ${words([path, ...foldersAbove(path)].map((each) => `./${each}`))}`);
-    const script = [OWN_GIT, `mark='${mark}' limit=${MAX_FILE_BYTES}`, SEND, ...requests].join("\n");
+    const script = [OWN_GIT, `mark='${mark}' limit=${MAX_FILE_BYTES} room=${findings.room}`, SEND, ...requests].join(
+      "\n",
+    );
     const chunks: Buffer[] = [];
     await this.#shell.call(script, { sink: (chunk) => chunks.push(chunk) });
     let reply = Buffer.concat(chunks);

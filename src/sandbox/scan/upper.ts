@@ -150,7 +150,7 @@ export class UpperScanner implements Scanner {
     const stamp = `${stats.ino} ${stats.mode} ${stats.size} ${stats.ctimeMs}`;
     const known = this.#known.get(path);
     if (known?.stamp === stamp && sameEntry(known.entry, findings.expected.entry(path))) return;
-    if (stats.size > MAX_FILE_BYTES) {
+    if (stats.size > Math.min(MAX_FILE_BYTES, findings.room)) {
       findings.tooLarge(path);
       return;
     }

@@ -25,7 +25,8 @@ function installToolchains(home: string) {
     ...Object.fromEntries(SECRETS.map((path) => [path, "made-up secret"])),
     [`${NODE}/bin/made-up-npm`]: "-> ../lib/node_modules/npm/cli",
     [`${NODE}/lib/node_modules/npm/cli`]: "#!/bin/sh\necho npm\n",
-    ".cargo/bin/made-up-cargo": '#!/bin/sh\ntouch "$CARGO_HOME/.lock" && cat "$RUSTUP_HOME/toolchains/stable/name"\n',
+    ".cargo/bin/made-up-cargo":
+      '#!/bin/sh\ntouch "$CARGO_HOME/.lock" "$RUSTUP_HOME/tmp" && cat "$RUSTUP_HOME/toolchains/stable/name"\n',
     ".cargo/registry/crate": "crate\n",
     ".rustup/toolchains/stable/name": "cargo\n",
     ".pyenv/shims/made-up-python": '#!/bin/sh\nexec "$PYENV_ROOT/versions/3/bin/python"\n',
@@ -34,10 +35,21 @@ function installToolchains(home: string) {
     ".local/share/uv/tools/ruff/bin/ruff": "#!/bin/sh\ncat ~/.local/share/uv/tools/ruff/lib/name\n",
     ".local/share/uv/tools/ruff/lib/name": "ruff\n",
     "scripts/made-up-script": "#!/bin/sh\necho script\n",
+    "private/tool": "#!/bin/sh\n",
+    "../my repo/bin/tool": `-> ${home}/private/tool`,
     "data/set.csv": "data\n",
   });
   writeFiles(home, { current: `-> ${NODE}` });
-  const folders = ["current/bin", ".cargo/bin", ".pyenv/shims", ".local/bin", "scripts", "", "missing"];
+  const folders = [
+    "current/bin",
+    ".cargo/bin",
+    ".pyenv/shims",
+    ".local/bin",
+    "scripts",
+    "../my repo/bin",
+    "",
+    "missing",
+  ];
   return { PATH: [...folders.map((folder) => join(home, folder)), ".", process.env.PATH].join(":") };
 }
 
@@ -60,7 +72,9 @@ describe.each([
     const { sh } = await site.open({ host: host() });
     const output = await sh("for tool in npm cargo python ruff script; do made-up-$tool; done; pwd");
     expect(output).toBe(`npm\ncargo\npython\nruff\nscript\n${site.repo}\n`);
-    expect(await sh(`cd; for path in note.txt ${SECRETS.join(" ")}; do [ ! -e $path ] || echo $path; done`)).toBe("");
+    expect(
+      await sh(`cd; for path in note.txt private ${SECRETS.join(" ")}; do [ ! -e $path ] || echo $path; done`),
+    ).toBe("");
     expect(await sh("[ ! -w ~/.cargo/bin ] && cat ~/.cargo/registry/crate; rm ~/.cargo/registry/crate || :")).toMatch(
       /^crate/,
     );
@@ -92,6 +106,7 @@ describe.each([
     expect(await all.sh(`ls ${site.root}; ls -A ${site.state}; [ ! -e .env -a ! -e ~/note.txt ]`)).toBe(
       "home\nmy repo\nstate\n",
     );
+    expect(await all.sh("made-up-npm")).toBe("npm\n");
   });
 
   test.runIf(spawnSync("python3", ["-c", "import venv"]).status === 0)(
