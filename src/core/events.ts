@@ -88,11 +88,18 @@ interface Payloads {
 
   /** `prefix` is the blob of the system prompt and the tool list. */
   "context.built": { prefix: string; manifest: Source[] };
+  /** The blob of the MCP servers' tools, as the task first found them. */
+  "mcp.listed": { tools: string };
   /** `key` names content that enters the context only once between compactions, such as a rule or a skill. */
   "message.appended": { message: Message; source: string; key?: string };
   "compaction.started": { reason: "size" | "overflow" | "request"; tokens: number };
-  /** `messages` replaces the history, and `keys` names the once-only content that is still in it. */
-  "compaction.completed": { kind: "prune" | "summary"; messages: Message[]; keys: string[]; tokens: number };
+  /** `messages` replaces the history, and `keys` says at which index each piece of once-only content now is. */
+  "compaction.completed": {
+    kind: "prune" | "summary";
+    messages: Message[];
+    keys: Record<string, number>;
+    tokens: number;
+  };
 
   /** `why` says why the loop went on. `layers` holds estimated tokens. */
   "model.requested": {

@@ -1,4 +1,6 @@
+import { compactAfter, compactIfNeeded } from "./compaction/compact.js";
 import { openContext, takeInputs } from "./context/inputs.js";
+import { addDueRules } from "./context/rules.js";
 import { resumeChildren, tellOfChildren } from "./delegation/collect.js";
 import { takeStep } from "./model/step.js";
 import { readMail } from "./task/inbox.js";
@@ -25,6 +27,8 @@ export async function runLoop(task: Task): Promise<void> {
     await readMail(task);
     await tellOfChildren(task);
     await takeInputs(task);
-    await takeStep(task);
+    await compactIfNeeded(task);
+    addDueRules(task);
+    await takeStep(task).catch((error: unknown) => compactAfter(task, error));
   }
 }

@@ -6,7 +6,18 @@ import type { Scope } from "../scope.js";
 
 export const TOOLS = [
   ...["Bash", "Read", "Write", "Edit", "Glob", "Grep", "TodoWrite", "Skill", "WebFetch"],
-  ...["Agent", "Inspect", "Merge", "SendMessage", "AwaitAgent", "StopAgent", "Report", "Memory", "ToolSearch"],
+  ...[
+    "Agent",
+    "Inspect",
+    "Merge",
+    "SendMessage",
+    "AwaitAgent",
+    "StopAgent",
+    "Report",
+    "Memory",
+    "SearchCatalog",
+    "CallTool",
+  ],
 ];
 
 /** The same tool under another name. */
@@ -22,6 +33,7 @@ const STAND_INS: Record<string, string> = {
   SlashCommand: "Skill",
   TaskOutput: "AwaitAgent",
   TaskStop: "StopAgent",
+  ToolSearch: "SearchCatalog",
   ...Object.fromEntries(
     ["TodoRead", "TaskCreate", "TaskUpdate", "TaskGet", "TaskList"].map((name) => [name, "TodoWrite"]),
   ),

@@ -8,21 +8,17 @@ import type { Tool } from "../tools/tool.js";
 import { toolsOf } from "../tools/toolbox.js";
 import { catalogOf } from "./catalog.js";
 import { instructionsOf } from "./instructions.js";
+import type { Section } from "./section.js";
 
 export interface Prefix {
   system: string;
   tools: ToolDefinition[];
 }
 
-/** A piece of the system prompt. `cut` is how many tokens of it were left out. */
-export interface Section extends Pick<Source, "source" | "cut"> {
-  text: string;
-}
-
 export async function buildPrefix(task: Task): Promise<Fact<"context.built">> {
   const held = await toolsOf(task);
-  const tools = held.map(definitionOf);
-  const [instructions, catalog] = [instructionsOf(task), catalogOf(task, held)];
+  const tools = held.filter(({ deferred }) => !deferred).map(definitionOf);
+  const [instructions, catalog] = [await instructionsOf(task), catalogOf(task, held)];
   const listed = (layer: Source["layer"], sections: Section[]) =>
     sections.map(({ text, ...section }): Source => ({ layer, ...section, tokens: estimateTokens(text) }));
   const manifest = [

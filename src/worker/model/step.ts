@@ -3,6 +3,7 @@
 import { DEFAULTS } from "../../core/limits.js";
 import { count } from "../../core/text.js";
 import { prefixOf } from "../context/prefix.js";
+import { unwrapCall } from "../mcp/tools.js";
 import { Stop } from "../task/signals.js";
 import { note, type Task } from "../task/task.js";
 import { refuseCall } from "../tools/result.js";
@@ -40,7 +41,7 @@ export async function takeStep(task: Task): Promise<void> {
 
   task.box.warmUp();
   const { system, tools, bytes } = await prefixOf(task);
-  const leads = history.messages.length === 1 && task.parent && bytes >= LEAST_CACHED_BYTES;
+  const leads = turn.number === 1 && turn.steps === 0 && task.parent && bytes >= LEAST_CACHED_BYTES;
   const onStart = leads ? await task.worker.cacheLeaders.lineUp(`${task.brief.model} ${history.prefix}`) : undefined;
   await callModel(task, {
     ...{ purpose: "step", system, tools, onStart, effort: agent.effort },
@@ -63,7 +64,7 @@ function record(task: Task, { content, stop }: ModelReply): void {
   journal.add({ type: "message.appended", message: { role: "assistant", content: kept }, source: "model" });
   for (const block of kept) {
     if (block.type !== "tool_call") continue;
-    const { id: callId, name: tool, input } = block;
+    const [callId, { tool, input }] = [block.id, unwrapCall(block.name, block.input)];
     journal.add({ type: "model.tool_requested", receipt: state.calls.nextReceipt, callId, tool, input });
   }
   if (stop === "done" || (stop === "pause" && state.calls.open.size > 0)) return;

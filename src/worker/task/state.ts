@@ -51,6 +51,10 @@ export class State {
   readonly inputs: Input[] = [];
   budget: Budget;
   todos: Todo[] = [];
+  /** The agent's notes, if this task has replaced them. */
+  memory?: string;
+  /** The blob of its MCP servers' tools. */
+  mcpTools?: string;
   warnings = new Set<string>();
   /** The agent's last words, which stand in for a summary if it makes no report. */
   lastWords = "";
@@ -131,6 +135,12 @@ export class State {
         break;
       case "todo.updated":
         this.todos = event.todos;
+        break;
+      case "memory.written":
+        this.memory = event.text;
+        break;
+      case "mcp.listed":
+        this.mcpTools = event.tools;
         break;
       case "warning":
         this.warnings.add(event.text);

@@ -28,6 +28,8 @@ export interface Tool<Input = unknown> {
   input: z.ZodType<Input>;
   /** The JSON Schema that the model sees, if not that of `input`. */
   schema?: Record<string, unknown>;
+  /** The model finds it by searching, and is not sent its definition. */
+  deferred?: boolean;
   /** It changes nothing, so it runs beside others of its kind. */
   readOnly?: boolean;
   /** It can change the workspace, so a checkpoint follows it. */

@@ -1,5 +1,9 @@
 import { deniedOutright, holdsTool } from "../../core/grant/decide.js";
+import { searchTools } from "../context/catalog.js";
+import { memory } from "../context/memory.js";
 import { delegationTools } from "../delegation/tools.js";
+import { mcpTools } from "../mcp/tools.js";
+import { skillsOf, skillTool } from "../skills/skills.js";
 import type { Task } from "../task/task.js";
 import { bash } from "./bash.js";
 import { webFetch } from "./fetch.js";
@@ -14,12 +18,20 @@ const boxes = new WeakMap<Task, Tool[]>();
 
 /** The tools that a task's agent holds, less those that its grant would always deny. */
 export async function toolsOf(task: Task): Promise<Tool[]> {
-  const holds = (name: string) => holdsTool(task.agent, name) && !deniedOutright(task.grant, name);
-  const tools = boxes.get(task) ?? [
-    ...BUILT_IN.filter(({ name }) => holds(name)),
-    ...(holds("Agent") ? delegationTools : []),
-    reportTool(task.brief.output),
-  ];
+  const tools = boxes.get(task) ?? (await gather(task));
   boxes.set(task, tools);
   return tools;
+}
+
+async function gather(task: Task): Promise<Tool[]> {
+  const { agent, grant, brief } = task;
+  const holds = (name: string) => holdsTool(agent, name) && !deniedOutright(grant, name);
+  const skills = skillsOf(task).some(({ modelInvocable }) => modelInvocable) ? [skillTool] : [];
+  const held = [
+    ...[...BUILT_IN, ...skills].filter(({ name }) => holds(name)),
+    ...(agent.memory === undefined || deniedOutright(grant, memory.name) ? [] : [memory]),
+    ...(holds("Agent") ? delegationTools : []),
+    ...(await mcpTools(task, holds)),
+  ];
+  return [...held, ...searchTools(task, held), reportTool(brief.output)];
 }
