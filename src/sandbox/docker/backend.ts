@@ -10,6 +10,8 @@ import { checkImage, DEFAULT_IMAGE, type Image } from "./image.js";
 import { Launcher } from "./launch.js";
 import { sandboxIn } from "./sandbox.js";
 
+const SLOW_MS = 10_000;
+
 export interface DockerOptions {
   home: string;
   env: Env;
@@ -26,6 +28,7 @@ export async function openDocker({ home, env, image: usual = DEFAULT_IMAGE, noti
   const images = new Map<string, Promise<Image>>();
   const sandboxes = new Set<Promise<Sandbox>>();
   let closed = false;
+  let mentioned = false;
 
   function imageNamed(name = usual): Promise<Image> {
     const image = images.get(name) ?? checkImage(docker, name, home, notify);
@@ -36,6 +39,12 @@ export async function openDocker({ home, env, image: usual = DEFAULT_IMAGE, noti
 
   const [engine] = await Promise.all([docker.info() as Promise<Engine>, imageNamed(), removeOrphans(docker)]);
 
+  function mentionWait(): void {
+    if (!mentioned)
+      notify?.("Still sending files to Docker. `sandbox.carry` in cordon.yaml chooses which ignored folders go.");
+    mentioned = true;
+  }
+
   async function start(plan: SandboxPlan): Promise<Sandbox> {
     const image = await imageNamed(plan.image);
     if (plan.proxy && !image.relay) {
@@ -44,13 +53,15 @@ export async function openDocker({ home, env, image: usual = DEFAULT_IMAGE, noti
       );
     }
     const contents = contentsOf(plan, { home, native: image.native });
+    const slow = plan.host?.carried.length ? setTimeout(mentionWait, SLOW_MS) : undefined;
     const held = await launcher
       .launch((mounts) => containerOptions(plan, image, engine, mounts), contents, image.id)
       .catch((error: unknown) => {
         // The image may have been removed since it was checked.
         images.delete(image.name);
         throw new Error(`Docker could not start a sandbox: ${engineMessage(error)}`, { cause: error });
-      });
+      })
+      .finally(() => clearTimeout(slow));
     return sandboxIn(held, plan, image, contents.added);
   }
 
