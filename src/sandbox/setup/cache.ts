@@ -57,7 +57,9 @@ export async function pruneSetups(home: string, { days = 14, keep = 8 } = {}): P
       return { folder, age: (Date.now() - usedAt) / DAY_MS };
     }),
   );
-  const unused = entries.sort((a, b) => a.age - b.age).filter(({ age }, rank) => age > (rank < keep ? days : 1));
+  const unused = entries
+    .sort((a, b) => a.age - b.age)
+    .filter(({ age }, rank) => age > (rank < keep ? Math.max(days, 1) : 1));
   for (const { folder } of unused) {
     // First, so that an entry which is half gone is never found.
     await rm(join(folder, "paths.json"), { force: true });
