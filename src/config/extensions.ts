@@ -1,7 +1,7 @@
 // An extension travels to workers as one module, with all that it imports inside it.
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
-import type { BuildFailure } from "esbuild";
+import type { BuildFailure, Plugin } from "esbuild";
 import type { Extension } from "../core/config.js";
 import { messageOf } from "../core/errors.js";
 import { nameOf } from "./files.js";
@@ -14,6 +14,17 @@ const MAX_CHARACTERS = 16 * 1024 * 1024;
 /** Bundled CommonJS packages call `require` for Node's own modules. */
 const REQUIRE = `import { createRequire as __requireFrom } from "node:module";
 const require = __requireFrom(process.execPath);\n`;
+
+/** An extension may import `defineExtension` in a project that has not installed Cordon. */
+const withoutCordon: Plugin = {
+  name: "cordon",
+  setup(build) {
+    build.onResolve({ filter: /^cordon$/ }, ({ path }) => ({ path, namespace: "cordon" }));
+    build.onLoad({ filter: /^/, namespace: "cordon" }, () => ({
+      contents: "export const defineExtension = (extension) => extension;",
+    }));
+  },
+};
 
 async function bundle(scope: Scope, entry: Data, path: string): Promise<string> {
   const file = nameOf(scope, path);
@@ -28,6 +39,7 @@ async function bundle(scope: Scope, entry: Data, path: string): Promise<string> 
     platform: "node",
     target: "node20",
     logLevel: "silent",
+    plugins: [withoutCordon],
   }).catch((error: Partial<BuildFailure>) => {
     const { text = messageOf(error), location } = error.errors?.[0] ?? {};
     throw new FileError(location ?? entry, `The extension ${file} does not build: ${text}. Correct or remove it.`);

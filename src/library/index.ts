@@ -25,6 +25,8 @@ export type { Answer } from "../core/mail.js";
 export type { Claim, Denial, Question, Report, RunStatus, Status, TaskReport, Usage } from "../core/report.js";
 export { EXIT_CODES } from "../core/report.js";
 export type { RunView, TaskState, TaskView } from "../orchestrator/view.js";
+export type * from "../worker/extensions/api.js";
+export { defineExtension } from "../worker/extensions/api.js";
 export type * from "./types.js";
 
 /** Resolves once the run is under way. Rejects with a `UsageError`, and leaves nothing behind, if it cannot start. */

@@ -36,13 +36,15 @@ function agentNamed(name: string, config: Config): Agent {
 }
 
 /** The worker expands `/name arguments`. Prose may start the same way, as in "/login returns 500", and is let through. */
-function commandIn(prompt: string, { skills }: Config): Skill | undefined {
+function commandIn(prompt: string, { skills, extensions }: Config): Skill | undefined {
   const [, name, rest = ""] = /^\/([\w:-]+)(?:\s(.*))?$/s.exec(prompt.trim()) ?? [];
   // Only a running server knows its prompts.
   if (name === undefined || name.startsWith("mcp__")) return undefined;
   const skill = skills.find((one) => one.name === name);
   if (skill?.userInvocable) return skill;
   if (skill) throw new UsageError(`Only agents can use the skill ${name}. Set user-invocable: true in ${skill.file}.`);
+  // Only a worker runs an extension, so only it can tell which commands that has.
+  if (extensions.some(({ source }) => source.includes(name))) return undefined;
 
   const names = skills.filter((one) => one.userInvocable).map((one) => one.name);
   const guess = nearest(name, names);

@@ -59,7 +59,7 @@ export interface Heard {
 /** Journals nothing but warnings and model calls. Edits to files wait in the task's box. */
 export async function fireHooks(task: Task, event: HookEvent, fields: Fields = {}, about?: About): Promise<Heard> {
   const hooks = hooksFor(task, event, subjectsOf(task, event, fields));
-  if (hooks.length === 0) return { facts: [] };
+  if (hooks.length === 0 && task.config.extensions.length === 0) return { facts: [] };
   const { hear } = await import("./hear.js");
   return hear({ task, event, fields, about }, hooks);
 }

@@ -40,6 +40,7 @@ export const hooksFor = (task: Task, event: HookEvent, subjects: string[] = []):
     (hook) => hook.event === event && (subjects.length === 0 || subjects.some((name) => matches(hook.matcher, name))),
   );
 
-/** Whether calls of a tool have hooks. Hooks can write and call the model, so such calls run one at a time. */
+/** Whether anything listens to a tool's calls. Hooks can write and call the model, so such calls run one at a time. */
 export const isHooked = (task: Task, tool: string): boolean =>
+  task.config.extensions.length > 0 ||
   hooksOf(task).some(({ event, matcher }) => CALL_EVENTS.includes(event) && matches(matcher, tool));

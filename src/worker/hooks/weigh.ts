@@ -25,11 +25,14 @@ export interface Answer {
   guards: boolean;
   ms: number;
   verdict?: Verdict;
-  /** Why there is no verdict. It completes "The hook …". */
+  /** What went wrong. It completes "The hook …". */
   failure?: string;
   /** The task reached a limit while it ran. */
   ending?: Ending;
 }
+
+export const refuses = ({ verdict, failure, guards }: Answer): boolean =>
+  failure ? guards : verdict?.block !== undefined;
 
 /** A halt outranks a block, a block an ask, and an ask an allow. Of several replacements, the last counts. */
 export function weigh(occasion: Occasion, answers: Answer[]): Heard {
@@ -67,9 +70,7 @@ const titleOf = (event: HookEvent, { kind, name, from }: Answer): string =>
 
 /** Masked and bounded. */
 function verdictOf(task: Task, { kind, verdict = {}, failure, guards }: Answer): Verdict {
-  const given: Verdict = failure
-    ? { block: guards ? `This ${kind} must pass, and it ${failure}` : undefined }
-    : verdict;
+  const given = failure && guards ? { block: `This ${kind} must pass, and it ${failure}` } : verdict;
   const masked: Verdict = JSON.parse(JSON.stringify(given), (_key, value) =>
     typeof value === "string" ? task.mask(value) : value,
   );

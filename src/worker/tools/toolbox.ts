@@ -33,5 +33,10 @@ async function gather(task: Task): Promise<Tool[]> {
     ...(holds("Agent") ? delegationTools : []),
     ...(await mcpTools(task, holds)),
   ];
-  return [...held, ...searchTools(task, held), reportTool(brief.output)];
+  const all = [...held, ...searchTools(task, held), reportTool(brief.output)];
+  if (task.config.extensions.length === 0) return all;
+
+  const { extensionTools } = await import("../extensions/tools.js");
+  const taken = [...all, ...BUILT_IN, ...delegationTools, skillTool, memory].map(({ name }) => name);
+  return [...all, ...(await extensionTools(task, taken)).filter(({ name }) => holds(name))];
 }
