@@ -1,0 +1,80 @@
+// A world with a shared Redis and real worker processes, and ways to stop them at a chosen point.
+import { randomInt } from "node:crypto";
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect } from "vitest";
+import { eventually, testRedis } from "../store/fixture.js";
+import { bash, report, world } from "../support/world.js";
+
+export { eventually };
+
+export const done = report("done", { file: "log.txt" });
+export const log = (text) => bash(`echo ${text} >> log.txt`);
+
+/** `redis` gives the server's flags, and `address` the URL that then reaches it. */
+export async function fleet({ redis: flags, address = (redis) => redis.url, ...options } = {}) {
+  const redis = await testRedis(flags);
+  const w = await world(options);
+  const url = address(redis);
+  let hired = 0;
+
+  /** Each has a state folder of its own, unless it takes the `name` of an earlier one. */
+  function hire({ name = hired++, via = url, lease = "1s", flags = [] } = {}) {
+    const args = ["worker", "--redis", via, "--lease", lease, ...flags];
+    return w.start(args, { CORDON_HOME: join(w.root, `worker-${name}`) });
+  }
+
+  async function worker(settings?) {
+    const started = hire(settings);
+    await started.line(/Worker ready/);
+    return started;
+  }
+
+  const begin = (script, ...flags) => w.start(["run", `@@${script}`, "--json", "--redis", url, ...flags]);
+  const expectNoKeys = () => eventually(async () => expect(await redis.leftKeys()).toEqual([]));
+  return { w, redis, url, hire, worker, begin, expectNoKeys };
+}
+
+/** A shell command that stands still until the test opens it. */
+export function gate() {
+  const seconds = `600.${randomInt(1e9)}`;
+  const passed = new Set();
+  const waiting = () =>
+    readdirSync("/proc").filter((pid) => {
+      try {
+        return readFileSync(`/proc/${pid}/cmdline`, "utf8") === `sleep\0${seconds}\0`;
+      } catch {
+        return false;
+      }
+    });
+  return {
+    /** A call that runs `command` and then waits here. */
+    after: (command) => bash(`${command}; sleep ${seconds} || true`, { timeout: 600_000 }),
+    waiting,
+    /** Resolves when `count` commands wait here that an earlier call has not seen. */
+    async reached(count = 1) {
+      const fresh = () => waiting().filter((pid) => !passed.has(pid));
+      await eventually(() => expect(fresh().length).toBeGreaterThanOrEqual(count));
+      for (const pid of fresh()) passed.add(pid);
+    },
+    open() {
+      for (const pid of waiting()) process.kill(Number(pid), "SIGKILL");
+    },
+  };
+}
+
+/** A script entry that holds its reply back until the test releases it. */
+export function held(reply) {
+  let release;
+  const released = new Promise((resolve) => {
+    release = resolve;
+  });
+  return { entry: () => released.then(() => reply), release };
+}
+
+export const stepsOf = (w, script) => w.model.steps(script).map(({ step }) => step);
+export const ofType = (events, type) => events.filter((event) => event.type === type);
+
+/** Resolves once the last run's journals hold `count` events that match. */
+export const journaled = (w, matches, count = 1) =>
+  eventually(async () => expect((await w.trace()).filter(matches).length).toBeGreaterThanOrEqual(count));
