@@ -1,0 +1,66 @@
+// Which faults strike, and when. They fall at counts of model requests, so a slow machine meets as many as a fast one.
+import { setTimeout as sleep } from "node:timers/promises";
+import fc from "fast-check";
+import { brokenStream, endedStream, httpError, overloadedStream } from "../../support/world.js";
+
+export const LEASE_MS = 1000;
+
+/** Each is given the reply that it replaces. */
+export const MODEL_FAULTS = {
+  "rate limit": () => httpError(429, "rate_limit_error", { "retry-after": "1" }),
+  overload: () => httpError(529, "overloaded_error"),
+  "server error": () => httpError(500),
+  "broken stream": brokenStream,
+  "short stream": endedStream,
+  "error in stream": overloadedStream,
+};
+
+/** Each is given a seat in the fleet, and a number from 0 to 1 for its length. Some outlast the lease, and some do not. */
+export const PROCESS_FAULTS = {
+  async kill({ seat }) {
+    await seat.replace("SIGKILL");
+  },
+  async drain({ seat }) {
+    await seat.replace("SIGTERM");
+  },
+  async freeze({ seat, length }) {
+    seat.worker.kill("SIGSTOP");
+    await sleep(LEASE_MS * (0.5 + 3 * length));
+    seat.worker.kill("SIGCONT");
+  },
+  async "Redis restart"({ redis, length }) {
+    await redis.kill();
+    await sleep(LEASE_MS * 1.5 * length ** 2);
+    await redis.start();
+  },
+};
+
+const KINDS = [
+  ...Object.keys(MODEL_FAULTS),
+  "kill",
+  "kill",
+  "kill",
+  "freeze",
+  "freeze",
+  "Redis restart",
+  "Redis restart",
+  "drain",
+];
+
+/** One fault in each equal stretch of the first `requests` requests, with every kind in turn. */
+export function planFaults({ seed, faults, requests, workers }) {
+  const stretch = Math.floor(requests / faults);
+  const rounds = fc.sample(fc.noBias(fc.shuffledSubarray(KINDS, { minLength: KINDS.length })), {
+    seed,
+    numRuns: Math.ceil(faults / KINDS.length),
+  });
+  const details = fc.noBias(fc.tuple(fc.nat(stretch - 1), fc.nat(workers - 1), fc.nat(100), fc.nat(300)));
+  return new Map(
+    fc
+      .sample(details, { seed, numRuns: faults })
+      .map(([offset, seat, percent, delayMs], index) => [
+        index * stretch + offset,
+        { kind: rounds.flat()[index], seat, length: percent / 100, delayMs },
+      ]),
+  );
+}
