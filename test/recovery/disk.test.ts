@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { packagePath } from "../../src/core/places.js";
 import { agent, bash, world } from "../support/world.js";
-import { done, fleet, held, log } from "./fleet.js";
+import { done, fleet, held, log, stepsOf } from "./fleet.js";
 
 const NAMESPACE = ["--user", "--map-root-user", "--mount"];
 const possible = spawnSync("unshare", [...NAMESPACE, "true"]).status === 0;
@@ -69,6 +69,7 @@ test.runIf(possible)("so does one whose archive cannot grow, while its fleet wor
   disk.fill();
   release();
   await expectToStopAndResume(w, run, disk, () => disk.start("resume", "last", "--json"));
+  expect(stepsOf(w, "kid")).toEqual([0, 1, 2, 3]);
   await expectNoKeys();
 });
 

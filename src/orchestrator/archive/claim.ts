@@ -3,7 +3,7 @@
 // A claimant writes a file of its own and then looks for others. Of two that do so at once, at least one sees the other
 // and steps back. So there is never more than one host, and a dead one's file blocks nobody.
 import { randomUUID } from "node:crypto";
-import { readFileSync, rmSync, statSync } from "node:fs";
+import { readFileSync, renameSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
@@ -31,6 +31,9 @@ const HostFile = z.object({
   left: z.string().optional(),
 });
 export type HostFile = z.infer<typeof HostFile>;
+
+/** Ends the name of the file of a host that gave up and could not write why. */
+const LEFT = "-left.json";
 
 /** When a process started, where the system tells that. Undefined if it has ended. */
 function startOf(pid: number): string | undefined {
@@ -60,6 +63,7 @@ function hostFiles(archive: Archive): { file: string; host?: HostFile }[] {
     const file = join(archive.folder, name);
     try {
       const host = HostFile.parse(JSON.parse(readFileSync(file, "utf8")));
+      if (name.endsWith(LEFT)) host.left ??= "Its disk was full.";
       return { file, host: host.inode === inodeOf(archive) ? host : undefined };
     } catch {
       return { file };
@@ -109,8 +113,12 @@ export class Claim {
     try {
       writeJson(this.#file, { ...this.#host, left: reason });
     } catch {
-      // The disk is full, and the file as it stands would keep others out.
-      this.release();
+      // The disk is full. A new name takes no room, and keeps the address: that Redis has steps that the archive lacks.
+      try {
+        renameSync(this.#file, this.#file.replace(/\.json$/, LEFT));
+      } catch {
+        this.release();
+      }
     }
   }
 
