@@ -14,6 +14,9 @@ export const RELEASED = "cordon:released";
 export const RUNS = "cordon:run:";
 export const PACKS = "cordon:pack:";
 
+/** Runs and packs gather here, under keys that expire, until they are whole. */
+export const UPLOADS = "cordon:upload:";
+
 /** A hash of the run itself and its packs. The run is in Redis exactly as long as this key is. */
 export const runKey = (run: string): string => RUNS + run;
 

@@ -45,9 +45,9 @@ export class JobLease implements Lease {
   }
 
   async open(from: number): ReturnType<Lease["open"]> {
-    const [standing, page, held] = await this.#fenced(open, [from]);
+    const [standing, page, held, copy] = await this.#fenced(open, [from]);
     const events = await readFrom(this.#link, this.task, JOURNAL, from, page);
-    return { events, letters: this.#note(standing), heldUsd: toUsd(held) };
+    return { events, letters: this.#note(standing), heldUsd: toUsd(held), copy };
   }
 
   letters(from: number): Promise<Letter[]> {

@@ -94,8 +94,12 @@ export class Link {
 
   /** Tells the followers of a run, or with `*` of all runs, if `error` means that Redis takes no writes. */
   report(run: string, error: unknown): void {
-    if (!(error instanceof StoreFull)) return;
-    this.call((redis) => redis.publish(this.channels.trouble, `${run} ${error.message}`)).catch(() => {});
+    if (error instanceof StoreFull) this.alert(run, error.message);
+  }
+
+  /** Tells them that it cannot go on. */
+  alert(run: string, message: string): void {
+    this.call((redis) => redis.publish(this.channels.trouble, `${run} ${message}`)).catch(() => {});
   }
 
   close(): void {

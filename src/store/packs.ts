@@ -5,7 +5,7 @@ import { mkdir, rename, rm } from "node:fs/promises";
 import { dirname } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { nanoid } from "nanoid";
-import { KEEP_MS, PACKS } from "./keys.js";
+import { KEEP_MS, PACKS, UPLOADS } from "./keys.js";
 import { type Link, script } from "./link.js";
 import { BASICS } from "./scripts/common.js";
 import { keepPack } from "./scripts/runs.js";
@@ -21,7 +21,7 @@ call('PEXPIRE', upload, ${KEEP_MS.upload})
 
 export async function sendPack(link: Link, run: string, name: string, file: string): Promise<void> {
   if (await link.run(keepPack, [run, name, ""])) return;
-  const upload = `cordon:upload:${nanoid()}`;
+  const upload = UPLOADS + nanoid();
   const digest = createHash("sha256");
   let chunks = 0;
   try {

@@ -2,7 +2,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { DelayedError, type Job, Worker } from "bullmq";
 import { z } from "zod";
+import { messageOf } from "../core/errors.js";
 import { isWithin, runOf, TaskId } from "../core/ids.js";
+import { oneLine } from "../core/text.js";
 import { QUEUE, runKey } from "./keys.js";
 import { JobLease } from "./lease.js";
 import type { Link } from "./link.js";
@@ -14,6 +16,9 @@ import { type Lease, LeaseLost, type ServeOptions, type Serving, StoreFull } fro
 const JobData = z.strictObject({ task: TaskId });
 
 const RETRY_MS = { first: 250, whenFull: 1000, longest: 10_000 };
+
+/** After this many, those who wait for the run are told why it stands still. */
+const MOST_QUIET_REJECTIONS = 5;
 
 /** When Redis refuses to hand out a job, as it does while it is full, BullMQ asks again at once. */
 class PatientWorker extends Worker {
@@ -66,7 +71,8 @@ export class Server implements Serving {
     });
     this.#worker.on("error", (error) => {
       this.#hadError = true;
-      this.#complain(error);
+      // A lost lock is the activation's to tell of.
+      if (!/could not renew lock|Missing lock|Lock mismatch/.test(error.message)) this.#complain(error);
     });
     this.#worker.on("lockRenewalFailed", () => this.#hear());
     this.#chores = setInterval(() => this.#doChores(), options.leaseMs).unref();
@@ -120,6 +126,8 @@ export class Server implements Serving {
     this.#active.set(task, { lease, returned: activation.catch(() => {}) });
     try {
       await activation;
+      // The job is no longer ours to complete.
+      lease.lost.throwIfAborted();
     } finally {
       lease.end();
       if (this.#active.get(task)?.lease === lease) this.#active.delete(task);
@@ -132,8 +140,12 @@ export class Server implements Serving {
     const exists = await link.call((redis) => redis.exists(runKey(runOf(task)))).catch(() => 1);
     if (!exists) return;
     this.#complain(error);
+    const rejections = job.attemptsStarted - job.stalledCounter;
+    if (rejections >= MOST_QUIET_REJECTIONS && !(error instanceof LeaseLost || error instanceof StoreFull)) {
+      link.alert(runOf(task), `Workers keep failing to take up ${task}: ${oneLine(messageOf(error), 500)}`);
+    }
     const first = error instanceof StoreFull ? RETRY_MS.whenFull : RETRY_MS.first;
-    const delay = Math.min(first * 2 ** (job.attemptsStarted - 1), RETRY_MS.longest);
+    const delay = Math.min(first * 2 ** (rejections - 1), RETRY_MS.longest);
     await link.call(() => job.moveToDelayed(Date.now() + delay, token)).catch(() => {});
     throw new DelayedError();
   }

@@ -49,7 +49,7 @@ export interface Store {
   workers(): Promise<number>;
   /** Frees the jobs that dead processes hold, without waiting for their locks. Only for a private server. */
   reclaim(): Promise<void>;
-  /** Calls back when a worker cannot write to the run, as when Redis or its disk is full. Gives a way to stop. */
+  /** Calls back when the run cannot go on: Redis is full or gone, or a task cannot be taken up. Gives a way to stop. */
   onTrouble(run: string, listener: (message: string) => void): () => void;
   close(): Promise<void>;
 }
@@ -84,8 +84,11 @@ export interface Lease {
   /** Aborts, with a `Cancellation` as its reason, when this task or one above it is cancelled. `open` brings it up to date. */
   readonly cancelled: AbortSignal;
 
-  /** The journal from event `from` on, the inbox's length, and what an earlier activation reserved and never settled. */
-  open(from: number): Promise<{ events: Event[]; letters: number; heldUsd: number }>;
+  /**
+   * The journal from event `from` on, the inbox's length, and what an earlier activation reserved and never settled.
+   * `copy` changes whenever the run is restored, and what a worker remembers of an earlier copy may not be in this one.
+   */
+  open(from: number): Promise<{ events: Event[]; letters: number; heldUsd: number; copy: string }>;
   /** The inbox from letter `from` on. */
   letters(from: number): Promise<Letter[]>;
   /** Resolves once the inbox holds more than `count` letters. */

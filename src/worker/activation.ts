@@ -2,27 +2,26 @@
 import { runOf } from "../core/ids.js";
 import { Brief } from "../core/run.js";
 import { type Lease, LeaseLost } from "../store/store.js";
-import type { RunFiles } from "./run-files.js";
 import { Box } from "./task/box.js";
 import { readMail } from "./task/inbox.js";
 import { Interrupts } from "./task/interrupts.js";
 import { Journal } from "./task/journal.js";
+import type { Warm } from "./task/parked.js";
 import { recover } from "./task/recovery.js";
 import { Park } from "./task/signals.js";
 import { State } from "./task/state.js";
 import { Task } from "./task/task.js";
 import { takeTurn } from "./turn.js";
-import type { Worker } from "./worker.js";
+import type { OpenRun, Worker } from "./worker.js";
 
 export async function activate(worker: Worker, lease: Lease): Promise<void> {
-  const opened = await worker.open(runOf(lease.task));
-  const loaded = opened && (await load(worker, lease, opened.files));
-  if (!opened || !loaded) return;
+  const loaded = await load(worker, lease);
+  if (!loaded) return;
 
-  const { state, box, letters, heldUsd } = loaded;
-  const journal = new Journal(lease, state, opened.files, letters);
+  const { run, files, state, box, copy, letters, heldUsd } = loaded;
+  const journal = new Journal(lease, state, files, letters);
   const interrupts = new Interrupts(worker, lease, state);
-  const task = new Task(worker, opened.run, opened.files, lease, state, journal, box, interrupts.signal);
+  const task = new Task(worker, run, files, lease, state, journal, box, interrupts.signal);
   let parked = false;
   box.task = task;
   try {
@@ -30,6 +29,7 @@ export async function activate(worker: Worker, lease: Lease): Promise<void> {
     await readMail(task);
     if (state.turn) {
       interrupts.watch();
+      await worker.suspects.admit(task);
       recover(task, heldUsd);
       await takeTurn(task);
     }
@@ -42,29 +42,37 @@ export async function activate(worker: Worker, lease: Lease): Promise<void> {
     parked = true;
   } finally {
     interrupts.close();
+    worker.suspects.clear(task);
     box.task = undefined;
-    if (parked) worker.parked.put(task.id, { state, box });
+    if (parked) worker.parked.put(task.id, { state, box, copy });
     else worker.parked.discard(box);
   }
 }
 
+type Loaded = Warm & OpenRun & { letters: number; heldUsd: number };
+
 /** The task's state, from memory if nothing has happened to it since it parked here. */
-async function load(worker: Worker, lease: Lease, files: RunFiles) {
+async function load(worker: Worker, lease: Lease): Promise<Loaded | undefined> {
   const warm = worker.parked.take(lease.task);
+  let kept = false;
   try {
-    const { events, letters, heldUsd } = await lease.open(warm?.state.events ?? 0);
-    if (warm && events.length === 0) return { ...warm, letters, heldUsd };
-    if (warm) worker.parked.discard(warm.box);
+    const { events, ...standing } = await lease.open(warm?.state.events ?? 0);
+    if (warm && warm.copy !== standing.copy) return await load(worker, lease);
+    const opened = await worker.open(runOf(lease.task), standing.copy);
+    if (!opened) return undefined;
+    if (warm && events.length === 0) {
+      kept = true;
+      return { ...opened, ...standing, ...warm };
+    }
 
     const [first] = events;
     const brief = warm?.state.brief ?? (first?.type === "task.created" ? first.brief : await briefInInbox(lease));
     if (!brief) return undefined;
-    const state = warm?.state ?? new State(brief, await files.checkpoint(brief.checkpoint));
+    const state = warm?.state ?? new State(brief, await opened.files.checkpoint(brief.checkpoint));
     for (const event of events) state.apply(event);
-    return { state, box: new Box(), letters, heldUsd };
-  } catch (error) {
-    if (warm) worker.parked.discard(warm.box);
-    throw error;
+    return { ...opened, ...standing, state, box: new Box() };
+  } finally {
+    if (warm && !kept) worker.parked.discard(warm.box);
   }
 }
 

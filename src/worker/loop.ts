@@ -23,6 +23,7 @@ export async function runLoop(task: Task): Promise<void> {
     if (task.turn.ending) return;
 
     task.signal.throwIfAborted();
+    if (task.state.crashes === 0) task.worker.suspects.clear(task);
     if (task.worker.draining.aborted) throw new Park("worker", Date.now());
     await readMail(task);
     await tellOfChildren(task);

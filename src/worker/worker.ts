@@ -12,6 +12,7 @@ import { Providers } from "./model/providers/index.js";
 import { RunFiles } from "./run-files.js";
 import type { Site } from "./site.js";
 import { Parked } from "./task/parked.js";
+import { Suspects } from "./task/suspects.js";
 
 export interface WorkerOptions extends Site {
   store: Store;
@@ -20,14 +21,20 @@ export interface WorkerOptions extends Site {
   log?(line: string): void;
 }
 
+export interface OpenRun {
+  run: Run;
+  files: RunFiles;
+}
+
 /** What a worker's activations share. */
 export interface Worker extends WorkerOptions {
   name: string;
   providers: Providers;
   cacheLeaders: CacheLeaders;
   parked: Parked;
+  suspects: Suspects;
   /** Undefined if the run has left Redis. */
-  open(run: string): Promise<{ run: Run; files: RunFiles } | undefined>;
+  open(run: string, copy: string): Promise<OpenRun | undefined>;
   /** Aborts when tasks are to be handed back at their next step. */
   draining: AbortSignal;
   /** Aborts when they are to be dropped at once. */
@@ -49,10 +56,10 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
   const checkouts = new Checkouts(home, env);
   const parked = new Parked();
   const closers: (() => unknown)[] = [() => parked.close()];
-  const runs = new LRUCache<string, { run: Run; files: RunFiles }>({
+  const runs = new LRUCache<string, OpenRun, string>({
     max: 16,
     ignoreFetchAbort: true,
-    async fetchMethod(id) {
+    async fetchMethod(_copy, _stale, { context: id }) {
       const run = await store.run(id);
       return run && { run, files: new RunFiles(run, store, checkouts, home) };
     },
@@ -63,7 +70,8 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
     providers: new Providers(env),
     cacheLeaders: new CacheLeaders(),
     parked,
-    open: (id) => runs.fetch(id),
+    suspects: new Suspects(),
+    open: (id, copy) => runs.fetch(copy, { context: id }),
     draining: draining.signal,
     closing: closing.signal,
     onClose: (closer) => void closers.push(closer),

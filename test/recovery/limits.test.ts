@@ -85,7 +85,7 @@ test("a run that is out of money was warned, and resumes with more", async () =>
     outputTokens: 4000,
   });
   expect(statuses((await w.run("root", "--max-usd", "0.4")).json)).toEqual(["limit", "limit"]);
-  expect(w.model.steps("kid").at(-1).raw.length).toBeGreaterThan(0);
+  expect(w.model.steps("kid").at(-1).raw).toContain("money is nearly spent");
 
   const { json } = await w.cordon("resume", "last", "--json", "--max-usd", "5");
   expect([statuses(json), w.landed(json, "log.txt")]).toEqual([["completed", "completed"], `${steps.join("\n")}\n`]);

@@ -157,3 +157,38 @@ test("two runs share a fleet, and cancelling one leaves the other alone", async 
   expectWhole(w, await kept.done);
   await expectNoKeys();
 });
+
+test("a worker forgets what it stored in a Redis that has since lost it", async () => {
+  const [first, last] = [held(log(1)), held(done)];
+  const { w, redis, worker, begin } = await fleet({ scripts: { root: [first.entry, log(2), last.entry] } });
+  const run = begin("root");
+  await worker();
+  await w.model.reached("root");
+  run.kill();
+  await run.done;
+  first.release();
+  await w.model.reached("root", 2);
+  await redis.admin.flushall();
+
+  const resumed = w.cordon("resume", "last", "--json");
+  await w.model.until(({ step, seen }) => step === 2 && seen > 2);
+  last.release();
+  expectWhole(w, await resumed);
+});
+
+test("a task that no worker can take up ends the command with the cause", async () => {
+  const { redis, worker, begin } = await fleet({ scripts: delegating(log(2)) });
+  const run = begin("root");
+  await run.line(/No worker is listening/);
+  const [blobs] = await redis.admin.keys("cordon:run:*:blobs");
+  const key = blobs.replace(":blobs", ":entries");
+  const [field] = await redis.admin.lrange(blobs.replace(":blobs", ":log"), 0, 0);
+  const letter = JSON.parse(await redis.admin.hget(key, field));
+  letter.mail.brief.checkpoint = "f".repeat(40);
+  await redis.admin.hset(key, field, JSON.stringify(letter));
+  await worker();
+  expect((await run.done).json).toMatchObject({
+    status: "interrupted",
+    reason: expect.stringContaining("has no blob"),
+  });
+});

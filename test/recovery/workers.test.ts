@@ -189,3 +189,30 @@ test("a run on a shared Redis goes on without its command, and lands when it is 
   expect(stepsOf(w, "root")).toEqual([0, 1]);
   await expectNoKeys();
 });
+
+test("a slow task is not blamed for the workers that its neighbour kills", async () => {
+  const [fatal, slow] = [gate(), gate()];
+  const scripts = {
+    root: [[agent("poison"), agent("slow")], done],
+    poison: [fatal.after("true")],
+    slow: [slow.after("echo slow >> log.txt"), done],
+  };
+  const { w, url, worker, begin } = await fleet({ scripts });
+  const [run, store] = [begin("root"), await storeAt(url)];
+  const waiting = () => [fatal.waiting().length, slow.waiting().length];
+  const over = () => w.model.steps("root").length > 1;
+  for (let deaths = 0; !over(); ) {
+    const victim = await worker({ lease: "1m" });
+    await eventually(() => {
+      // It ends only if it is ever without its neighbour.
+      if (deaths >= 2 && `${waiting()}` === "0,1") slow.open();
+      expect(over() || (deaths < 2 ? `${waiting()}` === "1,1" : waiting()[0] === 1)).toBe(true);
+    });
+    if (over()) break;
+    victim.kill();
+    deaths++;
+    await eventually(() => expect(waiting()).toEqual([0, 0]));
+    await store.reclaim();
+  }
+  expect((await run.done).json.tasks.map(({ status }) => status)).toEqual(["completed", "failed", "completed"]);
+});

@@ -13,7 +13,7 @@ test("a write stores its events, blobs and mail together, and wakes the recipien
   expect(await root.write([warning(text)], { blobs, mail: [message(`${id}.1`, text)] })).toEqual({ letters: 1 });
 
   const child = await worker.next();
-  expect(child.opened).toEqual({ events: [], letters: 1, heldUsd: 0 });
+  expect(child.opened).toMatchObject({ events: [], letters: 1, heldUsd: 0 });
   expect(await logOf(store, id, 2, 1)).toEqual({
     entries: [
       { type: "warning", text, task: id, seq: 0, at: 1 },
@@ -168,7 +168,7 @@ test("a full Redis refuses a write whole, says so, still cancels, and works agai
   await expect(write()).rejects.toThrow(StoreFull);
   await eventually(() => expect(troubles[0]).toMatch(/out of memory.*maxmemory/));
   expect(await redis.admin.exists(`cordon:run:${id}:blobs`)).toBe(0);
-  expect(await root.lease.open(0)).toEqual({ events: [], letters: 1, heldUsd: 0 });
+  expect(await root.lease.open(0)).toMatchObject({ events: [], letters: 1, heldUsd: 0 });
   await Promise.all([once(root.lease.cancelled, "abort"), store.cancel(id, "stop").catch(() => {})]);
 
   await redis.admin.config("SET", "maxmemory", "0");

@@ -12,8 +12,8 @@ export const look = script<Standing>(`${BASICS}${FENCE}
 return standing()
 `);
 
-export const open = script<[Standing, SeriesPage, held: number]>(`${BASICS}${FENCE}${READING}${LEDGER}
-return { standing(), readSeries(task .. '#', tonumber(take())), total(task, 'ownUsd') }
+export const open = script<[Standing, SeriesPage, held: number, copy: string]>(`${BASICS}${FENCE}${READING}${LEDGER}
+return { standing(), readSeries(task .. '#', tonumber(take())), total(task, 'ownUsd'), call('HGET', runKey, 'copy') }
 `);
 
 export const readSeries = script<SeriesPage>(`${BASICS}${READING}

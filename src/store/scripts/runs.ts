@@ -1,5 +1,5 @@
 // A run's way into Redis and out of it.
-import { KEEP_MS, OWED, PACKS, QUEUE_KEYS, RELEASED } from "../keys.js";
+import { KEEP_MS, OWED, PACKS, QUEUE_KEYS, RELEASED, UPLOADS } from "../keys.js";
 import { script } from "../link.js";
 import { BASICS, WRITING } from "./common.js";
 import { LEDGER } from "./ledger.js";
@@ -27,7 +27,8 @@ end
  * them into place. So a run appears whole or not at all. Returns 0 if the run is there already.
  */
 export const load = script<0 | 1>(`${BASICS}${WRITING}${LEDGER}${PINNING}
-local stage, batch = 'cordon:upload:' .. take(), tonumber(take())
+local copy, batch = take(), tonumber(take())
+local stage = '${UPLOADS}' .. copy
 local json, packs, postings = take(), cjson.decode(take()), cjson.decode(take())
 local final = keys
 keys = keysAt(stage)
@@ -56,7 +57,7 @@ for name, key in pairs(keys) do
   end
 end
 call('DEL', stage)
-call('HSET', runKey, 'run', json)
+call('HSET', runKey, 'run', json, 'copy', copy)
 for _, name in ipairs(packs) do pin(name) end
 call('PUBLISH', logChannel .. run, '')
 return 1

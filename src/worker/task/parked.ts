@@ -8,6 +8,8 @@ const LONGEST_MS = 30 * 60_000;
 export interface Warm {
   state: State;
   box: Box;
+  /** The copy of the run in Redis that the state was read from. */
+  copy: string;
 }
 
 /** Parked tasks' state and sandboxes, kept in the hope that they wake here. */

@@ -9,7 +9,7 @@ export const SANDBOX_RESTARTED =
 
 export function recover(task: Task, heldUsd: number): void {
   const { state, journal, worker, box } = task;
-  const crashes = state.active ? state.crashes + 1 : 0;
+  const crashes = state.crashesBefore;
   journal.add({ type: "task.activated", worker: worker.name, crashes });
 
   if (state.inFlight || heldUsd > 0) {

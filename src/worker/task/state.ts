@@ -74,6 +74,11 @@ export class State {
     this.budget = brief.budget;
   }
 
+  /** For an activation that is yet to begin: how many in a row have died with nothing finished. */
+  get crashesBefore(): number {
+    return this.active ? this.crashes + 1 : 0;
+  }
+
   apply(event: Event): void {
     this.events = event.seq + 1;
     this.history.apply(event);

@@ -20,7 +20,7 @@ test(`chaos, seed ${seed}: no effect is lost or doubled, and nothing is left`, {
   const struck = {};
   let requests = 0;
 
-  /** A fault on a process holds back the next reply to its request until it has struck, so none comes after the end. */
+  /** A fault on a process holds its request back until it strikes, so that it finds the run still going. */
   async function answer(reply) {
     const fault = plan.get(requests++);
     if (!fault) return reply;
@@ -45,7 +45,7 @@ test(`chaos, seed ${seed}: no effect is lost or doubled, and nothing is left`, {
     name,
     replies.map((reply) => () => answer(reply)),
   ]);
-  const { w, redis, worker, begin, expectNoKeys } = await fleet({
+  const { w, redis, hire, begin, expectNoKeys } = await fleet({
     scripts: Object.fromEntries(faulty),
     env: inDocker ? engine : {},
   });
@@ -53,9 +53,11 @@ test(`chaos, seed ${seed}: no effect is lost or doubled, and nothing is left`, {
   const everyWorker = [];
 
   async function seatOf(name) {
+    /** A worker that starts while Redis is away says so and exits, to be started again. */
     async function fill() {
-      seat.worker = await worker({ name, lease: `${LEASE_MS}ms`, flags });
+      seat.worker = hire({ name, lease: `${LEASE_MS}ms`, flags });
       everyWorker.push(seat.worker);
+      if (/Cannot reach Redis/.test(await seat.worker.line(/Worker ready|Cannot reach Redis/))) await fill();
     }
     async function vacate(signal) {
       seat.worker.kill(signal);
