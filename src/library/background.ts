@@ -22,7 +22,10 @@ async function begin(errand: Errand): Promise<{ run: string; steering: Steering 
     await steering.steer(errand.action);
     return { run: errand.run, steering };
   }
-  const { found, host } = await startHere(site, errand.options);
+  const { found, host } =
+    errand.kind === "batch"
+      ? await (await import("./batch.js")).startBatchHere(site, errand.options)
+      : await startHere(site, errand.options);
   if (found.record.sandbox !== "remote") await setUp(host);
   host.disposable = false;
   return { run: found.archive.id, steering: new Steering(site, found, errand.options, host) };

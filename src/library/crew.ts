@@ -12,8 +12,10 @@ import type { HostOptions } from "./types.js";
 /** No other worker can take over here, and a host that dies is replaced without waiting. So the lease can be long. */
 const LEASE_MS = 120_000;
 
-export function checkKey({ env }: Site, { root, config }: Run): void {
-  const problem = keyProblem(resolveModel(root.model, config.models), env);
+export const checkKey = (site: Site, { root, config }: Run): void => checkKeyOf(site, root.model, config);
+
+export function checkKeyOf({ env }: Site, model: string, config: Run["config"]): void {
+  const problem = keyProblem(resolveModel(model, config.models), env);
   if (problem) throw new UsageError(problem);
 }
 

@@ -4,10 +4,12 @@ import { UsageError } from "../core/errors.js";
 import { packagePath } from "../core/places.js";
 import type { Site } from "../orchestrator/site.js";
 import type { Action } from "../orchestrator/steer.js";
-import type { HostOptions, RunOptions } from "./types.js";
+import type { BatchOptions, HostOptions, RunOptions } from "./types.js";
 
 export type Errand =
-  { kind: "start"; options: RunOptions } | { kind: "steer"; run: string; action: Action; options: HostOptions };
+  | { kind: "start"; options: RunOptions }
+  | { kind: "batch"; options: BatchOptions }
+  | { kind: "steer"; run: string; action: Action; options: HostOptions };
 
 export type Reply = { notice: string } | { run: string } | { error: string; usage: boolean };
 

@@ -7,6 +7,8 @@ import { Handle } from "./handle.js";
 import { checkHosting, outputSchema } from "./options.js";
 import { Steering } from "./steering.js";
 import type {
+  BatchOptions,
+  BatchPlan,
   Collected,
   GcOptions,
   HostOptions,
@@ -40,6 +42,22 @@ export async function startRun<Data = unknown>(given: RunOptions<Data>): Promise
   const { startHere } = await import("./start.js");
   const { found, host } = await startHere(site, options);
   return new Handle(site, found, new Steering(site, found, options, host));
+}
+
+/** Like `startRun`, for the tasks of a batch file. */
+export async function startBatch(options: BatchOptions): Promise<RunHandle> {
+  const site = siteOf(options);
+  if (options.detach) {
+    const { detach } = await import("./detach.js");
+    return openRun(await detach(site, { kind: "batch", options }), options);
+  }
+  const { found, host } = await (await import("./batch.js")).startBatchHere(site, options);
+  return new Handle(site, found, new Steering(site, found, options, host));
+}
+
+/** What `startBatch` would start. It needs no key, Redis or sandbox. */
+export async function planBatch(options: BatchOptions): Promise<BatchPlan> {
+  return (await import("./batch.js")).planBatchHere(siteOf(options), options);
 }
 
 /** `ref` is a run's id, a unique prefix or `last`, or the id of one of its tasks or questions. Opening changes nothing. */

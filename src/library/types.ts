@@ -69,6 +69,36 @@ export interface RunOptions<Data = unknown> extends HostOptions {
   output?: TypedSchema<Data> | Record<string, unknown>;
 }
 
+/** `agent` and `model` are those of the tasks that name none. `verify` and `budget` beat the file's. */
+export interface BatchOptions extends Omit<RunOptions, "prompt" | "output"> {
+  /** A batch file in YAML or JSON, relative to `cwd`. */
+  file: string;
+}
+
+export interface PlannedTask {
+  /** Its id will be the run's, a dot and this. */
+  name: string;
+  /** The `id` in the file that it comes from, and those that it needs. */
+  entry: string;
+  needs: string[];
+  agent: string;
+  model: string;
+  description: string;
+  prompt: string;
+  budget: Budget;
+  verify: string | null;
+  /** Each list that bears on it, and where that was written. */
+  grant: { part: string; value: string; from: string }[];
+}
+
+export interface BatchPlan {
+  verify: string | null;
+  budget: Budget;
+  warnings: string[];
+  /** Each after those that it needs. */
+  tasks: PlannedTask[];
+}
+
 /** What is fixed about a run when it starts. */
 export interface RunInfo {
   id: string;

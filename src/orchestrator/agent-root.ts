@@ -23,7 +23,7 @@ export function agentRoot({ prompt, model, output, ...job }: Job, footing: Footi
   return briefFor(parent, { id, agent, description, prompt, model, budget, verify, checkpoint, output }, config);
 }
 
-function agentNamed(name: string, config: Config): Agent {
+export function agentNamed(name: string, config: Config): Agent {
   const agent = findAgent(config, name);
   if (agent) return agent;
   if (Object.hasOwn(config.brokenAgents, name)) {

@@ -2,6 +2,7 @@
 import type { Claim, Report, TaskReport } from "../core/report.js";
 import { runsOnHostLater } from "../core/risky.js";
 import { oneLine, some } from "../core/text.js";
+import type { Drop } from "./queue-view.js";
 import type { RunView, TaskView } from "./view.js";
 
 /** What landing made. */
@@ -26,12 +27,20 @@ export const interrupted = (run: string, cause = "The process that hosted it is 
   reason: `${cause} No finished step is lost: carry on with \`cordon resume ${run}\`.`,
 });
 
+const UNCHECKED = {
+  run: "Files changed and no check ran: neither `verify` nor a cited command backs them.",
+  batch: "Files changed and no check ran on the merged tree.",
+};
+
 const NOT_LANDED: Landing = { branch: null, refs: new Map(), warnings: [] };
 
 /** `standing` is that of the run, and of each task that has not stopped. Without it, the view must be over. */
 export function reportOf(view: RunView, standing?: Standing, landing = NOT_LANDED): Report {
   const { root } = view;
-  const describe = (task: TaskView) => taskReport(task, standing ?? ABANDONED, landing.refs.get(task.id));
+  const describe = (task: TaskView) => ({
+    ...taskReport(task, standing ?? ABANDONED, landing.refs.get(task.id)),
+    ...inQueue(view, task, standing),
+  });
   const { status, reason } = standing ?? root.outcome ?? ABANDONED;
   const { summary, files, claims, verify } = describe(root);
   const stopped = status !== "running" && status !== "interrupted";
@@ -53,8 +62,8 @@ export function reportOf(view: RunView, standing?: Standing, landing = NOT_LANDE
     warnings: [
       ...new Set([
         ...view.warnings,
-        ...(unchecked ? ["Files changed and no check ran: neither `verify` nor a cited command backs them."] : []),
-        ...evidenceWarnings(claims),
+        ...(unchecked ? [view.queue ? UNCHECKED.batch : UNCHECKED.run] : []),
+        ...evidenceWarnings(view.queue ? root.children.flatMap(({ outcome }) => outcome?.claims ?? []) : claims),
         ...riskyFiles(files),
         ...landing.warnings,
       ]),
@@ -71,6 +80,20 @@ function taskReport(task: TaskView, standing: Standing, ref?: string): TaskRepor
   const { summary = "", claims = [], verify = null, files = [...task.changes.keys()].sort() } = outcome ?? {};
   const ending = { status, reason, summary, claims, verify, files };
   return { id, parent, agent, description, ...ending, usage: { ...usage }, ...(ref && { ref }) };
+}
+
+/** A batch's task is `completed` only once its change has landed. */
+function inQueue(
+  { queue, root }: RunView,
+  { id, parent, outcome }: TaskView,
+  standing?: Standing,
+): Drop | Standing | undefined {
+  if (!queue || parent !== root.id || queue.landed.has(id)) return undefined;
+  const drop = queue.dropped.get(id);
+  if (drop || outcome?.status !== "completed") return drop;
+  if (standing?.status === "running") return { status: "running", reason: "Its change waits in the merge queue." };
+  const { status } = standing ?? root.outcome ?? ABANDONED;
+  return { status, reason: "The batch stopped before its change landed." };
 }
 
 /** Whether a command ran on the task's last files. A child's counts only if it left those very files. */

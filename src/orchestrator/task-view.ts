@@ -4,7 +4,7 @@ import type { Todo, Wait } from "../core/events.js";
 import { parentOf } from "../core/ids.js";
 import type { Outcome, Status, Usage } from "../core/report.js";
 
-export type TaskState = "queued" | "running" | "waiting" | Status;
+export type TaskState = "queued" | "running" | "waiting" | "skipped" | Status;
 
 export interface ToolUse {
   receipt: string;

@@ -4,6 +4,7 @@ import type { Event, LogEntry, Wait } from "../core/events.js";
 import type { Letter } from "../core/mail.js";
 import type { Denial, Question } from "../core/report.js";
 import type { Brief } from "../core/run.js";
+import { QueueView } from "./queue-view.js";
 import { newTask, noUsage, record, type TaskState, type TaskView } from "./task-view.js";
 
 export { isUnmerged, type TaskState, type TaskView, type ToolUse } from "./task-view.js";
@@ -22,6 +23,8 @@ export class RunView {
   readonly usage = noUsage();
   /** In a batch: each task that the merge queue has landed, as the commit that it becomes. */
   readonly commits: { message: string; changes: Change[] }[] = [];
+  /** Present in a batch, once its merge queue has opened. */
+  queue?: QueueView;
   /** How many tasks are in each state. */
   readonly counts: Partial<Record<TaskState, number>> = {};
   /** How many model calls have begun. */
@@ -50,11 +53,14 @@ export class RunView {
     this.updatedAt = entry.at;
     if (entry.type === "letter") this.#deliver(entry);
     else this.#apply(this.#task(entry.task), entry);
+    if (entry.type !== "letter" && entry.task === this.root.id) this.#applyToQueue(entry);
   }
 
   /** The tasks that have not stopped, or that have mail to read. */
   unfinished(): TaskView[] {
-    return [...this.tasks.values()].filter((task) => !task.outcome || this.#unread.has(task.id));
+    return [...this.tasks.values()].filter(
+      ({ id, outcome, state }) => (!outcome && state !== "skipped") || this.#unread.has(id),
+    );
   }
 
   #deliver({ task, seq, mail }: Letter): void {
@@ -152,6 +158,20 @@ export class RunView {
         this.warnings.add(event.text);
         break;
     }
+  }
+
+  #applyToQueue(event: Event): void {
+    if (event.type === "queue.opened") this.queue = new QueueView(event.tasks);
+    for (const id of this.queue?.apply(event) ?? []) {
+      const task = this.#task(id);
+      if (task.outcome) this.#enter(task, task.outcome.status);
+      else if (event.type === "subagent.started") this.#enter(Object.assign(task, { start: "" }), "queued");
+    }
+    if (event.type !== "queue.dropped") return;
+    const task = this.#task(event.child);
+    const { start } = this.root;
+    if (!task.start) Object.assign(task, { agent: event.agent, description: event.description, start, origin: start });
+    this.#enter(task, event.status);
   }
 
   #enter(task: TaskView, state: TaskState, wait?: { waitsFor: Wait; until?: number }): void {

@@ -1,12 +1,14 @@
 // The files in schemas/ are made here. After a change to a zod schema: npx vitest run test/library/schemas --update
 import { expect, test } from "vitest";
 import { z } from "zod";
+import { BatchFile } from "../../src/config/batch/schema.js";
 import { Settings } from "../../src/config/settings.js";
 import { Report } from "../../src/core/report.js";
 
 // A report is described as a reader takes it in, so that one with a field from a later release still conforms.
 test.each([
   ["cordon", "cordon.yaml", Settings],
+  ["batch", "A Cordon batch file", BatchFile],
   ["report", "A Cordon report", Report],
 ])("schemas/%s.json is current", async (name, title, schema) => {
   const json = { ...z.toJSONSchema(schema, { io: "input", target: "draft-7" }), title };

@@ -107,6 +107,23 @@ export function tellingOf(event: Event): Telling | undefined {
       return event.conflicts.length > 0
         ? tell("conflict", `${shortId(event.child)} in ${some(event.conflicts.map(({ path }) => path))}`, "blocked")
         : tell("merged", shortId(event.child));
+    case "queue.opened":
+      return tell("queue", count(event.tasks, "task"));
+    case "queue.verified": {
+      const { tasks, verify } = event;
+      const tree = tasks.length > 0 ? `with ${some(tasks.map(shortId), 5)}` : "on the tree as it stands";
+      return tell("verify", `exit ${verify.exit} ${tree}`, verify.exit === 0 ? "completed" : "failed");
+    }
+    case "queue.rejected": {
+      const fault = event.cause === "conflict" ? `conflicts in ${some(event.paths)}` : "breaks the merged tree";
+      return tell("sent back", `${shortId(event.child)} ${fault}`, "blocked");
+    }
+    case "queue.dropped":
+      return tell(
+        event.status === "skipped" ? "skipped" : "dropped",
+        `${shortId(event.child)}: ${event.reason}`,
+        event.status,
+      );
     case "verification.completed": {
       const { status, claims, verify, problems, final } = event;
       if (!final && problems.length > 0) return tell("sent back", problems.join(" "), "unverified");

@@ -68,7 +68,7 @@ export function ruleGlobs(scope: Scope, path: string, { restricts, anchor = scop
 }
 
 /** An item of `write` or `hide`, which starts at the repository's root. */
-export function repositoryGlob({ root }: Scope, data: Data<string>): string {
+export function repositoryGlob({ root }: Pick<Scope, "root">, data: Data<string>): string {
   const written = data.value.trim();
   checkGlob(data, written);
   const glob = posix

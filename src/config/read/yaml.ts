@@ -68,8 +68,18 @@ function checkNodes(yaml: Yaml, document: Document, fail: (offset: number, messa
   });
 }
 
+/** Keeps `3.10` and `007` as they were written, in the lists beneath every `key`. */
+function keepAsText(yaml: Yaml, document: Document, key: string): void {
+  yaml.visit(document, {
+    Scalar(_, node, above) {
+      if (typeof node.value !== "number" && typeof node.value !== "boolean") return;
+      if (above.some((one) => yaml.isPair(one) && fold(String(one.key)) === key)) node.value = node.source;
+    },
+  });
+}
+
 /** `firstLine` is the line of `file` at which the text starts. Throws `FileError`. */
-export async function parseYaml(text: string, file: string, firstLine = 1): Promise<Data> {
+export async function parseYaml(text: string, file: string, firstLine = 1, { verbatim = "" } = {}): Promise<Data> {
   // In a bundle, a CommonJS package that is imported lazily has only its default export.
   const { default: yaml } = await import("yaml");
   const source = withPlainIndents(text);
@@ -90,6 +100,7 @@ export async function parseYaml(text: string, file: string, firstLine = 1): Prom
     fail(unclosed ? source.slice(0, fault.pos[0]).trimEnd().length : fault.pos[0], cureFor(fault));
   }
   checkNodes(yaml, document, fail);
+  if (verbatim) keepAsText(yaml, document, verbatim);
 
   let value: unknown;
   try {

@@ -1,0 +1,58 @@
+// The schema of a batch file. Its descriptions are what editors show.
+import { z } from "zod";
+import { BudgetSettings, SandboxSettings } from "../settings.js";
+
+const text = (description: string) => z.string().trim().min(1).optional().describe(description);
+
+const Value = z.union([z.string(), z.number(), z.boolean()]);
+
+export const EachSource = z.strictObject({
+  glob: z
+    .union([z.string(), z.array(z.string())], "must be a glob or a list of globs")
+    .optional()
+    .describe("Files and folders, from the repository's root. A glob that ends in / matches only folders."),
+  csv: text("A CSV file, relative to this one. Its first row names the placeholders."),
+});
+
+const Each = z.union(
+  [z.array(z.union([Value, z.record(z.string(), Value)])), EachSource],
+  "must be a list of texts or of maps, { glob: PATTERN } or { csv: FILE }",
+);
+
+const Defaults = z.strictObject({
+  agent: text("The agent that takes the task. Default: implementer."),
+  model: text("opus, sonnet, haiku, a model's id, or a name in the `models` of cordon.yaml."),
+  sandbox: SandboxSettings.extend({
+    network: SandboxSettings.shape.network.describe("Those of the run's hosts that it may reach."),
+    env: SandboxSettings.shape.env.describe("Those of the run's variables that it gets."),
+  })
+    .optional()
+    .describe("Narrows what the task may touch."),
+  budget: BudgetSettings.optional().describe("Limits for one task and all that it starts."),
+  verify: text("A command that must pass on the task's own files before its change joins the merge queue."),
+});
+
+const Entry = z.strictObject({
+  id: z
+    .string()
+    .regex(/^\w[\w-]{0,39}$/, "may hold only letters, digits, _ and -, and at most 40 of them")
+    .optional()
+    .describe("Its name in `needs` and in reports. Default: task-1, task-2, ..."),
+  prompt: z.string().trim().min(1).describe("What is to be done."),
+  description: text("The subject of its commit. Default: the prompt if it is one short line, else the id and item."),
+  each: Each.optional().describe("Makes one task for each item, which {{item}} or a column's {{name}} stands for."),
+  needs: z.array(z.string()).optional().describe("The ids whose tasks must all land before this one starts."),
+  ...Defaults.shape,
+});
+export type Entry = z.output<typeof Entry>;
+
+export const BatchFile = z
+  .strictObject({
+    $schema: z.string().optional(),
+    verify: text("A command that every change must keep passing on the merged tree. Default: that of cordon.yaml."),
+    budget: BudgetSettings.optional().describe("Limits for the whole batch."),
+    defaults: Defaults.optional().describe("What each task has unless it says otherwise."),
+    tasks: z.array(Entry).min(1),
+  })
+  .describe("Many tasks, whose changes a merge queue lands on one branch.");
+export type BatchFile = z.output<typeof BatchFile>;
