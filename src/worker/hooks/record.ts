@@ -8,13 +8,17 @@ export class HookRecord {
   prompt?: string;
   /** SessionStart hooks have run in this turn. */
   greeted = false;
+  /** A message started this turn, and the model has been told nothing yet. */
+  idle = false;
   /** The answer of the Stop hooks to the latest reply, if they have given one. */
   stop?: { refusals: string[] };
   /** How often they have refused in this turn. */
   holds = 0;
 
   apply(event: Event): void {
-    if (event.type === "turn.started") Object.assign(this, { greeted: false, stop: undefined, holds: 0 });
+    if (event.type === "turn.started")
+      Object.assign(this, { greeted: false, idle: event.cause === "message", stop: undefined, holds: 0 });
+    if (event.type === "message.appended") this.idle &&= event.source === "hook" || event.source === "recovery";
     if (event.type === "model.responded" && event.purpose === "step") this.stop = undefined;
     if (event.type === "prompt.rewritten") this.prompt = event.text;
     if (event.type !== "hook.completed") return;

@@ -41,8 +41,7 @@ export async function hearMessage(task: Task, { from, text }: Input): Promise<He
   if (!refusal) return heard;
   task.journal.add({ type: "input.handled" });
   task.warn(refusal.reason);
-  const { inputs, history } = task.state;
-  const idle = task.turn.steps === 0 && inputs.length === 0 && !["prompt", "resume", "user"].includes(history.latest);
+  const idle = task.state.hooks.idle && task.state.inputs.length === 0;
   const facts = heard.facts.filter(({ type }) => type !== "message.appended");
   commitHooks(task, { facts, ending: heard.ending ?? (idle ? refusal : undefined) });
   return undefined;
@@ -56,8 +55,9 @@ export async function hearStop(task: Task, summary: string): Promise<string | un
   const { hooks } = task.state;
   if (!hooks.stop) {
     const fields = { stop_hook_active: hooks.holds > 0, last_assistant_message: summary };
+    const heard = await fireHooks(task, isSubagent(task) ? "SubagentStop" : "Stop", fields);
     // Their edits go in at once, since the evidence is held against the files as they leave them.
-    commitHooks(task, await fireHooks(task, isSubagent(task) ? "SubagentStop" : "Stop", fields));
+    commitHooks(task, { ...heard, ending: heard.ending && { ...heard.ending, summary } });
   }
   if (!hooks.stop?.refusals.length) return undefined;
   const why = hooks.stop.refusals.join("\n").trim() || "It gave no reason.";
