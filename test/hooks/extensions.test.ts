@@ -1,4 +1,5 @@
 import { readFileSync } from "node:fs";
+import { resolve } from "node:path";
 import { expect, test } from "vitest";
 import {
   bash,
@@ -155,4 +156,22 @@ test("a shared worker runs none unless it is allowed to", async () => {
   await w.worker("a");
   const { code, stdout, stderr } = await w.run("root", ...flags, "--redis", (await w.redis()).url);
   expect([code, stdout + stderr, w.model.requests]).toEqual([2, holding("--allow-extensions"), []]);
+});
+
+test("a tool takes a zod schema, and an error after it has returned harms nothing", async () => {
+  const source = `import { z } from ${JSON.stringify(resolve("node_modules/zod/index.js"))};
+  export default { tools: { Double: { description: "Doubles.", input: z.object({ n: z.number() }), run({ n }) {
+    setTimeout(() => { throw new Error("late"); });
+    return String(2 * n);
+  } } } }`;
+  const { said, json } = await makeCalls(
+    {
+      wrong: call("Double", { n: "x" }),
+      first: call("Double", { n: 2 }),
+      shell: bash("true"),
+      second: call("Double", { n: 3 }),
+    },
+    { files: extension(source), flags },
+  );
+  expect([json.status, said]).toMatchObject(["completed", { wrong: holding("does not fit"), first: "4", second: "6" }]);
 });

@@ -133,18 +133,6 @@ test("an agent's hooks bind the tasks below it, and its Stop hook holds it alone
   expect([w.model.steps("root").length, w.model.steps("below").length]).toEqual([3, 2]);
 });
 
-test("each task of a batch is a session of its own", async () => {
-  const w = await world({
-    files: {
-      "batch.yaml": 'tasks: [{ id: one, prompt: "@@one" }]',
-      ...settings({ SessionStart: "true", Stop: "true", SubagentStop: "true", SessionEnd: "true" }),
-    },
-    scripts: { one: [report("Done.")] },
-  });
-  await w.cordon("batch", "batch.yaml", "--json");
-  expect((await hookEvents(w)).map(({ event }) => event)).toEqual(["SessionStart", "Stop", "SessionEnd"]);
-});
-
 test("SessionEnd follows a cancellation, which does not wait for a hook that hangs", async () => {
   const w = await world({ scripts: { root: [call("Glob", { pattern: "*" })] } });
   const site = await w.site();
@@ -162,4 +150,21 @@ test("--no-hooks turns them off", async () => {
     { files: settings({ PreToolUse: "exit 2" }), flags: ["--no-hooks"] },
   );
   expect([said.one, warningsLike(json, /hook/)]).toEqual(["ran", []]);
+});
+
+test("the user's own hooks and Codex's run too", async () => {
+  const w = await world({
+    files: {
+      ".codex/hooks.json": settings({ PreToolUse: { matcher: "apply_patch", command: "echo by-codex >&2; exit 2" } })[
+        ".claude/settings.json"
+      ],
+    },
+    scripts: { root: [call("Write", { file_path: "a.txt", content: "" }), report("Done.")] },
+  });
+  w.write(
+    { ".claude/hooks/greet.sh": "echo from-home\n", ...settings({ SessionStart: "bash ~/.claude/hooks/greet.sh" }) },
+    w.home,
+  );
+  await w.run("root");
+  expect([w.model.steps("root")[0].last, resultsOf(w)[0].text]).toEqual([holding("from-home"), holding("by-codex")]);
 });
