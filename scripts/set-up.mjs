@@ -1,10 +1,12 @@
-// Makes a fresh clone ready to run: npm packages, the programs named as arguments, and the build. It needs only Node.
+// Makes a fresh clone ready to run, with nothing but Node: npm packages, then programs, then the build.
+// Usage: node scripts/set-up.mjs [PROGRAM...] [flags for the build]
 import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
 import { createInterface } from "node:readline/promises";
 
-const readJson = (file) => JSON.parse(readFileSync(file, "utf8"));
-const { engines, dependencies, devDependencies } = readJson("package.json");
+const { engines, dependencies, devDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
+const buildFlags = process.argv.slice(2).filter((word) => word.startsWith("--"));
+const programs = process.argv.slice(2).filter((word) => !word.startsWith("--"));
 
 function refuse(message) {
   console.error(message);
@@ -26,25 +28,18 @@ async function agreed(question) {
   return /^(y|yes|)$/i.test(answer.trim());
 }
 
-function lacksPackages() {
-  const { packages } = readJson("package-lock.json");
-  return Object.keys({ ...dependencies, ...devDependencies }).some((name) => {
-    const manifest = `node_modules/${name}/package.json`;
-    return !existsSync(manifest) || readJson(manifest).version !== packages[`node_modules/${name}`]?.version;
-  });
-}
-
 const oldest = engines.node.replace(">=", "");
 if (process.versions.node.localeCompare(oldest, "en", { numeric: true }) < 0)
   refuse(`Cordon needs Node ${oldest} or later, and this is ${process.versions.node}. Install a newer Node.`);
 
-if (lacksPackages()) {
+if (Object.keys({ ...dependencies, ...devDependencies }).some((name) => !existsSync(`node_modules/${name}`))) {
   if (!(await agreed("Cordon's npm packages are missing. Install them into node_modules?")))
     refuse("Nothing was installed. To do it yourself: npm ci");
   console.error("Installing the npm packages of package-lock.json.");
   const flags = ["--no-save", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund"];
-  run(process.execPath, process.env.npm_execpath, "install", ...flags);
+  // Under `npm install --global`, that setting is inherited.
+  run("npm", "install", "--global=false", "--location=project", ...flags);
 }
 // Elsewhere Docker provides both the sandbox and Redis.
-if (process.platform === "linux") run("sh", "assets/install-programs.sh", ...process.argv.slice(2));
-run(process.execPath, "scripts/build.mjs");
+if (process.platform === "linux") run("sh", "assets/install-programs.sh", ...programs);
+run(process.execPath, "scripts/build.mjs", ...buildFlags);
