@@ -32,12 +32,16 @@ const oldest = engines.node.replace(">=", "");
 if (process.versions.node.localeCompare(oldest, "en", { numeric: true }) < 0)
   refuse(`Cordon needs Node ${oldest} or later, and this is ${process.versions.node}. Install a newer Node.`);
 
+// npm prepares a git URL with a second install, which under --global writes over the first and breaks both.
+if (process.env.npm_config_global === "true" && process.env._PACOTE_NO_PREPARE_)
+  refuse("npm cannot build a git URL under --global. Clone it, and run `npm link` in the clone.");
+
 if (Object.keys({ ...dependencies, ...devDependencies }).some((name) => !existsSync(`node_modules/${name}`))) {
   if (!(await agreed("Cordon's npm packages are missing. Install them into node_modules?")))
     refuse("Nothing was installed. To do it yourself: npm ci");
   console.error("Installing the npm packages of package-lock.json.");
   const flags = ["--no-save", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund"];
-  // Under `npm install --global`, that setting is inherited.
+  // `npm install --global .` hands its setting down.
   run("npm", "install", "--global=false", "--location=project", ...flags);
 }
 // Elsewhere Docker provides both the sandbox and Redis.
