@@ -23,6 +23,8 @@ export const Brief = z.object({
   grant: Grant,
   /** Its own limits. Those of the tasks above it hold too. */
   budget: Budget,
+  /** Someone set a money limit on it or above it, so its model must have a price. */
+  capped: z.boolean().optional(),
   /** Levels of delegation that are left below it. */
   depth: z.number().int(),
   /** The agents of the tasks above it, whose hooks bind it. */
@@ -79,7 +81,7 @@ export interface Assignment extends Pick<Brief, "id" | "description" | "prompt" 
 }
 
 /** What a task inherits. For a root it is the run's own grant and model, with a depth one above the run's. */
-export type Parent = Pick<Brief, "grant" | "model" | "depth" | "above" | "prelude">;
+export type Parent = Pick<Brief, "grant" | "model" | "depth" | "above" | "prelude" | "capped">;
 
 /** The one way to make a brief. Throws a `UsageError` if it sets a money limit that cannot be kept. */
 export function briefFor(parent: Parent, asked: Assignment, config: Config): { brief: Brief; warnings: string[] } {
@@ -88,17 +90,15 @@ export function briefFor(parent: Parent, asked: Assignment, config: Config): { b
   const byCall = layer ? narrow(byAgent.grant, layer) : { grant: byAgent.grant, warnings: [] };
   const budget = tightest(agent.budget, asked.budget);
   const model = asked.model ?? agent.model ?? parent.model;
-  if (budget.usd !== undefined && !resolveModel(model, config.models).priced) {
-    throw new UsageError(
-      `A money limit cannot hold for ${model}, whose price is unknown. Set models.${model}.price in cordon.yaml, or drop the limit.`,
-    );
-  }
+  const capped = parent.capped || budget.usd !== undefined;
+  if (capped && !resolveModel(model, config.models).priced) throw unpriced(model);
   const brief: Brief = {
     ...given,
     agent: agent.name,
     model,
     grant: byCall.grant,
     budget,
+    capped,
     depth: Math.min(parent.depth - 1, budget.depth ?? Number.POSITIVE_INFINITY),
     above: parent.above,
     prelude: parent.prelude,
@@ -106,6 +106,11 @@ export function briefFor(parent: Parent, asked: Assignment, config: Config): { b
   };
   return { brief, warnings: [...byAgent.warnings, ...byCall.warnings] };
 }
+
+export const unpriced = (model: string): UsageError =>
+  new UsageError(
+    `A money limit cannot hold for ${model}, whose price is unknown. Set models.${model}.price in cordon.yaml, or drop the limit.`,
+  );
 
 /** A call may add a gate to the agent's own, and cannot take that one away. */
 const bothPass = (one?: string, other?: string): string | undefined =>

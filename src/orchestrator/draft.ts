@@ -6,7 +6,6 @@ import { narrow } from "../core/grant/narrow.js";
 import { type Budget, DEFAULTS, type Grant, type Layer, type Permissions, type SandboxLimits } from "../core/limits.js";
 import { resolveModel } from "../core/models.js";
 import { type Approvals, type Brief, type Parent, type Run, rootParent } from "../core/run.js";
-import { some } from "../core/text.js";
 import { findRepo, type Repo } from "../sandbox/git/repo.js";
 import { type Snapshot, snapshot } from "../sandbox/git/snapshot.js";
 import type { Site } from "./site.js";
@@ -131,14 +130,9 @@ function grantOf({ granted, layers }: Project, terms: Terms): { grant: Grant; wa
   return { grant, warnings };
 }
 
-function priceWarnings({ model, budget }: Brief, { models, agents }: Config): string[] {
+function priceWarnings({ model }: Brief, { models }: Config): string[] {
   const { priced, replaces, id } = resolveModel(model, models);
   if (!priced)
     return [`No money limit holds, since the price of ${model} is unknown. Set models.${model}.price in cordon.yaml.`];
-  const unpriced = agents.filter((agent) => agent.model && !resolveModel(agent.model, models).priced);
-  const escapes = `The money limit does not count agents whose models have no known price: ${some(unpriced.map(({ name }) => name))}.`;
-  return [
-    ...(replaces ? [`${replaces} is retired, so ${id} stands in for it.`] : []),
-    ...(budget.usd !== undefined && unpriced.length > 0 ? [escapes] : []),
-  ];
+  return replaces ? [`${replaces} is retired, so ${id} stands in for it.`] : [];
 }

@@ -66,7 +66,7 @@ async function listingOf(task: Task, servers: McpServer[]): Promise<Listing> {
 
 const listed = new WeakMap<Run, Map<string, RemoteTool[]>>();
 
-/** Later tasks on the same files and limits take the list as it is, and start the server only if they call it. */
+/** Later tasks on the same files and limits take the list as it is, and start a stdio server only if they call it. */
 async function list(task: Task, server: McpServer): Promise<RemoteTool[]> {
   const { run, brief, access } = task;
   const known = listed.get(run) ?? new Map<string, RemoteTool[]>();
@@ -74,7 +74,7 @@ async function list(task: Task, server: McpServer): Promise<RemoteTool[]> {
   const key = JSON.stringify([server, brief.checkpoint, access.hide, access.variables, access.hosts]);
   try {
     const tools = known.get(key) ?? (await ask(task, server.name, (connection, limits) => connection.tools(limits)));
-    known.set(key, tools);
+    if (server.type === "stdio") known.set(key, tools);
     return tools;
   } catch (error) {
     if (!(error instanceof ToolError)) throw error;

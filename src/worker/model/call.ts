@@ -2,6 +2,7 @@
 import { messageOf, UsageError } from "../../core/errors.js";
 import type { Fact } from "../../core/events.js";
 import { costOf, type Model, resolveModel, worstRates } from "../../core/models.js";
+import { unpriced } from "../../core/run.js";
 import { count } from "../../core/text.js";
 import type { Task } from "../task/task.js";
 import { ModelFault, type ModelReply, type ModelRequest, type Provider } from "./provider.js";
@@ -45,7 +46,9 @@ export async function providerOf(task: Task, name = task.brief.model): Promise<{
 export async function callModel(task: Task, call: Call): Promise<ModelReply> {
   const { purpose, why, tokens, layers, signal = task.signal } = call;
   const { model, provider } = await providerOf(task, call.model);
-  if (!model.priced) task.warn(`The price of ${model.name} is unknown, so its calls count against no money limit.`);
+  if (!model.priced && task.brief.capped) throw unpriced(model.name);
+  if (!model.priced && model.name !== task.run.root.model)
+    task.warn(`The price of ${model.name} is unknown, so its calls count against no money limit.`);
   const { window, maxOutput } = await provider.sizes();
   const rates = worstRates(model, tokens.most);
   const minTokens = Math.min(OUTPUT_TOKENS.least, maxOutput);

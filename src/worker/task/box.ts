@@ -56,6 +56,7 @@ export class Box {
     const settled = await workspace.settle({ mayWrite: (path) => !access.whyNotWrite(path), ignoreNew });
     for (const [id, content] of settled.patch.blobs) journal.keep(content, id);
     if (settled.patch.changes.length > 0) this.#patches.push(settled.patch);
+    warnOfSecrets(this.#task, settled.patch);
     return settled;
   }
 
@@ -122,5 +123,14 @@ export class Box {
       opened.workspace.sandbox.write(saved, await task.files.blob(output));
     await Promise.allSettled(receipts.slice(-RESTORED_OUTPUTS).map(restore));
     return opened;
+  }
+}
+
+/** Output is masked, but files are handed on as they are. */
+function warnOfSecrets(task: Task, { changes, blobs }: Patch): void {
+  for (const { path, after } of task.access.variables.length > 0 ? changes : []) {
+    const text = blobs.get(after?.oid ?? "")?.toString() ?? "";
+    if (task.mask(text) !== text)
+      task.warn(`${path} was written with the value of a granted variable. Check it before you push.`);
   }
 }

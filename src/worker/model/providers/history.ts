@@ -14,7 +14,7 @@ import { clip } from "../../../core/text.js";
 export const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
-/** No blank text, no empty message, no two user messages in a row, and results ahead of other content. */
+/** No blank text, no empty message, no two user messages in a row, and results first, in call order. */
 export function sendable(messages: readonly Message[]): Message[] {
   const sent: Message[] = [];
   for (const message of messages) {
@@ -28,8 +28,12 @@ export function sendable(messages: readonly Message[]): Message[] {
     if (last?.role === "user") last.content.push(...content);
     else sent.push({ role: "user", content: orElse(content, "(empty)") });
   }
-  const rank = (block: UserBlock | AssistantBlock) => (block.type === "tool_result" ? 0 : 1);
-  for (const { content } of sent) content.sort((a, b) => rank(a) - rank(b));
+  for (const [index, { content }] of sent.entries()) {
+    const calls = sent[index - 1]?.content ?? [];
+    const rank = (block: UserBlock | AssistantBlock) =>
+      block.type === "tool_result" ? calls.findIndex((call) => "id" in call && call.id === block.callId) : calls.length;
+    content.sort((a, b) => rank(a) - rank(b));
+  }
   return sent;
 }
 
