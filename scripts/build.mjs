@@ -1,4 +1,5 @@
-// Bundles the command, the library and the pool's threads. One bundle starts far sooner than a thousand modules.
+// Bundles the command, the library, the pool's threads and the dashboard's page. One bundle starts far sooner than a
+// thousand modules.
 // With --types it also emits the library's declarations, which a package needs and tests do not.
 import { execFileSync } from "node:child_process";
 import { chmodSync, existsSync, rmSync } from "node:fs";
@@ -28,6 +29,15 @@ await build({
   banner: {
     js: 'import { createRequire as __requireFrom } from "node:module"; const require = __requireFrom(import.meta.url);',
   },
+  logLevel: "warning",
+});
+await build({
+  entryPoints: { page: "src/orchestrator/dashboard/page/main.tsx" },
+  outdir: "dist/dashboard",
+  bundle: true,
+  minify: true,
+  target: ["chrome123", "firefox120", "safari17.5"],
+  banner: { js: "/*! Holds Preact: MIT licence, copyright (c) 2015-present Jason Miller. */" },
   logLevel: "warning",
 });
 if (existsSync("dist/cordon.js")) chmodSync("dist/cordon.js", 0o755);

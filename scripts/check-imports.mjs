@@ -17,7 +17,7 @@ const mayImport = {
 const folderOf = (file) => relative("src", file).split(sep)[0];
 const problems = [];
 
-for (const name of readdirSync("src", { recursive: true }).filter((name) => name.endsWith(".ts"))) {
+for (const name of readdirSync("src", { recursive: true }).filter((name) => /\.tsx?$/.test(name))) {
   const file = join("src", name);
   const from = folderOf(file);
   if (!mayImport[from]) {

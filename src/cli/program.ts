@@ -15,6 +15,7 @@ const GROUPS: Record<string, Record<string, Entry>> = {
   "Follow and steer a run:": {
     ls: ["list runs", () => import("./commands/ls.js")],
     watch: ["follow a run to its end", () => import("./commands/watch.js")],
+    ui: ["open a dashboard of runs, in the browser", () => import("./commands/ui.js")],
     send: ["steer a running task, or give a finished one more to do", () => import("./commands/send.js")],
     approve: ["allow a call that waits for an answer", () => import("./commands/approve.js")],
     deny: ["refuse a call that waits for an answer", () => import("./commands/deny.js")],

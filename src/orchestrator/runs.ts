@@ -11,6 +11,7 @@ import { formerHost, liveHost } from "./archive/claim.js";
 import { namesIn } from "./archive/files.js";
 import { interrupted, RUNNING, reportOf } from "./report.js";
 import type { Site } from "./site.js";
+import type { RunView } from "./view.js";
 
 export interface Found {
   archive: Archive;
@@ -82,10 +83,10 @@ export function repoOf({ cwd, env }: Site, found: Found): Promise<Repo> {
   return findRepo(isAstray(found) || !existsSync(top) ? cwd : top, env);
 }
 
-/** The report as things stand. */
-export function currentReport({ archive, record }: Found): Report {
+/** The report as things stand. A caller that already follows the journal gives its `view`. */
+export function currentReport({ archive, record }: Found, view?: RunView): Report {
   // A host saves the report before it lets go, so with no host before and no report after, the run was cut short.
   const hosted = liveHost(archive) !== undefined;
   const standing = hosted ? RUNNING : interrupted(archive.id, formerHost(archive)?.left);
-  return archive.report() ?? reportOf(archive.view(record.run), standing);
+  return archive.report() ?? reportOf(view ?? archive.view(record.run), standing);
 }

@@ -1,19 +1,24 @@
-import type { Command } from "commander";
-import { type OpenedReceipt, openRun } from "../../library/index.js";
+import { type Command, Option } from "commander";
+import { type OpenedReceipt, openRun, UsageError } from "../../library/index.js";
+import { siteOf } from "../../orchestrator/site.js";
 import { printReport } from "../attend.js";
 import { type JsonFlag, jsonFlag, taskArgument } from "../flags.js";
 import { note, print, printJson, say } from "../output.js";
 import { taskOf } from "../refs.js";
+import { tellingOf } from "../views/events.js";
 import { taskView } from "../views/report.js";
-import { dotted, styleOf } from "../views/style.js";
+import { callInBrief, dotted, styleOf } from "../views/style.js";
 
 export default (command: Command) =>
   jsonFlag(command)
     .addArgument(taskArgument())
     .argument("[receipt]", "one of that task's receipts, such as r3")
-    .action(async (ref: string, receipt: string | undefined, flags: JsonFlag) => {
+    .addOption(new Option("--html", "print the dashboard's view as one self-contained page").conflicts("json"))
+    .action(async (ref: string, receipt: string | undefined, flags: JsonFlag & { html?: boolean }) => {
+      if (flags.html && receipt) throw new UsageError("--html prints a whole run. Leave out the receipt.");
       const run = await openRun(ref);
       const { id } = await taskOf(run, ref);
+      if (flags.html) return printPage(id);
       if (receipt) {
         const opened = await run.receipt(receipt.replace(/^\[?r?(\d+)\]?$/i, "r$1"), id);
         return flags.json ? printJson(opened) : printReceipt(opened);
@@ -24,6 +29,11 @@ export default (command: Command) =>
       else if (flags.json) printJson(task);
       else print(taskView(styleOf(), task, report));
     });
+
+async function printPage(task: string): Promise<void> {
+  const { snapshotPage } = await import("../../orchestrator/dashboard/snapshot.js");
+  print([await snapshotPage(siteOf({ onNotice: note }), task, { tellingOf, callInBrief })]);
+}
 
 function printReceipt({ receipt, tool, command, outcome, exit, timedOut, output }: OpenedReceipt): void {
   note(`${tool === "Bash" ? "$ " : ""}${command}`);

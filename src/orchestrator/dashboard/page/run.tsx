@@ -1,0 +1,100 @@
+// One run: its heading, what waits for a person, the tasks on a timeline, and the task that is chosen.
+import { useEffect } from "preact/hooks";
+import type { RunHead } from "../data.js";
+import { compact, count, date, dollars, duration, figure, percent } from "./format.js";
+import { type LiveRun, useRun } from "./loading.js";
+import { isActive, Pill } from "./marks.js";
+import { Await, Fold, Paged, Prose, Trouble } from "./parts.js";
+import type { Route } from "./route.js";
+import { runOf, snapshot } from "./source.js";
+import { Ask, Resume } from "./steering.js";
+import { TaskPanel } from "./task.js";
+import { Tasks } from "./tasks.js";
+
+export function RunPage(route: Route & { task: string }) {
+  const loaded = useRun(runOf(route.task));
+  return <Await loaded={loaded}>{(live) => <Run {...live} route={route} error={loaded.error} />}</Await>;
+}
+
+function Run({ run, rows, route, error }: LiveRun & { route: Route & { task: string }; error?: string }) {
+  const { id, status, questions, warnings } = run;
+  const now = status === "running" && !snapshot && !error ? Math.max(run.time, Date.now() - run.zero) : run.time;
+  const row = rows.get(route.task);
+  useEffect(() => {
+    document.title = `${questions.length > 0 ? `(${questions.length}) ` : ""}${id} ${status} · Cordon`;
+  }, [id, status, questions.length]);
+  return (
+    <>
+      <Trouble text={error} />
+      <header class="heading">
+        <div>
+          <h1 title={run.prompt}>{run.prompt}</h1>
+          <p class="facts">
+            <Pill state={status} />
+            <span>{date(run.createdAt)}</span>
+            <span>{run.model}</span>
+            <span>{run.sandbox}</span>
+            {run.branch && <code title="The branch that holds the changes">{run.branch}</code>}
+          </p>
+        </div>
+        <Figures run={run} rows={rows} now={now} />
+      </header>
+      {status === "interrupted" && <Resume run={id} reason={run.reason} />}
+      <Paged items={questions} size={3}>
+        {(question) => <Ask key={question.id} question={question} asker={rows.get(question.task)} />}
+      </Paged>
+      {warnings.length > 0 && <Warnings warnings={warnings} />}
+      <Tasks rows={rows} workers={run.workers} now={now} route={route} />
+      {row ? <TaskPanel key={row.id} row={row} route={route} /> : <Trouble text={`There is no task ${route.task}.`} />}
+    </>
+  );
+}
+
+function Figures({ run: { usage, maxUsd }, rows, now }: { run: RunHead; rows: LiveRun["rows"]; now: number }) {
+  const active = [...rows.values()].filter(({ state }) => isActive(state)).length;
+  return (
+    <dl class="figures">
+      <div>
+        <dt>Tasks</dt>
+        <dd>
+          {figure(rows.size - active)} {active > 0 && <small>of {figure(rows.size)} ended</small>}
+        </dd>
+      </div>
+      <div>
+        <dt>Time</dt>
+        <dd>{duration(now)}</dd>
+      </div>
+      <div>
+        <dt>Tokens</dt>
+        <dd>
+          {compact(usage.inputTokens)} <small>in</small> {compact(usage.outputTokens)} <small>out</small>
+        </dd>
+      </div>
+      <div>
+        <dt>Cost</dt>
+        <dd>
+          {dollars(usage.usd)} {maxUsd !== undefined && <small>of {dollars(maxUsd)}</small>}
+          {maxUsd !== undefined && (
+            <span class="meter">
+              <span style={{ width: percent(usage.usd, maxUsd) }} />
+            </span>
+          )}
+        </dd>
+      </div>
+    </dl>
+  );
+}
+
+const Warnings = ({ warnings }: { warnings: string[] }) => (
+  <Fold class="notice warn" head={<b>{count(warnings.length, "warning")}</b>} open={warnings.length <= 3}>
+    {() => (
+      <ul class="bullets">
+        {warnings.map((text) => (
+          <li key={text}>
+            <Prose text={text} />
+          </li>
+        ))}
+      </ul>
+    )}
+  </Fold>
+);
