@@ -40,6 +40,19 @@ export function wholeNumber(text: string): number {
   throw new InvalidArgumentError("Give a whole number above zero.");
 }
 
+export function aboveZero(text: string): number {
+  if (new RegExp(`^${NUMBER}$`).test(text.trim()) && Number(text) > 0) return Number(text);
+  throw new InvalidArgumentError("Give a number above zero, such as 2 or 0.5.");
+}
+
+/** In megabytes, which is also what a bare number means. */
+export function memorySize(text: string): number {
+  const [, amount, unit] = new RegExp(`^(${NUMBER}) ?(?:([mg])i?b?)?$`).exec(text.trim().toLowerCase()) ?? [];
+  const megabytes = Number(amount) * (unit === "g" ? 1024 : 1);
+  if (megabytes >= 16) return megabytes;
+  throw new InvalidArgumentError("Give a size of 16m or more, such as 512m or 4g.");
+}
+
 /** An empty value is most often an unset shell variable, and must not pass for an absent flag. */
 export function filled(text: string): string {
   if (text.trim() !== "") return text;

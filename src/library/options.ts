@@ -1,5 +1,6 @@
 // Checks what a caller passed, so that a slip is a `UsageError` before anything starts.
 import type { z } from "zod";
+import { Resources } from "../core/config.js";
 import { messageOf, UsageError } from "../core/errors.js";
 import { isReserved } from "../core/grant/access.js";
 import { ruleProblem } from "../core/grant/rules.js";
@@ -49,6 +50,8 @@ function checkShape(name: string, schema: z.ZodType, value: unknown): void {
 }
 
 export const checkBudget = (budget: Budget | undefined): void => checkShape("budget", Budget.strict(), budget);
+
+export const checkResources = (resources: unknown): void => checkShape("resources", Resources.strict(), resources);
 
 export function checkTerms(options: Omit<RunOptions, "prompt">): void {
   checkHosting(options);

@@ -209,7 +209,10 @@ export interface WorkerOptions {
   /** Default: `CORDON_REDIS_URL`. */
   redis?: string;
   sandbox?: SandboxChoice;
+  /** The one Docker image that its tasks may have. Default: the one that each run names. */
   image?: string;
+  /** The most for one task. Default: 8,192 MB, every processor and 4,096 processes. */
+  resources?: { memoryMb?: number; cpus?: number; processes?: number };
   /** Default: 16. */
   concurrency?: number;
   /** How long a silent worker keeps its tasks. Default: 15,000. */

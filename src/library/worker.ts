@@ -3,7 +3,7 @@ import { siteOf } from "../orchestrator/site.js";
 import { openBackend } from "../sandbox/backends.js";
 import { connectStore } from "../store/connect.js";
 import { startWorker as serve } from "../worker/worker.js";
-import { checkGrants, checkHosting, DEFAULT_CONCURRENCY, usualRedis } from "./options.js";
+import { checkGrants, checkHosting, checkResources, DEFAULT_CONCURRENCY, usualRedis } from "./options.js";
 import type { WorkerHandle, WorkerOptions } from "./types.js";
 
 const LEASE_MS = { usual: 15_000, least: 500 };
@@ -18,11 +18,14 @@ export async function startWorker(options: WorkerOptions): Promise<WorkerHandle>
   }
   checkHosting(options);
   checkGrants(options);
+  checkResources(options.resources);
   const fleet = {
     hosts: options.allowHosts ?? [],
     variables: options.allowEnv ?? [],
     endpoints: options.allowEndpoints ?? [],
     extensions: options.allowExtensions ?? false,
+    image,
+    resources: options.resources,
   };
 
   const opening = [openBackend(sandbox, { home, env, image, notify }), connectStore(redis)] as const;

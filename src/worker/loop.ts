@@ -27,6 +27,7 @@ export async function runLoop(task: Task): Promise<void> {
     if (task.worker.draining.aborted) throw new Park("worker", Date.now());
     await readMail(task);
     await tellOfChildren(task);
+    await task.box.renew();
     await takeInputs(task);
     await compactIfNeeded(task);
     addDueRules(task);

@@ -7,7 +7,7 @@ import type { Decision, Gate } from "../sandbox/egress/gate.js";
 import type { SandboxPlan } from "../sandbox/sandbox.js";
 import { Workspace } from "../sandbox/workspace.js";
 import type { RunFiles } from "./run-files.js";
-import { ceilingOf, type Site } from "./site.js";
+import { ceilingOf, checkImage, resourcesUnder, type Site } from "./site.js";
 
 export interface SandboxOrder {
   site: Site;
@@ -59,13 +59,14 @@ export async function openWorkspace(order: SandboxOrder, checkpoint: Checkpoint)
   const { hide, variables } = accessOf(grant);
   const [backend, checkout] = await Promise.all([site.backend, files.checkout(hide)]);
   try {
+    if (site.fleet && backend.name === "docker") checkImage(site.fleet, run.config);
     const plan = {
       ...{ run: run.id, task, checkout, hide },
       host: site.fleet ? undefined : run.host,
       env: valuesOf(variables, site, run),
       proxy: gate && proxyOf(gate),
       image: run.config.image,
-      resources: run.config.resources,
+      resources: site.fleet ? resourcesUnder(site.fleet, run.config.resources, order.warn) : run.config.resources,
     };
     const prepared = await runSetup(order, plan, checkpoint);
     const workspace = await Workspace.open(backend, { ...plan, prepared }, checkpoint, files.read);

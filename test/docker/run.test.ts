@@ -98,4 +98,20 @@ withEngine("a run with only Docker", () => {
     expect((await run()).json.status).toBe("completed");
     expect(downloads).toEqual(["second"]);
   });
+
+  it("says why verify may miss a new dependency when there is no setup", async () => {
+    const { json } = await (await nodeProject(() => "")).run();
+    expect([json.status, json.warnings.join()]).toEqual(["failed", expect.stringContaining("setup")]);
+  });
+
+  it("is refused by a worker that was started with another image", async () => {
+    const w = await world({ env: engine, scripts: { root: [bash("true"), report("Done.")] } });
+    await w.worker("one", "--sandbox", "docker", ...image);
+    const flags = ["--redis", (await w.redis()).url, "--verify", "true"];
+    const { code, stdout, stderr } = await w.run("root", ...flags, "--image", IMAGES.bare);
+    expect([code, w.model.requests.length]).toEqual([2, 0]);
+    expect(stdout + stderr).toMatch(/runs only the image cordon-test\/node.*--image/s);
+    expect((await w.run("root", ...flags)).json.status).toBe("completed");
+    await expect.poll(leftovers, PATIENT).toBe("");
+  });
 });

@@ -3,21 +3,28 @@ import { startWorker } from "../../library/index.js";
 import { type HostFlags, hostFlags, type ReachFlags, reachFlags } from "../flags.js";
 import { note } from "../output.js";
 import { onStop } from "../terminal/signals.js";
-import { duration, list } from "../values.js";
+import { aboveZero, duration, list, memorySize, wholeNumber } from "../values.js";
 
 interface Flags extends HostFlags, ReachFlags {
   lease?: number;
   allowEndpoint?: string[];
   allowExtensions?: boolean;
+  memory?: number;
+  cpus?: number;
+  processes?: number;
 }
 
 export default (command: Command) =>
   reachFlags(hostFlags(command))
     .option("--allow-endpoint <url>", "let runs use this model endpoint (repeatable)", list)
     .option("--allow-extensions", "let runs bring extensions, which run outside the sandbox")
+    .option("--memory <size>", "the most memory for one task (default: 8g)", memorySize)
+    .option("--cpus <n>", "the most processors for one task on Docker (default: all)", aboveZero)
+    .option("--processes <n>", "the most processes in one task (default: 4096)", wholeNumber)
     .option("--lease <time>", "how long a silent worker keeps its tasks (default: 15s)", duration)
-    .action(async ({ lease, allowHost, env, allowEndpoint, ...flags }: Flags) => {
-      const ceiling = { allowHosts: allowHost, allowEnv: env, allowEndpoints: allowEndpoint };
+    .action(async ({ lease, allowHost, env, allowEndpoint, memory, cpus, processes, ...flags }: Flags) => {
+      const resources = { memoryMb: memory, cpus, processes };
+      const ceiling = { allowHosts: allowHost, allowEnv: env, allowEndpoints: allowEndpoint, resources };
       const worker = await startWorker({ ...flags, ...ceiling, leaseMs: lease, onNotice: note });
       await new Promise<void>((resolve, reject) => {
         const drain = () => {

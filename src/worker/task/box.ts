@@ -1,12 +1,15 @@
 import type { Change, Checkpoint, Patch } from "../../core/checkpoint.js";
-import type { Sandbox } from "../../sandbox/sandbox.js";
+import { covers } from "../../core/glob.js";
+import { type Sandbox, SandboxDied } from "../../sandbox/sandbox.js";
 import type { Settled, Workspace } from "../../sandbox/workspace.js";
 import { taskGate } from "../permissions/network.js";
 import { type Opened, openWorkspace, type SandboxOrder } from "../sandboxes.js";
-import type { Task } from "./task.js";
+import { SANDBOX_RESTARTED } from "./recovery.js";
+import { note, type Task } from "./task.js";
 
 /** How many saved outputs a new sandbox gets back. */
 const RESTORED_OUTPUTS = 20;
+const KEYS_MERGED = "A merge changed files that the project's setup reads";
 
 /** A task's sandbox. It opens when it is first needed, and outlives an activation that parks. */
 export class Box {
@@ -18,6 +21,8 @@ export class Box {
   /** The task's checkpoint when the workspace last held it. A merge moves the task on without the workspace. */
   #held?: Checkpoint;
   #closers: (() => unknown)[] = [];
+  /** A merge has changed one of the key files of `setup` since it opened. */
+  #outdated = false;
 
   get isOpen(): boolean {
     return this.#opened !== undefined;
@@ -29,6 +34,7 @@ export class Box {
     this.#opened ??= this.#open(task);
     const { workspace } = await this.#opened;
     const wanted = task.state.files.checkpoint;
+    this.#noteMerge();
     if (wanted !== this.#held) await workspace.moveTo(wanted);
     this.#held = wanted;
     return workspace;
@@ -77,7 +83,28 @@ export class Box {
   async preview(changes: Change[]): Promise<void> {
     if (changes.length === 0) return;
     const workspace = await this.workspace();
+    this.#noteMerge(changes);
     await workspace.moveTo(workspace.checkpoint.with(changes));
+  }
+
+  /** Gives the task the dependencies that a merge has brought. For between steps, when no call is using the sandbox. */
+  async renew(): Promise<void> {
+    const task = this.#task;
+    if (this.isOpen) this.#noteMerge();
+    if (!this.#outdated) return;
+    await this.catchUp().catch((error: unknown) => (error instanceof SandboxDied ? undefined : Promise.reject(error)));
+    this.#outdated = false;
+    try {
+      // The old sandbox stays until `setup` has passed, so that a task can mend what the merge broke.
+      await (await this.openFresh(task.state.files.checkpoint)).close();
+    } catch (error) {
+      if (!(error instanceof Error && error.name === "SetupFailed")) throw error;
+      task.journal.add(note("recovery", `${KEYS_MERGED}, and your dependencies are out of date. ${error.message}`));
+      return;
+    }
+    await this.close();
+    if (task.state.usedShell)
+      task.journal.add(note("recovery", `${KEYS_MERGED}, so it ran again. ${SANDBOX_RESTARTED}`));
   }
 
   /** For what lives as long as the sandbox, such as a connection to an MCP server. */
@@ -88,13 +115,21 @@ export class Box {
   /** The next use opens a new one, from the last checkpoint. */
   async close(): Promise<void> {
     const [opened, closers] = [this.#opened, this.#closers];
-    [this.#opened, this.#patches, this.#closers] = [undefined, [], []];
+    [this.#opened, this.#patches, this.#closers, this.#outdated] = [undefined, [], [], false];
     await Promise.allSettled([...closers.map(async (closer) => closer()), opened?.then(({ close }) => close())]);
   }
 
   get #task(): Task {
     if (!this.task) throw new Error("A sandbox was used while its task was parked.");
     return this.task;
+  }
+
+  /** By default, the changes that the task has taken in without the workspace. */
+  #noteMerge(changes?: Change[]): void {
+    const { config, state } = this.#task;
+    if (!config.setup || !this.#held) return;
+    const merged = changes ?? state.files.checkpoint.since(this.#held);
+    this.#outdated ||= merged.map(({ path }) => path).some(covers(config.setup.keys));
   }
 
   #order(task: Task): SandboxOrder {

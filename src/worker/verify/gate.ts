@@ -4,6 +4,7 @@ import { UsageError } from "../../core/errors.js";
 import type { Verify } from "../../core/report.js";
 import { clipMiddle, plain } from "../../core/text.js";
 import { SandboxDied } from "../../sandbox/sandbox.js";
+import { withoutSetup } from "../../sandbox/setup/advice.js";
 import type { Opened } from "../sandboxes.js";
 import type { Task } from "../task/task.js";
 
@@ -51,6 +52,8 @@ export async function verifyTask(task: Task, command: string): Promise<Verify> {
   if (last?.checkpoint === checkpoint.id) return last.verify;
   const verify = await verifyOn(task, checkpoint, command);
   if (verify.exit === 0) return verify;
+  const advice = !task.config.setup && withoutSetup(checkpoint.changes.map(({ path }) => path));
+  if (advice) task.warn(advice);
   const onBase = async () => (await verifyOn(task, await task.files.checkpoint(origin), command)).exit;
   return { ...verify, baseExit: last?.verify.baseExit ?? (origin === checkpoint.id ? verify.exit : await onBase()) };
 }

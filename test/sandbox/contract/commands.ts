@@ -67,7 +67,7 @@ export function commands(site: Site): void {
     expect(result).toMatchObject({ timedOut: true, output: "PASS\n" });
     expect(result.exit).not.toBe(0);
     await sh(until(over("/tmp/pid")));
-    expect(await run("kill -STOP $$", { timeoutMs: 100 })).toMatchObject({ timedOut: true, exit: 137 });
+    expect(await run("kill -STOP $$", { timeoutMs: 1500 })).toMatchObject({ timedOut: true, exit: 137 });
   });
 
   test("stops a command that is cancelled, and serves the next", async () => {
