@@ -168,3 +168,15 @@ test("the user's own hooks and Codex's run too", async () => {
   await w.run("root");
   expect([w.model.steps("root")[0].last, resultsOf(w)[0].text]).toEqual([holding("from-home"), holding("by-codex")]);
 });
+
+test("each task of a batch is a session of its own", async () => {
+  const w = await world({
+    files: {
+      "batch.yaml": 'tasks: [{ id: one, prompt: "@@one" }]',
+      ...settings({ SessionStart: "true", Stop: "true", SubagentStop: "true", SessionEnd: "true" }),
+    },
+    scripts: { one: [report("Done.")] },
+  });
+  await w.cordon("batch", "batch.yaml", "--json");
+  expect((await hookEvents(w)).map(({ event }) => event)).toEqual(["SessionStart", "Stop", "SessionEnd"]);
+});
