@@ -71,6 +71,7 @@ function withCure(complaint: string, name = ""): string {
       .replace(/\s+/g, " "),
   );
   if (/is invalid\.|Did you mean/.test(text)) return text;
+  if (/^Unknown option '[^']* /.test(text)) return `${text} Put -- before text that starts with a dash.`;
   if (text.startsWith("Too many arguments")) return `${text} Put text that has spaces in quotes.`;
   const isCommand = Object.values(GROUPS).some((entries) => Object.hasOwn(entries, name));
   return `${text} See cordon ${isCommand ? `${name} ` : ""}--help.`;

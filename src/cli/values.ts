@@ -10,7 +10,8 @@ export function money(text: string): number {
     ? bare.replaceAll(",", "")
     : bare.replace(/^(\d+),(\d{1,2})$/, "$1.$2");
   if (new RegExp(`^${NUMBER}$`).test(digits) && Number(digits) > 0) return Number(digits);
-  const eaten = text === "" ? " The shell may have taken $5 for a variable: leave out the $." : "";
+  const eaten =
+    text === "" || text === "0" ? " The shell may have taken $5 or $10 for a variable: leave out the $." : "";
   throw new InvalidArgumentError(`Give dollars above zero, such as 5 or 0.50.${eaten}`);
 }
 

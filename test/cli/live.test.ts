@@ -15,7 +15,7 @@ test("the tree shows each task's tool, and Ctrl-C cancels and keeps the work", a
   expect(screen).toMatch(/- cancelled[\s\S]*Files on cordon\/\w+\n {2}kept[\s\S]*cordon resume/);
   expect(screen).not.toContain("waits for");
   expect(raw).toMatch(COLOUR);
-  expect(raw.lastIndexOf("\x1b[?25h")).toBeGreaterThan(raw.lastIndexOf("\x1b[?25l"));
+  expect(raw).not.toContain("\x1b[?25l");
   expect(w.processes()).toEqual([]);
 });
 

@@ -16,6 +16,7 @@ test.each([
   [["rnu"], /Did you mean run\?/],
   [["run"], /'prompt'.*cordon run --help/],
   [["run", "fix", "the", "tests"], /in quotes/],
+  [["run", "- fix it"], /Put -- before/],
   [["run", " "], /prompt is empty/],
   [["run", "x", "--verfy", "true"], /Did you mean --verify\?/],
   [["run", "x", "--verify", ""], /--verify.*empty/],
@@ -37,6 +38,17 @@ test("no key and no repository are refused in one line", async () => {
   const w = await world();
   expectRefusal(w, await w.start(["run", "x"], { ANTHROPIC_API_KEY: undefined }).done, /Set ANTHROPIC_API_KEY/);
   expectRefusal(w, await w.start(["run", "x"], {}, w.home).done, /git init/);
+});
+
+test("a rejected key and a verify that cannot start are each told once, after the opening line", async () => {
+  const w = await world({ scripts: { root: ["Done."] } });
+  const afterOpening = (outcome) => ({ ...outcome, stderr: outcome.stderr.replace(/^run \w+ .*\n/, "") });
+  expectRefusal(
+    w,
+    afterOpening(await w.start(["run", "@@root"], { ANTHROPIC_API_KEY: "wrong" }).done),
+    /ANTHROPIC_API_KEY/,
+  );
+  expectRefusal(w, afterOpening(await w.run("root", "--verify", "no-such-program")), /no-such-program/);
 });
 
 test("a value given to --env is not repeated", async () => {

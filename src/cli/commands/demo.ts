@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Command } from "commander";
+import { UsageError } from "../../core/errors.js";
 import { shellWord } from "../../core/names.js";
 import { startRun } from "../../library/index.js";
 import { attend } from "../attend.js";
@@ -38,7 +39,8 @@ export default (command: Command) =>
         tell(`${style.bold("Demo:")} a small project has three failing modules. ${live ? LIVE : SCRIPTED}`);
         await attend(Promise.resolve(run), flags);
       } catch (error) {
-        rmSync(folder, { recursive: true, force: true });
+        // After any other fault, the folder may hold work that was paid for.
+        if (error instanceof UsageError) rmSync(folder, { recursive: true, force: true });
         throw error;
       }
       const unlinked = process.env.npm_lifecycle_event === "start" ? "npm link; " : "";

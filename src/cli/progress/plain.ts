@@ -17,6 +17,8 @@ export const plainProgress = ({ info }: RunHandle): ProgressView => ({
   update({ events, view }) {
     const lines = events.flatMap((event) => {
       const telling = tellingOf(event);
+      // A fault in the set-up ends the command with the same words.
+      if (event.type === "turn.stopped" && event.setup && event.task === info.id) return [];
       const isLongWait = event.type === "task.parked" && event.until !== undefined;
       if (!telling || !(telling.state || isLongWait || ALWAYS.has(event.type))) return [];
       const lead = `[${elapsed(event.at - info.createdAt)}] ${shortId(event.task)}`;

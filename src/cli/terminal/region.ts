@@ -1,18 +1,18 @@
-// Lines at the foot of a terminal that are drawn again and again in place.
+// Lines at the foot of a terminal that are drawn again and again in place. It sets no mode of the terminal, not even
+// a hidden cursor, so Ctrl-Z or a kill leaves nothing to mend.
 import { widthOf } from "../views/layout.js";
 
-const [HIDE_CURSOR, SHOW_CURSOR] = ["\x1b[?25l", "\x1b[?25h"];
 const [BEGIN_FRAME, END_FRAME] = ["\x1b[?2026h", "\x1b[?2026l"];
 const [ERASE_LINE, ERASE_BELOW] = ["\x1b[2K", "\x1b[J"];
 
 export class Region {
   readonly #stream: NodeJS.WriteStream;
-  readonly #restore = () => this.draw([]);
+  readonly #erase = () => this.draw([]);
   #shown: string[] = [];
 
   constructor(stream: NodeJS.WriteStream) {
     this.#stream = stream;
-    process.on("exit", this.#restore);
+    process.on("exit", this.#erase);
   }
 
   /** Each of `lines` must fit the terminal's width. `above` is printed first, for good. */
@@ -24,13 +24,12 @@ export class Region {
     const back = rows > 0 ? `\r\x1b[${rows}A` : "\r";
     const wipe = above.length > 0 ? ERASE_BELOW : "";
     const text = [...above, ...lines].map((line) => `${ERASE_LINE}${line}\n`).join("");
-    const cursor = lines.length > 0 ? HIDE_CURSOR : SHOW_CURSOR;
-    this.#stream.write(BEGIN_FRAME + back + wipe + text + ERASE_BELOW + cursor + END_FRAME);
+    this.#stream.write(BEGIN_FRAME + back + wipe + text + ERASE_BELOW + END_FRAME);
     this.#shown = lines;
   }
 
   close(): void {
-    this.#restore();
-    process.off("exit", this.#restore);
+    this.#erase();
+    process.off("exit", this.#erase);
   }
 }

@@ -60,7 +60,7 @@ export function tellingOf(event: Event): Telling | undefined {
     case "model.failed":
       return event.retryAt
         ? tell("model", `trying again in ${after(event, event.retryAt)}: ${event.error}`, "interrupted")
-        : tell("model", event.error, "failed");
+        : tell("model", event.error);
     case "model.tool_requested":
       return tell("call", `${event.receipt} ${callInBrief(event.tool, event.input)}`);
     case "permission.decided":

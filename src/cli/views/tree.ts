@@ -52,7 +52,7 @@ const stateOf = ({ state, waitsFor }: TaskView) =>
 function activity(style: Style, task: TaskView, now: number): string {
   const { state, waitsFor, until, tools, sentBack, children } = task;
   const [call] = tools;
-  if (waitsFor === "approval") return style.yellow("needs approval");
+  if (waitsFor === "approval") return style.yellow(`asks: cordon approve ${task.id}`);
   if (waitsFor === "children")
     return style.dim(`waits for ${children.filter(({ outcome }) => !outcome).length} of ${children.length}`);
   if (waitsFor) return style.dim(dotted(`waits for ${waitsFor}`, until !== undefined && elapsed(until - now)));
