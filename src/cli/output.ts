@@ -11,9 +11,16 @@ stdout.on("error", (error) => {
 });
 stderr.on("error", () => {});
 
+export const ON_GITHUB = process.env.GITHUB_ACTIONS === "true";
+
+/** GitHub's runner obeys a line that starts with `::`, however far it is indented, and `##[` anywhere. */
+const defused = (text: string): string =>
+  text.replace(/^((?:[^\S\n]|\p{Cf})*:)(?=\p{Cf}*:)/gmu, "$1 ").replace(/(#\p{Cf}*#)(?=\p{Cf}*\[)/gu, "$1 ");
+
 /** Lines that a view has made, and so has already made safe. */
 export function print(lines: readonly string[], stream: NodeJS.WriteStream = stdout): void {
-  if (lines.length > 0) stream.write(`${lines.join("\n")}\n`);
+  const text = `${lines.join("\n")}\n`;
+  if (lines.length > 0) stream.write(ON_GITHUB ? defused(text) : text);
 }
 
 /** A result of one line. */
@@ -21,10 +28,10 @@ export const say = (text: string): void => print([plain(text)]);
 
 export const note = (text: string): void => print([plain(text)], stderr);
 
-/** JSON leaves some characters that terminals obey as they are, so those are escaped too. */
+/** JSON leaves some characters that terminals and CI logs obey as they are, so those are escaped too. */
 export const toJson = (value: unknown, indent?: number): string =>
   JSON.stringify(value, null, indent).replace(
-    /[\u007f-\u009f\u202a-\u202e\u2066-\u2069]/g,
+    /[\u007f-\u009f\u2028-\u202e\u2066-\u2069]|#(?=\p{Cf}*#\p{Cf}*\[)/gu,
     (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
   );
 

@@ -24,5 +24,6 @@ export const Planned = z.object({
 });
 export type Planned = z.infer<typeof Planned>;
 
+/** Each task comes after all that it needs. */
 export const Plan = z.object({ tasks: z.array(Planned).max(MOST_PLANNED) });
 export type Plan = z.infer<typeof Plan>;

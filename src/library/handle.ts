@@ -73,7 +73,10 @@ export class Handle<Data> implements RunHandle<Data> {
 
   async send(text: string, task?: string): Promise<void> {
     checkText("message", text);
-    await this.steering.steer({ kind: "send", task: (await this.#task(task)).id, text });
+    const { id, state } = await this.#task(task);
+    if (state === "skipped")
+      throw new UsageError(`${id} never started, so it reads nothing. Try \`cordon resume ${this.id}\`.`);
+    await this.steering.steer({ kind: "send", task: id, text });
   }
 
   async answer(given: string, answer: Answer): Promise<void> {
@@ -89,7 +92,7 @@ export class Handle<Data> implements RunHandle<Data> {
 
   async cancel(task?: string): Promise<void> {
     const target = task === undefined ? undefined : await this.#task(task);
-    if (target?.parent && target.outcome) return;
+    if (target?.parent && (target.outcome || target.state === "skipped")) return;
     await this.steering.steer({ kind: "cancel", task: target?.id ?? this.id });
   }
 

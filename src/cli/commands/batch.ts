@@ -1,19 +1,19 @@
 import type { Command } from "commander";
 import { planBatch, startBatch } from "../../library/index.js";
-import { attend } from "../attend.js";
+import { attendForCi, type OutputFlags, outputFlags } from "../ci/outputs.js";
 import { type RunFlags, runFlags, runOptions } from "../flags.js";
 import { print, printJson } from "../output.js";
 import { styleOf } from "../views/style.js";
 
 export default (command: Command) =>
-  runFlags(command, "the agent of tasks that name none (default: implementer)")
+  outputFlags(runFlags(command, "the agent of tasks that name none (default: implementer)"))
     .argument("<file>", "a batch file, in YAML or JSON")
     .option("--dry-run", "print every task with its grant, and start nothing")
-    .action(async (file: string, flags: RunFlags & { dryRun?: boolean }) => {
+    .action(async (file: string, flags: RunFlags & OutputFlags & { dryRun?: boolean }) => {
       // A batch never prompts: nobody could keep up with the questions of a hundred tasks.
       const approvals = flags.approvals === "wait" ? "wait" : "deny";
       const options = { ...runOptions({ ...flags, approvals }), file };
-      if (!flags.dryRun) return void (await attend(startBatch(options), flags));
+      if (!flags.dryRun) return attendForCi(() => startBatch(options), flags);
       const plan = await planBatch(options);
       if (flags.json) printJson(plan);
       else print((await import("../views/plan.js")).planView(styleOf(), plan));

@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { resumeRun } from "../../library/index.js";
-import { attend } from "../attend.js";
+import { attendForCi, type OutputFlags, outputFlags } from "../ci/outputs.js";
 import {
   budgetOf,
   detachFlag,
@@ -15,8 +15,8 @@ import {
 } from "../flags.js";
 
 export default (command: Command) =>
-  jsonFlag(detachFlag(hostFlags(limitFlags(command))))
+  outputFlags(jsonFlag(detachFlag(hostFlags(limitFlags(command)))))
     .addArgument(runArgument())
-    .action(async (ref: string, flags: JsonFlag & HostFlags & LimitFlags) => {
-      await attend(resumeRun(ref, { ...hostOptions(flags), budget: budgetOf(flags) }), flags);
+    .action(async (ref: string, flags: JsonFlag & HostFlags & LimitFlags & OutputFlags) => {
+      await attendForCi(() => resumeRun(ref, { ...hostOptions(flags), budget: budgetOf(flags) }), flags);
     });

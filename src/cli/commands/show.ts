@@ -2,6 +2,7 @@ import { type Command, Option } from "commander";
 import { type OpenedReceipt, openRun, UsageError } from "../../library/index.js";
 import { siteOf } from "../../orchestrator/site.js";
 import { printReport } from "../attend.js";
+import { checkOutputs, type OutputFlags, outputFlags, writeOutputs } from "../ci/outputs.js";
 import { type JsonFlag, jsonFlag, taskArgument } from "../flags.js";
 import { note, print, printJson, say } from "../output.js";
 import { taskOf } from "../refs.js";
@@ -10,13 +11,15 @@ import { taskView } from "../views/report.js";
 import { callInBrief, dotted, styleOf } from "../views/style.js";
 
 export default (command: Command) =>
-  jsonFlag(command)
+  outputFlags(jsonFlag(command))
     .addArgument(taskArgument())
     .argument("[receipt]", "one of that task's receipts, such as r3")
     .addOption(new Option("--html", "print the dashboard's view as one self-contained page").conflicts("json"))
-    .action(async (ref: string, receipt: string | undefined, flags: JsonFlag & { html?: boolean }) => {
+    .action(async (ref: string, receipt: string | undefined, flags: JsonFlag & OutputFlags & { html?: boolean }) => {
       if (flags.html && receipt) throw new UsageError("--html prints a whole run. Leave out the receipt.");
+      checkOutputs(flags);
       const run = await openRun(ref);
+      if (flags.junit || flags.markdown) await writeOutputs(run, await run.report(), flags);
       const { id } = await taskOf(run, ref);
       if (flags.html) return printPage(id);
       if (receipt) {
@@ -32,7 +35,8 @@ export default (command: Command) =>
 
 async function printPage(task: string): Promise<void> {
   const { snapshotPage } = await import("../../orchestrator/dashboard/snapshot.js");
-  print([await snapshotPage(siteOf({ onNotice: note }), task, { tellingOf, callInBrief })]);
+  // Not through `print`, which on GitHub alters what looks like a command to the runner.
+  process.stdout.write(`${await snapshotPage(siteOf({ onNotice: note }), task, { tellingOf, callInBrief })}\n`);
 }
 
 function printReceipt({ receipt, tool, command, outcome, exit, timedOut, output }: OpenedReceipt): void {

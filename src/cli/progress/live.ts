@@ -20,7 +20,7 @@ const FRAME_MS = 100;
 const MOST_ROWS = 40;
 /** A stream of remarks would push the tree about. The report and the trace have them all. */
 const MOST_REMARKS = 20;
-const REMARKABLE = new Set(["sent back", "denied", "conflict", "warning", "worker", "model"]);
+const REMARKABLE = new Set(["sent back", "denied", "conflict", "dropped", "warning", "worker", "model"]);
 const ANSWERS: Record<Answer, string[]> = { once: ["o", "y", "yes"], always: ["a"], no: ["n"] };
 
 export class LiveProgress implements ProgressView {

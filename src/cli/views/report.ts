@@ -1,5 +1,6 @@
 // A run's report, and one task's, for people.
 import { lineageOf } from "../../core/ids.js";
+import { MERGE_QUEUE } from "../../core/plan.js";
 import type { Denial, Report, TaskReport, Usage } from "../../core/report.js";
 import { count, dollars, oneLine } from "../../core/text.js";
 import { claimLines, verifyLines } from "./claims.js";
@@ -11,12 +12,13 @@ const LISTED = 30;
 
 export function reportView(style: Style, report: Report): string[] {
   const { run, tasks, usage, data } = report;
+  const agents = tasks.filter(({ agent }) => agent !== MERGE_QUEUE);
   const bullets = (items: string[], bullet = "•") => items.flatMap((item) => hang(style, `  ${bullet} `, quoted(item)));
   return [
-    ...headline(style, report, dotted(`run ${run}`, count(tasks.length, "task"), spending(usage))),
+    ...headline(style, report, dotted(`run ${run}`, count(agents.length, "task"), spending(usage))),
     ...findings(style, report, tasks),
     ...section(style, "Data", data === undefined ? [] : hang(style, "  ", quoted(JSON.stringify(data, null, 2)))),
-    ...section(style, "Tasks", tasks.length > 1 ? taskLines(style, tasks) : []),
+    ...section(style, "Tasks", tasks.length > 1 ? taskLines(style, agents) : []),
     ...section(style, report.branch ? `Files on ${report.branch}` : "Files", fileLines(style, report.files)),
     ...section(style, "Work that was not merged", keptLines(style, tasks)),
     ...section(style, "Risks", bullets(report.risks)),
@@ -129,7 +131,9 @@ const denialLines = (style: Style, denials: Denial[]): string[] =>
     ...(reason && reason !== rule ? hang(style, "    ", style.dim(oneLine(reason, 500))) : []),
   ]);
 
-function nextSteps({ run, status, branch, approvals }: Report): [string, string][] {
+function nextSteps({ run, status, branch, approvals, tasks }: Report): [string, string][] {
+  const batch = tasks[0]?.agent === MERGE_QUEUE;
+  const telling = tasks.find((task) => task.parent && task.status !== "completed") ?? tasks[1];
   const steps: [applies: unknown, command: string, purpose: string][] = [
     [approvals[0], `cordon approve ${approvals[0]?.id}`, "allow the call, or refuse it with cordon deny"],
     [status === "running", `cordon watch ${run}`, "follow it to its end"],
@@ -139,7 +143,13 @@ function nextSteps({ run, status, branch, approvals }: Report): [string, string]
     [status === "cancelled" || status === "interrupted", `cordon resume ${run}`, "carry on where it stopped"],
     [status === "limit", `cordon resume ${run}`, "carry on, with --max-usd, --max-steps or --timeout"],
     [status === "blocked", `cordon resume ${run}`, "try again"],
-    [["completed", "failed", "unverified", "blocked"].includes(status), `cordon send ${run} "..."`, "follow up"],
+    [batch && status === "failed", `cordon resume ${run}`, "try again what did not land"],
+    [batch && telling, `cordon show ${telling?.id}`, "read a task's claims"],
+    [
+      !batch && ["completed", "failed", "unverified", "blocked"].includes(status),
+      `cordon send ${run} "..."`,
+      "follow up",
+    ],
     [status !== "completed", `cordon trace ${run}`, "see each step"],
   ];
   return steps.filter(([applies]) => applies).map(([, command, purpose]) => [command, purpose]);

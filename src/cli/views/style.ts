@@ -18,6 +18,9 @@ export function styleOf(stream: NodeJS.WriteStream = process.stdout): Style {
   return { ...pc.createColors(coloured), width: stream.isTTY ? stream.columns || 80 : Number.POSITIVE_INFINITY };
 }
 
+/** For files. */
+export const UNSTYLED: Style = { ...pc.createColors(false), width: Number.POSITIVE_INFINITY };
+
 export type State = TaskReport["status"] | Verdict | "waiting";
 
 const MARKS: Record<State, [mark: string, colour: "green" | "red" | "yellow" | "cyan" | "dim"]> = {

@@ -1,8 +1,10 @@
 // One frame of the live tree.
+import { MERGE_QUEUE } from "../../core/plan.js";
 import { dollars, oneLine } from "../../core/text.js";
 import type { RunInfo } from "../../library/types.js";
 import type { RunView, TaskView } from "../../orchestrator/view.js";
 import { cut, pad, widthOf } from "./layout.js";
+import { queueBar } from "./queue.js";
 import { callInBrief, dotted, elapsed, mark, type Style, tint } from "./style.js";
 
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
@@ -15,7 +17,7 @@ export function treeView(
   rows: number,
   now: number,
 ): string[] {
-  const shown = mostTelling(view, Math.max(1, rows - 2));
+  const shown = mostTelling(view, Math.max(1, rows - (view.queue ? 3 : 2)));
   const branches = branchesOf(view.root, shown, "", "");
   const names = branches.map(({ task, twig }) => {
     const sign =
@@ -43,7 +45,8 @@ export function treeView(
     ...Object.entries(view.counts).map(([state, n]) => n > 0 && `${n} ${state}`),
     hidden > 0 && `${hidden} not shown`,
   );
-  return [...lines, "", style.dim(cut(totals, width))].slice(0, Math.max(1, rows));
+  const bar = view.queue ? [cut(queueBar(style, view.queue, width), width)] : [];
+  return [...lines, "", ...bar, style.dim(cut(totals, width))].slice(0, Math.max(1, rows));
 }
 
 const stateOf = ({ state, waitsFor }: TaskView) =>
@@ -57,6 +60,7 @@ function activity(style: Style, task: TaskView, now: number): string {
     return style.dim(`waits for ${children.filter(({ outcome }) => !outcome).length} of ${children.length}`);
   if (waitsFor) return style.dim(dotted(`waits for ${waitsFor}`, until !== undefined && elapsed(until - now)));
   if (state !== "running") return tint(style, stateOf(task), state);
+  if (task.agent === MERGE_QUEUE) return "merges and verifies";
   if (!call) return style.dim(sentBack > 0 ? "sent back, thinking" : "thinking");
   if (call.tool === "Report") return "checking its report";
   return callInBrief(call.tool, call.input) + (tools.length > 1 ? style.dim(` +${tools.length - 1}`) : "");

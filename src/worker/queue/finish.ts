@@ -1,14 +1,14 @@
 // A batch's ending, with every task accounted for.
-import { childId } from "../../core/ids.js";
-import type { Plan } from "../../core/plan.js";
-import type { Ending, Verify } from "../../core/report.js";
+
+import type { Ending, Status, Verify } from "../../core/report.js";
 import { count, oneLine, some } from "../../core/text.js";
+import type { Child } from "../task/children.js";
 import type { Task } from "../task/task.js";
 import { judge } from "./judge.js";
-import { drop } from "./schedule.js";
+import { drop, type Slot } from "./schedule.js";
 
 /** With `stop`, the batch was cut short. */
-export async function finish(task: Task, plan: Plan, stop?: Ending): Promise<void> {
+export async function finish(task: Task, plan: Slot[], stop?: Ending): Promise<void> {
   const { children, queue, files } = task.state;
   const command = task.brief.verify;
   const known = queue.verdicts.get(files.checkpoint.id)?.at(-1) ?? null;
@@ -16,21 +16,31 @@ export async function finish(task: Task, plan: Plan, stop?: Ending): Promise<voi
   const baseExit = queue.verdicts.get(task.brief.checkpoint)?.at(-1)?.exit;
   const verify = final && final.exit !== 0 ? { ...final, baseExit } : final;
 
-  const missing: string[] = [];
-  for (const planned of plan.tasks) {
-    const id = childId(task.id, planned.name);
-    const child = children.get(id);
-    if (child?.reported) continue;
-    missing.push(planned.name);
-    if (queue.dropped.has(id)) continue;
-    if (!child) drop(task, { id, ...planned }, "skipped", "The batch stopped before it started.");
-    else if (stop && child.outcome?.status === "completed")
-      drop(task, child, stop.status, "The batch stopped before its change landed.");
-  }
-
-  const landed = `${plan.tasks.length - missing.length} of ${count(plan.tasks.length, "task")} landed.`;
+  dropTheRest(task, plan, stop?.status ?? "failed");
+  const missing = plan.filter(({ id }) => !children.get(id)?.reported).map(({ name }) => name);
+  const landed = `${plan.length - missing.length} of ${count(plan.length, "task")} landed.`;
   const summary = missing.length > 0 ? `${landed} These did not: ${some(missing, 20)}.` : landed;
-  task.journal.add({ type: "turn.stopping", ...(stop ?? verdictOf(missing, verify)), summary, verify });
+  const ending = stop ?? faultOfSetUp(children.all) ?? verdictOf(missing, verify);
+  task.journal.add({ type: "turn.stopping", ...ending, summary, verify });
+}
+
+/** Says why of the tasks that have no bad ending of their own to show. */
+export function dropTheRest(task: Task, plan: Slot[], status: Status): void {
+  const { children, queue } = task.state;
+  for (const slot of plan) {
+    const child = children.get(slot.id);
+    if (child?.reported || queue.dropped.has(slot.id)) continue;
+    if (!child) drop(task, slot, "skipped", "The batch stopped before it started.");
+    else if (child.outcome?.status === "completed")
+      drop(task, child, status, "The batch stopped before its change landed.");
+  }
+}
+
+/** What stopped every task, such as a rejected key, is the batch's fault and not theirs. */
+function faultOfSetUp(children: Child[]): Ending | undefined {
+  const first = children[0]?.outcome;
+  if (!first || !children.every(({ outcome }) => outcome?.setup)) return undefined;
+  return { status: "failed", reason: first.reason, setup: true };
 }
 
 function verdictOf(missing: string[], verify: Verify | null): Ending {

@@ -1,41 +1,49 @@
 // The root of a batch: it starts the plan's tasks, and lands their changes only while the merged tree passes.
+import { childId } from "../../core/ids.js";
 import { Plan } from "../../core/plan.js";
 import { oneLine } from "../../core/text.js";
+import { LeaseLost } from "../../store/store.js";
 import { resumeChildren } from "../delegation/collect.js";
 import { readMail } from "../task/inbox.js";
 import { Park, Stop } from "../task/signals.js";
 import type { Task } from "../task/task.js";
 import { checkSandbox } from "../verify/gate.js";
-import { finish } from "./finish.js";
+import { dropTheRest, finish } from "./finish.js";
 import { judge } from "./judge.js";
 import { runRound, waitingChanges } from "./round.js";
-import { startReady, takeReturns } from "./schedule.js";
+import { type Slot, startReady, takeReturns } from "./schedule.js";
 
 const ROUND = { changes: 16, waitMs: 30_000 };
 
-const plans = new WeakMap<object, Plan>();
+const plans = new WeakMap<object, Slot[]>();
+
+async function planOf(task: Task, blob: string): Promise<Slot[]> {
+  const { tasks } = Plan.parse(JSON.parse((await task.files.blob(blob)).toString()));
+  return tasks.map((planned) => ({ ...planned, id: childId(task.id, planned.name) }));
+}
 
 export async function runQueue(task: Task, blob: string): Promise<void> {
-  const plan = plans.get(task.state) ?? Plan.parse(JSON.parse((await task.files.blob(blob)).toString()));
+  const plan = plans.get(task.state) ?? (await planOf(task, blob));
   plans.set(task.state, plan);
   try {
+    if (!task.state.queue.opened) task.journal.add({ type: "queue.opened", tasks: plan.length });
     task.signal.throwIfAborted();
-    if (!task.state.queue.opened) {
+    if (task.state.children.all.length === 0) {
       await checkSandbox(task);
       await task.box.close();
-      task.journal.add({ type: "queue.opened", tasks: plan.tasks.length });
     }
     while (await advance(task, plan));
     await finish(task, plan);
   } catch (thrown) {
     const error = task.signal.aborted ? task.signal.reason : thrown;
-    if (error instanceof Stop) await finish(task, plan, error.ending);
-    else throw error;
+    if (error instanceof Stop) return finish(task, plan, error.ending);
+    if (!(error instanceof Park || error instanceof LeaseLost)) dropTheRest(task, plan, "failed");
+    throw error;
   }
 }
 
 /** Does the next piece of work, and says whether there may be more. Throws `Park` when it must wait for children. */
-async function advance(task: Task, plan: Plan): Promise<boolean> {
+async function advance(task: Task, plan: Slot[]): Promise<boolean> {
   const { state, journal } = task;
   await journal.flush();
   task.signal.throwIfAborted();
@@ -69,7 +77,11 @@ async function gateOf(task: Task): Promise<string | undefined> {
   const { verify, checkpoint } = task.brief;
   if (!verify) return undefined;
   const { exit } = await judge(task, await task.files.checkpoint(checkpoint), [], verify, { confirm: true });
-  if (exit === 0) return verify;
+  if (exit === 0) {
+    // If the base failed before a resume, changes landed unchecked, and no later one may be blamed for theirs.
+    const landed = await judge(task, task.state.files.checkpoint, [], verify, { confirm: true });
+    return landed.exit === 0 ? verify : undefined;
+  }
   task.warn(
     `verify already fails on the base (\`${oneLine(verify)}\` exited with ${exit}), so only the final tree must pass it.`,
   );

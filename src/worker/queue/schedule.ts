@@ -2,8 +2,7 @@
 import { findAgent } from "../../core/config.js";
 import { UsageError } from "../../core/errors.js";
 import type { Fact } from "../../core/events.js";
-import { childId } from "../../core/ids.js";
-import type { Plan, Planned } from "../../core/plan.js";
+import type { Planned } from "../../core/plan.js";
 import { clip, clipMiddle } from "../../core/text.js";
 import { resumeChild } from "../delegation/follow-up.js";
 import { briefChild, startChild } from "../delegation/start.js";
@@ -13,6 +12,9 @@ import type { Task } from "../task/task.js";
 /** Enough to keep workers busy during a round, and few enough that a cancellation is quick. */
 const LEAST_UNDER_WAY = 256;
 const SUMMARY_CHARACTERS = { one: 2000, all: 60_000 };
+
+/** A planned task, with the id that it has in this run. */
+export type Slot = Planned & { id: string };
 
 export function drop(
   task: Task,
@@ -37,55 +39,59 @@ export async function takeReturns(task: Task): Promise<void> {
     const { id, outcome } = child;
     if (!outcome || child.reported || child.interrupted || queue.dropped.has(id)) continue;
     if (outcome.status === "completed") {
-      if (!hasUnmergedChanges(child)) task.journal.add({ type: "subagent.reported", child: id });
+      if (hasUnmergedChanges(child)) continue;
+      if (queue.rejected.has(id)) task.warn(`${id} was sent back, and then had no change left to land.`);
+      task.journal.add({ type: "subagent.reported", child: id });
     } else if (queue.retries.has(id)) await resumeChild(task, child);
     else drop(task, child, outcome.status, outcome.reason);
   }
 }
 
-export async function startReady(task: Task, plan: Plan): Promise<void> {
+/** One pass is enough, since the plan has each task after those that it needs. */
+export async function startReady(task: Task, plan: Slot[]): Promise<void> {
   const { children, queue } = task.state;
-  const idOf = ({ name }: Planned) => childId(task.id, name);
-  const unstarted = plan.tasks.filter((one) => !children.get(idOf(one)) && !queue.dropped.has(idOf(one)));
-  if (unstarted.length === 0) return;
-
-  const unlanded = new Set(plan.tasks.filter((one) => !children.get(idOf(one))?.reported).map(({ entry }) => entry));
-  const lost = new Map(plan.tasks.filter((one) => queue.dropped.has(idOf(one))).map((one) => [one.entry, one.name]));
   const most = Math.max(
     LEAST_UNDER_WAY,
     2 * task.worker.concurrency * (task.worker.fleet ? await task.worker.store.workers() : 1),
   );
   let room = most - children.running.length;
   const backgrounds = new Map<string, string>();
+  // Entries with a task that has not landed, and those with one that will not, each with that task's name.
+  const [unlanded, lost] = [new Set<string>(), new Map<string, string>()];
 
-  for (const planned of unstarted) {
-    const { needs, name, entry, ...assignment } = planned;
-    const id = idOf(planned);
-    const missing = needs.map((need) => lost.get(need)).find(Boolean);
-    if (missing) {
-      drop(task, { id, ...planned }, "skipped", `It needs ${missing}, which did not land.`);
-      // Those that need this one may come earlier in the plan.
-      if (!lost.has(entry)) return startReady(task, plan);
-    } else if (room > 0 && !needs.some((need) => unlanded.has(need))) {
-      const agent = findAgent(task.config, planned.agent);
-      if (!agent) throw new UsageError(`The plan names the agent ${planned.agent}, which this run lacks.`);
-      const key = JSON.stringify(needs);
-      if (needs.length > 0 && !backgrounds.has(key)) backgrounds.set(key, summariesOf(task, plan, needs));
-      const checkpoint = needs.length > 0 ? task.publish(task.state.files.checkpoint) : task.brief.checkpoint;
-      startChild(task, briefChild(task, { ...assignment, id, agent, checkpoint, background: backgrounds.get(key) }), {
-        planned: true,
-      });
-      room--;
+  function start({ needs, name, entry, ...assignment }: Slot): void {
+    const agent = findAgent(task.config, assignment.agent);
+    if (!agent) throw new UsageError(`The plan names the agent ${assignment.agent}, which this run lacks.`);
+    const key = needs.join();
+    if (key && !backgrounds.has(key)) backgrounds.set(key, summariesOf(task, plan, needs));
+    const checkpoint = key ? task.publish(task.state.files.checkpoint) : task.brief.checkpoint;
+    const briefed = briefChild(task, { ...assignment, agent, checkpoint, background: backgrounds.get(key) });
+    // What the plan asks for and cannot have was said when it was made.
+    startChild(task, task.worker.fleet ? briefed : { ...briefed, warnings: [] }, { planned: true });
+    room--;
+  }
+
+  for (const slot of plan) {
+    const { id, name, entry, needs } = slot;
+    const child = children.get(id);
+    if (child?.reported) continue;
+    if (!child && !queue.dropped.has(id)) {
+      const missing = needs.find((need) => lost.has(need));
+      if (missing) drop(task, slot, "skipped", `It needs ${lost.get(missing)}, which did not land.`);
+      else if (room > 0 && !needs.some((need) => unlanded.has(need))) start(slot);
     }
+    unlanded.add(entry);
+    if (queue.dropped.has(id)) lost.set(entry, name);
   }
 }
 
 /** Gives the blob. */
-function summariesOf(task: Task, plan: Plan, needs: string[]): string {
-  const summaries = plan.tasks
-    .filter(({ entry }) => needs.includes(entry))
-    .map(({ name }) => {
-      const summary = task.state.children.get(childId(task.id, name))?.outcome?.summary ?? "";
+function summariesOf(task: Task, plan: Slot[], needs: string[]): string {
+  const needed = new Set(needs);
+  const summaries = plan
+    .filter(({ entry }) => needed.has(entry))
+    .map(({ id, name }) => {
+      const summary = task.state.children.get(id)?.outcome?.summary ?? "";
       return `<task name="${name}">\n${clip(summary, SUMMARY_CHARACTERS.one)}\n</task>`;
     });
   const text = `Your files hold the work of these earlier tasks:\n${clipMiddle(summaries.join("\n"), SUMMARY_CHARACTERS.all)}`;

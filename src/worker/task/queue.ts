@@ -32,17 +32,23 @@ export class Queue {
         break;
       case "subagent.started":
       case "subagent.continued":
-        this.dropped.delete(event.child);
+        // Those that were skipped for want of it may now get their turn.
+        if (this.dropped.delete(event.child)) this.#unskip();
         this.retries.delete(event.child);
         break;
       case "turn.started":
-        for (const [child, { status }] of this.dropped) {
-          if (event.cause === "resume") this.retries.add(child);
-          if (event.cause === "resume" || status === "skipped") this.dropped.delete(child);
+        this.#unskip();
+        if (event.cause === "resume") {
+          for (const child of this.dropped.keys()) this.retries.add(child);
+          this.dropped.clear();
         }
         // What failed may have been mended outside the tree, as by a new image.
         for (const [checkpoint, runs] of this.verdicts) if (runs.at(-1)?.exit !== 0) this.verdicts.delete(checkpoint);
         break;
     }
+  }
+
+  #unskip(): void {
+    for (const [child, { status }] of this.dropped) if (status === "skipped") this.dropped.delete(child);
   }
 }
