@@ -15,6 +15,7 @@ import type { Recorder } from "./recorder.js";
 import { ABANDONED, interrupted, reportOf } from "./report.js";
 import type { Site } from "./site.js";
 import { type Action, perform } from "./steer.js";
+import { traceRun } from "./telemetry/trace.js";
 import { causeOf, unlessAborted, watchVenue } from "./trouble.js";
 import type { Crew, Venue } from "./venue.js";
 import type { RunView } from "./view.js";
@@ -50,7 +51,10 @@ export class Host {
   constructor(private readonly hosting: Hosting) {
     const gone = new AbortController();
     this.gone = gone.signal;
-    this.ended = this.#host().finally(() => gone.abort());
+    const trace = traceRun(hosting.site, hosting.archive, hosting.run);
+    this.ended = this.#host()
+      .finally(() => trace?.close())
+      .finally(() => gone.abort());
     this.ended.catch(() => {});
   }
 

@@ -28,6 +28,10 @@ export type RunRecord = z.infer<typeof RunRecord>;
 const Landed = z.record(z.string(), z.object({ ref: z.string(), commit: Oid }));
 export type Landed = z.infer<typeof Landed>;
 
+/** The trace that the run was started in, and how many entries of its log a collector has the spans of. */
+const TraceMark = z.object({ traceparent: z.string().optional(), tracestate: z.string().optional(), sent: z.number() });
+export type TraceMark = z.infer<typeof TraceMark>;
+
 export const runsFolder = (home: string): string => join(home, "runs");
 
 export class Archive {
@@ -162,6 +166,15 @@ export class Archive {
 
   saveLanded(refs: Landed): void {
     writeJson(this.#path("refs.json"), refs);
+  }
+
+  traceMark(): TraceMark | undefined {
+    return this.#read("trace.json", TraceMark);
+  }
+
+  /** A run whose set-up was faulty may be gone by now. */
+  saveTraceMark(mark: TraceMark): void {
+    ifPresent(() => writeJson(this.#path("trace.json"), mark));
   }
 
   /** The run is gone at once, and its files follow. */
