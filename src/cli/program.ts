@@ -10,6 +10,7 @@ const GROUPS: Record<string, Record<string, Entry>> = {
   "Start work:": {
     run: ["hand a job to a team of sandboxed agents", () => import("./commands/run.js")],
     batch: ["run the many tasks of a file, and land them through a merge queue", () => import("./commands/batch.js")],
+    mcp: ["let Claude Code, Codex or another MCP client start runs", () => import("./commands/mcp.js")],
     worker: ["do the work of a shared Redis", () => import("./commands/worker.js")],
   },
   "Follow and steer a run:": {

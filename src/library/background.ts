@@ -5,7 +5,7 @@ import { messageOf, UsageError } from "../core/errors.js";
 import type { Host } from "../orchestrator/host.js";
 import { findRun } from "../orchestrator/runs.js";
 import { siteOf } from "../orchestrator/site.js";
-import type { Errand, Reply } from "./detach.js";
+import type { Reply, Sent } from "./detach.js";
 import { startHere } from "./start.js";
 import { Steering } from "./steering.js";
 
@@ -15,7 +15,7 @@ const REJECTION_MS = 1500;
 const reply = (message: Reply) =>
   new Promise<void>((resolve) => (process.connected ? process.send?.(message, () => resolve()) : resolve()));
 
-async function begin(errand: Errand): Promise<{ run: string; steering: Steering }> {
+async function begin(errand: Sent): Promise<{ run: string; steering: Steering }> {
   const site = siteOf({ ...errand.options, onNotice: (notice) => void reply({ notice }) });
   if (errand.kind === "steer") {
     const steering = new Steering(site, await findRun(site, errand.run), errand.options);
@@ -26,7 +26,7 @@ async function begin(errand: Errand): Promise<{ run: string; steering: Steering 
     errand.kind === "batch"
       ? await (await import("./batch.js")).startBatchHere(site, errand.options)
       : await startHere(site, errand.options);
-  if (found.record.sandbox !== "remote") await setUp(host);
+  if (!errand.eager && found.record.sandbox !== "remote") await setUp(host);
   host.disposable = false;
   return { run: found.archive.id, steering: new Steering(site, found, errand.options, host) };
 }

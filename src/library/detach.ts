@@ -11,6 +11,9 @@ export type Errand =
   | { kind: "batch"; options: BatchOptions }
   | { kind: "steer"; run: string; action: Action; options: HostOptions };
 
+/** `eager`: reply without waiting for the set-up to prove sound. */
+export type Sent = Errand & { eager: boolean };
+
 export type Reply = { notice: string } | { run: string } | { error: string; usage: boolean };
 
 /** Gives the run's id once the background process has it under way, or rejects as that process did. */
@@ -22,7 +25,11 @@ export function detach({ cwd, env, notify }: Site, errand: Errand): Promise<stri
     stdio: ["ignore", "ignore", "ignore", "ipc"],
   });
   // The errand may hold a password, so it is no argument.
-  child.send({ ...errand, options: { ...errand.options, cwd, env, detach: false } });
+  child.send({
+    ...errand,
+    options: { ...errand.options, cwd, env, detach: false },
+    eager: errand.options.detach === "now",
+  });
   return new Promise((resolve, reject) => {
     let failure: Error | undefined;
     child.on("error", reject);

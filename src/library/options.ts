@@ -1,5 +1,6 @@
 // Checks what a caller passed, so that a slip is a `UsageError` before anything starts.
-import type { z } from "zod";
+
+import { z } from "zod";
 import { Resources } from "../core/config.js";
 import { messageOf, UsageError } from "../core/errors.js";
 import { isReserved } from "../core/grant/access.js";
@@ -15,6 +16,8 @@ const MAX_TEXT = 1_000_000;
 
 const Narrowing = SandboxLimits.extend({
   permissions: Permissions.pick({ ask: true, deny: true }).strict().optional(),
+  budget: Budget.strict().optional(),
+  verify: z.string().optional(),
 }).strict();
 
 export const usualRedis = (env: Env): string | undefined => env.CORDON_REDIS_URL?.trim() || undefined;

@@ -1,15 +1,16 @@
 // The library's public types.
 import type { Event } from "../core/events.js";
-import type { Budget, Permissions, SandboxLimits } from "../core/limits.js";
+import type { Budget } from "../core/limits.js";
 import type { Answer } from "../core/mail.js";
 import type { Env } from "../core/places.js";
 import type { Report, RunStatus, Usage } from "../core/report.js";
 import type { Approvals } from "../core/run.js";
+import type { Narrowing } from "../orchestrator/draft.js";
 import type { OpenedReceipt } from "../orchestrator/evidence.js";
 import type { RunView } from "../orchestrator/view.js";
 
 export type { Collected } from "../orchestrator/gc.js";
-export type { OpenedReceipt };
+export type { Narrowing, OpenedReceipt };
 
 export interface Place {
   /** A folder in the git repository to act on. Default: the process's. */
@@ -28,8 +29,11 @@ export interface HostOptions extends Place {
   image?: string;
   /** How many tasks work at once. Default: 16. */
   concurrency?: number;
-  /** Host the run in a background process, which outlives this one and ends with the run. */
-  detach?: boolean;
+  /**
+   * Host the run in a background process, which outlives this one and ends with the run.
+   * With `now`, `startRun` does not wait for the set-up to prove sound, so a fault in it ends the run as `failed`.
+   */
+  detach?: boolean | "now";
   /** Takes lines for a person, such as that no worker is listening. */
   onNotice?(text: string): void;
 }
@@ -60,7 +64,7 @@ export interface RunOptions<Data = unknown> extends HostOptions {
   /** Variables that tasks may have, beside those of trusted config. */
   allowEnv?: string[];
   /** Limits that only narrow what the run would have without them. */
-  narrow?: SandboxLimits & { permissions?: Pick<Permissions, "ask" | "deny"> };
+  narrow?: Narrowing;
   /** Let the repository's config reach outside the sandbox, for this run. */
   trust?: boolean;
   /** False turns every hook off. */

@@ -2,14 +2,25 @@
 import { loadProject, type Project } from "../config/project.js";
 import { type Blobs, blobId, Checkpoint } from "../core/checkpoint.js";
 import type { Config } from "../core/config.js";
+import { UsageError } from "../core/errors.js";
+import { whyNotVerify } from "../core/grant/decide.js";
 import { narrow } from "../core/grant/narrow.js";
 import { type Budget, DEFAULTS, type Grant, type Layer, type Permissions, type SandboxLimits } from "../core/limits.js";
 import { resolveModel } from "../core/models.js";
-import { type Approvals, type Brief, type Parent, type Run, rootParent } from "../core/run.js";
+import { type Approvals, type Brief, type Parent, type Run, rootParent, tightest } from "../core/run.js";
 import { findRepo, type Repo } from "../sandbox/git/repo.js";
 import { type Snapshot, snapshot } from "../sandbox/git/snapshot.js";
 import type { Site } from "./site.js";
 import { namedLimits } from "./steer.js";
+
+/** Limits from a caller who may be less trusted than the user. Each can only take away. */
+export interface Narrowing extends SandboxLimits {
+  permissions?: Pick<Permissions, "ask" | "deny">;
+  /** Each limit holds where it is lower than the run's own. */
+  budget?: Budget;
+  /** A command that must pass as well as the run's own. The run's Bash rules must allow it. */
+  verify?: string;
+}
 
 /** What every kind of run takes. The library's options say what each means. */
 export interface Terms {
@@ -21,7 +32,7 @@ export interface Terms {
   readOnly?: boolean;
   allowHosts?: string[];
   allowEnv?: string[];
-  narrow?: SandboxLimits & { permissions?: Pick<Permissions, "ask" | "deny"> };
+  narrow?: Narrowing;
   trust?: boolean;
   hooks?: boolean;
 }
@@ -95,6 +106,7 @@ export async function draftRun(
     checkpoint: start.id,
   });
   const usd = resolveModel(brief.model, config.models).priced ? DEFAULTS.usd : undefined;
+  const limits = { ...namedLimits({ usd, tasks: DEFAULTS.tasks }), ...brief.budget };
   const blobs = new Map(taken.uncommitted.blobs).set(start.id, start.toBlob());
   if (plan) blobs.set(blobId(plan), plan);
   const run: Run = {
@@ -105,11 +117,26 @@ export async function draftRun(
     host: { checkout: repo.top, carried: taken.carried, mounts: project.mounts },
     config,
     approvals: terms.approvals ?? "deny",
-    root: { ...brief, budget: { ...namedLimits({ usd, tasks: DEFAULTS.tasks }), ...brief.budget } },
+    root: await narrowedRoot({ ...brief, budget: limits }, terms.narrow ?? {}, config),
     plan: plan && blobId(plan),
     warnings: [...project.warnings, ...taken.warnings, ...warnings, ...root.warnings, ...priceWarnings(brief, config)],
   };
   return { repo, run, blobs };
+}
+
+async function narrowedRoot(root: Brief, { budget = {}, verify }: Narrowing, config: Config): Promise<Brief> {
+  if (budget.usd !== undefined && !resolveModel(root.model, config.models).priced)
+    throw new UsageError(
+      `A money limit cannot hold for ${root.model}, whose price is unknown. Limit steps or minutes.`,
+    );
+  const gate = verify?.trim();
+  const refusal = gate && (await whyNotVerify(root.grant, gate));
+  if (refusal) throw new UsageError(refusal);
+  const depth = Math.min(root.depth, budget.depth ?? root.depth);
+  const limits = tightest(root.budget, budget, budget.depth === undefined ? {} : { depth });
+  // The run's own gate has its say before the caller's is read, whatever that holds.
+  const both = gate && root.verify && gate !== root.verify ? `(${root.verify}\n) || exit\n${gate}` : undefined;
+  return { ...root, depth, budget: limits, verify: both ?? (gate || root.verify) };
 }
 
 function grantOf({ granted, layers }: Project, terms: Terms): { grant: Grant; warnings: string[] } {

@@ -42,6 +42,13 @@ export async function decide(grant: Grant, call: Call): Promise<Decision> {
   return allowance ? decisionBy(allowance) : { effect: "allow" };
 }
 
+/** A `verify` runs with nobody to ask, so one that a caller adds must be a command that the rules let through. */
+export async function whyNotVerify(grant: Grant, command: string): Promise<string | undefined> {
+  const { effect, rule, from } = await decide(grant, { tool: "Bash", input: { command }, command });
+  if (effect === "allow") return undefined;
+  return `That verify is not allowed, because of the rule ${rule} in ${from}. Choose another command, or give none.`;
+}
+
 /** Whether every call of a tool would be denied, so that the model need not see it. */
 export const deniedOutright = (grant: Grant, tool: string): boolean =>
   firmDenies(grant, tool).some((rule) => rule.specifier === undefined);
