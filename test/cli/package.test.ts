@@ -48,3 +48,13 @@ test("a run lands a branch, here and in the background", async () => {
   await cordon(w, ["run", "@@root", "--detach"]);
   expect(w.landed((await cordon(w, ["watch", "--json"])).json, "a")).toBe("1\n");
 });
+
+test("the dashboard serves its page and a run, and saves one", async () => {
+  const w = await world({ scripts: { root: ["A summary."] } });
+  const { run } = (await cordon(w, ["run", "@@root", "--json"])).json;
+  const url = new URL(await w.launch(program, [...lead, "ui"]).line(/^http/));
+  expect(await (await fetch(url)).text()).toContain("Find a task");
+  const headers = { authorization: `Bearer ${url.searchParams.get("token")}` };
+  expect(await (await fetch(`${url.origin}/api/runs`, { headers })).json()).toMatchObject([{ id: run }]);
+  expect((await cordon(w, ["show", "--html"])).stdout).toContain("A summary.");
+});

@@ -47,7 +47,7 @@ export interface Row extends Pick<TaskReport, "id" | "parent" | "agent" | "descr
   usd: number;
   files: number;
   spans: Span[];
-  /** When a report of its went back to the model. */
+  /** When its work was sent back to it. */
   sentBack: number[];
   /** The length of its journal, which tells the page when to read its detail again. */
   events: number;

@@ -78,7 +78,10 @@ export class Reader {
   }
 
   stateOf({ id, status }: TaskReport): State {
-    return status === "running" ? (this.view.tasks.get(id)?.state ?? "queued") : status;
+    if (status !== "running") return status;
+    const { state = "queued", outcome, parent } = this.view.tasks.get(id) ?? {};
+    // A child has then only the merge queue before it, and the root its landing.
+    return outcome ? (parent ? "waiting" : "running") : state;
   }
 
   #add(entry: LogEntry): void {
@@ -88,8 +91,9 @@ export class Reader {
     const resumed = isRoot && entry.type === "letter" && entry.mail.kind === "resume";
     if (view.over || resumed) this.#zero += Math.max(0, entry.at - view.updatedAt);
     view.add(entry);
-    const story = this.story(entry.task);
-    if (entry.type !== "letter") story.add(entry, Math.max(0, entry.at - this.#zero));
+    const [story, time] = [this.story(entry.task), Math.max(0, entry.at - this.#zero)];
+    if (entry.type !== "letter") story.add(entry, time);
+    if (entry.type === "queue.rejected") this.story(entry.child).sentBack.push(time);
     if (isRoot && entry.type === "turn.started") this.#maxUsd = entry.budget.usd;
   }
 
@@ -107,19 +111,26 @@ export class Reader {
 
   #rowOf(task: TaskReport): Row {
     const { id, parent, agent, description, usage, files } = task;
-    const { steps = 0, waitsFor, tools: [call] = [] } = this.view.tasks.get(id) ?? {};
+    const steps = this.view.tasks.get(id)?.steps ?? 0;
     const story = this.story(id);
     const state = this.stateOf(task);
-    const working = state === "running" && call ? this.words.callInBrief(call.tool, call.input) : undefined;
     return {
       ...{ id, parent, agent, description: oneLine(description), state, steps },
-      doing: state === "waiting" ? `Waits for ${waitsFor}` : working,
+      doing: this.#doing(id, state),
       usd: usage.usd,
       files: files.length,
       spans: story.events > 0 || state === "queued" ? story.spans.all : [],
-      sentBack: story.steps.flatMap(({ kind, time }) => (kind === "sent back" ? time : [])),
+      sentBack: story.sentBack,
       events: story.events,
     };
+  }
+
+  #doing(id: string, state: State): string | undefined {
+    const { queue, root, tasks } = this.view;
+    const { waitsFor = "the merge queue", tools: [call] = [] } = tasks.get(id) ?? {};
+    if (queue && id === root.id) return `${queue.landed.size} of ${queue.total} landed`;
+    if (state === "waiting") return `waits for ${waitsFor}`;
+    return state === "running" && call ? this.words.callInBrief(call.tool, call.input) : undefined;
   }
 
   #head(): RunHead {

@@ -35,6 +35,8 @@ export class Story {
   readonly outputs = new Map<string, { text: string; blob?: string; ms: number }>();
   /** The claims that its last turn ended with. */
   reported: KeyedClaim[] = [];
+  /** When its report or, in a batch, its change went back to it. */
+  readonly sentBack: number[] = [];
   events = 0;
   readonly #open = new Map<string, Call>();
 
@@ -57,6 +59,7 @@ export class Story {
     else if (event.type === "model.tool_requested") this.#call(event, time);
     else if (event.type === "tool.completed") this.#result(event);
     else if (event.type === "verification.completed" && !event.final) {
+      this.sentBack.push(time);
       this.steps.push({ kind: "sent back", time, claims: this.#keep(event), problems: event.problems });
     } else if (isTold(event)) {
       const told = this.words.tellingOf(event);

@@ -19,19 +19,21 @@ interface Props {
 
 export function Evidence({ task, claim, asked, sentBack }: Props) {
   const loaded = useResource(task, `claim/${task}/${claim.key}`);
-  const box = useRef<HTMLElement>(null);
+  const box = useRef<HTMLDivElement>(null);
   useEffect(() => {
     if (asked && loaded.value) box.current?.scrollIntoView({ block: "nearest" });
   }, [asked, loaded.value]);
   return (
-    <aside ref={box} class="evidence" aria-label="Evidence">
-      <h3>{sentBack ? "Evidence, as it stood when the report was sent back" : "Evidence"}</h3>
-      <p class="spread claimed" aria-live="polite">
-        <Prose text={claim.text} />
-        <Pill state={claim.verdict} />
-      </p>
-      {claim.evidence.length === 0 && <Empty>The agent gave no evidence for this claim.</Empty>}
-      <Await loaded={loaded}>{(exhibits) => exhibits.map((exhibit) => <Piece {...exhibit} />)}</Await>
+    <aside aria-label="Evidence">
+      <div ref={box} class="evidence">
+        <h3>{sentBack ? "Evidence, as it stood when the report was sent back" : "Evidence"}</h3>
+        <p class="spread claimed" aria-live="polite">
+          <Prose text={claim.text} />
+          <Pill state={claim.verdict} />
+        </p>
+        {claim.evidence.length === 0 && <Empty>The agent gave no evidence for this claim.</Empty>}
+        <Await loaded={loaded}>{(exhibits) => exhibits.map((exhibit) => <Piece {...exhibit} />)}</Await>
+      </div>
     </aside>
   );
 }

@@ -5,6 +5,7 @@ import { Claims } from "./claims.js";
 import { Evidence } from "./evidence.js";
 import { isActive, Mark, toneOf } from "./marks.js";
 import { Empty, Paged, Prose, Section } from "./parts.js";
+import { linkTo } from "./route.js";
 
 const TODO_STATES = { pending: "queued", in_progress: "running", completed: "completed" } as const;
 
@@ -16,10 +17,12 @@ export function ReportView({ row, detail, chosen }: { row: Row; detail: Detail; 
   return (
     <div class={claim ? "report split" : "report"}>
       <div>
-        {isActive(row.state) ? (
-          <Empty>No report yet. {row.doing && <code>{row.doing}</code>}</Empty>
+        {isActive(row.state) && !summary ? (
+          <Empty>
+            No report yet. <a href={linkTo(row.id, "steps")}>Follow its steps</a>
+          </Empty>
         ) : (
-          row.state !== "completed" && (
+          (row.state !== "completed" || !summary) && (
             <p class={`notice ${toneOf(row.state)}`}>
               <Prose text={reason} />
             </p>

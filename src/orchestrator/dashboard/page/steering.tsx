@@ -43,7 +43,8 @@ export function Ask({ question: { id, task, tool, input, reason, key }, asker }:
               class={`button ${look}`}
               title={answer === "always" ? `Also approves each later ${key}` : undefined}
               disabled={busy}
-              onClick={() => send({ kind: "answer", question: id, answer })}
+              // The second half of a double click could land on the next question.
+              onClick={(event) => event.detail < 2 && send({ kind: "answer", question: id, answer })}
             >
               {label}
             </button>

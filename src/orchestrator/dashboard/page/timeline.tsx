@@ -32,7 +32,7 @@ export function Track({ row, workers, now }: { row: Row; workers: string[]; now:
         );
       })}
       {row.sentBack.map((time) => (
-        <span key={time} class="back" style={{ left: percent(time, now) }} title="Its report was sent back" />
+        <span key={time} class="back" style={{ left: percent(time, now) }} title="Its work was sent back" />
       ))}
     </span>
   );
@@ -50,7 +50,7 @@ export function Legend({ workers, rows }: { workers: string[]; rows: Row[] }) {
     ["wait", "waiting", true],
     ["wait asks", "needs approval", spans.some((span) => "waitsFor" in span && span.waitsFor === "approval")],
     ["work lost", "worker lost", spans.some((span) => "lost" in span)],
-    ["back", "report sent back", rows.some((row) => row.sentBack.length > 0)],
+    ["back", "sent back", rows.some((row) => row.sentBack.length > 0)],
   ] as const;
   return (
     <ul class="legend" aria-label="Key to the timeline">
