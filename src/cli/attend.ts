@@ -16,6 +16,8 @@ export interface Manner {
   detach?: boolean;
   /** The run is someone else's, so Ctrl-C leaves it going. */
   onlooker?: boolean;
+  /** The run had a past before this command, which its progress leaves out. */
+  continued?: boolean;
 }
 
 /** Shows progress, then prints the report and sets the exit code. Under `detach` it prints the run's id alone. */
@@ -25,7 +27,7 @@ export async function attend(opening: Promise<RunHandle>, manner: Manner): Promi
     const run = await opening;
     print(openingView(styleOf(process.stderr), run.info), process.stderr);
     if (manner.detach) return void printDetached(run.id, manner);
-    const report = await follow(run);
+    const report = await follow(run, manner.continued ? performance.timeOrigin : 0);
     await printReport(report, manner);
     process.exitCode = report.status === "running" || report.status === "interrupted" ? 1 : EXIT_CODES[report.status];
     return report;
@@ -45,10 +47,11 @@ function printDetached(run: string, { json }: Manner): void {
   note(`It runs in the background. Follow it with: cordon watch ${run}`);
 }
 
-async function follow(run: RunHandle): Promise<Report> {
+async function follow(run: RunHandle, since: number): Promise<Report> {
   const progress = await progressView(run);
   try {
-    for await (const step of run.watch()) progress.update(step);
+    for await (const { view, events } of run.watch())
+      progress.update({ view, events: events.filter(({ at }) => at >= since) });
     return await run.wait();
   } finally {
     progress.close();

@@ -88,16 +88,14 @@ test("a prompt comes from standard input, and a schema from a file as Windows sa
   expect(w.model.requests[0].prompt).toContain("@@root\nCount them.");
 });
 
-test("--no-hooks keeps the repository's hooks out of the run", async () => {
+test("--no-hooks turns the repository's hooks off", async () => {
   const hooks = { PreToolUse: [{ hooks: [{ type: "command", command: "echo no >&2; exit 2" }] }] };
   const w = await world({
     files: { ".claude/settings.json": JSON.stringify({ hooks }) },
     scripts: { root: [bash("true"), "Done."] },
   });
-  const hooksOf = ({ json }) =>
-    JSON.parse(readFileSync(join(w.state, "runs", json.run, "run.json"), "utf8")).run.config.hooks;
-  expect(hooksOf(await w.run("root"))).toHaveLength(1);
-  expect(hooksOf(await w.run("root", "--no-hooks"))).toEqual([]);
+  expect((await w.run("root")).json.denials).toHaveLength(1);
+  expect((await w.run("root", "--no-hooks")).json.denials).toEqual([]);
 });
 
 test("gc removes an archive only when it is old enough", async () => {

@@ -39,7 +39,9 @@ test("an interrupted watch leaves the run going, cancel keeps its work, and resu
   expect((await w.cordon("show", "--json")).json.status).toBe("running");
   expect((await w.cordon("cancel")).stdout).toBe(`Cancelled ${run}. Its work so far is on cordon/${run}.\n`);
   expect((await w.cordon("cancel")).stdout).toBe(`${run} had already ended: cancelled.\n`);
-  expect((await w.cordon("resume", "--json")).json).toMatchObject({ status: "completed", files: ["a"] });
+  const resumed = await w.cordon("resume", "--json");
+  expect(resumed.json).toMatchObject({ status: "completed", files: ["a"] });
+  expect(resumed.stderr).not.toContain("cancelled");
 });
 
 test("cancel stops one task, and its parent goes on", async () => {

@@ -18,5 +18,8 @@ export default (command: Command) =>
   outputFlags(jsonFlag(detachFlag(hostFlags(limitFlags(command)))))
     .addArgument(runArgument())
     .action(async (ref: string, flags: JsonFlag & HostFlags & LimitFlags & OutputFlags) => {
-      await attendForCi(() => resumeRun(ref, { ...hostOptions(flags), budget: budgetOf(flags) }), flags);
+      await attendForCi(() => resumeRun(ref, { ...hostOptions(flags), budget: budgetOf(flags) }), {
+        ...flags,
+        continued: true,
+      });
     });

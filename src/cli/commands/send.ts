@@ -16,7 +16,7 @@ export default (command: Command) =>
       const { id } = await taskOf(run, ref);
       const { over } = await run.view();
       await run.send(text, id);
-      if (over || run.hosting) await attend(Promise.resolve(run), flags);
+      if (over || run.hosting) await attend(Promise.resolve(run), { ...flags, continued: true });
       else if (flags.json) printJson({ run: run.id, task: id });
       else say(`Sent. ${id} reads it at its next step.`);
     });

@@ -1,19 +1,22 @@
 const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 
-/** npm passes on a Ctrl-C that the terminal has already sent to the whole group. That echo is not a second one. */
-const ECHO_MS = process.env.npm_lifecycle_event ? 300 : 0;
+/** One request can arrive twice: `timeout` signals the process and then its group, and npm passes on a Ctrl-C. */
+const ECHO_MS = process.env.npm_lifecycle_event ? 200 : 5;
 
-/** Calls `gently` at the first request to stop, and `atOnce` at a later one. Gives a way to stop listening. */
+/** Calls `gently` at the first request to stop, and `atOnce` at any after that. Gives a way to stop listening. */
 export function onStop(gently: () => void, atOnce: () => void): () => void {
-  let first: number | undefined;
+  let timer: NodeJS.Timeout | undefined;
+  let stopping = false;
   const listener = (signal: NodeJS.Signals) => {
-    if (first === undefined) {
-      first = Date.now();
+    if (stopping && signal !== "SIGHUP") atOnce();
+    timer ??= setTimeout(() => {
+      stopping = true;
       gently();
-    } else if (signal !== "SIGHUP" && Date.now() - first >= ECHO_MS) atOnce();
+    }, ECHO_MS);
   };
   for (const signal of SIGNALS) process.on(signal, listener);
   return () => {
+    clearTimeout(timer);
     for (const signal of SIGNALS) process.off(signal, listener);
   };
 }

@@ -7,7 +7,7 @@ export function openingView(style: Style, { id, model, budget, sandbox, verify, 
   const limits = [
     budget.usd !== undefined && dollars(budget.usd),
     budget.steps !== undefined && count(budget.steps, "step"),
-    budget.minutes !== undefined && elapsed(budget.minutes * 60_000),
+    budget.minutes !== undefined && elapsed(Math.round(budget.minutes * 60_000)).replace(/(?<=[hm])00.$/, ""),
   ].filter(Boolean);
   const facts = dotted(
     `model ${oneLine(model)}`,
