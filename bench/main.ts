@@ -1,0 +1,55 @@
+// npm run bench -- [ROW...] [--laps N]. docs/performance.md says what each row measures.
+import { spawnSync } from "node:child_process";
+import { cpus, totalmem } from "node:os";
+import { parseArgs } from "node:util";
+import { packagePath } from "../src/core/places.js";
+import { runPrefix, sweep } from "../test/support/folder.js";
+import { printFigures, type Row } from "./figures.js";
+import { installPeer } from "./peer.js";
+import { children } from "./rows/children.js";
+import { docker } from "./rows/docker.js";
+import { files } from "./rows/files.js";
+import { fleet } from "./rows/fleet.js";
+import { race } from "./rows/race.js";
+import { steps } from "./rows/steps.js";
+
+const ROWS: Record<string, Row> = { race, files, children, steps, fleet, docker };
+
+const { values, positionals } = parseArgs({
+  allowPositionals: true,
+  options: { laps: { type: "string", default: "5" }, inside: { type: "boolean" } },
+});
+const laps = Number(values.laps);
+const names = positionals.length > 0 ? positionals : Object.keys(ROWS);
+if (!names.every((name) => Object.hasOwn(ROWS, name)) || !Number.isInteger(laps) || laps < 1) {
+  console.error(`Usage: npm run bench -- [${Object.keys(ROWS).join("] [")}] [--laps N]`);
+  process.exit(2);
+}
+
+if (values.inside) {
+  runPrefix();
+  process.once("exit", sweep).once("SIGINT", () => process.exit(130));
+  for (const name of names) if (!printFigures(name, (await ROWS[name]?.(laps)) ?? [])) process.exitCode = 1;
+  // The sweep ends what the worlds still hold.
+  process.exit();
+} else {
+  if (names.includes("race")) installPeer();
+  const machine = `${cpus().length} cores of ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB`;
+  console.log(`${machine}, Node ${process.versions.node}, medians of ${laps} laps`);
+  for (const name of names) if (!isolated(name)) process.exitCode = 1;
+}
+
+/** Runs a row with none of the caller's variables, in a network namespace that has only loopback. */
+function isolated(name: string): boolean {
+  const asRoot = process.getuid?.() === 0 ? [] : ["--map-root-user"];
+  const [program = "", ...args] =
+    name === "docker"
+      ? [packagePath("scripts/with-docker"), "sh", "-c", 'scripts/test-images >/dev/null && exec "$@"']
+      : ["unshare", ...asRoot, "--net", "sh", "-c", 'ip link set lo up && exec "$@"'];
+  const row = [process.execPath, packagePath("bench/.built/main.js"), name, "--inside", `--laps=${laps}`];
+  const { PATH, HOME, TMPDIR, CORDON_TEST_ENGINE } = process.env;
+  const env = { PATH: `${PATH}:/usr/sbin:/sbin`, HOME, TMPDIR, CORDON_TEST_ENGINE };
+  const { status, error } = spawnSync(program, [...args, "sh", ...row], { cwd: packagePath(), env, stdio: "inherit" });
+  if (error) console.error(`The benchmarks need Linux, with util-linux and iproute2: ${error.message}`);
+  return status === 0;
+}
