@@ -127,3 +127,18 @@ test("run after run stores no further copy of the repository, and unmerged work 
   expect((await w.cordon("gc", "--older-than", "0")).code).toBe(0);
   expect(w.git("show", `${ref}:kept.txt`)).toBe("kept\n");
 });
+
+test("the caches that checks leave never land and spoil no receipt, though no ignore rule names them", async () => {
+  const check = "mkdir -p src/__pycache__ && echo $RANDOM | tee src/__pycache__/{a,old}.pyc .coverage";
+  const w = await world({
+    files: { "src/a.py": "old\n" },
+    scripts: {
+      root: [agent("fix", { sandbox: { write: ["src/a.py"] } }), bash(check), report("Done.", { receipt: "r2" })],
+      fix: [bash(`echo new > src/a.py && ${check}`), report("Fixed.", { receipt: "r1" })],
+    },
+  });
+  w.write({ "src/__pycache__/old.pyc": "the user's\n" });
+  const { json } = await w.run("root");
+  expect(json.tasks.map(({ status }) => status)).toEqual(["completed", "completed"]);
+  expect(w.git("diff", "--name-only", "HEAD", json.branch)).toBe("src/a.py\n");
+});

@@ -8,6 +8,7 @@ import { userHome } from "../../core/places.js";
 import { oneLine, some } from "../../core/text.js";
 import { carriedFolders, lastBuilt } from "./carried.js";
 import { GitError, gitLines } from "./git.js";
+import { LITTER_RULES } from "./litter.js";
 import { packCommit, packHistory, storedPacks, touchPack } from "./packs.js";
 import type { Repo } from "./repo.js";
 import { readStatus } from "./status.js";
@@ -130,7 +131,7 @@ async function readExclude(repo: Repo): Promise<string> {
   const [file = usual] = await gitLines(repo, ["config", "--type=path", "--default=", "core.excludesFile"]);
   // The last pattern that matches wins, and the repository's own file outranks the global one.
   const texts = [resolve(repo.top, file), join(repo.commonDir, "info", "exclude")].map(readText);
-  return texts.map((text) => text && `${text.replace(/^\ufeff/, "")}\n`).join("");
+  return LITTER_RULES + texts.map((text) => text && `${text.replace(/^\ufeff/, "")}\n`).join("");
 }
 
 function readText(file: string): string {

@@ -1,6 +1,7 @@
 // How the user's working tree differs from their HEAD, by name.
 import { Entry } from "../../core/checkpoint.js";
 import { git, records } from "./git.js";
+import { isLitter } from "./litter.js";
 import type { Repo } from "./repo.js";
 
 export interface Difference {
@@ -36,6 +37,7 @@ export async function readStatus(repo: Repo): Promise<Status> {
     const from = (index: number) => fields.slice(index).join(" ");
     if (fields[0] === "!") status.ignored.push(from(1));
     else if (fields[0] === "?" && record.endsWith("/")) status.nested.push(from(1).slice(0, -1));
+    else if (fields[0] === "?" && isLitter(from(1))) continue;
     // After `git rm --cached`, a file is listed twice: as deleted, and then as untracked.
     else if (fields[0] === "?") differences.set(from(1), { before: differences.get(from(1))?.before ?? null });
     else if (fields[2]?.startsWith("S")) status.nested.push(from(fields[0] === "u" ? 10 : 8));

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { Base } from "../../../src/core/base.js";
 import { blobId, Checkpoint } from "../../../src/core/checkpoint.js";
+import { LITTER_RULES } from "../../../src/sandbox/git/litter.js";
 import { blobReader, findRepo, listFiles } from "../../../src/sandbox/git/repo.js";
 import { checkTravelSize, MAX_SNAPSHOT_BYTES, restoreBase } from "../../../src/sandbox/git/snapshot.js";
 import { memory, numbered, ODD_NAMES, project, readFiles, writeFiles } from "./fixture.js";
@@ -146,7 +147,7 @@ describe("uncommitted work", () => {
     const p = project();
     writeFiles(p.root, { ".config/git/ignore": "*.swp" });
     p.write({ ".git/info/exclude": "notes/\n" });
-    expect((await p.snapshot()).base.exclude).toBe("*.swp\nnotes/\n\n");
+    expect((await p.snapshot()).base.exclude).toBe(`${LITTER_RULES}*.swp\nnotes/\n\n`);
   });
 });
 
