@@ -7,6 +7,7 @@ import { SandboxDied } from "../../sandbox/sandbox.js";
 import { withoutSetup } from "../../sandbox/setup/advice.js";
 import type { Opened } from "../sandboxes.js";
 import type { Task } from "../task/task.js";
+import { cureFor, programsOf } from "./programs.js";
 
 const TIMEOUT_MINUTES = 60;
 const OUTPUT_CHARACTERS = 8000;
@@ -58,17 +59,14 @@ export async function verifyTask(task: Task, command: string): Promise<Verify> {
   return { ...verify, baseExit: last?.verify.baseExit ?? (origin === checkpoint.id ? verify.exit : await onBase()) };
 }
 
-/** Before anything is spent: `setup` must pass, and the sandbox must have the program that `verify` starts with. */
+/** Before anything is spent: `setup` must pass, and the sandbox must have the programs that `verify` needs. */
 export async function checkSandbox(task: Task, verify = task.brief.verify): Promise<void> {
-  const program = /^\s*(?:cd [\w./-]+ *&& *)?(?:(?!PATH=)\w+=[\w./-]* +)*(\w[\w.+-]*)(?:$| [^|]*$| [^|]*\|[^|])/.exec(
-    verify ?? "",
-  )?.[1];
-  if (!program && !task.config.setup) return;
+  const programs = programsOf(verify ?? "");
+  if (programs.length === 0 && !task.config.setup) return;
   const sandbox = await task.box.sandbox();
-  if (!program) return;
-  const { exit } = await sandbox.run(`command -v ${program}`, { timeoutMs: 60_000, signal: task.signal });
-  if (exit === 0) return;
-  throw new UsageError(
-    `verify needs ${program}, which the sandbox does not have. Put it on your PATH, or provide it through image, setup or sandbox.mounts in cordon.yaml.`,
-  );
+  for (const program of programs) {
+    const { exit } = await sandbox.run(`command -v ${program}`, { timeoutMs: 60_000, signal: task.signal });
+    if (exit !== 0)
+      throw new UsageError(`verify needs ${program}, which the sandbox does not have. ${cureFor(program)}`);
+  }
 }
