@@ -24,6 +24,8 @@ export const plainProgress = ({ info }: RunHandle): ProgressView => ({
       const telling = info.batch && OF_CALLS.has(event.type) ? undefined : tellingOf(event);
       // A fault in the set-up ends the command with the same words.
       if (event.type === "turn.stopped" && event.setup && event.task === info.id) return [];
+      // "sent back" has said it, and why.
+      if (event.type === "tool.completed" && event.tool === "Report" && event.outcome === "error") return [];
       const isLongWait = event.type === "task.parked" && event.until !== undefined && event.waitsFor !== "children";
       if (!telling || !(telling.state || isLongWait || ALWAYS.has(event.type))) return [];
       const lead = `[${elapsed(event.at - info.createdAt)}] ${shortId(event.task)}`;

@@ -66,14 +66,16 @@ const commandLines = (style: Style, lead: string, command: string, facts: string
 
 const linesOf = (text = ""): string[] => (text.trim() ? quoted(text).replace(/^\n+/, "").split("\n") : []);
 
+const withoutBlankEnds = (lines: string[]): string[] =>
+  lines.slice(lines.findIndex(Boolean), lines.findLastIndex(Boolean) + 1);
+
 /** The quote with a line on either side. Without one, the start of a file's lines or the end of an output. */
 function tellingLines({ found, quote, file }: CheckedEvidence): string[] {
   const [lines, sought] = [linesOf(found?.excerpt), linesOf(quote)];
   const at = lines.findIndex((line) => sought[0] !== undefined && line.includes(sought[0].trim()));
   if (file === undefined) {
-    return at < 0
-      ? lines.slice(-EXCERPT_LINES)
-      : lines.slice(Math.max(0, at - 1), at + sought.length + 1).slice(0, EXCERPT_LINES);
+    const around = lines.slice(Math.max(0, at - 1), at + sought.length + 1).slice(0, EXCERPT_LINES);
+    return withoutBlankEnds(at < 0 ? lines.slice(-EXCERPT_LINES) : around);
   }
   const from = Math.max(0, Math.min(at - 1, lines.length - EXCERPT_LINES));
   const gap = (skipped: number) => (skipped > 0 ? [`… ${count(skipped, "line")}`] : []);

@@ -84,9 +84,11 @@ export function tellingOf(event: Event): Telling | undefined {
       return tell("prompt", `rewritten to ${event.text}`);
     case "tool.completed": {
       const { receipt, tool, outcome, exit, timedOut, undone, ms } = event;
-      const ending = dotted(outcome, !!exit && `exit ${exit}`, timedOut && "timed out", took(ms));
+      const status = tool === "Bash" && !!exit && `exit ${exit}`;
+      // The time for which a task was parked is no part of `ms`.
+      const ending = dotted(outcome, status, timedOut && "timed out", tool !== "Agent" && took(ms));
       const text = dotted(`${receipt} ${tool}`, ending, !!undone?.length && `undone: ${some(undone)}`);
-      return tell("result", text, outcome === "ok" ? undefined : "failed");
+      return tell("result", text, outcome === "ok" && !undone?.length ? undefined : "failed");
     }
     case "files.changed":
       return event.changes.length > 0 ? tell("files", some(event.changes.map(({ path }) => path))) : undefined;
