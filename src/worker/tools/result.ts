@@ -1,4 +1,6 @@
 // From a tool's output to a receipt.
+import { basename } from "node:path/posix";
+import type { Change } from "../../core/checkpoint.js";
 import type { Receipt } from "../../core/events.js";
 import { textBlock } from "../../core/messages.js";
 import { clipMiddle, oneLine, plain, some } from "../../core/text.js";
@@ -15,9 +17,9 @@ export type Result = Output & Partial<Pick<Receipt, "undone" | "output" | "saved
 
 const remark = (result: Result, text: string) => (result.notes = [...(result.notes ?? []), text]);
 
-/** Settles the workspace, and tells the model of whatever did not make it into the checkpoint. */
-export async function checkpoint(task: Task, result: Result, options?: { ignoreNew: boolean }): Promise<void> {
-  const { undone, tooLarge } = await task.box.settle(options);
+/** Settles the workspace, and tells the model of whatever did not make it into the checkpoint. Gives what did. */
+export async function checkpoint(task: Task, result: Result, options?: { ignoreNew: boolean }): Promise<Change[]> {
+  const { patch, undone, tooLarge } = await task.box.settle(options);
   const [first] = undone;
   if (first) {
     result.undone = [...(result.undone ?? []), ...undone].slice(0, 100);
@@ -37,6 +39,17 @@ export async function checkpoint(task: Task, result: Result, options?: { ignoreN
     remark(result, text);
     task.warn(text);
   }
+  return patch.changes;
+}
+
+/** A model seldom knows what a build or a test run leaves behind, and it would land on the branch. */
+export function tellOfByproducts({ tool, input }: Trip, result: Result, changes: Change[]): void {
+  const command = tool.access?.(input).command;
+  if (command === undefined) return;
+  const made = changes.filter(({ path, before }) => !before && !command.includes(basename(path)));
+  if (made.length === 0) return;
+  const paths = made.map(({ path }) => path);
+  remark(result, `New files, which are handed on unless you delete them: ${oneLine(some(paths, 5), 400)}.`);
 }
 
 /** Masks the output. If it is long, keeps its two ends and saves the whole where the agent can read it. */

@@ -7,7 +7,7 @@ import { SANDBOX_RESTARTED } from "../task/recovery.js";
 import { Stop } from "../task/signals.js";
 import { note, type Task } from "../task/task.js";
 import { parseCall } from "./parse.js";
-import { bound, checkpoint, type Result, record, refuseCall } from "./result.js";
+import { bound, checkpoint, type Result, record, refuseCall, tellOfByproducts } from "./result.js";
 import { type Output, type Tool, ToolError, type Use } from "./tool.js";
 
 const UNKNOWN =
@@ -65,7 +65,7 @@ export async function finishCall(trip: Trip): Promise<() => void> {
   try {
     const output = await tool.run(input, trip).catch((error: unknown) => failureOf(trip, error));
     result = typeof output === "string" ? { text: output } : output;
-    if (tool.writes && task.box.isOpen) await checkpoint(task, result);
+    if (tool.writes && task.box.isOpen) tellOfByproducts(trip, result, await checkpoint(task, result));
     await afterCall(trip, result);
     await bound(trip, result);
   } catch (error) {

@@ -2,7 +2,7 @@
 import { z } from "zod";
 import type { Fact } from "../../core/events.js";
 import { isCurrent } from "../../core/evidence.js";
-import type { Claim, Status, Verify } from "../../core/report.js";
+import type { CheckedEvidence, Claim, Status, Verify } from "../../core/report.js";
 import { oneLine, some } from "../../core/text.js";
 import { awaitChildren } from "../delegation/collect.js";
 import { hearStop } from "../hooks/turn.js";
@@ -55,9 +55,10 @@ export async function conclude(task: Task, draft: Draft): Promise<{ facts: Fact[
   };
   if (!final) {
     const advice = problems.map((one) => `${one.reason} ${one.advice}`.trim()).join("\n\n");
+    const last = task.turn.rejections + 1 >= MOST_REJECTIONS ? " Your next report is final." : "";
     return {
       facts: [checked],
-      objection: `Your report was not accepted.\n\n${advice}\n\nMend this and report again, or report failed.`,
+      objection: `Your report was not accepted.\n\n${advice}\n\nMend this and report again, or report failed.${last}`,
     };
   }
   const { summary, risks = [], next = [], data } = draft;
@@ -103,7 +104,7 @@ function claimProblems({ state: { files }, brief }: Task, draft: Draft, claims: 
   const problems = claims
     .filter(({ verdict }) => verdict !== "supported")
     .map(({ text, verdict, evidence }): Problem => {
-      const advice = evidence.flatMap(({ reason }) => reason ?? []).join(" ") || "It has no evidence.";
+      const advice = evidence.flatMap(adviceFor).join(" ") || "It has no evidence.";
       return { status: "unverified", reason: `The claim "${oneLine(text, 120)}" is ${verdict}.`, advice };
     });
   if (problems.length > 0) return problems;
@@ -113,6 +114,12 @@ function claimProblems({ state: { files }, brief }: Task, draft: Draft, claims: 
   }
   if (draft.summary.trim() || claims.length > 0) return [];
   return [{ status: "unverified", reason: "The agent ended without a word.", advice: "Call Report with a summary." }];
+}
+
+function adviceFor({ reason, verdict, exit = 0, found }: CheckedEvidence): string[] {
+  if (!reason) return [];
+  const citesFailure = verdict === "contradicted" && exit === 0 && found?.exit;
+  return citesFailure ? [reason, `If the claim is that it failed, cite it with exit: ${found.exit}.`] : [reason];
 }
 
 function verifyProblems(verify: Verify | null): Problem[] {
