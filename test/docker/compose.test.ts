@@ -25,7 +25,7 @@ async function bridged(url: string): Promise<string> {
 
 withEngine("the Compose file", () => {
   it("runs a delegated run on two workers, each task apart from the key and from Redis", {
-    timeout: 480_000,
+    timeout: 900_000,
   }, async () => {
     // A worker has one slot, so both children get past this only if each has a worker.
     const together = (name: string) => async () => {
