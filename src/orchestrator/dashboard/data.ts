@@ -62,7 +62,7 @@ export interface Detail extends Pick<TaskReport, "reason" | "summary" | "verify"
   risks: string[];
   next: string[];
   todos: Todo[];
-  denials: Report["denials"];
+  denials: { call: string; reason: string }[];
   steps: Step[];
   context: Context;
 }

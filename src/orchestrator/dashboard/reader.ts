@@ -59,7 +59,9 @@ export class Reader {
     const { model = "", todos = [], outcome } = this.view.tasks.get(id) ?? {};
     const { reported: claims, steps, history } = this.story(id);
     const { risks = [], next = [] } = outcome ?? {};
-    const denials = this.view.denials.filter(({ task }) => task === id);
+    const denials = this.view.denials
+      .filter(({ task }) => task === id)
+      .map(({ tool, input, rule, reason }) => ({ call: this.words.callInBrief(tool, input), reason: reason || rule }));
     const { context } = history;
     return { reason, summary, verify, usage, ref, model, claims, risks, next, todos, denials, steps, context };
   }

@@ -73,7 +73,11 @@ export class Story {
   }
 
   #call({ receipt, tool, input }: Event<"model.tool_requested">, time: number): void {
-    const command = this.words.callInBrief(tool, input).slice(tool.length + 1);
+    const script = tool === "Bash" && input instanceof Object && "command" in input && input.command;
+    const command =
+      typeof script === "string"
+        ? clipMiddle(script, LIMITS.input)
+        : this.words.callInBrief(tool, input).slice(tool.length + 1);
     const json = clipMiddle(JSON.stringify(input ?? null, null, 2), LIMITS.input);
     const step = { kind: "call" as const, time, receipt, tool, command, input: json };
     this.steps.push(step);
@@ -89,7 +93,8 @@ export class Story {
     if (!call) return;
     const cut = rest.output !== undefined || text.length > LIMITS.output;
     call.result = { outcome, exit, timedOut, undone, ms, output: clipMiddle(plain(text), LIMITS.output), cut };
-    if (tool === "Bash" && command) call.command = clipMiddle(command, LIMITS.input);
+    // A hook may have rewritten it.
+    if (tool === "Bash" && exit !== undefined) call.command = clipMiddle(command, LIMITS.input);
   }
 
   #keep({ seq, claims }: { seq: number; claims: Claim[] }): KeyedClaim[] {

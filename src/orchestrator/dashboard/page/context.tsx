@@ -29,15 +29,6 @@ export function ContextView({ context }: { context: Context }) {
             </div>
           ))}
         </dl>
-        {context.compactions.length > 0 && (
-          <Section title="Compactions">
-            {context.compactions.map(({ request, kind, before, after }) => (
-              <p>
-                A {kind} after request {request} took {figure(before)} tokens to {figure(after)}.
-              </p>
-            ))}
-          </Section>
-        )}
       </div>
       <aside>
         <h3>Manifest of request {at + 1}</h3>
@@ -62,6 +53,15 @@ export function ContextView({ context }: { context: Context }) {
           </Paged>
         </div>
         <p class="muted">The rest of the history is the model's replies and the results of its calls.</p>
+        {context.compactions.length > 0 && (
+          <Section title="Compactions">
+            {context.compactions.map(({ request, kind, before, after }) => (
+              <p>
+                A {kind} after request {request} took {figure(before)} tokens to {figure(after)}.
+              </p>
+            ))}
+          </Section>
+        )}
       </aside>
     </div>
   );

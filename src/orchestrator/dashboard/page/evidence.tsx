@@ -48,17 +48,18 @@ function Piece(exhibit: Exhibit) {
           <Prose text={reason} />
         </p>
       )}
-      {warning && (
-        <p class="notice warn">
-          <Prose text={warning} />
-        </p>
-      )}
+
       <Trouble text={exhibit.trouble} />
       {exhibit.child ? <Child {...exhibit.child} /> : <Record {...exhibit} />}
       {quote && (
         <p class="muted quoted">
           Quote {quoted ? <mark>{quote}</mark> : <code>{quote}</code>}{" "}
           {exhibit.passage && (quoted ? "found" : "not found")}
+        </p>
+      )}
+      {warning && (
+        <p class="notice warn">
+          <Prose text={warning} />
         </p>
       )}
       {past && <p class="muted">It is cited as the past, so it does not back the changed files.</p>}

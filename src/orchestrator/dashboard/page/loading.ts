@@ -1,5 +1,5 @@
 // Hooks that read data, keep it fresh, and send orders.
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Overview, Resources, Row } from "../data.js";
 import type { Order } from "../order.js";
 import { give, read, runOf, snapshot } from "./source.js";
@@ -9,11 +9,20 @@ export interface Loaded<T> {
   error?: string;
 }
 
-const POLL_MS = { running: 300, resting: 1500 };
+const POLL_MS = { running: 300, resting: 1500, hidden: 5000 };
 
 const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error));
 
-/** Asks again and again while the page is visible. Polls hold no connection open, so any number of tabs can. */
+/** A hidden tab rests longer, but still counts new questions in its title. */
+function rest(ms: number): Promise<unknown> {
+  const signal = AbortSignal.timeout(document.hidden ? POLL_MS.hidden : ms);
+  return new Promise((resolve) => {
+    signal.addEventListener("abort", resolve);
+    addEventListener("visibilitychange", resolve, { signal });
+  });
+}
+
+/** Asks again and again. Polls hold no connection open, so any number of tabs can. */
 export function usePoll<T>(next: (last?: T) => Promise<T>, pause: (value?: T) => number): Loaded<T> {
   const [loaded, setLoaded] = useState<Loaded<T>>({});
   useEffect(() => {
@@ -29,9 +38,7 @@ export function usePoll<T>(next: (last?: T) => Promise<T>, pause: (value?: T) =>
         if (now.value !== value || now.error !== last.error) setLoaded(now);
         last = now;
         if (snapshot) return;
-        await new Promise((resolve) => setTimeout(resolve, pause(now.value)));
-        if (document.hidden)
-          await new Promise((resolve) => addEventListener("visibilitychange", resolve, { once: true }));
+        await rest(pause(now.value));
       }
     })();
     return () => {
@@ -62,7 +69,8 @@ export function useResource<Path extends keyof Resources>(
 ): Loaded<Resources[Path]> {
   const [loaded, setLoaded] = useState<Loaded<Resources[Path]> & { path?: Path }>({});
   const reading = useRef(Promise.resolve());
-  useEffect(() => {
+  // Before the paint, so that the read does not wait for a frame.
+  useLayoutEffect(() => {
     let wanted = true;
     reading.current = reading.current.then(async () => {
       if (!wanted) return;

@@ -56,7 +56,7 @@ export function ReportView({ row, detail, chosen }: { row: Row; detail: Detail; 
         )}
         <Points title="Risks" points={detail.risks} />
         <Points title="Next" points={detail.next} />
-        <Points title="Denied" points={denials.map(({ tool, rule, reason }) => `${tool}, by \`${rule}\`. ${reason}`)} />
+        <Points title="Denied" points={denials.map(({ call, reason }) => `\`${call}\`\n${reason}`)} />
         <Points title="Not merged" points={ref ? [`Its changes are kept at \`${ref}\`.`] : []} />
       </div>
       {claim && (

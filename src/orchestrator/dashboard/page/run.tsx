@@ -51,7 +51,7 @@ function Run({ run, rows, route, error }: LiveRun & { route: Route & { task: str
 }
 
 function Figures({ run: { usage, maxUsd }, rows, now }: { run: RunHead; rows: LiveRun["rows"]; now: number }) {
-  const active = [...rows.values()].filter(({ state }) => isActive(state)).length;
+  const active = [...rows.values()].filter(({ state }) => isActive(state) || state === "interrupted").length;
   return (
     <dl class="figures">
       <div>

@@ -67,11 +67,7 @@ function Message({ from, text }: { from: string; text: string }) {
 }
 
 function CallStep({ row, call: { receipt, tool, command, input, result } }: { row: Row; call: Call }) {
-  const ending = result?.timedOut
-    ? "timed out"
-    : result?.outcome === "error" && result.exit
-      ? `exit ${result.exit}`
-      : result?.outcome;
+  const ending = result && endingOf(tool, result);
   const head = (
     <>
       <b class="label">{tool}</b>
@@ -98,6 +94,11 @@ function CallStep({ row, call: { receipt, tool, command, input, result } }: { ro
       {body}
     </Fold>
   );
+}
+
+function endingOf(tool: string, { timedOut, outcome, exit }: NonNullable<Call["result"]>): string {
+  if (timedOut) return "timed out";
+  return tool === "Bash" && exit ? `exit ${exit}` : outcome;
 }
 
 function WholeOutput({ task, receipt }: { task: string; receipt: string }) {
