@@ -86,6 +86,11 @@ export class Checkpoint {
     return this.#byPath.get(path)?.after;
   }
 
+  /** The paths that differ from the base commit, in no order. */
+  paths(): Iterable<string> {
+    return this.#byPath.keys();
+  }
+
   with(changes: readonly Change[]): Checkpoint {
     if (changes.length === 0) return this;
     const next = new Map(this.#byPath);
@@ -101,9 +106,14 @@ export class Checkpoint {
   since(earlier: Checkpoint): Change[] {
     if (earlier === this) return [];
     const changes: Change[] = [];
-    for (const [path, inBase] of new Map([...earlier.#byPath, ...this.#byPath])) {
-      const [before = inBase.before, after = inBase.before] = [earlier.at(path), this.at(path)];
-      if (!sameEntry(before, after)) changes.push({ path, before, after });
+    const add = (path: string, before: Entry | null, after: Entry | null) =>
+      sameEntry(before, after) || changes.push({ path, before, after });
+    for (const now of this.#byPath.values()) {
+      const then = earlier.#byPath.get(now.path);
+      if (then !== now) add(now.path, then ? then.after : now.before, now.after);
+    }
+    for (const then of earlier.#byPath.values()) {
+      if (!this.#byPath.has(then.path)) add(then.path, then.after, then.before);
     }
     return changes.sort(byPath);
   }

@@ -48,8 +48,9 @@ function rootCommits(archive: Archive, run: Run, { root, commits }: RunView): Pl
   if (end.id === start.id) return [];
   const queued = start.with(commits.flatMap(({ changes }) => changes));
   return [
-    { message: UNCOMMITTED, changes: start.changes },
-    ...commits.map(({ message, changes }) => ({ message: plain(message), changes })),
+    // With their own dates, a batch that is resumed on another machine only adds to a branch that was pushed.
+    { message: UNCOMMITTED, changes: start.changes, at: run.createdAt },
+    ...commits.map((commit) => ({ ...commit, message: plain(commit.message) })),
     { message: messageFor(root, run.root.prompt), changes: end.since(queued) },
   ];
 }

@@ -22,7 +22,7 @@ export class RunView {
   readonly warnings: Set<string>;
   readonly usage = noUsage();
   /** In a batch: each task that the merge queue has landed, as the commit that it becomes. */
-  readonly commits: { message: string; changes: Change[] }[] = [];
+  readonly commits: { message: string; changes: Change[]; at: number }[] = [];
   /** Present in a batch, once its merge queue has opened. */
   queue?: QueueView;
   /** How many tasks are in each state. */
@@ -148,7 +148,7 @@ export class RunView {
       case "subagent.merged":
         Object.assign(this.#task(event.child), { merged: event.checkpoint, conflicted: event.conflicts.length > 0 });
         if (task !== this.root || event.message === undefined) break;
-        this.commits.push({ message: event.message, changes: [...this.#uncommitted.values()] });
+        this.commits.push({ message: event.message, changes: [...this.#uncommitted.values()], at: event.at });
         this.#uncommitted.clear();
         break;
       case "verification.completed":

@@ -6,9 +6,28 @@ import { Template } from "../../src/config/batch/template.js";
 import { Data } from "../../src/config/read/data.js";
 
 const fill = (command: string, item: string) =>
-  commandFiller(new Template(new Data("batch.yaml", command, () => 1, ["verify"]), ["item"]))(new Map([["item", item]]));
+  commandFiller(new Template(new Data("batch.yaml", command, () => 1, ["verify"]), ["item"]))(
+    new Map([["item", item]]),
+  );
 
-const PIECES = ["'", '"', "\\", "$(echo ran)", "`echo ran`", "$HOME", "*", "?", "{a,b}", " ", "\n", ";", "#", "~", "é", "a"];
+const PIECES = [
+  "'",
+  '"',
+  "\\",
+  "$(echo ran)",
+  "`echo ran`",
+  "$HOME",
+  "*",
+  "?",
+  "{a,b}",
+  " ",
+  "\n",
+  ";",
+  "#",
+  "~",
+  "é",
+  "a",
+];
 const values = fc.sample(fc.array(fc.constantFrom(...PIECES), { maxLength: 6 }), { seed: 6, numRuns: 25 });
 
 test.each([
@@ -17,7 +36,7 @@ test.each([
   'printf "<%s>" "{{item}}"',
   "printf '<%s>' $'{{item}}'",
   "printf %s \\<{{item}}\\>",
-  "# it's a comment\nprintf %s \"<\"'{{item}}'\">\"",
+  '# it\'s a comment\nprintf %s "<"\'{{item}}\'">"',
   `printf %s "$(printf '<%s>' "{{item}}")"`,
   `printf %s "$(printf '<%s>' {{item}})"`,
   `name={{item}}; printf '<%s>' "$name"`,
@@ -29,7 +48,7 @@ test.each([
 ])("a value stays text in %j", (command) => {
   const items = [...PIECES, "", ...values.map((pieces) => pieces.join(""))];
   const script = items.map((item) => `${fill(command, item)}\nprintf '\\0'`).join("\n");
-  const printed = execFileSync("bash", ["-c", script], { env: { PATH: process.env.PATH } }).toString();
+  const printed = execFileSync("bash", ["--norc", "-c", script], { env: { PATH: process.env.PATH } }).toString();
   expect(printed.split("\0").slice(0, -1)).toEqual(items.map((item) => `<${item}>`));
 });
 

@@ -18,8 +18,16 @@ test("a task's word beats a flag, which beats the defaults, and what either hide
   const batch = {
     verify: "the file's",
     budget: { usd: 30, minutes: 5 },
-    defaults: { agent: "explorer", model: "haiku", budget: { usd: 1, steps: 9 }, sandbox: { write: ["a"], hide: ["x"] } },
-    tasks: [{ prompt: "one" }, { prompt: "two", agent: "implementer", budget: { usd: 2 }, sandbox: { write: ["b"], hide: ["y"] } }],
+    defaults: {
+      agent: "explorer",
+      model: "haiku",
+      budget: { usd: 1, steps: 9 },
+      sandbox: { write: ["a"], hide: ["x"] },
+    },
+    tasks: [
+      { prompt: "one" },
+      { prompt: "two", agent: "implementer", budget: { usd: 2 }, sandbox: { write: ["b"], hide: ["y"] } },
+    ],
   };
   const files = { "cordon.yaml": "verify: the config's\nbudget: { usd: 3, steps: 70 }" };
   const { tasks, verify, budget } = await plan(batch, files, { agent: "reviewer", budget: { minutes: 7 } });
@@ -33,7 +41,10 @@ test("a task's word beats a flag, which beats the defaults, and what either hide
 
 test("a glob finds files and folders as the run starts with them", async () => {
   const tasks = ["p/*", "p/*/", ["p/**/*.js"]].map((glob) => ({ each: { glob }, prompt: "{{item}}" }));
-  const w = await batchWorld({ tasks }, { files: { "p/a/i.js": "", "p/gone/i.js": "", "p/note": "", ".gitignore": "built" } });
+  const w = await batchWorld(
+    { tasks },
+    { files: { "p/a/i.js": "", "p/gone/i.js": "", "p/note": "", ".gitignore": "built" } },
+  );
   w.write({ "p/new/i.js": "", "p/built/i.js": "" });
   w.git("rm", "--quiet", "p/gone/i.js");
   const planned = await planBatch({ file: "../batch.yaml", cwd: join(w.repo, "p"), env: w.env });
@@ -41,14 +52,21 @@ test("a glob finds files and folders as the run starts with them", async () => {
 });
 
 test("items stay as they were written, and braces that are no placeholder stay text", async () => {
-  const batch = one(`each: [3.10, 007, true, "{{item}} $&"]\nprompt: '{{ item }} \\{{item}} {{a: 1}} \${{ secrets.X }}'`);
+  const batch = one(
+    `each: [3.10, 007, true, "{{item}} $&"]\nprompt: '{{ item }} \\{{item}} {{a: 1}} \${{ secrets.X }}'`,
+  );
   const rest = " {{item}} {{a: 1}} ${{ secrets.X }}";
   expect(await prompts(batch)).toEqual(["3.10", "007", "true", "{{item}} $&"].map((item) => item + rest));
 });
 
 test("names are readable, and differ in any letter case", async () => {
   const each = ["packages/Café", "packages/cafe", "日本語", "a", "a", `${"deep/".repeat(30)}file.ts`];
-  const { tasks } = await plan({ tasks: [{ id: "t", each, prompt: "{{item}}" }, { id: "t-a", prompt: "x" }] });
+  const { tasks } = await plan({
+    tasks: [
+      { id: "t", each, prompt: "{{item}}" },
+      { id: "t-a", prompt: "x" },
+    ],
+  });
   expect(tasks.map(({ name }) => name)).toEqual([
     ...["t-packages-Cafe", "t-packages-cafe-2", "t-3", "t-a-2", "t-a-3", "t-deep-deep-deep-deep-deep-file-ts", "t-a"],
   ]);
@@ -89,55 +107,71 @@ test("a repository's batch file reads no file outside it, by path or by link", a
 });
 
 test("a value in a grant names one path", async () => {
-  const { tasks } = await plan(one(`each: ["*", "{a,b}", "[ab]x"]\nprompt: x\nsandbox: { write: ["src/{{item}}/**"] }`));
+  const { tasks } = await plan(
+    one(`each: ["*", "{a,b}", "[ab]x"]\nprompt: x\nsandbox: { write: ["src/{{item}}/**"] }`),
+  );
   const folders = ["*", "{a,b}", "[ab]x", "a", "ax"];
   const covered = tasks.map(({ grant }) => folders.filter((name) => covers([grant[0]?.value ?? ""])(`src/${name}/f`)));
   expect(covered).toEqual([["*"], ["{a,b}"], ["[ab]x"]]);
 });
 
 test("a batch file gives no host or variable that the run lacks", async () => {
-  const batch = one('each: [a.example.com, b.example.com]\nprompt: x\nsandbox: { network: ["{{item}}"], env: [TOKEN] }');
+  const batch = one(
+    'each: [a.example.com, b.example.com]\nprompt: x\nsandbox: { network: ["{{item}}"], env: [TOKEN] }',
+  );
   const { tasks, warnings } = await plan(batch, {}, { allowHosts: ["a.example.com"] });
   const inEffect = (part: string) => tasks.map(({ grant }) => grant.findLast((row) => row.part === part)?.value);
-  expect([inEffect("network"), inEffect("env")]).toEqual([["a.example.com", "none"], ["none", "none"]]);
+  expect([inEffect("network"), inEffect("env")]).toEqual([
+    ["a.example.com", "none"],
+    ["none", "none"],
+  ]);
   expect(warnings.join()).toMatch(/--env TOKEN.*--allow-host b.example.com/);
 });
 
-test.each([
-  ["", /:1: A batch file is a map/],
-  ["tasks: []", /:1: tasks is empty/],
-  [one("promt: x"), /:3: Unknown key "promt". Did you mean "prompt"/],
-  [one("prompt: x\nsandbx: { write: [] }"), /:4: .*Did you mean "sandbox"/],
-  [one("prompt: x\nsandbox:\n  write:"), /:5: "write" has no value/],
-  [one("each: [a]\nprompt: {{item}} is wrong"), /:4: .*Put the whole value in quotes/],
-  [one("each: [a]\nprompt: {{item}}"), /:4: .*Put the whole value in quotes/],
-  [one("each: [a]\nprompt: Do {{itme}}"), /:4: .*Did you mean \{\{item\}\}/],
-  [one("each: [a]\nprompt: Do {{item.name}}"), /:4: .*unknown placeholder/],
-  [`defaults:\n  verify: test {{item}}\n${one("prompt: x")}`, /:2: defaults.verify .*Only a task with `each`/],
-  [`verify: test {{item}}\n${one("each: [a]\nprompt: x")}`, /:1: verify has the unknown placeholder/],
-  [one("each: []\nprompt: x"), /:3: .*makes no task/],
-  [one("each: p/*\nprompt: x"), /:3: .*\{ glob: PATTERN \}/],
-  [one("each: { globs: p }\nprompt: x"), /:3: .*"globs"/],
-  [one("each: { glob: p/* }\nprompt: x"), /:3: "p\/\*" matches nothing/],
-  [one("each: { csv: no.csv }\nprompt: x"), /:3: There is no file no.csv/],
-  [one("each:\n  - { a: 1 }\n  - { b: 1 }\nprompt: x"), /:5: .*keys of the first item: a/],
-  [one("prompt: x\nneeds:\n  - tt"), /:5: No task has the id "tt". Did you mean t/],
-  [one("prompt: x\nneeds: [t]"), /:4: .*cycle: t → t/],
-  [`${one("prompt: x")}  - { id: T, prompt: y }`, /:4: The task at line 2 has the id/],
-  ["tasks:\n  - { id: a.b, prompt: y }", /:2: .*only letters/],
-  [one("prompt: x\nagent: reviwer"), /:4: .*Did you mean reviewer/],
-  [one("prompt: x\nmodel: unheard-of\nbudget: { usd: 1 }"), /:4: A money limit cannot hold/],
-  [`budget: { usd: 1 }\n${one("prompt: x\nmodel: unheard-of")}`, /:5: A money limit cannot hold/],
-  [one('each: [../x]\nprompt: x\nsandbox: { write: ["a/{{item}}"] }'), /:5: .*holds "\.\."/],
-  [one('each: [{ a: x, b: "" }]\nprompt: x\nsandbox: { write: ["{{b}}/**"] }'), /:5: .*names no path/],
-  [one('each: ["*"]\nprompt: x\nsandbox: { network: ["{{item}}.example.com"] }'), /:5: .*one plain name/],
-  [one(`each: [${Array.from({ length: 10_001 }, (_, n) => n)}]\nprompt: x`), /:2: .*10001 tasks, and the limit is 10000/],
-].map(([batch, message]) => ({ batch: String(batch), message })))("refused: $message", async ({ batch, message }) => {
+test.each(
+  [
+    ["", /:1: A batch file is a map/],
+    ["tasks: []", /:1: tasks is empty/],
+    [one("promt: x"), /:3: Unknown key "promt". Did you mean "prompt"/],
+    [one("prompt: x\nsandbx: { write: [] }"), /:4: .*Did you mean "sandbox"/],
+    [one("prompt: x\nsandbox:\n  write:"), /:5: "write" has no value/],
+    [one("each: [a]\nprompt: {{item}} is wrong"), /:4: .*Put the whole value in quotes/],
+    [one("each: [a]\nprompt: {{item}}"), /:4: .*Put the whole value in quotes/],
+    [one("each: [a]\nprompt: Do {{itme}}"), /:4: .*Did you mean \{\{item\}\}/],
+    [one("each: [a]\nprompt: Do {{item.name}}"), /:4: .*unknown placeholder/],
+    [`defaults:\n  verify: test {{item}}\n${one("prompt: x")}`, /:2: defaults.verify .*Only a task with `each`/],
+    [`verify: test {{item}}\n${one("each: [a]\nprompt: x")}`, /:1: verify has the unknown placeholder/],
+    [one("each: []\nprompt: x"), /:3: .*makes no task/],
+    [one("each: p/*\nprompt: x"), /:3: .*\{ glob: PATTERN \}/],
+    [one("each: { globs: p }\nprompt: x"), /:3: .*"globs"/],
+    [one("each: { glob: p/* }\nprompt: x"), /:3: "p\/\*" matches nothing/],
+    [one("each: { csv: no.csv }\nprompt: x"), /:3: There is no file no.csv/],
+    [one("each:\n  - { a: 1 }\n  - { b: 1 }\nprompt: x"), /:5: .*keys of the first item: a/],
+    [one("prompt: x\nneeds:\n  - tt"), /:5: No task has the id "tt". Did you mean t/],
+    [one("prompt: x\nneeds: [t]"), /:4: .*cycle: t → t/],
+    [`${one("prompt: x")}  - { id: T, prompt: y }`, /:4: The task at line 2 has the id/],
+    ["tasks:\n  - { id: a.b, prompt: y }", /:2: .*only letters/],
+    [one("prompt: x\nagent: reviwer"), /:4: .*Did you mean reviewer/],
+    [one("prompt: x\nmodel: unheard-of\nbudget: { usd: 1 }"), /:4: A money limit cannot hold/],
+    [`budget: { usd: 1 }\n${one("prompt: x\nmodel: unheard-of")}`, /:5: A money limit cannot hold/],
+    [one('each: [../x]\nprompt: x\nsandbox: { write: ["a/{{item}}"] }'), /:5: .*holds "\.\."/],
+    [one('each: [{ a: x, b: "" }]\nprompt: x\nsandbox: { write: ["{{b}}/**"] }'), /:5: .*names no path/],
+    [one('each: ["*"]\nprompt: x\nsandbox: { network: ["{{item}}.example.com"] }'), /:5: .*one plain name/],
+    [
+      one(`each: [${Array.from({ length: 10_001 }, (_, n) => n)}]\nprompt: x`),
+      /:2: .*10001 tasks, and the limit is 10000/,
+    ],
+  ].map(([batch, message]) => ({ batch: String(batch), message })),
+)("refused: $message", async ({ batch, message }) => {
   await expect(plan(batch)).rejects.toThrow(message);
 });
 
 test("a chain of 10,000 needs in JSON is put in order", async () => {
-  const tasks = Array.from({ length: 10_000 }, (_, n) => ({ id: `t${n}`, prompt: "x", needs: n < 9999 ? [`t${n + 1}`] : [] }));
+  const tasks = Array.from({ length: 10_000 }, (_, n) => ({
+    id: `t${n}`,
+    prompt: "x",
+    needs: n < 9999 ? [`t${n + 1}`] : [],
+  }));
   const planned = await plan("", { "b.json": JSON.stringify({ tasks }, null, 2) }, { file: "b.json" });
   expect(planned.tasks.map(({ name }) => name)).toEqual(tasks.map(({ id }) => id).reverse());
 });
@@ -149,6 +183,8 @@ test("a dry run of the migration example needs no key, Redis or sandbox", async 
   const absent = ["--redis", `unix://${w.root}/none.sock`, "--sandbox", "docker"];
   const { code, stdout } = await w.cordon("batch", "batch.yaml", "--dry-run", ...absent);
   expect(code).toBe(0);
-  expect(stdout).toMatch(/^esm-packages-a-b .*verify +npm test --prefix 'packages\/a b'.*write +packages\/a b\/\*\* .*3 tasks/s);
+  expect(stdout).toMatch(
+    /^esm-packages-a-b .*verify +npm test --prefix 'packages\/a b'.*write +packages\/a b\/\*\* .*3 tasks/s,
+  );
   expect((await w.cordon("ls", "--json")).json.runs).toEqual([]);
 });

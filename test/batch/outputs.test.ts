@@ -38,11 +38,21 @@ function elementsOf(xml: string) {
 
 test("every output accounts for each task, and an agent's text stays text in all of them", async () => {
   const w = await batchWorld(
-    { tasks: [task("good"), task("bad"), task("late", { needs: ["bad"] }), task("finds", { agent: "reviewer" })] },
+    {
+      tasks: [
+        task("good", { sandbox: { env: ["TOKEN"] } }),
+        task("bad"),
+        task("late", { needs: ["bad"] }),
+        task("finds", { agent: "reviewer" }),
+      ],
+    },
     {
       files: { "a,b:c.js": "one\ntwo\n", "cordon.yaml": 'permissions: { deny: ["Bash(git push *)"] }' },
       scripts: {
-        good: [[bash("git push origin"), bash("echo made | tee '<b>`.txt'")], report(UNRULY, { receipt: "r2", quote: "made" })],
+        good: [
+          [bash("git push origin"), bash("echo made | tee '<b>`.txt'")],
+          report(UNRULY, { receipt: "r2", quote: "made" }),
+        ],
         bad: [call("Report", { status: "failed", summary: UNRULY })],
         finds: [report(UNRULY, { file: "a,b:c.js", lines: [2, 2], quote: "two" })],
       },
@@ -55,15 +65,23 @@ test("every output accounts for each task, and an agent's text stays text in all
 
   const elements = elementsOf(read("junit.xml"));
   expect(elements[1]).toMatchObject({ tests: "4", failures: "1", errors: "0", skipped: "1" });
-  expect(elements.slice(2).map(({ tag, name }) => name ?? tag).join(" ")).toBe(
-    "good system-out bad failure finds system-out late skipped system-out",
-  );
+  expect(
+    elements
+      .slice(2)
+      .map(({ tag, name }) => name ?? tag)
+      .join(" "),
+  ).toBe("good system-out bad failure finds system-out late skipped system-out");
   expect(read("junit.xml")).not.toContain("[[ATTACHMENT");
 
   const { tags, text } = rendered(read("body.md"));
   expect(tags.filter((tag) => /^(a|img|b|h1|pre|details)$/.test(tag))).toEqual(Array(4).fill("details"));
   expect(text).not.toMatch(/@team|#1/);
-  for (const part of ["</details>]]><img src=x> &", "echo made | tee '<b>`.txt' · exit 0", "Bash git push origin", "a,b:c.js:2-2"])
+  for (const part of [
+    "</details>]]><img src=x> &",
+    "echo made | tee '<b>`.txt' · exit 0",
+    "Bash git push origin",
+    "a,b:c.js:2-2",
+  ])
     expect(text).toContain(part);
   expect(read("body.md")).not.toMatch(/^\//m);
   expect(read("summary.md")).toBe(read("body.md"));
@@ -83,7 +101,10 @@ test("every output accounts for each task, and an agent's text stays text in all
   expect(obeyed.at(-1)).toContain("100%25%0A/merge");
 
   const whole = json?.json;
-  const many = Array.from({ length: 10_000 }, (_, n) => ({ ...whole.tasks[n < 9980 ? 1 : 2], id: `${whole.run}.t${n}` }));
+  const many = Array.from({ length: 10_000 }, (_, n) => ({
+    ...whole.tasks[n < 9980 ? 1 : 2],
+    id: `${whole.run}.t${n}`,
+  }));
   const large = { ...whole, tasks: [whole.tasks[0], ...many] };
   expect(markdownOf(large).length).toBeLessThan(65_536);
   expect(markdownOf(large)).toMatch(/9980 of 10000 tasks.*`t9999` \| ✗ failed.*no room for the rows.*<code>t9999</s);

@@ -98,7 +98,7 @@ describe.runIf(cordon)("pipelines", { timeout: 600_000 }, () => {
       CORDON_HOME: job.variables.CORDON_HOME.replace("$CI_PROJECT_DIR", checkout),
       PUSH_URL: `file://${w.repo}`,
     };
-    const run = (lines: string[]) => w.launch("bash", ["-e", "-c", lines.join("\n")], env, checkout).done;
+    const run = (lines: string[]) => w.launch("bash", ["--norc", "-e", "-c", lines.join("\n")], env, checkout).done;
     const [{ code, stderr }, after] = [await run(job.script), await run(job.after_script)];
     expect([code, after.code], stderr + after.stderr).toEqual([1, 0]);
     expect(readFileSync(join(checkout, job.artifacts.reports.junit), "utf8")).toContain('tests="3" failures="1"');

@@ -50,7 +50,7 @@ export async function runWorkflow(w: World, cordon: string, file: string, given:
     const GITHUB_OUTPUT = join(mkdtempSync(join(machine, "step-")), "output");
     writeFileSync(GITHUB_OUTPUT, "");
     const all = { ...machineEnv, ...env, GITHUB_OUTPUT };
-    const args = ["-e", "-o", "pipefail", "-c", script];
+    const args = ["--norc", "-e", "-o", "pipefail", "-c", script];
     const { code, stdout, stderr } = await w.launch("bash", args, all, resolve(workspace, folder)).done;
     log += stdout + stderr;
     const lines = readFileSync(GITHUB_OUTPUT, "utf8").matchAll(/^(\w+)=(.*)$/gm);

@@ -30,7 +30,7 @@ function rowsOf(text: string, file: string): Row[] {
       record_delimiter: "\n",
       relax_column_count: true,
       relax_quotes: true,
-      ltrim: true,
+      trim: true,
       on_record(record: string[], { lines }) {
         const cells = record.map((cell) => cell.trim());
         if (cells.some(Boolean)) rows.push({ cells, line });

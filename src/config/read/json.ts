@@ -2,7 +2,7 @@ import type { Node, ParseError } from "jsonc-parser";
 import { Data, MAX_NESTING, type Path, tooDeep } from "./data.js";
 import { FileError } from "./problem.js";
 import { fold } from "./spelling.js";
-import { lineAt } from "./text.js";
+import { lineFinder } from "./text.js";
 
 function offsetOf(tree: Node | undefined, path: Path): number {
   let [node, offset] = [tree, 0];
@@ -21,7 +21,8 @@ function offsetOf(tree: Node | undefined, path: Path): number {
 /** JSON, with comments and trailing commas forgiven. Throws `FileError`. */
 export async function parseJson(text: string, file: string): Promise<Data> {
   const { parseTree, printParseErrorCode } = await import("jsonc-parser");
-  const where = (offset: number) => ({ file, line: lineAt(text, offset) });
+  const lineOf = lineFinder(text);
+  const where = (offset: number) => ({ file, line: lineOf(offset) });
   const errors: ParseError[] = [];
   let tree: Node | undefined;
   try {
@@ -50,5 +51,5 @@ export async function parseJson(text: string, file: string): Promise<Data> {
     }
     return Object.fromEntries(members);
   }
-  return new Data(file, tree && valueAt(tree, 0), (path) => lineAt(text, offsetOf(tree, path)));
+  return new Data(file, tree && valueAt(tree, 0), (path) => lineOf(offsetOf(tree, path)));
 }

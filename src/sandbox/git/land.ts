@@ -12,7 +12,14 @@ export interface Landing {
   /** A full name, such as `refs/heads/cordon/<run>`. */
   ref: string;
   /** Each builds on the one before. One without changes is left out, and a ref without commits is not made. */
-  commits: readonly { message: string; changes: readonly Change[] }[];
+  commits: readonly Commit[];
+}
+
+interface Commit {
+  message: string;
+  changes: readonly Change[];
+  /** Its date, in milliseconds. With one, it is the same commit wherever it is landed. Default: now. */
+  at?: number;
 }
 
 export interface Landed {
@@ -90,10 +97,11 @@ async function writeCommits(
   landings: Landing[],
   readBlob: (oid: string) => Promise<Buffer>,
 ): Promise<string[]> {
-  const committer = `committer ${IDENTITY.name} <${IDENTITY.email}> ${Math.floor(Date.now() / 1000)} +0000`;
+  const now = Date.now();
   const script = landings.flatMap(({ commits }) => [
     `reset ${DRAFT}\nfrom ${base}`,
-    ...commits.flatMap(({ message, changes }) => {
+    ...commits.flatMap(({ message, changes, at = now }) => {
+      const committer = `committer ${IDENTITY.name} <${IDENTITY.email}> ${Math.floor(at / 1000)} +0000`;
       const text = `${message.replaceAll("\0", "").toWellFormed().trim()}\n`;
       return [
         `commit ${DRAFT}\nmark :1\n${committer}\ndata ${Buffer.byteLength(text)}\n${text}`,

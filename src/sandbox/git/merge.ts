@@ -24,6 +24,8 @@ export interface Merged {
   conflicts: Conflict[];
 }
 
+const FEW_FILES = 20;
+
 type Side = ReadonlyMap<string, Change>;
 
 export async function merge(
@@ -31,10 +33,27 @@ export async function merge(
   read: ReadEntry,
 ): Promise<Merged> {
   const side = (checkpoint: Checkpoint): Side => new Map(checkpoint.since(ancestor).map((c) => [c.path, c]));
-  const merging = new Merging(side(ours), side(theirs), read);
+  const incoming = side(theirs);
+  if (keepsApart(incoming, ancestor, ours)) {
+    return { checkpoint: ours.with([...incoming.values()]), blobs: new Map(), conflicts: [] };
+  }
+  const merging = new Merging(side(ours), incoming, read);
   const changes = await merging.run();
   const conflicts = merging.conflicts.sort((a, b) => (a.path < b.path ? -1 : 1));
   return { checkpoint: ours.with(changes), blobs: merging.blobs, conflicts };
+}
+
+/** Whether `ours` has touched nothing at, above or beneath the incoming paths. A batch asks this thousands of times. */
+function keepsApart(incoming: Side, ancestor: Checkpoint, ours: Checkpoint): boolean {
+  const isUntouched = (path: string) => ours.at(path) === undefined && ancestor.at(path) === undefined;
+  const added = [...incoming.values()].flatMap(({ path, before }) => (before ? [] : path));
+  if (added.length > FEW_FILES || ![...incoming.keys(), ...added.flatMap(foldersAbove)].every(isUntouched))
+    return false;
+  const folders = added.map((path) => `${path}/`);
+  for (const side of folders.length > 0 ? [ours, ancestor] : []) {
+    for (const path of side.paths()) if (folders.some((folder) => path.startsWith(folder))) return false;
+  }
+  return true;
 }
 
 class Merging {
