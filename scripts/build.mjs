@@ -2,34 +2,72 @@
 // thousand modules.
 // With --types it also emits the library's declarations, which a package needs and tests do not.
 import { execFileSync } from "node:child_process";
-import { chmodSync, existsSync, rmSync } from "node:fs";
+import { chmodSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { basename } from "node:path";
 import { fileURLToPath } from "node:url";
-import { build } from "esbuild";
+import { build, transform } from "esbuild";
 
-const entryPoints = {
-  cordon: "src/cli/main.ts",
-  index: "src/library/index.ts",
-  host: "src/library/background.ts",
-  "extension-thread": "src/worker/extensions/thread.ts",
+const telemetry = ["core", "exporter-*", "resources", "sdk-trace"].map((name) => `@opentelemetry/${name}`);
+const forNode = { bundle: true, format: "esm", platform: "node", target: "node20", logLevel: "warning" };
+const inChunks = {
+  ...forNode,
+  splitting: true,
+  mainFields: ["module", "main"],
+  // These find files beside their own, or must be the one copy in the process.
+  external: ["@vscode/ripgrep", "dockerode", "piscina", "esbuild", "pg", "redis", ...telemetry],
+  plugins: [onlyWhatIsUsedOf("bullmq")],
 };
+
+/** For a package that does nothing on import but does not say so. */
+function onlyWhatIsUsedOf(name) {
+  const setup = (builder) =>
+    builder.onResolve({ filter: /^\./ }, async ({ path, importer, resolveDir, kind, pluginData }) => {
+      if (pluginData || !importer.includes(`/node_modules/${name}/`)) return undefined;
+      return { ...(await builder.resolve(path, { importer, resolveDir, kind, pluginData: true })), sideEffects: false };
+    });
+  return { name, setup };
+}
+
+/** The command's chunks become CommonJS, the only kind whose compiled code Node 20 can keep. See src/cli/load.ts. */
+async function buildCommand() {
+  const { outputFiles } = await build({
+    ...inChunks,
+    entryPoints: ["src/cli/main.ts"],
+    outdir: "dist/command",
+    entryNames: "cordon-[hash]",
+    outExtension: { ".js": ".cjs" },
+    write: false,
+  });
+  mkdirSync("dist/command", { recursive: true });
+  const asCommonJs = {
+    format: "cjs",
+    supported: { "dynamic-import": false },
+    define: { "import.meta.url": "bundleUrl" },
+    minifyWhitespace: true,
+    lineLimit: 200,
+  };
+  await Promise.all(
+    outputFiles.map(async ({ path, text }) => writeFileSync(path, (await transform(text, asCommonJs)).code)),
+  );
+  const entry = outputFiles.map(({ path }) => basename(path)).find((name) => name.startsWith("cordon-"));
+  const contents = `#!/usr/bin/env node\nimport { run } from "./src/cli/load.ts"; run("command/${entry}");`;
+  await build({ ...forNode, stdin: { contents, resolveDir: "." }, outfile: "dist/cordon.js" });
+  chmodSync("dist/cordon.js", 0o755);
+}
 
 rmSync("dist", { recursive: true, force: true });
 await build({
-  entryPoints: Object.fromEntries(Object.entries(entryPoints).filter(([, file]) => existsSync(file))),
+  ...inChunks,
+  entryPoints: {
+    index: "src/library/index.ts",
+    host: "src/library/background.ts",
+    "extension-thread": "src/worker/extensions/thread.ts",
+  },
   outdir: "dist",
   chunkNames: "chunks/[name]-[hash]",
-  bundle: true,
-  splitting: true,
-  format: "esm",
-  platform: "node",
-  target: "node20",
-  mainFields: ["module", "main"],
-  // These find files beside their own, or must be the one copy in the process.
-  external: ["@vscode/ripgrep", "dockerode", "piscina", "esbuild", "@opentelemetry/*", "pg", "redis"],
   banner: {
     js: 'import { createRequire as __requireFrom } from "node:module"; const require = __requireFrom(import.meta.url);',
   },
-  logLevel: "warning",
 });
 await build({
   entryPoints: { page: "src/orchestrator/dashboard/page/main.tsx" },
@@ -40,7 +78,7 @@ await build({
   banner: { js: "/*! Holds Preact: MIT licence, copyright (c) 2015-present Jason Miller. */" },
   logLevel: "warning",
 });
-if (existsSync("dist/cordon.js")) chmodSync("dist/cordon.js", 0o755);
+await buildCommand();
 if (process.argv.includes("--types")) {
   const tsc = fileURLToPath(new URL("bin/tsc", import.meta.resolve("typescript/package.json")));
   execFileSync(process.execPath, [tsc, "--project", "tsconfig.types.json"], { stdio: "inherit" });

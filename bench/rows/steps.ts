@@ -47,7 +47,7 @@ async function longTask() {
     if (step === last) return report("Done.", { file: "count.txt" });
     return bash(step === 0 ? "head -c 1000000 /dev/urandom > large.bin" : `echo ${step} > count.txt`);
   });
-  world.env.ANTHROPIC_BASE_URL = model.url;
+  Object.assign(world.env, { ANTHROPIC_BASE_URL: model.url });
   await world.worker("one");
   const { code, stderr } = await world.run("root", "--agent", "long", "--redis", redis.url, "--max-usd", "100000");
   model.close();

@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { CommanderError } from "commander";
 import { codeOf, messageOf, UsageError } from "../core/errors.js";
 import { exit, note } from "./output.js";
@@ -13,13 +12,13 @@ function fail(error: unknown): Promise<never> {
   return exit(error instanceof UsageError ? 2 : 1);
 }
 
-process.on("uncaughtException", fail);
-try {
+async function main(): Promise<void> {
   const typed = process.argv.slice(2);
   const words = typed.length === 0 || typed[0] === "help" ? [...typed.slice(1, 2), "--help"] : typed;
   const program = await programFor(words);
   await program.parseAsync(words, { from: "user" });
   await exit(Number(process.exitCode ?? 0));
-} catch (error) {
-  await fail(error);
 }
+
+process.on("uncaughtException", fail);
+main().catch(fail);

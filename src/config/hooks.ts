@@ -1,5 +1,5 @@
 // Hooks in Claude Code's shape, which Codex and cordon.yaml share.
-import { z } from "zod";
+import * as z from "zod";
 import { type Hook, HookEvent, type HookHandler } from "../core/config.js";
 import { some } from "../core/text.js";
 import { readRule } from "./permissions/rules.js";

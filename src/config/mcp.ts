@@ -1,5 +1,5 @@
 // MCP servers, from the entries of Claude Code, Codex and OpenCode alike.
-import { z } from "zod";
+import * as z from "zod";
 import type { McpServer } from "../core/config.js";
 import type { Permissions } from "../core/limits.js";
 import { joinPermissions } from "./permissions/rules.js";

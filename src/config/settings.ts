@@ -1,5 +1,5 @@
 // The schema of cordon.yaml. Its descriptions are what editors show.
-import { z } from "zod";
+import * as z from "zod";
 import { HookEvent } from "../core/config.js";
 import { HookGroups } from "./hooks.js";
 import { ServerEntry } from "./mcp.js";

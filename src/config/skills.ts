@@ -1,7 +1,7 @@
 // Skills and command files.
 import { realpathSync } from "node:fs";
 import { basename, dirname, isAbsolute, join } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import type { Skill } from "../core/config.js";
 import { clip } from "../core/text.js";
 import { firstLineOf } from "./agents/fields.js";

@@ -1,5 +1,5 @@
 import { join } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { Oid } from "./checkpoint.js";
 
 /** A full ref name. It is written into a checkout's `.git`, so it may not break a line or leave `refs/`. */

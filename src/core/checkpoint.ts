@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { z } from "zod";
+import * as z from "zod";
 import { isSafePath } from "./names.js";
 
 /** A git object id. Blobs are named as git names them, so a file is compared with the base by id alone. */

@@ -1,5 +1,5 @@
 // A run's config as it travels to workers: read once, in one dialect, with all that was not trusted left out.
-import { z } from "zod";
+import * as z from "zod";
 import { Budget, Layer } from "./limits.js";
 
 const texts = z.array(z.string());

@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type Docker from "dockerode";
-import { z } from "zod";
+import * as z from "zod";
 import { codeOf, messageOf, UsageError } from "./errors.js";
 import { type Env, userHome } from "./places.js";
 import { oneLine } from "./text.js";

@@ -1,6 +1,6 @@
 // A root task has its run's id, and a child has its parent's id, a dot and a name. So an id tells its whole lineage.
 import { customAlphabet } from "nanoid";
-import { z } from "zod";
+import * as z from "zod";
 
 const letters = "abcdefghjkmnpqrstuvwxyz";
 const [first, rest] = [customAlphabet(letters, 1), customAlphabet(`${letters}23456789`, 7)];

@@ -1,5 +1,5 @@
 // A batch file as workers get it: expanded, checked, and with every placeholder filled.
-import { z } from "zod";
+import * as z from "zod";
 import { Budget, Layer } from "./limits.js";
 
 export const MOST_PLANNED = 10_000;

@@ -1,5 +1,5 @@
 // What a task returns, and the run's report as `--json` prints it.
-import { z } from "zod";
+import * as z from "zod";
 
 export const Status = z.enum(["completed", "failed", "unverified", "blocked", "limit", "cancelled"]);
 export type Status = z.infer<typeof Status>;

@@ -1,5 +1,5 @@
 // What the orchestrator hands to workers. They validate it, since anyone who can reach Redis can write it.
-import { z } from "zod";
+import * as z from "zod";
 import { Base, Host } from "./base.js";
 import { Oid } from "./checkpoint.js";
 import { type Agent, Config } from "./config.js";

@@ -1,6 +1,6 @@
 // Checks what a caller passed, so that a slip is a `UsageError` before anything starts.
 
-import { z } from "zod";
+import * as z from "zod";
 import { Resources } from "../core/config.js";
 import { messageOf, UsageError } from "../core/errors.js";
 import { isReserved } from "../core/grant/access.js";

@@ -1,7 +1,7 @@
 // Taking jobs from the queue and turning each into an activation with a lease.
 import { setTimeout as sleep } from "node:timers/promises";
 import { DelayedError, type Job, Worker } from "bullmq";
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf } from "../core/errors.js";
 import { isWithin, runOf, TaskId } from "../core/ids.js";
 import { oneLine } from "../core/text.js";

@@ -1,6 +1,6 @@
 // Codex's agents: one TOML file each.
 import { basename } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { nameOf, open } from "../files.js";
 import { readHooks } from "../hooks.js";
 import { readServers } from "../mcp.js";

@@ -1,5 +1,5 @@
 // The fields of an agent in Cordon, Claude Code and OpenCode. Their names never clash, so one reader serves all.
-import { z } from "zod";
+import * as z from "zod";
 import { Effort } from "../../core/config.js";
 import type { Layer, Permissions } from "../../core/limits.js";
 import { oneLine } from "../../core/text.js";

@@ -1,5 +1,5 @@
 // An agent's `tools` and `disallowedTools`.
-import { z } from "zod";
+import * as z from "zod";
 import { parseRule } from "../../core/grant/rules.js";
 import type { Permissions } from "../../core/limits.js";
 import { some } from "../../core/text.js";

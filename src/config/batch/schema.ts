@@ -1,5 +1,5 @@
 // The schema of a batch file. Its descriptions are what editors show.
-import { z } from "zod";
+import * as z from "zod";
 import { BudgetSettings, SandboxSettings } from "../settings.js";
 
 const text = (description: string) => z.string().trim().min(1).optional().describe(description);

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { hostProblem } from "../../core/hosts.js";
 import type { Layer, SandboxLimits } from "../../core/limits.js";
 import type { Data } from "../read/data.js";

@@ -1,5 +1,5 @@
 // OpenCode's rules, among which the last match wins.
-import { z } from "zod";
+import * as z from "zod";
 import { takesPath } from "../../core/grant/rules.js";
 import { Effect, type Permissions } from "../../core/limits.js";
 import { conform } from "../read/conform.js";

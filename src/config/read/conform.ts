@@ -1,5 +1,5 @@
 // Holds a value to a schema, forgiving whatever can mean only one thing and naming the line of whatever cannot.
-import { z } from "zod";
+import * as z from "zod";
 import { some } from "../../core/text.js";
 import { type Data, isMap } from "./data.js";
 import { limitMeant } from "./limiting.js";

@@ -1,6 +1,6 @@
 // Instruction files and what they import, in the order in which an agent reads them.
 import { dirname, resolve } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import type { Rule } from "../../core/config.js";
 import { covers, literalGlob } from "../../core/glob.js";
 import { userHome } from "../../core/places.js";

@@ -1,5 +1,5 @@
 // Claude Code's settings files and .mcp.json.
-import { z } from "zod";
+import * as z from "zod";
 import { find, findAll, openData } from "../files.js";
 import { readServers } from "../mcp.js";
 import { Mode } from "../permissions/layer.js";

@@ -1,5 +1,5 @@
 // Codex's `prefix_rule(pattern = [...], decision = "...")`. The files are programs, so only literal calls can be read.
-import { z } from "zod";
+import * as z from "zod";
 import type { Permissions } from "../../core/limits.js";
 import type { Opened } from "../files.js";
 import { joinPermissions } from "../permissions/rules.js";

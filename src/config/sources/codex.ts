@@ -1,6 +1,6 @@
 // Codex's config.toml, hooks.json and rules files.
 import { resolve } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { codexAgent, SandboxMode } from "../agents/codex.js";
 import { find, open, openData, walk } from "../files.js";
 import { readServers } from "../mcp.js";

@@ -1,6 +1,6 @@
 // OpenCode's opencode.json, in both of its dialects.
 import { dirname } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { openCodeAgent } from "../agents/markdown.js";
 import { findAll, list, nameOf, openData } from "../files.js";
 import { readServers } from "../mcp.js";

@@ -2,7 +2,7 @@
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { blobId, Checkpoint, Oid } from "../../core/checkpoint.js";
 import { UsageError } from "../../core/errors.js";
 import { Report } from "../../core/report.js";

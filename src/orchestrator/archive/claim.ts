@@ -6,7 +6,7 @@ import { randomUUID } from "node:crypto";
 import { readFileSync, renameSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { z } from "zod";
+import * as z from "zod";
 import { codeOf } from "../../core/errors.js";
 import type { Archive } from "./archive.js";
 import { ifPresent, namesIn, writeJson } from "./files.js";

@@ -1,5 +1,5 @@
 // What the page may ask to have done to a run.
-import { z } from "zod";
+import * as z from "zod";
 import { TaskId } from "../../core/ids.js";
 
 export const Order = z.discriminatedUnion("kind", [

@@ -3,7 +3,7 @@ import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
 import type Docker from "dockerode";
-import { z } from "zod";
+import * as z from "zod";
 import { hold } from "../../core/containers.js";
 import { engineMessage, ensureImage } from "../../core/docker.js";
 import { UsageError } from "../../core/errors.js";

@@ -5,7 +5,7 @@ import { readFileSync, utimesSync } from "node:fs";
 import { mkdir, readdir, rename, rm, stat, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { promisify } from "node:util";
-import { z } from "zod";
+import * as z from "zod";
 import { codeOf } from "../../core/errors.js";
 import { isSafePath } from "../../core/names.js";
 

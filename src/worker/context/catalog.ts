@@ -1,5 +1,5 @@
 // The second layer of the context: what the agent can call on. What does not fit its budget can be searched.
-import { z } from "zod";
+import * as z from "zod";
 import { estimateTokens, oneLine } from "../../core/text.js";
 import { skillsOf } from "../skills/skills.js";
 import type { Task } from "../task/task.js";

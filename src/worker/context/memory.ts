@@ -1,5 +1,5 @@
 // The notes that an agent with `memory` keeps between runs.
-import { z } from "zod";
+import * as z from "zod";
 import { MEMORY_LIMIT } from "../../config/memory.js";
 import { maskLikelySecrets } from "../../core/mask.js";
 import type { Task } from "../task/task.js";

@@ -1,5 +1,5 @@
 // The part of a request that stays fixed between compactions, and that sibling tasks share.
-import { z } from "zod";
+import * as z from "zod";
 import type { Fact, Source } from "../../core/events.js";
 import type { ToolDefinition } from "../../core/messages.js";
 import { estimateTokens } from "../../core/text.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { findAgent } from "../../core/config.js";
 import { UsageError } from "../../core/errors.js";
 import { accessOf } from "../../core/grant/access.js";

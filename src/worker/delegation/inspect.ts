@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { some } from "../../core/text.js";
 import { diffText } from "../../sandbox/git/diff.js";
 import { hasUnmergedChanges } from "../task/children.js";

@@ -1,5 +1,5 @@
 // The tools that come with Agent.
-import { z } from "zod";
+import * as z from "zod";
 import { some } from "../../core/text.js";
 import { hasUnmergedChanges } from "../task/children.js";
 import { defineTool, type Tool, ToolError } from "../tools/tool.js";

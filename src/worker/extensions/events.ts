@@ -1,5 +1,5 @@
 // Extensions hear an event before its hooks do, one after another, and each sees what the last made of it.
-import { z } from "zod";
+import * as z from "zod";
 import { oneLine } from "../../core/text.js";
 import { quoteHistory } from "../context/quote.js";
 import type { Fields } from "../hooks/fire.js";

@@ -1,5 +1,5 @@
 // What a run's extensions offer. One that cannot load fails the task, since it may be a guard.
-import { z } from "zod";
+import * as z from "zod";
 import type { Extension } from "../../core/config.js";
 import { UsageError } from "../../core/errors.js";
 import { oneLine, some } from "../../core/text.js";

@@ -1,6 +1,6 @@
 // Extensions' tools, as tools like any other.
 import { MessageChannel } from "node:worker_threads";
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf, UsageError } from "../../core/errors.js";
 import { withPrelude } from "../hooks/prelude.js";
 import type { Task } from "../task/task.js";

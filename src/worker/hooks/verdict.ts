@@ -1,5 +1,5 @@
 // What one hook's output means, in Claude Code's protocol.
-import { z } from "zod";
+import * as z from "zod";
 import type { HookEvent } from "../../core/config.js";
 import { oneLine } from "../../core/text.js";
 

@@ -1,5 +1,5 @@
 // MCP servers' tools as the agent's own. They are listed once and journaled, so they stay fixed for the task.
-import { z } from "zod";
+import * as z from "zod";
 import type { McpServer } from "../../core/config.js";
 import { deniedOutright } from "../../core/grant/decide.js";
 import type { Run } from "../../core/run.js";

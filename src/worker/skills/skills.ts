@@ -1,6 +1,6 @@
 // Skills: their names up front, a body on demand, and each distinct text only once.
 import { posix } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { blobId } from "../../core/checkpoint.js";
 import type { Skill } from "../../core/config.js";
 import type { Fact } from "../../core/events.js";

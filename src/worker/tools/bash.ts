@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { shellWord } from "../../core/names.js";
 import { OUTPUT_FOLDER, type RunResult } from "../../sandbox/sandbox.js";
 import { withPrelude } from "../hooks/prelude.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { messageOf } from "../../core/errors.js";
 import type { Fetched } from "../../sandbox/egress/fetch.js";
 import { taskGate } from "../permissions/network.js";

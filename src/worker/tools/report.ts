@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { Evidence } from "../../core/report.js";
 import type { Brief } from "../../core/run.js";
 import { schemaOf } from "../context/prefix.js";

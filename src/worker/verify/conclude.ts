@@ -1,5 +1,5 @@
 // The runtime, not the model, decides a task's status.
-import { z } from "zod";
+import * as z from "zod";
 import type { Fact } from "../../core/events.js";
 import { isCurrent } from "../../core/evidence.js";
 import type { CheckedEvidence, Claim, Status, Verify } from "../../core/report.js";

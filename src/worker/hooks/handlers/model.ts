@@ -1,5 +1,5 @@
 // A hook that is a question to a model. An `agent` hook may first look at the files.
-import { z } from "zod";
+import * as z from "zod";
 import type { HookHandler } from "../../../core/config.js";
 import { type Message, type ToolCall, type ToolResult, textBlock, textOf } from "../../../core/messages.js";
 import { clipMiddle, plain } from "../../../core/text.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { defineTool, ToolError } from "../tool.js";
 import { fileAt, knowledge, save, visit } from "./place.js";
 import { replace } from "./replace.js";

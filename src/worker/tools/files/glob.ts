@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { defineTool, ToolError } from "../tool.js";
 import { fill } from "./page.js";
 import { visit } from "./place.js";

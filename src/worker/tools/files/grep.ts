@@ -1,5 +1,5 @@
 import { posix } from "node:path";
-import { z } from "zod";
+import * as z from "zod";
 import { clip } from "../../../core/text.js";
 import { defineTool, ToolError } from "../tool.js";
 import { git, type Hit, type Query } from "./engines.js";

@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { clip, count } from "../../../core/text.js";
 import type { Task } from "../../task/task.js";
 import { defineTool, type Output, ToolError } from "../tool.js";

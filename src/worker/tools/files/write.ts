@@ -1,4 +1,4 @@
-import { z } from "zod";
+import * as z from "zod";
 import { count } from "../../../core/text.js";
 import { defineTool, ToolError } from "../tool.js";
 import { type File, knowledge, save, visit } from "./place.js";
