@@ -10,7 +10,7 @@ const list = (description: string) => z.array(z.string().trim().min(1)).optional
 const amount = (description: string) => z.number().positive().optional().describe(description);
 const whole = (least: number, description: string) => z.number().int().min(least).optional().describe(description);
 
-export const DEFAULT_CARRY = ["node_modules", ".venv", "vendor", "target"];
+export const DEFAULT_CARRY = ["node_modules", ".venv", "venv", "vendor", "target"];
 export const DEFAULT_COMPACT_AT = 200_000;
 
 /** As agent files and batch files have it. */

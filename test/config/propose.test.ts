@@ -17,6 +17,7 @@ test.each([
     "python:3",
     "uv sync",
   ],
+  [{ "pyproject.toml": "pytest", "venv/x": "" }, "venv/bin/python -m pytest", "python:3", "pip install"],
   [
     { "pyproject.toml": "pytest", "poetry.lock": "", "package.json": {} },
     "python3 -m pytest",

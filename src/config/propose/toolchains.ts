@@ -67,10 +67,11 @@ function python(peek: Peek): Toolchain | undefined {
     present(peek, "pytest.ini", "conftest.py", "tests/conftest.py").length > 0 ||
     [...manifests, "tox.ini"].some((name) => peek(name)?.includes("pytest"));
   const [folder] = present(peek, "tests", "test");
+  const [venv] = present(peek, ".venv", "venv");
   const runner = usesPytest ? "-m pytest" : folder && `-m unittest discover -s ${folder}`;
   const version = /^3\.\d+/.exec(peek(".python-version") ?? "")?.[0] ?? "3";
   return {
-    verify: runner && `${peek(".venv") === undefined ? "python3" : ".venv/bin/python"} ${runner}`,
+    verify: runner && `${venv ? `${venv}/bin/python` : "python3"} ${runner}`,
     verifyAfterSetup: runner && `.venv/bin/python ${runner}`,
     image: `python:${version}`,
     setup: { run: pythonInstall(lock, lists, usesPytest), keys: [...manifests, ...(lock ? [lock] : [])] },

@@ -34,7 +34,7 @@ export interface CordonFile extends Source, Pick<Settings, "model" | "verify" | 
 /** Any other ignored folder could be where the user keeps secrets. */
 const DEPENDENCY_FOLDERS = [
   ...DEFAULT_CARRY,
-  ...["venv", ".tox", "bower_components", "Pods", "deps", "_build", "build", "dist", ".gradle", ".yarn"],
+  ...[".tox", "bower_components", "Pods", "deps", "_build", "build", "dist", ".gradle", ".yarn"],
 ];
 
 const pathFrom = (scope: Scope, folder: string, path: string): string =>

@@ -32,9 +32,10 @@ export async function layOut(machine: Machine, layers: Layers, plan: SandboxPlan
   const { root, home } = placesFor(plan, machine.userHome);
   const { mount: workspace, own } = await layers.over(plan.checkout.folder, root);
   const carried = carriedPaths(plan);
-  const venv = carried.get(".venv");
+  const venvName = [".venv", "venv"].find((name) => carried.has(name)) ?? ".venv";
+  const venv = carried.get(venvName);
   // A task had a hand in what `setup` made, so its links choose nothing.
-  const python = venv && !plan.prepared[".venv"] ? join(venv, "bin/python") : undefined;
+  const python = venv && !plan.prepared[venvName] ? join(venv, "bin/python") : undefined;
   const tools = machine.toolchains({ root, python });
 
   const mounts = [
@@ -55,7 +56,7 @@ export async function layOut(machine: Machine, layers: Layers, plan: SandboxPlan
     }
   }
 
-  const active = venv && existsSync(join(venv, "pyvenv.cfg")) ? join(root, ".venv") : undefined;
+  const active = venv && existsSync(join(venv, "pyvenv.cfg")) ? join(root, venvName) : undefined;
   const path = new Set([...(active ? [`${active}/bin`] : []), ...tools.path, ...SYSTEM_PATH, `${TOOLS}/bin`]);
   const variables: Layout["variables"] = { ...tools.variables, HOME: home, USER: "cordon", PATH: [...path].join(":") };
   if (active) variables.VIRTUAL_ENV = active;

@@ -109,15 +109,15 @@ describe.each([
     expect(await all.sh("made-up-npm")).toBe("npm\n");
   });
 
-  test.runIf(spawnSync("python3", ["-c", "import venv"]).status === 0)(
-    "activates a .venv, whose editable install imports the task's edits",
-    async () => {
-      execFileSync("python3", ["-m", "venv", "--without-pip", ".venv"], { cwd: site.repo });
+  test.runIf(spawnSync("python3", ["-c", "import venv"]).status === 0).each([".venv", "venv"])(
+    "activates a %s, whose editable install imports the task's edits",
+    async (venv) => {
+      execFileSync("python3", ["-m", "venv", "--without-pip", venv], { cwd: site.repo });
       const link = "import site, os; open(site.getsitepackages()[0] + '/own.pth', 'w').write(os.path.abspath('src'))";
-      execFileSync(".venv/bin/python", ["-c", link], { cwd: site.repo });
-      const { sh } = await site.open({ host: host({ carried: [".venv"] }) });
+      execFileSync(`${venv}/bin/python`, ["-c", link], { cwd: site.repo });
+      const { sh } = await site.open({ host: host({ carried: [venv] }) });
       const output = await sh("echo 'print(42)' >src/own.py; python -c 'import own'; echo $VIRTUAL_ENV");
-      expect(output).toBe(`42\n${site.repo}/.venv\n`);
+      expect(output).toBe(`42\n${site.repo}/${venv}\n`);
     },
   );
 
