@@ -19,6 +19,8 @@ export function checkKey({ root, config }: Run, env: Env): Finding {
   return problem ? failed("model", problem) : ok("model", `${root.model} is set up; no request was sent`);
 }
 
+const IGNORED = "If it passes outside, it may need ignored build output: build in `verify`, or use `sandbox.carry`.";
+
 /** A check that fails may be the very job for a run, so only one that cannot start is a fault. */
 export async function checkVerify({ run, blobs }: Draft, backend: Backend, env: Env): Promise<Finding> {
   const { verify } = run.root;
@@ -31,6 +33,9 @@ export async function checkVerify({ run, blobs }: Draft, backend: Backend, env: 
   const finding =
     exit === 126 || exit === 127
       ? failed("verify", `${command} needs a program that the sandbox lacks. ${cure}`)
-      : warning("verify", `${command} runs in a sandbox, and fails on your files as they are (exit ${exit}).`);
+      : warning(
+          "verify",
+          `${command} runs in a sandbox, and fails on your files as they are (exit ${exit}). ${IGNORED}`,
+        );
   return { ...finding, output: output.trimEnd().split("\n").slice(-15).join("\n").slice(-4000) };
 }

@@ -18,7 +18,7 @@ export function reportView(style: Style, report: Report): string[] {
     ...headline(style, report, dotted(`run ${run}`, count(agents.length, "task"), spending(usage))),
     ...findings(style, report, tasks),
     ...section(style, "Data", data === undefined ? [] : hang(style, "  ", quoted(JSON.stringify(data, null, 2)))),
-    ...section(style, "Tasks", tasks.length > 1 ? taskLines(style, agents) : []),
+    ...section(style, "Tasks", tasks.length > 1 ? taskLines(style, agents, tasks[0]) : []),
     ...section(style, report.branch ? `Files on ${report.branch}` : "Files", fileLines(style, report.files)),
     ...section(style, "Work that was not merged", keptLines(style, tasks)),
     ...section(style, "Risks", bullets(report.risks)),
@@ -40,7 +40,7 @@ export function taskView(style: Style, task: TaskReport, report: Report): string
   return [
     ...headline(style, task, dotted(`task ${id}`, oneLine(agent), oneLine(description), spending(usage))),
     ...findings(style, task, below),
-    ...section(style, "Tasks", below.length > 0 ? taskLines(style, [task, ...below]) : []),
+    ...section(style, "Tasks", below.length > 0 ? taskLines(style, [task, ...below], task) : []),
     ...section(style, "Files", fileLines(style, task.files)),
     ...section(style, "Work that was not merged", keptLines(style, [task])),
     ...section(
@@ -90,7 +90,7 @@ const fileLines = (style: Style, files: string[]) =>
   firstOf(style, files, LISTED, (file) => [`  ${oneLine(file, 4096)}`]);
 
 /** Of very many tasks, those that did not complete are the ones to show. */
-function taskLines(style: Style, tasks: TaskReport[]): string[] {
+function taskLines(style: Style, tasks: TaskReport[], headlined?: TaskReport): string[] {
   const isDone = (task: TaskReport) => task.status === "completed";
   const many = tasks.length > LISTED;
   const listed = many ? tasks.filter((task) => !isDone(task)) : tasks;
@@ -103,7 +103,7 @@ function taskLines(style: Style, tasks: TaskReport[]): string[] {
       style.dim(dollars(task.usage.usd)),
       dotted(
         oneLine(task.description, 60),
-        !isDone(task) && tint(style, task.status, dotted(task.status, oneLine(task.reason))),
+        !isDone(task) && tint(style, task.status, dotted(task.status, task !== headlined && oneLine(task.reason))),
       ),
     ]);
   return [

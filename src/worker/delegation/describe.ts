@@ -23,7 +23,7 @@ export function describeChild({ id, agent }: Child, outcome: Outcome, changes: s
   return [
     `Task ${id} (${agent}): ${status}. ${clip(reason, 1000)}`,
     changes,
-    `<summary>\n${cut ? clip(summary, SUMMARY_CHARACTERS) : summary}\n</summary>`,
+    ...(summary.trim() ? [`<summary>\n${cut ? clip(summary, SUMMARY_CHARACTERS) : summary}\n</summary>`] : []),
     ...(cut ? ["The summary is cut. Inspect gives the whole."] : []),
     ...section(
       "Claims",

@@ -131,7 +131,7 @@ function verifyProblems(verify: Verify | null): Problem[] {
     {
       status: "failed",
       reason,
-      advice: `It ran in a fresh sandbox, which has none of your ignored files:\n${verify.output}`,
+      advice: `It ran in a fresh sandbox, with the project's dependencies and none of the ignored files that you made:\n${verify.output}`,
     },
   ];
 }
