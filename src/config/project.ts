@@ -2,6 +2,7 @@
 import { join } from "node:path";
 import type { Config, Hook, Problem } from "../core/config.js";
 import type { Budget, Layer } from "../core/limits.js";
+import { isKnownModel } from "../core/models.js";
 import { type Env, stateHome } from "../core/places.js";
 import { count, oneLine, some } from "../core/text.js";
 import { readAgents } from "./agents/catalog.js";
@@ -37,6 +38,8 @@ export interface Project {
   budget: Budget;
   verify?: string;
   model?: string;
+  /** Names that would mean a model if the repository were trusted, and mean none as it is. */
+  untrustedModels: string[];
   carry: string[];
   /** Absolute: trusted `sandbox.mounts`, and the user's own hook and skill folders. */
   mounts: string[];
@@ -103,9 +106,10 @@ export async function loadProject(options: ProjectOptions): Promise<Project> {
   repository.hooks = user.hooks && !hooksOff(shared);
   const hooks = distinctHooks([...hooksOf(user, own), ...hooksOf(repository, shared)]);
   const models = { ...ours?.models, ...mine?.models };
+  const untrustedModels = (ours?.modelsLeftOut ?? []).filter((name) => !isKnownModel(name, models));
   const { skills, mounts } = await readSkills(scopes);
   const entries = sources.flatMap(({ agents = [] }) => agents);
-  const { errors, ...agents } = await readAgents(scopes, entries, { models, skills });
+  const { errors, ...agents } = await readAgents(scopes, entries, { models, skills, untrustedModels });
   const rules = await readRuleFiles(scopes, sources, await nestedRules);
   const layers = layersOf(repository, sources);
   if (errors.length > 0) {
@@ -135,6 +139,7 @@ export async function loadProject(options: ProjectOptions): Promise<Project> {
     budget: lowest(ours?.budget, mine?.budget),
     verify: ours?.verify ?? mine?.verify,
     model: ours?.model ?? mine?.model,
+    untrustedModels,
     carry: ours?.carry ?? mine?.carry ?? DEFAULT_CARRY,
     mounts: unique(ours?.mounts, mine?.mounts, hookFolders(user), mounts),
     problems: [...errors, ...problems],

@@ -16,6 +16,9 @@ export interface Widening extends Where {
 
 export const HOW_TO_TRUST = "Run `cordon trust` to allow it, or pass --trust for one run.";
 
+export const untrustedModel = (name: string): string =>
+  `The model ${oneLine(name, 60)} is not trusted, and no other stands in for it. ${HOW_TO_TRUST}`;
+
 export const trustFile = (home: string, root: string): string => join(home, "trust", `${repositoryKey(root)}.txt`);
 
 export class Gate {

@@ -48,7 +48,8 @@ async function checkReceipt(
   record: TaskRecord,
 ): Promise<Finding> {
   const receipt = await record.receipt(id);
-  if (!receipt) return unsupported(`There is no receipt ${oneLine(id, 40)}.`);
+  if (!receipt)
+    return unsupported(`There is no receipt ${oneLine(id, 40)}. Each result ends with its own, such as r1 for [r1].`);
   const { tool, command, exit, text, output: blob, undone, timedOut } = receipt;
   const found = { tool, command, exit, blob, excerpt: excerptOf(text, quote) };
   const is = (verdict: Verdict, reason: string) => ({ verdict, reason, found });

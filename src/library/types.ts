@@ -224,6 +224,7 @@ export interface WorkerOptions {
   /** The ceiling that no job can exceed. By default it allows none of these. */
   allowHosts?: string[];
   allowEnv?: string[];
+  /** Each is a URL, or `URL=VARIABLE` if it may be sent the key in that variable. */
   allowEndpoints?: string[];
   allowExtensions?: boolean;
   onNotice?(text: string): void;

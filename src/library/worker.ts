@@ -2,6 +2,7 @@ import { UsageError } from "../core/errors.js";
 import { siteOf } from "../orchestrator/site.js";
 import { openBackend } from "../sandbox/backends.js";
 import { connectStore } from "../store/connect.js";
+import { allowanceProblem } from "../worker/model/providers/fleet.js";
 import { startWorker as serve } from "../worker/worker.js";
 import { checkGrants, checkHosting, checkResources, DEFAULT_CONCURRENCY, usualRedis } from "./options.js";
 import type { WorkerHandle, WorkerOptions } from "./types.js";
@@ -18,6 +19,8 @@ export async function startWorker(options: WorkerOptions): Promise<WorkerHandle>
   }
   checkHosting(options);
   checkGrants(options);
+  const problem = options.allowEndpoints?.map(allowanceProblem).find(Boolean);
+  if (problem) throw new UsageError(problem);
   checkResources(options.resources);
   const fleet = {
     hosts: options.allowHosts ?? [],

@@ -1,5 +1,6 @@
 // From what a user asks for to a `Run`. It spends nothing, and stores nothing but cached packs.
 import { loadProject, type Project } from "../config/project.js";
+import { untrustedModel } from "../config/widening.js";
 import { type Blobs, blobId, Checkpoint } from "../core/checkpoint.js";
 import type { Config } from "../core/config.js";
 import { UsageError } from "../core/errors.js";
@@ -7,7 +8,7 @@ import { whyNotVerify } from "../core/grant/decide.js";
 import { narrow } from "../core/grant/narrow.js";
 import { type Budget, DEFAULTS, type Grant, type Layer, type Permissions, type SandboxLimits } from "../core/limits.js";
 import { resolveModel } from "../core/models.js";
-import { type Approvals, type Brief, type Parent, type Run, rootParent, tightest } from "../core/run.js";
+import { type Approvals, type Brief, type Parent, type Run, rootParent, tightest, unpriced } from "../core/run.js";
 import { findRepo, type Repo } from "../sandbox/git/repo.js";
 import { type Snapshot, snapshot } from "../sandbox/git/snapshot.js";
 import type { Site } from "./site.js";
@@ -93,6 +94,7 @@ export async function draftRun(
   await Promise.allSettled(Object.values(ground));
   const [repo, taken, project] = [await ground.repo, await ground.snapshot, await ground.project];
   const config = { ...project.config, image: terms.image ?? project.config.image };
+  if (terms.model && project.untrustedModels.includes(terms.model)) throw new UsageError(untrustedModel(terms.model));
   const start = Checkpoint.base.with(taken.uncommitted.changes);
   const { grant, warnings } = grantOf(project, terms);
   const budget = { ...project.budget, ...namedLimits(terms.budget) };
@@ -125,10 +127,8 @@ export async function draftRun(
 }
 
 async function narrowedRoot(root: Brief, { budget = {}, verify }: Narrowing, config: Config): Promise<Brief> {
-  if (budget.usd !== undefined && !resolveModel(root.model, config.models).priced)
-    throw new UsageError(
-      `A money limit cannot hold for ${root.model}, whose price is unknown. Limit steps or minutes.`,
-    );
+  const capped = root.capped || budget.usd !== undefined;
+  if (budget.usd !== undefined && !resolveModel(root.model, config.models).priced) throw unpriced(root.model);
   const gate = verify?.trim();
   const refusal = gate && (await whyNotVerify(root.grant, gate));
   if (refusal) throw new UsageError(refusal);
@@ -136,7 +136,7 @@ async function narrowedRoot(root: Brief, { budget = {}, verify }: Narrowing, con
   const limits = tightest(root.budget, budget, budget.depth === undefined ? {} : { depth });
   // The run's own gate has its say before the caller's is read, whatever that holds.
   const both = gate && root.verify && gate !== root.verify ? `(${root.verify}\n) || exit\n${gate}` : undefined;
-  return { ...root, depth, budget: limits, verify: both ?? (gate || root.verify) };
+  return { ...root, capped, depth, budget: limits, verify: both ?? (gate || root.verify) };
 }
 
 function grantOf({ granted, layers }: Project, terms: Terms): { grant: Grant; warnings: string[] } {

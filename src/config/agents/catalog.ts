@@ -4,8 +4,9 @@ import type { Agent, Config, Problem } from "../../core/config.js";
 import { isKnownModel } from "../../core/models.js";
 import { packagePath, stateHome } from "../../core/places.js";
 import { readMemory } from "../memory.js";
-import { describeProblem, problemOf, quoted } from "../read/problem.js";
+import { describeProblem, FileError, problemOf, quoted } from "../read/problem.js";
 import type { Scope, Scopes } from "../scope.js";
+import { untrustedModel } from "../widening.js";
 import type { Definition, Draft } from "./definition.js";
 import { findAgents } from "./find.js";
 
@@ -15,6 +16,7 @@ export interface Catalog extends Pick<Config, "agents" | "aliases" | "brokenAgen
 
 interface Known extends Pick<Config, "models" | "skills"> {
   builtIns: string;
+  untrustedModels: string[];
 }
 
 /** The built-in agents of Claude Code, Codex and OpenCode. */
@@ -29,6 +31,13 @@ const safeName = (name: string): string =>
     .slice(0, 100)
     .replace(/[^\p{L}\p{N}_.]+/gu, "-")
     .replace(/^[.-]+|-$/g, "");
+
+/** An agent may be on a local model so that its code stays at home, so its parent's does not stand in. */
+function withTrustedModel(draft: Draft, { untrustedModels }: Known): Draft {
+  const { file, model, modelLine: line = 1 } = draft;
+  if (model && untrustedModels.includes(model)) throw new FileError({ file, line }, untrustedModel(model));
+  return draft;
+}
 
 function finish(scope: Scope, name: string, { remembers, modelLine = 1, ...draft }: Draft, known: Known): Agent {
   const where = { file: draft.file, line: modelLine };
@@ -51,7 +60,7 @@ function finish(scope: Scope, name: string, { remembers, modelLine = 1, ...draft
 export async function readAgents(
   scopes: Scopes,
   entries: Definition[],
-  config: Pick<Config, "models" | "skills">,
+  config: Omit<Known, "builtIns">,
 ): Promise<Catalog> {
   const known = { ...config, builtIns: packagePath("agents") };
   const agents: Agent[] = [];
@@ -65,7 +74,9 @@ export async function readAgents(
     const claim = (name: string) => {
       if (safeName(name)) stated = name.trim();
     };
-    const outcome = await read(scope, claim).catch(problemOf);
+    const outcome = await read(scope, claim)
+      .then((draft) => draft && withTrustedModel(draft, known))
+      .catch(problemOf);
     if (!outcome) continue;
     if ("severity" in outcome) errors.push(outcome);
     const name = safeName(stated) || "agent";

@@ -28,6 +28,8 @@ export interface CordonFile extends Source, Pick<Settings, "model" | "verify" | 
   resources: Resources;
   setup?: Setup;
   models: Record<string, ModelSettings>;
+  /** The names of those that were left out for want of trust. */
+  modelsLeftOut: string[];
   extensions: Extension[];
 }
 
@@ -109,7 +111,7 @@ export async function readCordon(scope: Scope, folder: string): Promise<CordonFi
     .at("models")
     .entries()
     .filter(([name, entry]) => allowsModel(scope, name, entry));
-  const modelLeftOut = Object.hasOwn(data.value.models ?? {}, model ?? "") && !models.some(([name]) => name === model);
+  const modelsLeftOut = Object.keys(data.value.models ?? {}).filter((one) => !models.some(([name]) => name === one));
   const extensions: Extension[] = [];
   for (const entry of data.at("extensions").items()) {
     extensions.push(...(await readExtension(scope, entry, pathFrom(scope, folder, entry.value))));
@@ -137,7 +139,8 @@ export async function readCordon(scope: Scope, folder: string): Promise<CordonFi
     resources: { memoryMb: memory === undefined ? undefined : megabytes(memory), cpus, processes },
     setup: readSetup(scope, data.at("setup")),
     models: Object.fromEntries(models.map(([name, entry]) => [name, entry.value])),
-    model: modelLeftOut ? undefined : model,
+    modelsLeftOut,
+    model: modelsLeftOut.includes(model ?? "") ? undefined : model,
     image: sandboxImage,
     verify,
     compactAt,

@@ -6,6 +6,7 @@ import { unpriced } from "../../core/run.js";
 import { count } from "../../core/text.js";
 import type { Task } from "../task/task.js";
 import { ModelFault, type ModelReply, type ModelRequest, type Provider } from "./provider.js";
+import { whyNotCall } from "./providers/fleet.js";
 import { type Granted, reserve } from "./reserve.js";
 
 const OUTPUT_TOKENS = { most: 32_000, least: 4096 };
@@ -30,15 +31,8 @@ export interface Call extends Pick<ModelRequest, "purpose" | "system" | "tools" 
 export async function providerOf(task: Task, name = task.brief.model): Promise<{ model: Model; provider: Provider }> {
   const model = resolveModel(name, task.config.models);
   const { fleet } = task.worker;
-  const bare = (url: string) => url.replace(/\/+$/, "");
-  if (fleet && model.baseUrl && !fleet.endpoints.map(bare).includes(bare(model.baseUrl))) {
-    throw new UsageError(`This worker may not call ${model.baseUrl}. Start it with --allow-endpoint ${model.baseUrl}.`);
-  }
-  if (fleet && model.keyEnv && !model.baseUrl) {
-    throw new UsageError(
-      `A run cannot choose among a worker's keys. Give the model ${name} a baseUrl, or drop its keyEnv.`,
-    );
-  }
+  const refusal = fleet && whyNotCall(model, fleet.endpoints);
+  if (refusal) throw new UsageError(refusal);
   return { model, provider: await task.worker.providers.get(model) };
 }
 
