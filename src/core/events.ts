@@ -67,8 +67,11 @@ export type Wait = "children" | "approval" | "rate limit" | "budget" | "worker";
 
 interface Payloads {
   "task.created": { brief: Brief };
-  /** A worker took it up. `crashes` counts the activations in a row that died without finishing anything. */
-  "task.activated": { worker: string; crashes: number };
+  /**
+   * A worker took it up. `crashes` counts the activations in a row that were lost without finishing anything, and
+   * `deaths` those of them whose worker did not live on.
+   */
+  "task.activated": { worker: string; crashes: number; deaths?: number };
   "task.parked": { waitsFor: Wait; until?: number };
   /** The inbox is read up to here. */
   "mail.read": { count: number };

@@ -44,6 +44,8 @@ export const channelsOf = (db: number) => ({
   news: `cordon:${db}:news`,
   /** Carries nothing. Its subscribers are the workers. */
   workers: `cordon:${db}:workers`,
+  /** Followed by a worker's name. That worker subscribes for as long as it holds tasks or takes them. */
+  worker: `cordon:${db}:worker:`,
   /** `<run> <message>`, where the run is `*` for all. */
   trouble: `cordon:${db}:trouble`,
   /** Followed by a run's id. Rings when its log grows. */

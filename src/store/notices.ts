@@ -5,6 +5,12 @@ import type { Link } from "./link.js";
 /** Called without a message whenever one may have been missed, so that the listener can look for itself. */
 export type Listener = (message?: string) => void;
 
+export interface Subscription {
+  /** Resolves once it stands. */
+  ready: Promise<void>;
+  stop(): void;
+}
+
 /** A connection can die without a sign, so listeners are also told to look this often. */
 const LOOK_MS = 5000;
 
@@ -18,8 +24,7 @@ export class Notices {
     this.#link = link;
   }
 
-  /** `ready` resolves once the subscription stands. */
-  listen(channel: string, listener: Listener): { ready: Promise<void>; stop(): void } {
+  listen(channel: string, listener: Listener): Subscription {
     const listeners = this.#listeners.get(channel) ?? new Set();
     this.#listeners.set(channel, listeners.add(listener));
     const stop = () => {

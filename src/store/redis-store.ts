@@ -116,8 +116,11 @@ export class RedisStore implements Store {
     return server;
   }
 
-  async workers(): Promise<number> {
-    const [, count] = await this.#link.call((redis) => redis.pubsub("NUMSUB", this.#link.channels.workers));
+  async workers(name?: string): Promise<number> {
+    const { workers, worker } = this.#link.channels;
+    const [, count] = await this.#link.call((redis) =>
+      redis.pubsub("NUMSUB", name === undefined ? workers : worker + name),
+    );
     return Number(count);
   }
 

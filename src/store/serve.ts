@@ -8,7 +8,7 @@ import { oneLine } from "../core/text.js";
 import { QUEUE, runKey } from "./keys.js";
 import { JobLease } from "./lease.js";
 import type { Link } from "./link.js";
-import type { Notices } from "./notices.js";
+import type { Notices, Subscription } from "./notices.js";
 import type { Wakes } from "./queue.js";
 import { removeReleased } from "./runs.js";
 import { type Lease, LeaseLost, type ServeOptions, type Serving, StoreFull } from "./store.js";
@@ -44,8 +44,9 @@ export class Server implements Serving {
   readonly #activate: (lease: Lease) => Promise<void>;
   readonly #active = new Map<string, { lease: JobLease; returned: Promise<unknown> }>();
   readonly #worker: Worker;
-  readonly #news: ReturnType<Notices["listen"]>;
-  readonly #presence: ReturnType<Notices["listen"]>;
+  readonly #news: Subscription;
+  readonly #presence: Subscription;
+  readonly #life: Subscription;
   readonly #chores: NodeJS.Timeout;
   #hadError = false;
   #lastError?: { message: string; at: number };
@@ -57,6 +58,7 @@ export class Server implements Serving {
     this.#activate = activate;
     this.#news = notices.listen(link.channels.news, (message) => this.#hear(message));
     this.#presence = notices.listen(link.channels.workers, () => {});
+    this.#life = notices.listen(link.channels.worker + options.name, () => {});
     this.#worker = new PatientWorker(QUEUE.name, (job, token = "") => this.#process(job, token), {
       connection: link.redis,
       prefix: QUEUE.prefix,
@@ -80,7 +82,7 @@ export class Server implements Serving {
   }
 
   get ready(): Promise<unknown> {
-    return Promise.all([this.#news.ready, this.#presence.ready]);
+    return Promise.all([this.#news.ready, this.#presence.ready, this.#life.ready]);
   }
 
   get jobs(): string[] {
@@ -96,6 +98,7 @@ export class Server implements Serving {
     // Without Redis the jobs cannot be finished, and will stall instead.
     await link.whileConnected(closed);
     this.#news.stop();
+    this.#life.stop();
   }
 
   /** Stops without waiting for anything. The jobs under way stall, as after a crash. */

@@ -45,8 +45,8 @@ export interface Store {
 
   /** Runs activations until closed. If `activate` rejects, the task is activated again later. */
   serve(options: ServeOptions, activate: (lease: Lease) => Promise<void>): Promise<Serving>;
-  /** How many workers are listening. */
-  workers(): Promise<number>;
+  /** How many workers are listening. With a name: whether that one is still connected, as 1 or 0. */
+  workers(name?: string): Promise<number>;
   /** Frees the jobs that dead processes hold, without waiting for their locks. Only for a private server. */
   reclaim(): Promise<void>;
   /** Calls back when the run cannot go on: Redis is full or gone, or a task cannot be taken up. Gives a way to stop. */
@@ -61,6 +61,7 @@ export interface LogPage {
 }
 
 export interface ServeOptions {
+  name: string;
   concurrency: number;
   leaseMs: number;
   onError(error: Error): void;

@@ -29,8 +29,7 @@ export async function activate(worker: Worker, lease: Lease): Promise<void> {
     await readMail(task);
     if (state.turn) {
       interrupts.watch();
-      await worker.suspects.admit(task);
-      recover(task, heldUsd);
+      await recover(task, heldUsd);
       await takeTurn(task);
     }
     await journal.flush();

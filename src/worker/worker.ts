@@ -2,6 +2,7 @@
 import { setMaxListeners } from "node:events";
 import { hostname } from "node:os";
 import { LRUCache } from "lru-cache";
+import { nanoid } from "nanoid";
 import { messageOf } from "../core/errors.js";
 import type { Run } from "../core/run.js";
 import { Checkouts } from "../sandbox/git/checkouts.js";
@@ -66,7 +67,8 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
   });
   const worker: Worker = {
     ...options,
-    name: `${hostname()}:${process.pid}`,
+    // A container that restarts keeps its host name and its process id.
+    name: `${hostname()}:${process.pid}:${nanoid(4)}`,
     providers: new Providers(env),
     cacheLeaders: new CacheLeaders(),
     parked,
@@ -81,7 +83,9 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
   worker.providers.preload();
 
   const onError = (error: Error) => log?.(messageOf(error));
-  const serving = await store.serve({ concurrency, leaseMs, onError }, (lease) => activate(worker, lease));
+  const serving = await store.serve({ name: worker.name, concurrency, leaseMs, onError }, (lease) =>
+    activate(worker, lease),
+  );
 
   let stopped: Promise<void> | undefined;
   async function stop(): Promise<void> {

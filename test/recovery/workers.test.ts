@@ -216,3 +216,19 @@ test("a slow task is not blamed for the workers that its neighbour kills", async
   }
   expect((await run.done).json.tasks.map(({ status }) => status)).toEqual(["completed", "failed", "completed"]);
 });
+
+test("leases that a living worker loses are not held against the task as deaths", async () => {
+  const stop = gate();
+  const { w, url, worker, begin } = await fleet({ scripts: counting(stop) });
+  const [run, store] = [begin("root"), await storeAt(url)];
+  await worker({ lease: "1m" });
+  await stop.reached();
+  for (let losses = 0; losses < 6; losses++) {
+    await store.reclaim();
+    await stop.reached();
+  }
+  stop.open();
+  await expectCounted(w, run);
+  const last = ofType(await w.trace(), "task.activated").find(({ crashes }) => crashes === 6);
+  expect(last).not.toHaveProperty("deaths");
+});

@@ -56,22 +56,25 @@ export async function steer(store, { concurrency = 16, leaseMs = 15_000 } = {}) 
   const arrivals = new EventEmitter();
   const queue = on(arrivals, "lease");
   const [errors, seen] = [[], []];
-  const serving = await store.serve({ concurrency, leaseMs, onError: (error) => errors.push(error) }, async (lease) => {
-    const opened = await lease.open(0);
-    let seq = opened.events.length;
-    seen.push(lease.task);
-    await new Promise((finish, fail) => {
-      const stamp = (facts) => facts.map((fact) => ({ ...fact, task: lease.task, seq: seq++, at: 1 }));
-      async function write(facts, { blobs = new Map(), mail = [] } = {}) {
-        const before = seq;
-        return lease.append({ events: stamp(facts), blobs, mail }).catch((error) => {
-          seq = before;
-          throw error;
-        });
-      }
-      arrivals.emit("lease", { lease, opened, stamp, write, finish, fail });
-    });
-  });
+  const serving = await store.serve(
+    { name: "steered", concurrency, leaseMs, onError: (error) => errors.push(error) },
+    async (lease) => {
+      const opened = await lease.open(0);
+      let seq = opened.events.length;
+      seen.push(lease.task);
+      await new Promise((finish, fail) => {
+        const stamp = (facts) => facts.map((fact) => ({ ...fact, task: lease.task, seq: seq++, at: 1 }));
+        async function write(facts, { blobs = new Map(), mail = [] } = {}) {
+          const before = seq;
+          return lease.append({ events: stamp(facts), blobs, mail }).catch((error) => {
+            seq = before;
+            throw error;
+          });
+        }
+        arrivals.emit("lease", { lease, opened, stamp, write, finish, fail });
+      });
+    },
+  );
   return { serving, errors, seen, next: async () => (await queue.next()).value[0] };
 }
 

@@ -122,6 +122,7 @@ test("workers are counted by database, and closing waits for what is under way",
   expect([await store.workers(), await (await storeAt(`${redis.url}/1`)).workers()]).toEqual([1, 0]);
   const closed = worker.serving.close();
   await eventually(async () => expect(await store.workers()).toBe(0));
+  expect([await store.workers("steered"), await store.workers("another")]).toEqual([1, 0]);
   await root.write([warning("still mine")]);
   root.finish();
   await closed;

@@ -1,10 +1,11 @@
 // Real Redis servers for tests, and a proxy that can cut their connections at a chosen moment.
 import { once } from "node:events";
-import { mkdtempSync, rmSync } from "node:fs";
+import { rmSync } from "node:fs";
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 import { join } from "node:path";
 import { Redis } from "ioredis";
 import { findServerProgram } from "../../src/store/server/private.js";
+import { makeFolder } from "../support/folder.js";
 import { Process } from "../support/process.js";
 
 export async function freePort(): Promise<number> {
@@ -22,7 +23,7 @@ export type TestRedis = Awaited<ReturnType<typeof openRedis>>;
 
 /** `flags` is given the server's port. `admin` is a client on its socket. */
 export async function openRedis(flags: (port: number) => string[] = () => []) {
-  const folder = mkdtempSync("/tmp/cordon-redis-");
+  const folder = makeFolder();
   const [port, socket] = [await freePort(), join(folder, "redis.sock")];
   const args = [
     "--port",

@@ -1,16 +1,20 @@
 // What an activation owes to the one before it.
 import { note, type Task } from "./task.js";
 
-/** A task whose activations die this many times in a row, with nothing finished, is taken to be the cause. */
-const MOST_CRASHES = 5;
+/**
+ * A task that loses this many activations in a row, with nothing finished, is taken to be the cause. A worker that lives
+ * on has only missed its lease, which a busy machine or an outage of Redis does to every task alike.
+ */
+const MOST = { deaths: 5, crashes: 20 };
 
 export const SANDBOX_RESTARTED =
   "Your sandbox was restarted from the last checkpoint. Your edits are there. Background processes, ignored files, files outside the workspace and your own git commits are gone.";
 
-export function recover(task: Task, heldUsd: number): void {
+export async function recover(task: Task, heldUsd: number): Promise<void> {
   const { state, journal, worker, box } = task;
-  const crashes = state.crashesBefore;
-  journal.add({ type: "task.activated", worker: worker.name, crashes });
+  const { crashes, deaths } = await lossesOf(task);
+  await worker.suspects.admit(task, deaths);
+  journal.add({ type: "task.activated", worker: worker.name, crashes, ...(deaths > 0 && { deaths }) });
 
   if (state.inFlight || heldUsd > 0) {
     const { purpose = "step", reservedUsd = heldUsd } = state.inFlight ?? {};
@@ -22,11 +26,20 @@ export function recover(task: Task, heldUsd: number): void {
     });
   }
   if (state.usedShell && !box.isOpen) journal.add(note("recovery", SANDBOX_RESTARTED));
-  if (crashes >= MOST_CRASHES && !task.turn.ending) {
+  if ((deaths >= MOST.deaths || crashes >= MOST.crashes) && !task.turn.ending) {
     const [call] = state.calls.open.values();
     const where = call ? `during its ${call.tool} call ${call.receipt}` : "between calls";
-    const reason = `${crashes} workers in a row died ${where}. Check their memory and logs, then resume the run.`;
+    const reason =
+      deaths >= MOST.deaths
+        ? `${deaths} workers in a row died ${where}. Check their memory and logs, then resume the run.`
+        : `${crashes} workers in a row lost their lease ${where}. Lighten their load or raise --lease, then resume the run.`;
     journal.add({ type: "turn.stopping", status: "failed", reason });
   }
   journal.flushSoon();
+}
+
+async function lossesOf({ state, worker }: Task): Promise<{ crashes: number; deaths: number }> {
+  if (!state.active) return { crashes: 0, deaths: 0 };
+  const died = (await worker.store.workers(state.worker)) === 0;
+  return { crashes: state.crashes + 1, deaths: state.deaths + Number(died) };
 }

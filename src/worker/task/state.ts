@@ -62,7 +62,10 @@ export class State {
   inFlight?: Event<"model.requested">;
   /** An activation has begun and has not ended. */
   active = false;
+  /** The worker of the last activation. */
+  worker = "";
   crashes = 0;
+  deaths = 0;
   /** The agent may rely on things in its sandbox that no checkpoint holds. */
   usedShell = false;
 
@@ -72,11 +75,6 @@ export class State {
   ) {
     this.files = new Files(start);
     this.budget = brief.budget;
-  }
-
-  /** For an activation that is yet to begin: how many in a row have died with nothing finished. */
-  get crashesBefore(): number {
-    return this.active ? this.crashes + 1 : 0;
   }
 
   apply(event: Event): void {
@@ -90,7 +88,9 @@ export class State {
     switch (event.type) {
       case "task.activated":
         this.active = true;
+        this.worker = event.worker;
         this.crashes = event.crashes;
+        this.deaths = event.deaths ?? 0;
         break;
       case "task.parked":
         this.active = false;
@@ -122,7 +122,7 @@ export class State {
         break;
       case "model.responded":
         this.inFlight = undefined;
-        this.crashes = 0;
+        this.crashes = this.deaths = 0;
         break;
       case "model.failed":
         this.inFlight = undefined;
@@ -132,7 +132,7 @@ export class State {
         if (event.source === "recovery") this.usedShell = false;
         break;
       case "tool.completed":
-        this.crashes = 0;
+        this.crashes = this.deaths = 0;
         this.usedShell ||= event.tool === "Bash";
         break;
       case "files.changed":

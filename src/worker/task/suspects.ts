@@ -5,7 +5,7 @@ import type { Task } from "./task.js";
 const SUSPICIOUS = 2;
 
 /**
- * When a worker dies, every task on it counts a crash. Those that keep doing so go on one at a time until they finish
+ * When a worker dies, every task on it counts a death. Those that keep doing so go on one at a time until they finish
  * something, so that the one to blame is not joined by its neighbours when it is given up.
  */
 export class Suspects {
@@ -13,9 +13,9 @@ export class Suspects {
   #running?: Task;
 
   /** Waits for a suspect's turn. A task that is interrupted goes ahead, as all it will do is stop. */
-  async admit(task: Task): Promise<void> {
-    const { state, signal } = task;
-    if (state.crashesBefore < SUSPICIOUS) return;
+  async admit(task: Task, deaths: number): Promise<void> {
+    const { signal } = task;
+    if (deaths < SUSPICIOUS) return;
     while (this.#running && !signal.aborted) await once(this.#changes, "clear", { signal }).catch(() => {});
     this.#running ??= task;
   }

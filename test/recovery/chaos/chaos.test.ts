@@ -106,6 +106,5 @@ test(`chaos, seed ${seed}: no effect is lost or doubled, and nothing is left`, {
   ).toEqual([]);
 
   const takeovers = ofType(trace, "task.activated").filter(({ crashes }) => crashes > 0);
-  const mostInARow = Math.max(0, ...takeovers.map(({ crashes }) => crashes));
-  console.log({ seed, tasks, seconds, struck, steps: job.steps, requests, takeovers: takeovers.length, mostInARow });
+  console.log({ seed, tasks, seconds, struck, steps: job.steps, requests, takeovers: takeovers.length });
 });
