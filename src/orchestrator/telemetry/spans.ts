@@ -24,6 +24,8 @@ interface Traced {
   turn?: Span;
   chat?: Span;
   tools: Map<string, Span>;
+  /** The calls that have no result yet. A resumed turn takes them up again. */
+  calls: Map<string, Event>;
 }
 
 /** What a span is named after: the first of these that it has. */
@@ -65,11 +67,18 @@ export class Spans {
         this.#task(event.child).cause = (task.tools.get(event.receipt ?? "") ?? task.turn)?.key;
         break;
       case "turn.started": {
+        // A turn whose host died is resumed without having stopped.
+        const lost = this.#endTurn(task, event);
         const above = parentOf(event.task);
         task.turn = this.#open(task, event, task.cause ?? (above ? this.#task(above).turn?.key : undefined));
-        // A root's later turns go under its first, so that the trace keeps one root.
+        // A root's later turns go under its first, so that the trace has one root.
         task.cause ??= task.turn.key;
-        break;
+        if (event.cause !== "resume") task.calls.clear();
+        for (const [receipt, call] of task.calls) {
+          const { key } = task.turn;
+          task.tools.set(receipt, { ...this.#open(task, call, key), key: `${key}/${receipt}`, start: event.at });
+        }
+        return lost;
       }
       case "model.requested": {
         const lost = this.#end(task, task.chat, event, "interrupted");
@@ -83,23 +92,28 @@ export class Spans {
         return this.#end(task, chat, event);
       }
       case "model.tool_requested":
+        task.calls.set(event.receipt, event);
         task.tools.set(event.receipt, this.#open(task, event, task.turn?.key));
         break;
       case "tool.completed": {
         const span = task.tools.get(event.receipt);
         task.tools.delete(event.receipt);
+        task.calls.delete(event.receipt);
         // A reply's calls are requested together and run in turn. One with children spans them all.
         if (span && !PARENTS.has(event.tool)) span.start = Math.max(span.start, event.at - event.ms);
         return this.#end(task, span, event);
       }
-      case "turn.stopped": {
-        const { turn, chat, tools } = task;
-        Object.assign(task, { turn: undefined, chat: undefined, tools: new Map() });
-        const lost = [chat, ...tools.values()].flatMap((span) => this.#end(task, span, event, "interrupted"));
-        return [...lost, ...this.#end(task, turn, event)];
-      }
+      case "turn.stopped":
+        return this.#endTurn(task, event);
     }
     return undefined;
+  }
+
+  #endTurn(task: Traced, event: Event): Span[] {
+    const { turn, chat, tools } = task;
+    Object.assign(task, { turn: undefined, chat: undefined, tools: new Map() });
+    const lost = [chat, ...tools.values()].flatMap((span) => this.#end(task, span, event, "interrupted"));
+    return [...lost, ...this.#end(task, turn, event, event.type === "turn.stopped" ? undefined : "interrupted")];
   }
 
   #open(task: Traced, event: Event, parent: string | undefined): Span {
@@ -128,7 +142,7 @@ export class Spans {
   }
 
   #task(id: string): Traced {
-    const task = this.#tasks.get(id) ?? { tools: new Map() };
+    const task = this.#tasks.get(id) ?? { tools: new Map(), calls: new Map() };
     this.#tasks.set(id, task);
     return task;
   }
