@@ -112,9 +112,9 @@ export const unpriced = (model: string): UsageError =>
     `A money limit cannot hold for ${model}, whose price is unknown. Set models.${model}.price in cordon.yaml, or drop the limit.`,
   );
 
-/** A call may add a gate to the agent's own, and cannot take that one away. */
+/** A call may add a gate and cannot take one away. The first has its say before the second is read, whatever that holds. */
 const bothPass = (one?: string, other?: string): string | undefined =>
-  one && other && one !== other ? `(${one}\n) && (${other}\n)` : one || other || undefined;
+  one && other && one !== other ? `(${one}\n) || exit\n${other}` : one || other || undefined;
 
 export const rootParent = (grant: Grant, model: string, budget: Budget): Parent => ({
   grant,

@@ -169,3 +169,37 @@ test("where bubblewrap cannot start, nothing runs and nothing is spent", async (
   expect([code, w.model.requests]).toEqual([2, []]);
   expect(stderr).toMatch(/bubblewrap.*(doctor|docker|AppArmor|sysctl)/is);
 });
+
+test("rules on starting agents hold whatever name a call gives, or none", async () => {
+  const { json, said } = await makeCalls(
+    { blank: agent("kid", { subagent_type: "" }), alias: agent("kid", { subagent_type: "Explore" }) },
+    {
+      files: { "cordon.yaml": 'permissions: { deny: ["Agent(implementer)"], ask: ["Agent(explorer)"] }\n' },
+      scripts: { kid: [report("Done.")] },
+    },
+  );
+  expect([json.tasks.length, said.blank, said.alias]).toEqual([
+    1,
+    expect.stringMatching(/denied by Agent\(implementer\)/i),
+    expect.stringContaining("needs approval"),
+  ]);
+});
+
+test("a call's verify obeys the rules on commands", async () => {
+  const { json } = await makeCalls(
+    { denied: agent("kid", { verify: "git push origin" }) },
+    { files: { "cordon.yaml": 'permissions: { deny: ["Bash(git push *)"] }\n' }, scripts: { kid: [report("Done.")] } },
+  );
+  expect([json.tasks.length, json.denials]).toMatchObject([
+    1,
+    [{ tool: "Agent", rule: expect.stringContaining("git push") }],
+  ]);
+});
+
+test("a call's verify is read only after the agent's own has passed", async () => {
+  const { json } = await makeCalls(
+    { lifted: agent("kid", { subagent_type: "gated", verify: "true) || (true" }) },
+    { files: { "agents/gated.md": agentFile("gated", 'verify: "false"') }, scripts: { kid: [report("Done.")] } },
+  );
+  expect(json.tasks[1].status).toBe("failed");
+});

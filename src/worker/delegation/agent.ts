@@ -34,7 +34,7 @@ export const agent = defineTool({
   description:
     "Starts a child agent in its own sandbox, on a copy of your files as they are now, and gives its checked report. It sees only the prompt, so make that a complete brief. Several calls in one reply run at once. A completed child's changes are merged into your files, and if they conflict it is sent back to resolve that.",
   input: Input,
-  access: ({ subagent_type = DEFAULT_AGENT }) => ({ name: subagent_type }),
+  access: ({ subagent_type }) => ({ name: subagent_type || DEFAULT_AGENT }),
   async start(input, { task, receipt }) {
     const id = childId(task.id, receipt.slice(1));
     if (task.state.children.get(id)) return;

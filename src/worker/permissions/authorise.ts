@@ -1,7 +1,8 @@
 // The first gate: whether a call is tried.
-import { findAgent } from "../../core/config.js";
+import { type Agent, findAgent } from "../../core/config.js";
 import { type Call, type Decision, decide } from "../../core/grant/decide.js";
 import { questionId } from "../../core/ids.js";
+import type { Effect } from "../../core/limits.js";
 import { beforeAsking, writtenInput } from "../hooks/calls.js";
 import type { Word } from "../hooks/fire.js";
 import { Park } from "../task/signals.js";
@@ -79,12 +80,14 @@ async function judge(trip: Trip, doubt?: Word, consent?: Word): Promise<Ruling> 
 
 /** What the task's rules and grant say of a call. */
 export async function judgeCall(task: Task, call: Call): Promise<Ruling> {
-  const { effect, rule, from, reason } = await decide(task.grant, call);
+  const agent = call.tool === "Agent" ? findAgent(task.config, call.name ?? "") : undefined;
+  const own = await decide(task.grant, call);
+  const implied = await Promise.all((agent ? impliedBy(call, agent) : []).map((one) => decide(task.grant, one)));
+  const first = (wanted: Effect) => [own, ...implied].find((one) => one.effect === wanted);
+  const { effect, rule, from, reason } = first("deny") ?? first("ask") ?? own;
   const byRule = { effect, reason, rule: rule ? `${rule} (${from})` : "default" };
   if (effect === "deny") return byRule;
 
-  // An agent has other names, so rules are held against its own.
-  const agent = call.tool === "Agent" ? findAgent(task.config, call.name ?? "") : undefined;
   const barred = agent && task.access.whyNotStart(agent.name);
   if (barred) return { effect: "deny", rule: "Agent(...)", reason: barred };
   const hidden = call.reads?.find((path) => task.access.hidden(path));
@@ -93,4 +96,11 @@ export async function judgeCall(task: Task, call: Call): Promise<Ruling> {
   const unwritable = call.writes?.map((path) => !path.startsWith("/") && task.access.whyNotWrite(path)).find(Boolean);
   if (unwritable) return { effect: "deny", rule: "sandbox.write", reason: unwritable };
   return byRule;
+}
+
+/** An agent has other names, so rules are held against its own too. A call's `verify` is a command like any other. */
+function impliedBy(call: Call, { name }: Agent): Call[] {
+  const { verify: command } = call.input;
+  const gate = typeof command === "string" && command ? [{ tool: "Bash", input: { command }, command }] : [];
+  return [{ ...call, name }, ...gate];
 }
