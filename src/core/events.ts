@@ -151,8 +151,11 @@ interface Payloads {
    */
   "tool.started": { receipt: string; input?: unknown };
   "tool.completed": Receipt & { result: ToolResult };
-  /** The next checkpoint, as its difference from the last. With `origin`, the task's changes count from that blob. */
-  "files.changed": { changes: Change[]; origin?: string };
+  /**
+   * The next checkpoint, as its difference from the last. In a rework, the task's changes count from the blob `origin`,
+   * and `conflicts` are the paths that it has to look at.
+   */
+  "files.changed": { changes: Change[]; origin?: string; conflicts?: string[] };
   "todo.updated": { todos: Todo[] };
   "memory.written": { agent: string; text: string };
 

@@ -32,7 +32,7 @@ export const inspect = defineTool({
         task.files.checkpoint(outcome.checkpoint),
       ]);
       const changes = checkpoint.since(origin).filter(({ path }) => !task.access.hidden(path));
-      return shown((await diffText(changes, task.files.read)) || "It changed no file.");
+      return shown((await diffText(changes, task.files.read, { binary: false })) || "It changed no file.");
     }
     const files = `Files${hasUnmergedChanges(child) ? ", not merged" : ""}: ${some(outcome.files, 200) || "none"}`;
     const verify = outcome.verify?.output ? `\nThe output of verify:\n${outcome.verify.output}` : "";

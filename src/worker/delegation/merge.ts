@@ -27,7 +27,12 @@ export async function tryMerge(task: Task, child: Child, ours = task.state.files
     files.checkpoint(ancestorOf(child, child.outcome)),
     files.checkpoint(child.outcome.checkpoint),
   ]);
-  return mergeTrees(task, { ancestor, ours, theirs });
+  const { checkpoint, conflicts } = await mergeTrees(task, { ancestor, ours, theirs });
+  // A file whose markers stay lands as it was before them, without whatever was merged into it since.
+  const atRisk = task.state.files.marked
+    .filter((path) => checkpoint.at(path)?.oid !== ours.at(path)?.oid && !conflicts.some((one) => one.path === path))
+    .map((path) => ({ path, reason: "it still holds the markers of an earlier conflict" }));
+  return { checkpoint, conflicts: [...conflicts, ...atRisk] };
 }
 
 /** The facts that make a merge this task's files. */

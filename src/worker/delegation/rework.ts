@@ -17,8 +17,9 @@ export async function rework(task: Task, { onto, since, problem }: Extract<Mail,
     ...(conflicts.length > 0 ? [`These conflict:\n${listConflicts(conflicts)}`, HOW_TO_RESOLVE] : []),
     "Make the whole work together without undoing theirs, check it, and report again.",
   ];
+  const paths = conflicts.map(({ path }) => path);
   return [
-    { type: "files.changed", changes: checkpoint.since(files.checkpoint), origin: onto },
+    { type: "files.changed", changes: checkpoint.since(files.checkpoint), origin: onto, conflicts: paths },
     note("rework", text.join("\n\n")),
   ];
 }

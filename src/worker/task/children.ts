@@ -19,6 +19,8 @@ export interface Child {
   reported: boolean;
   /** How many times it was sent back since it was last given work. */
   reworks: number;
+  /** It was sent back, and has not completed since. */
+  reworking?: boolean;
   /** The outcome that was last merged. */
   merged?: Pick<Outcome, "origin" | "checkpoint">;
 }
@@ -69,11 +71,16 @@ export class Children {
         if (!child) break;
         Object.assign(child, fresh);
         if (event.cause === "message") Object.assign(child, { receipt: event.receipt, reworks: 0 });
-        if (event.cause === "rework") child.reworks++;
+        if (event.cause === "rework") Object.assign(child, { reworks: child.reworks + 1, reworking: true });
         break;
       case "subagent.returned": {
         if (!child) break;
-        const { stoppedBy } = event.outcome;
+        const { status, origin, stoppedBy } = event.outcome;
+        if (child.reworking && status === "completed") {
+          // All that it has is new, even where it was sent back onto the very files that it first started from.
+          child.merged &&= { origin, checkpoint: origin };
+          child.reworking = false;
+        }
         child.outcome = event.outcome;
         child.returnedAt = event.at;
         child.interrupted =

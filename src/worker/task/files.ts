@@ -8,6 +8,8 @@ export class Files {
   checkpoint: Checkpoint;
   /** For each file that holds conflict markers, the change back to its last version without them. */
   readonly #marked = new Map<string, Change>();
+  /** A rework's conflicts that the agent has not touched. Some have no markers, and hold the other side's version. */
+  #untouched = new Set<string>();
   #beforeRework?: { origin: string; checkpoint: Checkpoint };
 
   constructor(start: Checkpoint = Checkpoint.base) {
@@ -28,9 +30,11 @@ export class Files {
     return { origin: this.origin, checkpoint: this.checkpoint.with([...this.#marked.values()]) };
   }
 
-  apply({ changes, origin }: Event<"files.changed">): void {
+  apply({ changes, origin, conflicts }: Event<"files.changed">): void {
+    for (const { path } of changes) this.#untouched.delete(path);
     if (origin) {
       this.#beforeRework = this.result;
+      this.#untouched = new Set(conflicts);
       this.origin = origin;
     }
     for (const { path, before, after } of changes) {
@@ -40,6 +44,12 @@ export class Files {
       else this.#marked.delete(path);
     }
     this.checkpoint = this.checkpoint.with(changes);
-    if (this.#marked.size === 0) this.#beforeRework = undefined;
+    if (this.#marked.size + this.#untouched.size === 0) this.#beforeRework = undefined;
+  }
+
+  /** The task has completed, so it accepts its files as they are. */
+  accept(): void {
+    this.#untouched.clear();
+    this.#beforeRework = undefined;
   }
 }

@@ -112,6 +112,9 @@ export class State {
         this.budget = event.budget;
         break;
       }
+      case "turn.stopping":
+        if (event.status === "completed") this.files.accept();
+        break;
       case "turn.stopped":
         this.turn = undefined;
         this.lastStatus = event.status;
