@@ -168,3 +168,18 @@ test("a granted value that is written into a file is a warning", async () => {
   expect(json.warnings).toContainEqual(expect.stringContaining("leak.txt was written with the value"));
   expect(stdout).not.toContain("granted-value");
 });
+
+test("a child that ran on through a crash and a resume can still be stopped", async () => {
+  const w = await world({
+    scripts: {
+      root: [inTurn(agent("kid", { run_in_background: true }), hang, about("StopAgent"), report("Done."))],
+      kid: [hang],
+    },
+  });
+  const run = w.start(["run", "@@root", "--json"]);
+  await Promise.all([w.model.reached("root", 1), w.model.reached("kid")]);
+  run.kill();
+  await run.done;
+  const { json } = await w.cordon("resume", "last", "--json", "--timeout", "60s");
+  expect(json.tasks.map(({ status }) => status)).toEqual(["completed", "cancelled"]);
+});

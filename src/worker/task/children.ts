@@ -16,6 +16,8 @@ export interface Child {
   interrupted: boolean;
   /** It was running when this task's own turn was cut short or resumed. */
   halted: boolean;
+  /** This task cancelled it only because its own turn was ending. */
+  dismissed: boolean;
   reported: boolean;
   /** How many times it was sent back since it was last given work. */
   reworks: number;
@@ -52,7 +54,7 @@ export class Children {
 
   apply(event: Event): void {
     const child = "child" in event ? this.#byId.get(event.child) : undefined;
-    const fresh = { outcome: undefined, interrupted: false, halted: false, reported: false };
+    const fresh = { outcome: undefined, interrupted: false, halted: false, dismissed: false, reported: false };
     switch (event.type) {
       case "subagent.started": {
         const { child: id, agent, description, receipt, background = false } = event;
@@ -84,7 +86,7 @@ export class Children {
         child.outcome = event.outcome;
         child.returnedAt = event.at;
         child.interrupted =
-          stoppedBy !== undefined && (stoppedBy !== child.id || (child.halted && wasCancelled(child)));
+          stoppedBy !== undefined && (stoppedBy !== child.id || (child.dismissed && status === "cancelled"));
         break;
       }
       case "subagent.merged":
@@ -98,7 +100,7 @@ export class Children {
         if (event.purpose === "step") this.unread = false;
         break;
       case "turn.stopping":
-        for (const one of this.running) one.halted = true;
+        for (const one of this.running) Object.assign(one, { halted: true, dismissed: true });
         break;
       case "turn.started":
         for (const one of this.all) {
@@ -110,5 +112,3 @@ export class Children {
     }
   }
 }
-
-const wasCancelled = (child: Child): boolean => child.outcome?.status === "cancelled";
