@@ -49,12 +49,21 @@ function proxyOf(gate: Gate): SandboxPlan["proxy"] {
   };
 }
 
+/** By its name, since the module that throws it loads only for a run that has a `setup`. */
+export const isSetupFailure = (error: unknown): error is Error =>
+  error instanceof Error && error.name === "SetupFailed";
+
 export interface Opened {
   workspace: Workspace;
   close(): Promise<void>;
 }
 
-export async function openWorkspace(order: SandboxOrder, checkpoint: Checkpoint): Promise<Opened> {
+/** `setup` runs on the files of `setUpOn`. */
+export async function openWorkspace(
+  order: SandboxOrder,
+  checkpoint: Checkpoint,
+  setUpOn = checkpoint,
+): Promise<Opened> {
   const { site, run, files, task, grant, gate } = order;
   const { hide, variables } = accessOf(grant);
   const [backend, checkout] = await Promise.all([site.backend, files.checkout(hide)]);
@@ -68,7 +77,7 @@ export async function openWorkspace(order: SandboxOrder, checkpoint: Checkpoint)
       image: run.config.image,
       resources: site.fleet ? resourcesUnder(site.fleet, run.config.resources, order.warn) : run.config.resources,
     };
-    const prepared = await runSetup(order, plan, checkpoint);
+    const prepared = await runSetup(order, plan, setUpOn);
     const workspace = await Workspace.open(backend, { ...plan, prepared }, checkpoint, files.read);
     return { workspace, close: () => workspace.close().finally(() => checkout.release()) };
   } catch (error) {

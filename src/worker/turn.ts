@@ -5,6 +5,7 @@ import { LeaseLost, StoreFull } from "../store/store.js";
 import { hearEnd } from "./hooks/turn.js";
 import { runLoop } from "./loop.js";
 import { ModelFault } from "./model/provider.js";
+import { isSetupFailure } from "./sandboxes.js";
 import { Park, Stop } from "./task/signals.js";
 import type { Task } from "./task/task.js";
 
@@ -45,7 +46,7 @@ function endingOf(task: Task, error: unknown): Ending {
   const setup =
     error instanceof UsageError ||
     (error instanceof ModelFault && error.detail.kind === "setup") ||
-    (error instanceof Error && error.name === "SetupFailed");
+    isSetupFailure(error);
   if (!setup && !(error instanceof ModelFault) && error instanceof Error)
     task.worker.log?.(`${task.id}: ${error.stack}`);
   return { status: "failed", reason, ...(setup && { setup }) };

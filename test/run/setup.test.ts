@@ -46,3 +46,21 @@ it("lowers a run's memory to a worker's ceiling, and says so", async () => {
   expect(w.model.steps("root")[1].last).toContain(String(512 * 1024));
   expect(json.warnings).toEqual(["A worker lowered sandbox.memory to 512m. For more, start it with --memory 2048m."]);
 });
+
+it("gives a sandbox to a child whose conflict is in a key file, so that it can resolve it", async () => {
+  const change = (text: string) => [bash(`echo ${text} >lock`), report("Done.", { file: "lock" })];
+  const w = await world({
+    files: {
+      ...files,
+      "cordon.yaml": `setup: { run: "! grep -q '^<<<' lock && mkdir deps && cp lock deps", keys: [lock] }\n`,
+    },
+    scripts: {
+      root: [[agent("a"), agent("b")], report("Done.", { file: "lock" })],
+      a: change("two"),
+      b: [...change("three"), ...change("two and three")],
+    },
+  });
+  const { json } = await w.run("root");
+  expect([json.tasks[2].status, w.landed(json, "lock")]).toEqual(["completed", "two and three\n"]);
+  expect(w.model.steps("b")[3].last).toMatch(/out of date.*exited 1/s);
+});

@@ -3,13 +3,15 @@ import { covers } from "../../core/glob.js";
 import { type Sandbox, SandboxDied } from "../../sandbox/sandbox.js";
 import type { Settled, Workspace } from "../../sandbox/workspace.js";
 import { taskGate } from "../permissions/network.js";
-import { type Opened, openWorkspace, type SandboxOrder } from "../sandboxes.js";
+import { isSetupFailure, type Opened, openWorkspace, type SandboxOrder } from "../sandboxes.js";
 import { SANDBOX_RESTARTED } from "./recovery.js";
 import { note, type Task } from "./task.js";
 
 /** How many saved outputs a new sandbox gets back. */
 const RESTORED_OUTPUTS = 20;
-const KEYS_MERGED = "A merge changed files that the project's setup reads";
+const SETUP_RAN = "A merge changed files that the project's setup reads, so it ran again.";
+const SETUP_FAILS =
+  "Changes to files that the project's setup reads have broken it, so your dependencies are out of date.";
 
 /** A task's sandbox. It opens when it is first needed, and outlives an activation that parks. */
 export class Box {
@@ -23,6 +25,8 @@ export class Box {
   #closers: (() => unknown)[] = [];
   /** A merge has changed one of the key files of `setup` since it opened. */
   #outdated = false;
+  /** Why `setup` fails on the task's files, until the agent is told. Nothing may enter its history during a step. */
+  #setupFailure?: string;
 
   get isOpen(): boolean {
     return this.#opened !== undefined;
@@ -89,22 +93,11 @@ export class Box {
 
   /** Gives the task the dependencies that a merge has brought. For between steps, when no call is using the sandbox. */
   async renew(): Promise<void> {
-    const task = this.#task;
     if (this.isOpen) this.#noteMerge();
-    if (!this.#outdated) return;
-    await this.catchUp().catch((error: unknown) => (error instanceof SandboxDied ? undefined : Promise.reject(error)));
-    this.#outdated = false;
-    try {
-      // The old sandbox stays until `setup` has passed, so that a task can mend what the merge broke.
-      await (await this.openFresh(task.state.files.checkpoint)).close();
-    } catch (error) {
-      if (!(error instanceof Error && error.name === "SetupFailed")) throw error;
-      task.journal.add(note("recovery", `${KEYS_MERGED}, and your dependencies are out of date. ${error.message}`));
-      return;
-    }
-    await this.close();
-    if (task.state.usedShell)
-      task.journal.add(note("recovery", `${KEYS_MERGED}, so it ran again. ${SANDBOX_RESTARTED}`));
+    if (this.#outdated) await this.#reopen();
+    if (!this.#setupFailure) return;
+    this.#task.journal.add(note("setup", `${SETUP_FAILS} ${this.#setupFailure}`));
+    this.#setupFailure = undefined;
   }
 
   /** For what lives as long as the sandbox, such as a connection to an MCP server. */
@@ -150,9 +143,32 @@ export class Box {
     };
   }
 
+  async #reopen(): Promise<void> {
+    const task = this.#task;
+    await this.catchUp().catch((error: unknown) => (error instanceof SandboxDied ? undefined : Promise.reject(error)));
+    this.#outdated = false;
+    try {
+      // The old sandbox stays until `setup` has passed, so that a task can mend what the merge broke.
+      await (await this.openFresh(task.state.files.checkpoint)).close();
+    } catch (error) {
+      if (!isSetupFailure(error)) throw error;
+      this.#setupFailure = error.message;
+      return;
+    }
+    await this.close();
+    if (task.state.usedShell) task.journal.add(note("recovery", `${SETUP_RAN} ${SANDBOX_RESTARTED}`));
+  }
+
   async #open(task: Task): Promise<Opened> {
-    this.#held = task.state.files.checkpoint;
-    const opened = await openWorkspace(this.#order(task), this.#held);
+    const [order, { checkpoint }] = [this.#order(task), task.state.files];
+    this.#held = checkpoint;
+    const opened = await openWorkspace(order, checkpoint).catch(async (error: unknown) => {
+      const start = task.run.root.checkpoint;
+      if (!isSetupFailure(error) || checkpoint.id === start) throw error;
+      // A change broke it, and only a task that has a sandbox can mend that.
+      this.#setupFailure = error.message;
+      return openWorkspace(order, checkpoint, await task.files.checkpoint(start));
+    });
     const receipts = [...task.state.calls.receipts.values()].filter(({ saved }) => saved);
     const restore = async ({ saved = "", output = "" }) =>
       opened.workspace.sandbox.write(saved, await task.files.blob(output));

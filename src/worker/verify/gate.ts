@@ -5,7 +5,7 @@ import type { Verify } from "../../core/report.js";
 import { clipMiddle, plain } from "../../core/text.js";
 import { SandboxDied } from "../../sandbox/sandbox.js";
 import { withoutSetup } from "../../sandbox/setup/advice.js";
-import type { Opened } from "../sandboxes.js";
+import { isSetupFailure, type Opened } from "../sandboxes.js";
 import type { Task } from "../task/task.js";
 import { cureFor, programsOf } from "./programs.js";
 
@@ -39,7 +39,7 @@ export async function verifyOn(task: Task, checkpoint: Checkpoint, command: stri
     (opened) => runGate(opened, command, task.signal),
     (error: unknown): Ran => {
       // A change to the files that `setup` reads can break it, and that is the change's fault.
-      if (error instanceof Error && error.name === "SetupFailed") return { exit: 1, output: error.message };
+      if (isSetupFailure(error)) return { exit: 1, output: error.message };
       throw error;
     },
   );
