@@ -48,6 +48,7 @@ export function gate() {
       }
     });
   return {
+    command: `sleep ${seconds}`,
     /** A call that runs `command` and then waits here. */
     after: (command) => bash(`${command}; sleep ${seconds} || true`, { timeout: 600_000 }),
     waiting,

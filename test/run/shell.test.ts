@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { bash, call, KEY, makeCalls, ofType } from "./fixture.js";
+import { eventually, gate } from "../recovery/fleet.js";
+import { bash, call, KEY, makeCalls, ofType, world } from "./fixture.js";
 
 const savedAt = (text) => /\/tmp\/cordon\/[\w.-]*\w/.exec(text)[0];
 
@@ -122,4 +123,17 @@ test("the sandbox holds no key, no home, no ignored secret, no placeholder and n
   });
   expect(w.model.steps("root").at(-1).raw).not.toMatch(new RegExp(`private-(note|dotenv|variable)|${KEY}`));
   expect(site.visits).toEqual([]);
+});
+
+test("a sandbox that dies between calls does not fail the task", async () => {
+  const [before, after] = [gate(), gate()];
+  const afterItsDeath = async () => {
+    await Promise.all([before.reached(), after.reached()]);
+    before.open();
+    await eventually(() => expect(after.waiting()).toEqual([]));
+    return "Nothing needed changing.";
+  };
+  const dying = bash(`${after.command} & other=$!; (${before.command}; kill -9 $PPID $other) &`);
+  const w = await world({ scripts: { root: [dying, afterItsDeath] } });
+  expect((await w.run("root")).json.status).toBe("completed");
 });

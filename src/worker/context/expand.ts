@@ -17,6 +17,8 @@ async function commandOf(task: Task, name: string, args: string): Promise<Fact |
   const skill = skillsOf(task).find((one) => one.name === name && one.userInvocable);
   try {
     if (!skill) return name.startsWith("mcp__") ? await serverPrompt(task, name, args) : undefined;
+    // What the agent's background processes have made must not pass for the command's leavings.
+    await task.box.catchUp();
     const loaded = await loadSkill(task, skill, args);
     if (task.box.isOpen) await task.box.settle({ ignoreNew: true });
     task.box.record();

@@ -79,8 +79,16 @@ export class Box {
 
   /** Takes in what background processes have written, ahead of a merge, a child or a report. */
   async catchUp(): Promise<void> {
-    if (this.isOpen && this.#task.state.usedShell) await this.settle();
-    this.record();
+    try {
+      if (this.isOpen && this.#task.state.usedShell) await this.settle();
+      this.record();
+    } catch (error) {
+      if (!(error instanceof SandboxDied)) throw error;
+      // It died between calls, so every call's changes are in the checkpoint.
+      this.record();
+      await this.close();
+      this.#task.journal.add(note("recovery", SANDBOX_RESTARTED));
+    }
   }
 
   /** Puts changes in the workspace ahead of the journal, which must get them before the next `record`. */
@@ -145,7 +153,7 @@ export class Box {
 
   async #reopen(): Promise<void> {
     const task = this.#task;
-    await this.catchUp().catch((error: unknown) => (error instanceof SandboxDied ? undefined : Promise.reject(error)));
+    await this.catchUp();
     this.#outdated = false;
     try {
       // The old sandbox stays until `setup` has passed, so that a task can mend what the merge broke.
