@@ -1,5 +1,17 @@
 import { expect, test } from "vitest";
-import { bash, call, hang, holding, makeCalls, report, resultsOf, settings, warningsLike, world } from "./fixture.js";
+import {
+  bash,
+  call,
+  hang,
+  holding,
+  httpError,
+  makeCalls,
+  report,
+  resultsOf,
+  settings,
+  warningsLike,
+  world,
+} from "./fixture.js";
 
 const DENY = JSON.stringify({
   hookSpecificOutput: { permissionDecision: "deny", permissionDecisionReason: "by-service" },
@@ -106,4 +118,14 @@ test("an mcp_tool hook is given fields of the event, and its text decides", asyn
   const { said, json } = await makeCalls({ good: bash("echo good"), bad: bash('echo "bad"') }, { files });
   expect(said).toEqual({ good: "good", bad: holding('judged Bash: echo "bad"') });
   expect(warningsLike(json, /no MCP server named absent/)).toHaveLength(1);
+});
+
+test("a prompt hook keeps to its timeout while it waits out a rate limit", async () => {
+  const w = await world({
+    files: settings({ Stop: { type: "prompt", prompt: "Is it done?", timeout: 1 } }),
+    hook: httpError(429, "rate_limit_error", { "retry-after": "3600" }),
+    scripts: { root: [report("Done.")] },
+  });
+  const { json } = await w.run("root", "--timeout", "60s");
+  expect([json.status, warningsLike(json, /no answer in 1 s/).length]).toEqual(["completed", 1]);
 });

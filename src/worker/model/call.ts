@@ -56,7 +56,7 @@ export async function callModel(task: Task, call: Call): Promise<ModelReply> {
   };
 
   for (;;) {
-    const granted = await reserve(task, ask, purpose !== "hook");
+    const granted = await reserve(task, ask, purpose !== "hook", signal);
     const { maxTokens, usd: reservedUsd } = granted;
     call.onReserved?.(granted);
     const reason = task.turn.faults > 0 ? "retry" : why;

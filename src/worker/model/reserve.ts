@@ -12,12 +12,12 @@ const LONGEST_IN_SLOT_MS = 5000;
 export type Granted = Extract<Reservation, { kind: "granted" }>;
 
 /** A hook's call falls in the middle of a tool call, where a task cannot park. */
-export async function reserve(task: Task, ask: Ask, mayPark: boolean): Promise<Granted> {
+export async function reserve(task: Task, ask: Ask, mayPark: boolean, signal: AbortSignal): Promise<Granted> {
   const wait = async (waitsFor: Wait, until: number, since = Date.now()) => {
     if (mayPark && (until - since > LONGEST_IN_SLOT_MS || task.worker.draining.aborted))
       throw new Park(waitsFor, until);
     await task.journal.flush();
-    await sleep(until - Date.now(), undefined, { signal: task.signal });
+    await sleep(until - Date.now(), undefined, { signal });
   };
   const { retryAt = 0 } = task.turn;
   if (retryAt > Date.now()) await wait("rate limit", retryAt);
@@ -25,7 +25,7 @@ export async function reserve(task: Task, ask: Ask, mayPark: boolean): Promise<G
   for (let since = Date.now(), pause = 10; ; pause = Math.min(pause * 2, 500)) {
     // The journal goes first, since it settles the last call and sets the limits.
     await task.journal.flush();
-    task.signal.throwIfAborted();
+    signal.throwIfAborted();
     const answer = await task.lease.reserve(ask);
     if (answer.kind === "granted") return answer;
     if (answer.kind === "spent")

@@ -125,7 +125,8 @@ export class State {
         break;
       case "model.responded":
         this.inFlight = undefined;
-        this.crashes = this.deaths = 0;
+        // A hook is asked again on each try of the call that kills its workers.
+        if (event.purpose !== "hook") this.crashes = this.deaths = 0;
         break;
       case "model.failed":
         this.inFlight = undefined;
