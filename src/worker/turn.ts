@@ -48,7 +48,7 @@ function endingOf(task: Task, error: unknown): Ending {
     (error instanceof ModelFault && error.detail.kind === "setup") ||
     isSetupFailure(error);
   if (!setup && !(error instanceof ModelFault) && error instanceof Error)
-    task.worker.log?.(`${task.id}: ${error.stack}`);
+    task.worker.log?.(task.mask(`${task.id}: ${error.stack}`));
   return { status: "failed", reason, ...(setup && { setup }) };
 }
 

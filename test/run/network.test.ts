@@ -119,3 +119,14 @@ test("on a terminal, a host that the run lacks is a question, unless the agent's
   expect([wanted.visits.length, unwanted.visits.length]).toEqual([2, 0]);
   expect(resultsOf(w)[3].text).toContain("The user said no.");
 });
+
+test("a granted value that names a refused host is masked in the denial", async () => {
+  const w = await world({
+    env: { ADDRESS: "127.0.0.1" },
+    scripts: { root: [() => bash(get({ url: `http://$ADDRESS:${new URL(other.url).port}` })), report("Done.")] },
+  });
+  const [allowed, other] = [await w.site(), await w.site()];
+  const { json } = await w.run("root", "--env", "ADDRESS", "--allow-host", allowed.host);
+  expect(json.denials).toMatchObject([{ input: { host: "[ADDRESS]" } }]);
+  expect(JSON.stringify(json.denials)).not.toContain("127.0.0.1");
+});

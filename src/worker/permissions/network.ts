@@ -25,7 +25,8 @@ export function taskGate(current: () => Task | undefined): Gate {
     async record(decision) {
       const task = current();
       if (!task?.state.turn) throw new Error("The task is waiting, and its network is off meanwhile.");
-      task.journal.add({ type: "network.decided", ...decision });
+      const [host, reason] = [task.mask(decision.host), task.mask(decision.reason)];
+      task.journal.add({ type: "network.decided", ...decision, host, reason });
       await task.journal.flush();
     },
   };

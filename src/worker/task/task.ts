@@ -72,7 +72,8 @@ export class Task {
   }
 
   /** Adds a warning to the run's report, once. */
-  warn(text: string): void {
+  warn(warning: string): void {
+    const text = this.mask(warning);
     if (!this.state.warnings.has(text)) this.journal.add({ type: "warning", text });
   }
 
