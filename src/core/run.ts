@@ -113,7 +113,7 @@ export const unpriced = (model: string): UsageError =>
   );
 
 /** A call may add a gate and cannot take one away. The first has its say before the second is read, whatever that holds. */
-const bothPass = (one?: string, other?: string): string | undefined =>
+export const bothPass = (one?: string, other?: string): string | undefined =>
   one && other && one !== other ? `(${one}\n) || exit\n${other}` : one || other || undefined;
 
 export const rootParent = (grant: Grant, model: string, budget: Budget): Parent => ({

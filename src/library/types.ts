@@ -224,7 +224,7 @@ export interface WorkerOptions {
   /** The ceiling that no job can exceed. By default it allows none of these. */
   allowHosts?: string[];
   allowEnv?: string[];
-  /** Each is a URL, or `URL=VARIABLE` if it may be sent the key in that variable. */
+  /** Each is a URL, or `KEY_VARIABLE=URL` if it may be sent the key in that variable. */
   allowEndpoints?: string[];
   allowExtensions?: boolean;
   onNotice?(text: string): void;

@@ -8,7 +8,16 @@ import { whyNotVerify } from "../core/grant/decide.js";
 import { narrow } from "../core/grant/narrow.js";
 import { type Budget, DEFAULTS, type Grant, type Layer, type Permissions, type SandboxLimits } from "../core/limits.js";
 import { resolveModel } from "../core/models.js";
-import { type Approvals, type Brief, type Parent, type Run, rootParent, tightest, unpriced } from "../core/run.js";
+import {
+  type Approvals,
+  type Brief,
+  bothPass,
+  type Parent,
+  type Run,
+  rootParent,
+  tightest,
+  unpriced,
+} from "../core/run.js";
 import { findRepo, type Repo } from "../sandbox/git/repo.js";
 import { type Snapshot, snapshot } from "../sandbox/git/snapshot.js";
 import type { Site } from "./site.js";
@@ -134,9 +143,7 @@ async function narrowedRoot(root: Brief, { budget = {}, verify }: Narrowing, con
   if (refusal) throw new UsageError(refusal);
   const depth = Math.min(root.depth, budget.depth ?? root.depth);
   const limits = tightest(root.budget, budget, budget.depth === undefined ? {} : { depth });
-  // The run's own gate has its say before the caller's is read, whatever that holds.
-  const both = gate && root.verify && gate !== root.verify ? `(${root.verify}\n) || exit\n${gate}` : undefined;
-  return { ...root, capped, depth, budget: limits, verify: both ?? (gate || root.verify) };
+  return { ...root, capped, depth, budget: limits, verify: bothPass(root.verify, gate) };
 }
 
 function grantOf({ granted, layers }: Project, terms: Terms): { grant: Grant; warnings: string[] } {

@@ -57,13 +57,20 @@ test("Claude Code hands a job over, reads the evidence, and leaves a run that go
     "-p",
     "Hand the job to Cordon.",
   ];
-  const env = { ANTHROPIC_API_KEY: KEY, ANTHROPIC_BASE_URL: peer.url, CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1" };
+  // The script needs the tools to be listed in the first request.
+  const eager = { MCP_CONNECTION_NONBLOCKING: "0", MCP_CONNECT_TIMEOUT_MS: "60000", ENABLE_TOOL_SEARCH: "false" };
+  const env = {
+    ...eager,
+    ANTHROPIC_API_KEY: KEY,
+    ANTHROPIC_BASE_URL: peer.url,
+    CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
+  };
   const client = w.launch(claude, flags, env);
   client.child.stdin.end();
   const { code, stdout, stderr } = await client.done;
   expect([code, stdout.trim()], stderr).toEqual([0, "It is handed over."]);
 
-  expect(seen[0].tools).toContain("mcp__cordon__start_run");
+  expect(seen[0].tools, seen[0].tools.join()).toContain("mcp__cordon__start_run");
   expect(seen[0].raw).toContain("Cordon hands a coding job");
   const results = seen
     .at(-1)

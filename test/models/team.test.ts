@@ -120,13 +120,13 @@ test("a fleet worker sends an endpoint only the key that it was told to", async 
   const { w, local } = await team(work, { entry: { keyEnv: "ANTHROPIC_API_KEY" } });
   const run = async () =>
     (await w.run("child", "--agent", "small", "--trust", "--redis", (await w.redis()).url)).stderr;
-  const keyless = await w.worker("keyless", "--allow-endpoint", `${local.chatUrl},${local.chatUrl}=OPENAI_API_KEY`);
-  expect(await run()).toContain(`--allow-endpoint ${local.chatUrl}=ANTHROPIC_API_KEY`);
+  const keyless = await w.worker("keyless", "--allow-endpoint", `${local.chatUrl},OPENAI_API_KEY=${local.chatUrl}`);
+  expect(await run()).toContain(`--allow-endpoint ANTHROPIC_API_KEY=${local.chatUrl}`);
   expect(local.requests).toEqual([]);
   keyless.kill("SIGTERM");
   await keyless.done;
 
-  await w.worker("keyed", "--allow-endpoint", `${local.chatUrl}=ANTHROPIC_API_KEY`);
+  await w.worker("keyed", "--allow-endpoint", `ANTHROPIC_API_KEY=${local.chatUrl}`);
   await run();
   expect(local.requests.map(({ headers }) => headers.authorization)).toEqual(Array(2).fill(`Bearer ${KEY}`));
 });

@@ -16,7 +16,11 @@ interface Flags extends HostFlags, ReachFlags {
 
 export default (command: Command) =>
   reachFlags(hostFlags(command))
-    .option("--allow-endpoint <url>", "let runs use this model endpoint; URL=VARIABLE adds a key (repeatable)", list)
+    .option(
+      "--allow-endpoint <url>",
+      "let runs use this model endpoint; KEY_VARIABLE=URL adds a key (repeatable)",
+      list,
+    )
     .option("--allow-extensions", "let runs bring extensions, which run outside the sandbox")
     .option("--memory <size>", "the most memory for one task (default: 8g)", memorySize)
     .option("--cpus <n>", "the most processors for one task on Docker (default: all)", aboveZero)

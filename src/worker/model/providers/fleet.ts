@@ -4,19 +4,18 @@ import { oneLine } from "../../../core/text.js";
 
 const bare = (url: string) => url.trim().replace(/\/+$/, "");
 
-/** `URL`, or `URL=VARIABLE` for one that may be sent the key in that variable. */
+/** `URL`, or `KEY_VARIABLE=URL` for one that may be sent the key in that variable. */
 function parse(allowed: string): { url: string; keyEnv?: string } {
-  const [, url = allowed, keyEnv] = /^(.*)=([A-Za-z_]\w*)$/.exec(allowed) ?? [];
+  const [, keyEnv, url = allowed] = /^([A-Za-z_]\w*)=(.*)$/.exec(allowed) ?? [];
   return { url: bare(url), keyEnv };
 }
 
 export function allowanceProblem(allowed: string): string | undefined {
-  // What follows an equals sign may be a key, so it is not repeated.
-  const [before = ""] = allowed.split("=", 1);
   const { url } = parse(allowed);
-  if (!(/^https?:\/\//i.test(url) && URL.canParse(url)))
-    return `The endpoint "${oneLine(before, 100)}" is not a URL. Give a model's baseUrl, such as http://localhost:11434/v1.`;
-  return url.includes("=") ? `After ${oneLine(before, 100)}=, name the variable that holds the key.` : undefined;
+  if (/^https?:\/\//i.test(url) && URL.canParse(url)) return undefined;
+  // What follows an equals sign may be a key, so it is not repeated.
+  const shown = oneLine(allowed.replace(/=.*/s, "=…"), 100);
+  return `The endpoint "${shown}" is not a URL. Give a model's baseUrl, or KEY_VARIABLE=URL if it takes a key.`;
 }
 
 /** A run names its own `keyEnv`, so without the operator's word any variable of the worker could leave as a key. */
@@ -25,6 +24,6 @@ export function whyNotCall({ name, baseUrl, keyEnv }: Model, allowances: string[
     return keyEnv && `A run cannot choose among a worker's keys. Give the model ${name} a baseUrl, or drop its keyEnv.`;
   const allowed = allowances.map(parse).some((one) => one.url === bare(baseUrl) && (!keyEnv || one.keyEnv === keyEnv));
   if (allowed) return undefined;
-  const [how, flag] = keyEnv ? [` with the key in ${keyEnv}`, `${baseUrl}=${keyEnv}`] : ["", baseUrl];
+  const [how, flag] = keyEnv ? [` with the key in ${keyEnv}`, `${keyEnv}=${baseUrl}`] : ["", baseUrl];
   return `This worker may not call ${baseUrl}${how}. Start it with --allow-endpoint ${flag}.`;
 }
