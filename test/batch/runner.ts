@@ -41,7 +41,7 @@ export async function runWorkflow(w: World, cordon: string, file: string, given:
   const machineEnv = {
     ...{ GITHUB_ACTIONS: "true", GITHUB_ACTION_PATH: cordon, GITHUB_REF_NAME: "main", RUNNER_TEMP: temp },
     ...{ GITHUB_STEP_SUMMARY: join(machine, "summary.md"), PATH: `${bin}:${w.env.PATH}` },
-    ...{ CORDON_HOME: undefined, ANTHROPIC_API_KEY: undefined },
+    ...{ CORDON_HOME: undefined, ANTHROPIC_API_KEY: undefined, npm_config_offline: "true" },
   };
   const shared = { github: { token: "a-made-up-token", event: given.event }, runner: { temp }, secrets: w.env };
   let log = "";

@@ -72,13 +72,14 @@ export async function startReady(task: Task, plan: Slot[]): Promise<void> {
   }
 
   for (const slot of plan) {
+    if (room <= 0) return;
     const { id, name, entry, needs } = slot;
     const child = children.get(id);
     if (child?.reported) continue;
     if (!child && !queue.dropped.has(id)) {
       const missing = needs.find((need) => lost.has(need));
       if (missing) drop(task, slot, "skipped", `It needs ${lost.get(missing)}, which did not land.`);
-      else if (room > 0 && !needs.some((need) => unlanded.has(need))) start(slot);
+      else if (!needs.some((need) => unlanded.has(need))) start(slot);
     }
     unlanded.add(entry);
     if (queue.dropped.has(id)) lost.set(entry, name);
