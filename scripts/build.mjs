@@ -61,6 +61,7 @@ await build({
   entryPoints: {
     index: "src/library/index.ts",
     host: "src/library/background.ts",
+    "comparison-thread": "src/sandbox/git/comparisons.ts",
     "extension-thread": "src/worker/extensions/thread.ts",
   },
   outdir: "dist",

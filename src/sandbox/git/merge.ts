@@ -9,6 +9,7 @@ import {
   sameEntry,
 } from "../../core/checkpoint.js";
 import { foldersAbove } from "../../core/names.js";
+import { compare } from "./compare.js";
 import type { File } from "./renames.js";
 
 export interface Conflict {
@@ -116,15 +117,14 @@ class Merging {
     const whole = pick("oid");
     if (whole) return void this.#result.set(path, { ...whole, mode });
 
-    const { isBinary, mergeText } = await import("./merge-text.js");
     const content = (file: File | null) =>
       file && isRegular(file) ? this.read(file.path, file.entry) : Buffer.alloc(0);
     const versions = await Promise.all([content(old), content(ours), content(theirs)]);
-    if (versions.some(isBinary))
-      return this.#conflict(path, "both sides changed this binary file; the current one was kept");
-    const merged = mergeText(...versions);
-    const entry = entryOf(mode, merged.content);
-    this.blobs.set(entry.oid, merged.content);
+    const merged = await compare("merge", versions);
+    if (!merged) return this.#conflict(path, "both sides changed this binary file; the current one was kept");
+    const text = Buffer.from(merged.content);
+    const entry = entryOf(mode, text);
+    this.blobs.set(entry.oid, text);
     this.#result.set(path, entry);
     if (!merged.clean) this.#conflict(path, "both sides changed the same lines; the file holds conflict markers");
   }

@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { blobId, type Entry, type ReadEntry } from "../../core/checkpoint.js";
-import { isBinary, linesOf } from "./merge-text.js";
+import { compare } from "./compare.js";
 
 export interface File {
   path: string;
@@ -44,30 +44,11 @@ export async function findRenames(
   const affordable = ({ length }: File[]) => length * found.length <= MAX_PAIRS && length + found.length <= MAX_READS;
   const lost = [left, left.filter(matters)].find(affordable);
   if (!lost?.some(matters) || found.length === 0) return renames;
-  const measure = (files: File[]) =>
-    Promise.all(files.map(async (file) => ({ ...file, ...profile(await read(file.path, file.entry)) })));
-  const [olds, news] = await Promise.all([measure(lost), measure(found)]);
-  const pairs = olds.flatMap((from) => news.map((to) => ({ from, to, likeness: likeness(from, to) })));
+  const contents = await Promise.all([...lost, ...found].map(({ path, entry }) => read(path, entry)));
+  const table = await compare("likeness", contents, { lost: lost.length, least: MIN_LIKENESS });
+  const pairs = lost.flatMap((from, row) =>
+    found.map((to, column) => ({ from, to, likeness: table[row]?.[column] ?? 0 })),
+  );
   pairUp(pairs.filter((pair) => pair.likeness >= MIN_LIKENESS));
   return renames;
-}
-
-interface Profile {
-  size: number;
-  /** The bytes that each distinct line accounts for. */
-  lines: Map<string, number>;
-}
-
-function profile(content: Buffer): Profile {
-  const lines = new Map<string, number>();
-  if (!isBinary(content)) for (const line of linesOf(content)) lines.set(line, (lines.get(line) ?? 0) + line.length);
-  return { size: content.length, lines };
-}
-
-function likeness(a: Profile, b: Profile): number {
-  const larger = Math.max(a.size, b.size);
-  if (Math.min(a.size, b.size) < larger * MIN_LIKENESS) return 0;
-  let shared = 0;
-  for (const [line, bytes] of a.lines) shared += Math.min(bytes, b.lines.get(line) ?? 0);
-  return shared / larger;
 }

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { Checkpoint } from "../../../src/core/checkpoint.js";
+import { diffText } from "../../../src/sandbox/git/diff.js";
 import { merge } from "../../../src/sandbox/git/merge.js";
 import { type Files, memory, numbered } from "./fixture.js";
 
@@ -123,4 +124,21 @@ test("13 children of a parent with changes of its own all arrive, and no file is
     ours = (await merge({ ancestor, ours, theirs }, () => expect.unreachable())).checkpoint;
   }
   expect(ours.id).toBe(m.edited(Object.assign({ parent: "1" }, ...children)).id);
+});
+
+test("files large enough for another thread are followed, merged and diffed like any other", async () => {
+  const large = (edits = {}) => numbered(80_000, edits);
+  const [mine, yours] = [{ 2: "mine" }, { 79000: "yours" }];
+  const { files, paths } = await merged({ f: large() }, { f: null, g: large(mine) }, { f: large(yours) });
+  expect([files, paths]).toEqual([{ g: large({ ...mine, ...yours }) }, []]);
+
+  const m = memory({ f: large() });
+  const patch = await diffText(m.edited({ f: large(mine) }).changes, m.read);
+  expect(patch.match(/^[-+@].*/gm)).toEqual([
+    "--- a/f",
+    "+++ b/f",
+    "@@ -1,5 +1,5 @@",
+    `-${large().split("\n")[1]}`,
+    "+mine",
+  ]);
 });
