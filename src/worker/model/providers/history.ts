@@ -1,6 +1,7 @@
 // Keeps a history acceptable to any API, whatever a model or a tool put in it. A message is always repaired in the same
 // way, so the prefix that signatures and caches depend on never changes.
 import { randomBytes } from "node:crypto";
+import { memo } from "../../../core/memo.js";
 import {
   type AssistantBlock,
   type Message,
@@ -17,25 +18,34 @@ export const isObject = (value: unknown): value is Record<string, unknown> =>
 /** No blank text, no empty message, no two user messages in a row, and results first, in call order. */
 export function sendable(messages: readonly Message[]): Message[] {
   const sent: Message[] = [];
-  for (const message of messages) {
+  for (const given of messages) {
+    const [message, last] = [repaired(given), sent.at(-1)];
     if (message.role === "assistant") {
-      const content = withoutBlanks(message.content).map(sendableCall);
-      if (content.some((block) => block.type !== "thinking")) sent.push({ role: "assistant", content });
-      continue;
-    }
-    const last = sent.at(-1);
-    const content = withoutBlanks(message.content).map(sendableResult);
-    if (last?.role === "user") last.content.push(...content);
-    else sent.push({ role: "user", content: orElse(content, "(empty)") });
+      if (message.content.some((block) => block.type !== "thinking")) sent.push(message);
+    } else if (last?.role === "user") {
+      sent[sent.length - 1] = { role: "user", content: [...last.content, ...message.content] };
+    } else sent.push(message.content.length > 0 ? message : { role: "user", content: [textBlock("(empty)")] });
   }
-  for (const [index, { content }] of sent.entries()) {
-    const calls = sent[index - 1]?.content ?? [];
-    const rank = (block: UserBlock | AssistantBlock) =>
-      block.type === "tool_result" ? calls.findIndex((call) => "id" in call && call.id === block.callId) : calls.length;
-    content.sort((a, b) => rank(a) - rank(b));
-  }
-  return sent;
+  return sent.map((message, index) => inCallOrder(message, sent[index - 1]));
 }
+
+/** Every step sends the whole history, and only its end is new. */
+const repaired = memo(
+  ({ role, content }: Message): Message =>
+    role === "assistant"
+      ? { role, content: withoutBlanks(content).map(sendableCall) }
+      : { role, content: withoutBlanks(content).map(sendableResult) },
+);
+
+function inCallOrder(message: Message, before?: Message): Message {
+  if (message.role === "assistant" || message.content.length < 2) return message;
+  const calls = before ? callIdsOf(before) : [];
+  const rank = (block: UserBlock) => (block.type === "tool_result" ? calls.indexOf(block.callId) : calls.length);
+  return { role: "user", content: message.content.toSorted((a, b) => rank(a) - rank(b)) };
+}
+
+const isCall = (block: UserBlock | AssistantBlock): block is ToolCall => block.type === "tool_call";
+const callIdsOf = memo(({ content }: Message) => [...content].filter(isCall).map(({ id }) => id));
 
 const withoutBlanks = <Block extends UserBlock | AssistantBlock>(blocks: Block[]): Block[] =>
   blocks
@@ -69,14 +79,13 @@ export function parseInput(json: string): unknown {
 
 /** A reply without blank text, whose calls have ids that are legal and new to the history. */
 export function tidyReply(content: AssistantBlock[], history: readonly Message[]): AssistantBlock[] {
-  const isCall = (block: UserBlock | AssistantBlock): block is ToolCall => block.type === "tool_call";
-  const taken = new Set(history.flatMap((message) => [...message.content].filter(isCall).map((call) => call.id)));
+  const given = new Set<string>();
+  const isNew = (id: string) => !given.has(id) && !history.some((message) => callIdsOf(message).includes(id));
   return withoutBlanks(content).map((block) => {
     if (!isCall(block)) return block;
     // Nine letters and digits is the one shape that every chat template accepts.
-    const id =
-      /^[\w-]{1,128}$/.test(block.id) && !taken.has(block.id) ? block.id : randomBytes(5).toString("hex").slice(1);
-    taken.add(id);
+    const id = /^[\w-]{1,128}$/.test(block.id) && isNew(block.id) ? block.id : randomBytes(5).toString("hex").slice(1);
+    given.add(id);
     return { ...block, id };
   });
 }

@@ -1,4 +1,5 @@
 // MCP servers publish schemas in many dialects, and one keyword that an API does not know fails the whole request.
+import { memo } from "../../../core/memo.js";
 import { isObject } from "./history.js";
 
 type Schema = Record<string, unknown>;
@@ -13,12 +14,12 @@ const SCHEMAS = words(
 const MAPS = words("properties patternProperties dependentSchemas $defs definitions");
 
 /** Standard JSON Schema, with a plain object at the top. The tool still checks its own input. */
-export function standardSchema(schema: Schema): Schema {
+export const standardSchema = memo((schema: Schema): Schema => {
   const { anyOf, oneOf, allOf, ...top } = cleanObject(schema);
   // APIs refuse alternatives at the top, so their fields are offered side by side.
   const parts = [anyOf, oneOf, allOf, top].flat().filter(isObject);
   return { ...top, type: "object", properties: Object.assign({}, ...parts.map((part) => part.properties)) };
-}
+});
 
 const clean = (value: unknown): unknown =>
   Array.isArray(value) ? value.map(clean) : isObject(value) ? cleanObject(value) : value;

@@ -1,5 +1,6 @@
 import type * as Api from "@anthropic-ai/sdk/resources/messages";
-import type { AssistantBlock, ImageBlock, TextBlock, UserBlock } from "../../../../core/messages.js";
+import { memo } from "../../../../core/memo.js";
+import type { AssistantBlock, ImageBlock, Message, TextBlock, UserBlock } from "../../../../core/messages.js";
 import type { ModelRequest } from "../../provider.js";
 import { isObject } from "../history.js";
 import { standardSchema } from "../schema.js";
@@ -18,11 +19,13 @@ export function messageParams(model: string, request: ModelRequest): Api.Message
     input_schema: standardSchema(schema) as Api.Tool.InputSchema,
     ...(index === all.length - 1 && BREAKPOINT),
   }));
-  const messages = request.messages.map(({ role, content }) => ({ role, content: content.flatMap(blockParam) }));
-  const [last, previous] = messages.filter(({ role }) => role === "user").reverse();
+  const last = request.messages.findLastIndex(({ role }) => role === "user");
+  const previous = request.messages.findLastIndex(({ role }, index) => role === "user" && index < last);
   // Nothing follows a summary or a hook's question, so writing one to the cache would be money lost.
-  for (const message of request.purpose === "step" ? [last, previous] : [previous])
-    Object.assign(message?.content.at(-1) ?? {}, BREAKPOINT);
+  const isMarked = (index: number) => index === previous || (index === last && request.purpose === "step");
+  const messages = request.messages
+    .map(messageParam)
+    .map((message, index) => (isMarked(index) ? withBreakpoint(message) : message));
   return {
     model,
     max_tokens: request.maxTokens,
@@ -33,6 +36,13 @@ export function messageParams(model: string, request: ModelRequest): Api.Message
     messages: messages as Api.MessageParam[],
   };
 }
+
+const messageParam = memo(({ role, content }: Message) => ({ role, content: content.flatMap(blockParam) }));
+
+const withBreakpoint = ({ role, content }: ReturnType<typeof messageParam>) => ({
+  role,
+  content: content.map((block, index) => (index === content.length - 1 ? { ...block, ...BREAKPOINT } : block)),
+});
 
 function blockParam(block: UserBlock | AssistantBlock): Api.ContentBlockParam | [] {
   switch (block.type) {
