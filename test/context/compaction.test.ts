@@ -68,6 +68,8 @@ test("old output is pruned when that is enough, and can still be cited", async (
   const w = await world({ files: { "cordon.yaml": "compactAt: 50000\n" }, scripts: { root: [flood] } });
   expect((await w.run("root")).json.status).toBe("completed");
   expect(new Set(await kinds(w))).toEqual(new Set(["prune"]));
+  const [, , ...later] = ofType(await w.trace(), "model.requested");
+  expect(later.filter(({ layers }) => layers.history === 0)).toEqual([]);
   expect(w.model.steps("root").at(-1).raw).toMatch(/Old output, removed.*\[r1\]/s);
   expect(w.model.requests.filter(({ purpose }) => purpose === "compact")).toEqual([]);
 });

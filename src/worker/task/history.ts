@@ -31,6 +31,8 @@ export class History {
   /** The size that the provider last reported, if that still holds, and the bytes that came after. */
   #measured?: number;
   #added = 0;
+  /** The part of those bytes that a compaction kept, which is history and no addition. */
+  #kept = 0;
   #changed: string[] = [];
   #compacting?: History["compacted"];
 
@@ -45,7 +47,7 @@ export class History {
   }
 
   get layers(): Record<ContextLayer, number> {
-    const additions = Math.ceil(this.#added / 4);
+    const additions = Math.ceil((this.#added - this.#kept) / 4);
     const history = Math.max(0, this.tokens - additions - this.#fixed.instructions - this.#fixed.catalog);
     return { ...this.#fixed, history, additions };
   }
@@ -81,7 +83,7 @@ export class History {
         this.compacted = undefined;
         if (event.tokens.inputTokens === 0) break;
         this.#measured = event.tokens.inputTokens + event.tokens.outputTokens;
-        this.#added = 0;
+        this.#added = this.#kept = 0;
         break;
       case "compaction.started":
         this.#compacting = event.reason;
@@ -93,6 +95,7 @@ export class History {
         this.#measured = undefined;
         this.#added = 0;
         for (const message of event.messages) this.#append(message, "compaction");
+        this.#kept = this.#added;
         break;
     }
   }
