@@ -4,6 +4,7 @@ import { Base, Host } from "./base.js";
 import { Oid } from "./checkpoint.js";
 import { type Agent, Config } from "./config.js";
 import { UsageError } from "./errors.js";
+import { accessOf } from "./grant/access.js";
 import { narrow } from "./grant/narrow.js";
 import { RunId, TaskId } from "./ids.js";
 import { Budget, DEFAULTS, Grant, type Layer } from "./limits.js";
@@ -83,11 +84,13 @@ export interface Assignment extends Pick<Brief, "id" | "description" | "prompt" 
 /** What a task inherits. For a root it is the run's own grant and model, with a depth one above the run's. */
 export type Parent = Pick<Brief, "grant" | "model" | "depth" | "above" | "prelude" | "capped">;
 
-/** The one way to make a brief. Throws a `UsageError` if it sets a money limit that cannot be kept. */
+/** The one way to make a brief. Throws a `UsageError` if it sets a limit that cannot be kept. */
 export function briefFor(parent: Parent, asked: Assignment, config: Config): { brief: Brief; warnings: string[] } {
   const { agent, layer, ...given } = asked;
   const byAgent = narrow(parent.grant, agent.layer);
   const byCall = layer ? narrow(byAgent.grant, layer) : { grant: byAgent.grant, warnings: [] };
+  // A task with a glob that cannot be read could never be taken up.
+  accessOf(byCall.grant);
   const budget = tightest(agent.budget, asked.budget);
   const model = asked.model ?? agent.model ?? parent.model;
   const capped = parent.capped || budget.usd !== undefined;

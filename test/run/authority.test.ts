@@ -203,3 +203,19 @@ test("a call's verify is read only after the agent's own has passed", async () =
   );
   expect(json.tasks[1].status).toBe("failed");
 });
+
+test("a glob that would not do what the call means starts no child", async () => {
+  const hides = (glob) => agent("kid", { sandbox: { hide: [glob] } });
+  const { json, said } = await makeCalls(
+    {
+      where: bash("pwd"),
+      absolute: ({ last }) => hides(`${/^\/\S+/m.exec(last)[0]}/README.md`),
+      above: hides("../repo/README.md"),
+      braces: hides("{a,b}".repeat(11)),
+    },
+    { scripts: { kid: [report("Done.")] } },
+  );
+  expect([json.status, json.tasks.length]).toEqual(["completed", 1]);
+  expect(said.absolute + said.above).toMatch(/relative to the workspace.*relative to the workspace/s);
+  expect(said.braces).toContain("alternatives");
+});

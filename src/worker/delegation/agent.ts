@@ -14,6 +14,7 @@ import { briefChild, startChild } from "./start.js";
 
 const DEFAULT_AGENT = "implementer";
 const FORK_CHARACTERS = 400_000;
+const OUTSIDE = /^~?\/|(^|\/)\.\.(\/|$)/;
 
 const Input = z.object({
   description: z.string().describe("3 to 5 words."),
@@ -67,6 +68,9 @@ function plan(task: Task, id: string, input: Input) {
   if (marked.length > 0) throw new ToolError(`First resolve the conflict markers in ${some(marked)}.`);
   const badHost = sandbox?.network?.map(hostProblem).find(Boolean);
   if (badHost) throw new ToolError(`sandbox.network: ${badHost}`, "protocol");
+  // Such a glob would match nothing, and so hide nothing.
+  const astray = [...(sandbox?.write ?? []), ...(sandbox?.hide ?? [])].find((glob) => OUTSIDE.test(glob));
+  if (astray) throw new ToolError(`sandbox: give ${oneLine(astray)} relative to the workspace.`, "protocol");
 
   const layer: Layer = { ...sandbox, kind: "call", from: `the call that started ${id}` };
   const assignment = { id, agent, prompt, layer, budget, verify, description: oneLine(input.description, 80) };
