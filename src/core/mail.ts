@@ -15,8 +15,11 @@ export type Mail =
   | { kind: "message"; from: "user" | "parent"; text: string; for?: string; opens?: true; deadline?: Deadline }
   /** Carries on a turn that was cut short. `budget` replaces those of its limits that it names. */
   | { kind: "resume"; budget?: Budget; deadline?: Deadline }
-  /** Starts a turn on top of the checkpoint `onto`, with the task's changes since `since` merged in and conflicts marked. */
-  | { kind: "rework"; onto: string; since: string; problem: string; deadline?: Deadline }
+  /**
+   * Starts a turn on top of the checkpoint `onto`, with the task's changes since `since` merged in and conflicts marked.
+   * `output` is that of the root's `verify`.
+   */
+  | { kind: "rework"; onto: string; since: string; problem: string; output?: string; deadline?: Deadline }
   | { kind: "returned"; child: string; outcome: Outcome }
   | { kind: "answer"; question: string; answer: Answer };
 

@@ -212,3 +212,13 @@ test.each([
   expect([code, w.model.requests.length, (await w.cordon("ls", "--json")).json.runs]).toEqual([2, 0, []]);
   expect(stderr.trim().split("\n").at(-1)).toMatch(message);
 });
+
+test("a task that hides a file is not shown it in the output of the batch's verify", async () => {
+  const w = await batchWorld(
+    { verify: "cat private.txt && ! test -e b", tasks: [task("b", { sandbox: { hide: ["private.txt"] } })] },
+    { files: { "private.txt": "private-words\n" }, scripts: { b: writes("b") } },
+  );
+  await w.batch();
+  expect(w.model.steps("b")[2]?.last).toContain("breaks the tree");
+  expect(w.model.steps("b").at(-1)?.raw).not.toContain("private-words");
+});

@@ -25,7 +25,7 @@ export async function resumeChild({ journal, turn, worker }: Task, child: Child)
 }
 
 /** Has a finished child redo its change on top of another tree. */
-export function sendBack(task: Task, child: Child, onto: Checkpoint, problem: string): void {
+export function sendBack(task: Task, child: Child, onto: Checkpoint, problem: string, output?: string): void {
   if (!child.outcome) throw new Error(`${child.id} is still running.`);
   const since = ancestorOf(child, child.outcome);
   task.journal.add({ type: "subagent.continued", child: child.id, cause: "rework" });
@@ -34,6 +34,7 @@ export function sendBack(task: Task, child: Child, onto: Checkpoint, problem: st
     onto: task.publish(onto),
     since,
     problem,
+    output,
     deadline: task.turn.deadline,
   });
 }

@@ -93,13 +93,14 @@ function land(task: Task, candidates: Candidate[]): void {
 }
 
 function rejectAsBreaking(task: Task, child: Child, { command, exit, output = "" }: Verify): void {
-  const problem = `Your change breaks the tree once it is merged with the others' work. \`${command}\` passes without it, and exits with ${exit} with it:\n${output}`;
+  const problem = `Your change breaks the tree once it is merged with the others' work. \`${command}\` passes without it, and exits with ${exit} with it.`;
   reject(
     task,
     child,
     { cause: "verify", paths: [] },
     problem,
     `makes \`${oneLine(command)}\` exit with ${exit} on the merged tree`,
+    output,
   );
 }
 
@@ -109,11 +110,12 @@ function reject(
   why: Pick<Fact<"queue.rejected">, "cause" | "paths">,
   problem: string,
   fault: string,
+  output?: string,
 ): void {
   if (child.reworks >= MOST_REWORKS) {
     drop(task, child, "failed", `Its change still ${fault}, after ${count(child.reworks, "follow-up turn")}.`);
     return;
   }
   task.journal.add({ type: "queue.rejected", child: child.id, ...why });
-  sendBack(task, child, task.state.files.checkpoint, problem);
+  sendBack(task, child, task.state.files.checkpoint, problem, output);
 }
