@@ -1,4 +1,5 @@
 import { expect, it } from "vitest";
+import { eventually, gate } from "../recovery/fleet.js";
 import { agent, bash, makeCalls, report, world } from "./fixture.js";
 
 const files = {
@@ -63,4 +64,19 @@ it("gives a sandbox to a child whose conflict is in a key file, so that it can r
   const { json } = await w.run("root");
   expect([json.tasks[2].status, w.landed(json, "lock")]).toEqual(["completed", "two and three\n"]);
   expect(w.model.steps("b")[3].last).toMatch(/out of date.*exited 1/s);
+});
+
+it("ends a setup that is still running when its task stops", async () => {
+  const stop = gate();
+  const setup = { run: `mkdir deps && cp lock deps && if grep -q slow lock; then ${stop.command}; fi`, keys: ["lock"] };
+  const done = report("Done.", { file: "lock" });
+  const w = await world({
+    files: { ...files, "cordon.yaml": JSON.stringify({ setup }) },
+    scripts: { root: [bash("echo slow >lock"), done, () => stop.reached().then(() => done)] },
+  });
+  await w.run("root");
+  await w.cordon("send", "last", "Is that all?");
+  await w.model.reached("root", 2);
+  await eventually(() => expect([w.processes(), stop.waiting()]).toEqual([[], []]));
+  expect((await w.cordon("show", "last", "--json")).json.status).toBe("completed");
 });

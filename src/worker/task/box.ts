@@ -18,6 +18,8 @@ export class Box {
   /** The activation that is using it. */
   task?: Task;
   #opened?: Promise<Opened>;
+  /** Ends a `setup` that nothing waits for any more. */
+  #closing = new AbortController();
   /** What has been settled and is not yet in the journal. */
   #patches: Patch[] = [];
   /** The task's checkpoint when the workspace last held it. A merge moves the task on without the workspace. */
@@ -116,6 +118,8 @@ export class Box {
   /** The next use opens a new one, from the last checkpoint. */
   async close(): Promise<void> {
     const [opened, closers] = [this.#opened, this.#closers];
+    this.#closing.abort();
+    this.#closing = new AbortController();
     [this.#opened, this.#patches, this.#closers, this.#outdated] = [undefined, [], [], false];
     await Promise.allSettled([...closers.map(async (closer) => closer()), opened?.then(({ close }) => close())]);
   }
@@ -134,7 +138,8 @@ export class Box {
   }
 
   #order(task: Task): SandboxOrder {
-    const { worker: site, run, files, id, grant, signal } = task;
+    const { worker: site, run, files, id, grant } = task;
+    const signal = AbortSignal.any([task.signal, this.#closing.signal]);
     const gate = taskGate(() => this.task);
     const mayConnect = task.access.hasNetwork || run.approvals === "ask";
     const warn = (text: string) => this.task?.warn(text);
