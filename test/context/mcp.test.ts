@@ -24,7 +24,7 @@ const homemade = (tools) => `
     const result = {
       initialize: { protocolVersion: params?.protocolVersion, capabilities: { tools: {} }, serverInfo: { name: "own", version: "1" } },
       "tools/list": { tools: tools.slice(from, from + 2), nextCursor: from + 2 < tools.length ? String(from + 2) : undefined },
-      "tools/call": { content: [{ type: "text", text: params?.name === "flood" ? "y".repeat(200000) : "ran " + params?.name }] },
+      "tools/call": { content: [params?.arguments?.data ? { type: "image", ...params.arguments } : { type: "text", text: params?.name === "flood" ? "y".repeat(200000) : "ran " + params?.name }] },
     }[method];
     console.log(JSON.stringify({ jsonrpc: "2.0", id, result }));
   });`;
@@ -148,4 +148,19 @@ test("a large catalog is deferred, and rules bind a tool that is called through 
     other: expect.stringContaining("mcp__"),
   });
   expect(json.denials).toMatchObject([{ tool: "mcp__own__tool7" }]);
+});
+
+test("an image that a provider would refuse stays out of the history", async () => {
+  const png = (height) => {
+    const header = Buffer.from("89504e470d0a1a0a0000000d49484452000000010000000108060000001f15c489", "hex");
+    header.writeUInt32BE(height, 20);
+    const data = Buffer.concat([header, Buffer.from("0000000049454e44ae426082", "hex")]).toString("base64");
+    return call("mcp__own__show", { mimeType: "image/png", data });
+  };
+  const { results } = await makeCalls(
+    { small: png(1), tall: png(9000) },
+    { files: { "server.cjs": homemade(["show"]), ...config({ own: { command: "node", args: ["server.cjs"] } }) } },
+  );
+  expect([results.small.images.length, results.tall.images.length]).toEqual([1, 0]);
+  expect(results.tall.text).toContain("8000 pixels");
 });

@@ -10,10 +10,9 @@ import {
   ErrorCode,
   McpError,
 } from "@modelcontextprotocol/sdk/types.js";
-import type { ImageBlock } from "../../core/messages.js";
 
 const MOST_PAGES = 200;
-const IMAGES = { most: 4, base64: 4_000_000, types: /^image\/(png|jpeg|gif|webp)$/ };
+const MOST_IMAGES = 4;
 
 export type Way = { stream: Duplex } | { url: URL; headers: Record<string, string> };
 
@@ -30,7 +29,7 @@ export interface RemoteTool {
 
 export interface Answer {
   text: string;
-  images: ImageBlock[];
+  images: Buffer[];
   isError: boolean;
 }
 
@@ -66,10 +65,10 @@ export class Connection {
       this.client.request(request, CallToolResultSchema, options),
     );
     const text = textIn(result.content) || (result.structuredContent ? JSON.stringify(result.structuredContent) : "");
-    const images = result.content.filter(isShown).slice(0, IMAGES.most);
+    const images = result.content.filter((block) => block.type === "image").slice(0, MOST_IMAGES);
     return {
       text,
-      images: images.map(({ mimeType, data }) => ({ type: "image", mediaType: mimeType, base64: data })),
+      images: images.map(({ data }) => Buffer.from(data, "base64")),
       isError: result.isError === true,
     };
   }
@@ -118,18 +117,6 @@ async function allPages<Page extends { nextCursor?: string }>(
     pages.push(await fetch(cursor));
   }
   return pages;
-}
-
-/** A provider refuses a whole history for one image that it cannot read, so the bytes must be what the type says. */
-function isShown(block: ContentBlock): block is Extract<ContentBlock, { type: "image" }> {
-  if (block.type !== "image" || block.data.length > IMAGES.base64) return false;
-  const starts: Record<string, string> = {
-    "image/png": "iVBORw0KGg",
-    "image/jpeg": "/9j/",
-    "image/gif": "R0lGOD",
-    "image/webp": "UklGR",
-  };
-  return IMAGES.types.test(block.mimeType) && block.data.startsWith(starts[block.mimeType] ?? "");
 }
 
 function textIn(blocks: ContentBlock[]): string {

@@ -2,10 +2,12 @@
 import * as z from "zod";
 import type { McpServer } from "../../core/config.js";
 import { deniedOutright } from "../../core/grant/decide.js";
+import type { ImageBlock } from "../../core/messages.js";
 import type { Run } from "../../core/run.js";
 import { clip, estimateTokens, plain } from "../../core/text.js";
 import { mayReachOutside } from "../permissions/network.js";
 import type { Task } from "../task/task.js";
+import { asImage } from "../tools/files/image.js";
 import { defineTool, type Tool, ToolError } from "../tools/tool.js";
 import { ask, callMcpTool } from "./call.js";
 import type { RemoteTool } from "./client.js";
@@ -93,6 +95,21 @@ const toolOf = (server: McpServer, { name, description, schema }: RemoteTool): T
     reachesOutside: (task) => server.type === "http" || mayReachOutside(task),
     async run(input, { task }) {
       const { text, images, isError } = await callMcpTool(task, server.name, name, input);
-      return { text, images, exit: isError ? 1 : 0 };
+      return { text, ...shown(task, images), exit: isError ? 1 : 0 };
     },
   });
+
+/** The images that a provider would take, and why it would not take the others. */
+function shown(task: Task, contents: Buffer[]): { images: ImageBlock[]; notes: string[] } {
+  const notes: string[] = [];
+  const images = contents.flatMap((content) => {
+    try {
+      return asImage(task, { path: "Not shown", content })?.images ?? [];
+    } catch (error) {
+      if (!(error instanceof ToolError)) throw error;
+      notes.push(error.message);
+      return [];
+    }
+  });
+  return { images, notes };
+}

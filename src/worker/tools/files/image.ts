@@ -16,7 +16,7 @@ const MAX_BASE64_IN_CONTEXT = 20 * 1024 * 1024;
 const underWay = new WeakMap<Message, ImageBlock[]>();
 
 /** Undefined unless the content, whatever the file's name, is an image that models take. */
-export function asImage(task: Task, { path, content }: File): Output | undefined {
+export function asImage(task: Task, { path, content }: Pick<File, "path" | "content">): Output | undefined {
   const found = imageDimensionsFromData(content);
   if (!found || !TYPES.includes(found.type)) return undefined;
   const { type, width, height } = found;
