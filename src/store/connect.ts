@@ -50,7 +50,8 @@ function checkServer(info: string, { shown }: Address): void {
   const field = (name: string) => new RegExp(`^${name}:(.*?)\\r?$`, "m").exec(info)?.[1];
   const version = field("redis_version");
   const policy = field("maxmemory_policy");
-  if (version && version.localeCompare("6.2", "en", { numeric: true }) < 0) {
+  const [major = 0, minor = 0] = version?.split(".").map(Number) ?? [];
+  if (version && (major < 6 || (major === 6 && minor < 2))) {
     throw new UsageError(`Redis at ${shown} is version ${version}. Use Redis 6.2 or newer, or Valkey.`);
   }
   if (field("cluster_enabled") === "1") {

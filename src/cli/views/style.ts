@@ -54,7 +54,8 @@ export function elapsed(ms: number): string {
   return seconds < 3600 ? pair(seconds / 60, "m", seconds, "s") : pair(seconds / 3600, "h", seconds / 60, "m");
 }
 
-export const figure = (n: number): string => n.toLocaleString("en-US");
+/** `toLocaleString` would first load its tables, for 10 ms. */
+export const figure = (n: number): string => n.toFixed(0).replace(/\B(?=(\d{3})+$)/g, ",");
 
 /** A task's id without its run's, which every line would repeat. */
 export const shortId = (task: string): string => (parentOf(task) ? task.slice(task.indexOf(".") + 1) : "root");
