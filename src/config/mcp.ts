@@ -1,6 +1,7 @@
 // MCP servers, from the entries of Claude Code, Codex and OpenCode alike.
 import * as z from "zod";
 import type { McpServer } from "../core/config.js";
+import { mcpName } from "../core/config.js";
 import type { Permissions } from "../core/limits.js";
 import { joinPermissions } from "./permissions/rules.js";
 import { conform } from "./read/conform.js";
@@ -47,9 +48,6 @@ export interface Servers {
   /** From Codex's lists of a server's tools. */
   permissions: Permissions;
 }
-
-/** It becomes part of tool names, which models accept only in these characters. */
-export const serverName = (name: string): string => name.replace(/[^\w-]/g, "_");
 
 const reference = (variable: string): string => `\${${variable}}`;
 const inOurSyntax = (text: string): string => text.replace(/\{env:(\w+)\}/g, (_, variable) => reference(variable));
@@ -102,7 +100,7 @@ function toolLimits(name: string, { enabled_tools: enabled, disabled_tools: disa
 export function readServers(scope: Scope, ...maps: Data[]): Servers {
   const entries = maps
     .flatMap((map) => conform(map, Entries).entries())
-    .map(([name, data]) => [serverName(name), data] as const);
+    .map(([name, data]) => [mcpName(name), data] as const);
   return {
     servers: entries.flatMap(([name, data]) => serverOf(scope, name, data) ?? []),
     permissions: joinPermissions(...entries.map(([name, data]) => toolLimits(name, data.value))),

@@ -1,7 +1,8 @@
 // Small private files that Cordon keeps about a repository.
-import { createHash, randomUUID } from "node:crypto";
-import { existsSync, mkdirSync, readFileSync, realpathSync, renameSync, writeFileSync } from "node:fs";
+import { createHash } from "node:crypto";
+import { existsSync, mkdirSync, readFileSync, realpathSync } from "node:fs";
 import { dirname, resolve } from "node:path";
+import { writeWhole } from "../core/write.js";
 
 export const realOrSame = (path: string): string => (existsSync(path) ? realpathSync.native(path) : resolve(path));
 
@@ -11,10 +12,7 @@ export const repositoryKey = (root: string): string =>
 export const readState = (path: string): string | undefined =>
   existsSync(path) ? readFileSync(path, "utf8") : undefined;
 
-/** A reader sees the old text or the new, whenever this process dies. */
 export function writeState(path: string, text: string): void {
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
-  const draft = `${path}.${randomUUID()}`;
-  writeFileSync(draft, text, { mode: 0o600 });
-  renameSync(draft, path);
+  writeWhole(path, text);
 }

@@ -198,3 +198,6 @@ export const findAgent = (config: Config, name: string): Agent | undefined => {
   if (Object.hasOwn(config.brokenAgents, name)) return undefined;
   return named(name) ?? (Object.hasOwn(config.aliases, name) ? named(config.aliases[name] ?? name) : undefined);
 };
+
+/** A server's or a tool's name as it stands in `mcp__<server>__<tool>`. Models accept only these characters. */
+export const mcpName = (name: string): string => name.replace(/[^\w-]/g, "_");

@@ -15,7 +15,7 @@ const UNSTARTED_SECONDS = 3600;
 export const WAIT_FOR_END = "while read -r -t 600; do :; done";
 
 /** No capabilities, no way to gain any, and no log for secrets to settle in. */
-export const CONFINED = {
+const CONFINED = {
   CapDrop: ["ALL"],
   SecurityOpt: ["no-new-privileges"],
   LogConfig: { Type: "none", Config: {} },
@@ -111,7 +111,7 @@ export async function hold(docker: Docker, options: Docker.ContainerCreateOption
 }
 
 /** Removes a container and its volumes. One that is already on its way out is waited for. */
-export async function discard(container: Docker.Container): Promise<void> {
+async function discard(container: Docker.Container): Promise<void> {
   await container
     .remove({ force: true, v: true })
     .catch(() => container.wait({ condition: "removed", abortSignal: AbortSignal.timeout(60_000) }))
@@ -127,7 +127,7 @@ function isGone(pid: number): boolean {
 }
 
 /** Whether nobody can still want a container. One that runs for another machine is left to end by itself. */
-export function isOrphan({ Labels, State, Created }: Pick<Docker.ContainerInfo, "Labels" | "State" | "Created">) {
+function isOrphan({ Labels, State, Created }: Pick<Docker.ContainerInfo, "Labels" | "State" | "Created">) {
   const [, pid, space] = /^(\d+)@(.*)$/.exec(Labels[OWNER] ?? "") ?? [];
   if (space === undefined) return false;
   if (space === processSpace()) return isGone(Number(pid));

@@ -93,7 +93,7 @@ export const statusOf = (error: unknown): number | undefined =>
 export const engineMessage = (error: unknown): string =>
   oneLine(messageOf(error).replace(/^\(HTTP code \d+\) .*? - /, ""), 300);
 
-export const findImage = (docker: Docker, image: string): Promise<Docker.ImageInspectInfo | undefined> =>
+const findImage = (docker: Docker, image: string): Promise<Docker.ImageInspectInfo | undefined> =>
   docker
     .getImage(image)
     .inspect()

@@ -20,7 +20,7 @@ const EXCERPT = { lines: 12, characters: 1500 };
 
 const unsupported = (reason: string): Finding => ({ verdict: "unsupported", reason });
 
-export const worst = (verdicts: Verdict[]): Verdict =>
+const worst = (verdicts: Verdict[]): Verdict =>
   Verdict.options.findLast((verdict) => verdicts.includes(verdict)) ?? "unsupported";
 
 /** Whether it shows how things are now. */

@@ -50,4 +50,11 @@ export type Layer = z.infer<typeof Layer>;
 export const Grant = z.array(Layer);
 export type Grant = z.infer<typeof Grant>;
 
-export const DEFAULTS = { model: "sonnet", usd: 10, stepsPerTurn: 200, depth: 3, tasks: 200 };
+export const DEFAULTS = {
+  model: "sonnet",
+  childAgent: "implementer",
+  usd: 10,
+  stepsPerTurn: 200,
+  depth: 3,
+  tasks: 200,
+};

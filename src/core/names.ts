@@ -19,6 +19,9 @@ export function decodeName(bytes: Buffer): string {
     .join("/");
 }
 
+/** A name from output that was read as latin1, one character a byte. */
+export const decodeLatin1 = (bytes: string): string => decodeName(Buffer.from(bytes, "latin1"));
+
 export function encodeName(name: string): Buffer {
   if (name.isWellFormed()) return Buffer.from(name);
   return Buffer.concat(
@@ -35,6 +38,14 @@ export function foldersAbove(path: string): string[] {
   const parts = path.split("/");
   return parts.slice(1).map((_, index) => parts.slice(0, index + 1).join("/"));
 }
+
+/** Whether `path` is `folder` or lies beneath it. */
+export const within = (folder: string, path: string): boolean =>
+  path === folder || path.startsWith(folder.endsWith("/") ? folder : `${folder}/`);
+
+/** The paths that lie beneath none of the others. */
+export const outermost = (paths: readonly string[]): string[] =>
+  [...new Set(paths)].filter((path, _, all) => !all.some((other) => other !== path && within(other, path)));
 
 /** One word of a bash command, whatever the text holds. */
 export function shellWord(text: string): string {

@@ -3,7 +3,7 @@ import { lstatSync, statSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { messageOf } from "../core/errors.js";
-import { DAY_MS } from "../sandbox/git/cache.js";
+import { DAY_MS } from "../core/time.js";
 import { Checkouts } from "../sandbox/git/checkouts.js";
 import { gitLines } from "../sandbox/git/git.js";
 import { pruneSetups } from "../sandbox/setup/cache.js";
@@ -13,7 +13,7 @@ import { namesIn } from "./archive/files.js";
 import { allRuns, archivesIn, type Found } from "./runs.js";
 import type { Site } from "./site.js";
 
-export const KEEP = { days: 30, runs: 200, bytes: 2e9 };
+const KEEP = { days: 30, runs: 200, bytes: 2e9 };
 const HOUR_MS = DAY_MS / 24;
 
 export interface Collected {

@@ -1,6 +1,7 @@
 // The one process that sees a run to its end: it archives the log, lands the work and takes the run out of Redis.
 import { setTimeout as sleep } from "node:timers/promises";
 import { writeMemory } from "../config/memory.js";
+import { unlessAborted } from "../core/abort.js";
 import { findAgent } from "../core/config.js";
 import { messageOf, UsageError } from "../core/errors.js";
 import type { LogEntry } from "../core/events.js";
@@ -16,7 +17,7 @@ import { ABANDONED, interrupted, reportOf } from "./report.js";
 import type { Site } from "./site.js";
 import { type Action, perform } from "./steer.js";
 import { traceRun } from "./telemetry/trace.js";
-import { causeOf, unlessAborted, watchVenue } from "./trouble.js";
+import { causeOf, watchVenue } from "./trouble.js";
 import type { Crew, Venue } from "./venue.js";
 import type { RunView } from "./view.js";
 

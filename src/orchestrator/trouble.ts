@@ -1,4 +1,6 @@
 // What stops a host before its run has ended.
+
+import { unlessAborted } from "../core/abort.js";
 import { codeOf, messageOf } from "../core/errors.js";
 import { StoreFull } from "../store/store.js";
 import type { Venue } from "./venue.js";
@@ -30,13 +32,3 @@ export const causeOf = (error: unknown, home: string): string =>
   isDiskFull(error)
     ? `The disk that holds ${home} is full. Make room, as with \`cordon gc\`.`
     : messageOf(error).replace(/[.\s]*$/, ".");
-
-/** A call to a Redis that is out of reach may never return, and must not keep the host from stopping. */
-export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const abort = () => reject(signal.reason);
-    if (signal.aborted) abort();
-    signal.addEventListener("abort", abort);
-    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
-  });
-}

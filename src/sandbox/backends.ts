@@ -1,17 +1,6 @@
 // Chooses a backend. There is no way to run without one.
 import { UsageError } from "../core/errors.js";
-import type { Env } from "../core/places.js";
-import type { Backend, BackendName } from "./sandbox.js";
-
-export interface BackendOptions {
-  /** Cordon's state folder. */
-  home: string;
-  env: Env;
-  /** For Docker, where a plan names none. */
-  image?: string;
-  /** Is told of a long wait, such as for an image. */
-  notify?(line: string): void;
-}
+import type { Backend, BackendName, BackendOptions } from "./sandbox.js";
 
 const OPENERS: Record<BackendName, (options: BackendOptions) => Promise<Backend>> = {
   bubblewrap: async (options) => (await import("./bubblewrap/backend.js")).openBubblewrap(options),

@@ -3,9 +3,20 @@ import type { Duplex } from "node:stream";
 import type { Host } from "../core/base.js";
 import type { Entry } from "../core/checkpoint.js";
 import type { Resources } from "../core/config.js";
+import type { Env } from "../core/places.js";
 import type { Checkout } from "./git/checkout.js";
 
 export type BackendName = "bubblewrap" | "docker";
+
+export interface BackendOptions {
+  /** Cordon's state folder. */
+  home: string;
+  env: Env;
+  /** For Docker, where a plan names none. */
+  image?: string;
+  /** Is told of a long wait, such as for an image. */
+  notify?(line: string): void;
+}
 
 export interface Backend {
   readonly name: BackendName;

@@ -1,4 +1,6 @@
 // Reading a run: its log, its journals and inboxes, and its blobs.
+
+import { unlessAborted } from "../core/abort.js";
 import { blobId } from "../core/checkpoint.js";
 import type { Event, LogEntry } from "../core/events.js";
 import type { Letter } from "../core/mail.js";
@@ -45,6 +47,7 @@ export async function* follow(
   const subscription = notices.listen(link.channels.log + run, bell.ring);
   try {
     for (let read = skip; !signal.aborted; ) {
+      // While Redis is away a read waits for it, and that must not hold up a reader who wants to stop.
       const page = await unlessAborted(link.run(readLog, [run, read]), signal);
       if (!page) return;
       const [texts, blobs, length] = page;
@@ -52,18 +55,11 @@ export async function* follow(
       if (texts.length > 0) yield { entries: texts.map((text) => JSON.parse(text)), blobs };
       if (read >= length) await bell.wait(signal);
     }
+  } catch (error) {
+    if (!signal.aborted) throw error;
   } finally {
     subscription.stop();
   }
-}
-
-/** While Redis is away a read waits for it, and that must not hold up a reader who wants to stop. */
-function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T | undefined> {
-  return new Promise((resolve, reject) => {
-    const stop = () => resolve(undefined);
-    signal.addEventListener("abort", stop);
-    work.then(resolve, reject).finally(() => signal.removeEventListener("abort", stop));
-  });
 }
 
 export async function findBlob(link: Link, run: string, id: string): Promise<Buffer | undefined> {

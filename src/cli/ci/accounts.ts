@@ -10,7 +10,7 @@ export interface Account extends TaskReport {
   denials: Denial[];
 }
 
-export const isBatch = ({ tasks }: Report): boolean => tasks[0]?.agent === MERGE_QUEUE;
+const isBatch = ({ tasks }: Report): boolean => tasks[0]?.agent === MERGE_QUEUE;
 
 export const isDone = ({ status }: Pick<TaskReport, "status">): boolean => status === "completed";
 

@@ -1,11 +1,10 @@
 import type { Command } from "commander";
 import { count } from "../../core/text.js";
+import { DAY_MS } from "../../core/time.js";
 import { collectGarbage } from "../../library/index.js";
 import { type JsonFlag, jsonFlag } from "../flags.js";
 import { printJson, say } from "../output.js";
 import { duration } from "../values.js";
-
-const DAY_MS = 86_400_000;
 
 const age = (text: string) => (text.trim() === "0" ? 0 : duration(text));
 

@@ -1,4 +1,6 @@
 // From a batch file's entries to its tasks, with every placeholder filled.
+
+import { DEFAULTS } from "../../core/limits.js";
 import { MOST_PLANNED, type Planned } from "../../core/plan.js";
 import { oneLine } from "../../core/text.js";
 import type { Data } from "../read/data.js";
@@ -10,7 +12,6 @@ import { inOrder, type Named } from "./order.js";
 import type { BatchFile } from "./schema.js";
 import { Template, type Values } from "./template.js";
 
-const DEFAULT_AGENT = "implementer";
 const SUBJECT_CHARACTERS = 72;
 const MOST_CHARACTERS = { prompt: 1_000_000, plan: 100_000_000 };
 
@@ -74,7 +75,7 @@ function entryFiller({ id, entry }: Named, batch: Data<BatchFile>, flags: Flags,
     return {
       entry: id,
       needs,
-      agent: agent?.fill(values) ?? flags.agent ?? DEFAULT_AGENT,
+      agent: agent?.fill(values) ?? flags.agent ?? DEFAULTS.childAgent,
       description: oneLine(subject, description ? 200 : SUBJECT_CHARACTERS),
       prompt: text,
       model: model?.fill(values) || flags.model,

@@ -4,7 +4,7 @@ import { readFileSync, statSync } from "node:fs";
 import { codeOf, messageOf } from "../../core/errors.js";
 import { FileError } from "./problem.js";
 
-export const MAX_FILE_BYTES = 1024 * 1024;
+const MAX_FILE_BYTES = 1024 * 1024;
 
 function encodingOf(bytes: Buffer): string {
   const [first, second] = bytes;
@@ -27,7 +27,7 @@ function decode(bytes: Buffer): string {
 }
 
 /** UTF-8, UTF-16 or Windows-1252, as text with no byte order mark and only `\n` for line ends. */
-export function decodeText(bytes: Buffer, file: string): string {
+function decodeText(bytes: Buffer, file: string): string {
   const text = decode(bytes);
   if (text.includes("\0")) throw new FileError({ file, line: 1 }, "This is not a text file. Save it as UTF-8.");
   return text.replace(/^\ufeff+/, "").replace(/\r\r?\n|\r/g, "\n");

@@ -3,7 +3,6 @@ import { messageOf } from "../../core/errors.js";
 import { checkNesting, Data, MAX_NESTING, type Path, tooDeep } from "./data.js";
 import { FileError, quoted } from "./problem.js";
 import { fold } from "./spelling.js";
-import { readText } from "./text.js";
 
 type Yaml = typeof import("yaml");
 
@@ -110,10 +109,4 @@ export async function parseYaml(text: string, file: string, firstLine = 1, { ver
   }
   checkNesting(value, { file, line: firstLine });
   return new Data(file, value, (path) => lineOf(offsetOf(yaml, document, path)));
-}
-
-/** A YAML file, or undefined if it does not exist. Throws `FileError`. */
-export async function readYaml(path: string, options: { file?: string; maxBytes?: number } = {}) {
-  const text = readText(path, options);
-  return text === undefined ? undefined : parseYaml(text, options.file ?? path);
 }

@@ -7,11 +7,12 @@ import { blobId, Checkpoint, Oid } from "../../core/checkpoint.js";
 import { UsageError } from "../../core/errors.js";
 import { Report } from "../../core/report.js";
 import { Run } from "../../core/run.js";
+import { writeWhole } from "../../core/write.js";
 import { RunView } from "../view.js";
-import { damaged, ifPresent, inBatches, namesIn, readJson, syncToDisk, writeJson, writeWhole } from "./files.js";
+import { damaged, ifPresent, inBatches, namesIn, readJson, syncToDisk, writeJson } from "./files.js";
 import { Journal } from "./journal.js";
 
-export const FORMAT = 1;
+const FORMAT = 1;
 
 export const RunRecord = z.object({
   format: z.literal(FORMAT),

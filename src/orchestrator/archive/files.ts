@@ -1,8 +1,8 @@
 // Reading and writing files that other processes use at the same time.
-import { randomUUID } from "node:crypto";
-import { readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync } from "node:fs";
 import { open } from "node:fs/promises";
 import { codeOf, UsageError } from "../../core/errors.js";
+import { writeWhole } from "../../core/write.js";
 
 /** What `read` gives, or undefined if its file is not there. */
 export function ifPresent<T>(read: () => T): T | undefined {
@@ -15,18 +15,6 @@ export function ifPresent<T>(read: () => T): T | undefined {
 }
 
 export const namesIn = (folder: string): string[] => ifPresent(() => readdirSync(folder)) ?? [];
-
-/** A reader sees the old content or the new, never a part. */
-export function writeWhole(file: string, content: string | Buffer): void {
-  const draft = `${file}.${randomUUID()}.tmp`;
-  try {
-    writeFileSync(draft, content, { mode: 0o600 });
-    renameSync(draft, file);
-  } catch (error) {
-    rmSync(draft, { force: true });
-    throw error;
-  }
-}
 
 export const writeJson = (file: string, value: unknown): void =>
   writeWhole(file, `${JSON.stringify(value, null, 2)}\n`);

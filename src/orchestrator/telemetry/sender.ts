@@ -2,11 +2,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { ExportResultCode } from "@opentelemetry/core";
 import type { ReadableSpan, SpanExporter } from "@opentelemetry/sdk-trace";
+import { unlessAborted } from "../../core/abort.js";
 import { codeOf, messageOf } from "../../core/errors.js";
 import type { Run } from "../../core/run.js";
 import type { Archive } from "../archive/archive.js";
 import type { Site } from "../site.js";
-import { unlessAborted } from "../trouble.js";
 import { openExporter } from "./exporter.js";
 import { capturesContent, setting } from "./settings.js";
 import { Spans } from "./spans.js";

@@ -3,9 +3,8 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { entryOf } from "../../core/checkpoint.js";
 import { messageOf, UsageError } from "../../core/errors.js";
-import type { Env } from "../../core/places.js";
 import type { Checkout } from "../git/checkout.js";
-import { type Backend, type Sandbox, SandboxDied, type SandboxPlan } from "../sandbox.js";
+import { type Backend, type BackendOptions, type Sandbox, SandboxDied, type SandboxPlan } from "../sandbox.js";
 import { cureFor } from "./cure.js";
 import type { Layering } from "./layers.js";
 import { Machine } from "./machine.js";
@@ -13,9 +12,7 @@ import { findProgram, pathOf } from "./paths.js";
 import { openSandbox } from "./sandbox.js";
 import { Scratch } from "./scratch.js";
 
-export interface BubblewrapOptions {
-  home: string;
-  env: Env;
+export interface BubblewrapOptions extends BackendOptions {
   /** The ways to try, best first. */
   layerings?: Layering[];
 }

@@ -2,10 +2,9 @@
 import { readdir } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { covers } from "../../core/glob.js";
-import { decodeName, encodeName, foldersAbove, isSafePath } from "../../core/names.js";
+import { decodeName, encodeName, foldersAbove, isSafePath, outermost, within } from "../../core/names.js";
 import type { SandboxPlan } from "../sandbox.js";
-import { outermost } from "./mounts.js";
-import { realPath, within } from "./paths.js";
+import { realPath } from "./paths.js";
 
 /** Where each lies on this machine, by its path in the workspace. */
 export function carriedPaths({ host, prepared, checkout, files, hide }: SandboxPlan): Map<string, string> {

@@ -1,13 +1,14 @@
 // Turns a plan into the mounts and variables of one sandbox.
 import { existsSync, lstatSync, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { outermost, within } from "../../core/names.js";
 import { FIXED_HOME, FIXED_ROOT } from "../defaults.js";
 import type { SandboxPlan } from "../sandbox.js";
 import { carriedPaths, hiddenIn } from "./carried.js";
 import type { Layers } from "./layers.js";
 import { type Machine, TOOLS } from "./machine.js";
-import { type Mount, outermost, readOnly, writable } from "./mounts.js";
-import { realPath, SYSTEM_PATH, within } from "./paths.js";
+import { type Mount, readOnly, writable } from "./mounts.js";
+import { realPath, SYSTEM_PATH } from "./paths.js";
 import { isSystem } from "./system.js";
 import type { Toolchains } from "./toolchains.js";
 

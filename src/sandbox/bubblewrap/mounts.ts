@@ -1,5 +1,4 @@
 // A sandbox's file system as data, and the arguments that make bubblewrap build it.
-import { within } from "./paths.js";
 
 export type Mount = { at: string } & (
   | { kind: "read-only" | "writable" | "device" | "link"; source: string }
@@ -24,7 +23,3 @@ export function mountArguments(mounts: readonly Mount[]): string[] {
       return ["--overlay-src", mount.source, "--overlay", mount.upper, mount.work, mount.at];
     });
 }
-
-/** The paths that lie beneath no other. */
-export const outermost = (paths: readonly string[]): string[] =>
-  [...new Set(paths)].filter((path, _, all) => !all.some((other) => other !== path && within(other, path)));

@@ -5,10 +5,6 @@ import type { Env } from "../../core/places.js";
 
 export const SYSTEM_PATH = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"];
 
-/** Whether `path` is `folder` or lies beneath it. */
-export const within = (folder: string, path: string): boolean =>
-  path === folder || path.startsWith(folder.endsWith("/") ? folder : `${folder}/`);
-
 /** What `work` gives, or undefined if the file system refuses. */
 export function attempt<T>(work: () => T): T | undefined {
   try {

@@ -1,8 +1,9 @@
 // The system's own folders, as every sandbox sees them.
 import { copyFileSync, mkdirSync, readlinkSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
+import { within } from "../../core/names.js";
 import { type Mount, readOnly } from "./mounts.js";
-import { attempt, isFolder, namesIn, within } from "./paths.js";
+import { attempt, isFolder, namesIn } from "./paths.js";
 
 const FOLDERS = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store"];
 

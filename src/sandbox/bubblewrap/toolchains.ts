@@ -2,8 +2,9 @@
 // so the settings and credentials that lie beside them are never shown.
 import { existsSync, readdirSync, readlinkSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
+import { within } from "../../core/names.js";
 import { type Env, userHome } from "../../core/places.js";
-import { attempt, isFolder, isProgram, namesIn, pathOf, realPath, within } from "./paths.js";
+import { attempt, isFolder, isProgram, namesIn, pathOf, realPath } from "./paths.js";
 import { isSystem } from "./system.js";
 
 export interface Toolchains {

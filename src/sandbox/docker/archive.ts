@@ -35,7 +35,7 @@ export async function upload(container: Docker.Container, folder: string, member
   await container.putArchive(archive, { path: folder }).finally(() => archive.destroy());
 }
 
-export function* pack(members: Iterable<Member>): Generator<Buffer> {
+function* pack(members: Iterable<Member>): Generator<Buffer> {
   for (const { path, owner, source } of members) {
     const stats = source?.stats;
     const link = source?.stats.isSymbolicLink() ? readlinkSync(source.path, "buffer") : undefined;

@@ -2,8 +2,7 @@
 import { removeOrphans } from "../../core/containers.js";
 import { connectDocker, engineMessage } from "../../core/docker.js";
 import { UsageError } from "../../core/errors.js";
-import type { Env } from "../../core/places.js";
-import type { Backend, Sandbox, SandboxPlan } from "../sandbox.js";
+import type { Backend, BackendOptions, Sandbox, SandboxPlan } from "../sandbox.js";
 import { containerOptions, type Engine } from "./container.js";
 import { contentsOf } from "./contents.js";
 import { checkImage, DEFAULT_IMAGE, type Image } from "./image.js";
@@ -12,17 +11,13 @@ import { sandboxIn } from "./sandbox.js";
 
 const SLOW_MS = 10_000;
 
-export interface DockerOptions {
-  home: string;
-  env: Env;
-  /** For plans that name none. */
-  image?: string;
-  /** Is told of waits that the user should know about. */
-  notify?(line: string): void;
-}
-
 /** Throws `UsageError` if there is no engine or the image will not do. */
-export async function openDocker({ home, env, image: usual = DEFAULT_IMAGE, notify }: DockerOptions): Promise<Backend> {
+export async function openDocker({
+  home,
+  env,
+  image: usual = DEFAULT_IMAGE,
+  notify,
+}: BackendOptions): Promise<Backend> {
   const docker = await connectDocker(env);
   const launcher = new Launcher(docker);
   const images = new Map<string, Promise<Image>>();

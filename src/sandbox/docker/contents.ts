@@ -3,7 +3,7 @@ import { realpathSync, statSync } from "node:fs";
 import { basename, dirname } from "node:path";
 import { UsageError } from "../../core/errors.js";
 import { covers } from "../../core/glob.js";
-import { foldersAbove } from "../../core/names.js";
+import { foldersAbove, outermost, within } from "../../core/names.js";
 import { FIXED_ROOT } from "../defaults.js";
 import type { SandboxPlan } from "../sandbox.js";
 import { type Member, walk } from "./archive.js";
@@ -29,8 +29,6 @@ export interface Contents {
   mounts: Tree[];
 }
 
-const within = (path: string, folder: string) => `${path}/`.startsWith(`${folder}/`);
-
 /** `native`: programs that were built on this machine can run in the container. */
 export function contentsOf(plan: SandboxPlan, { home, native }: { home: string; native: boolean }): Contents {
   const { checkout, prepared, hide, host } = plan;
@@ -40,7 +38,7 @@ export function contentsOf(plan: SandboxPlan, { home, native }: { home: string; 
   const carried = outermost([...(native ? (host?.carried ?? []) : []), ...mounted]).filter(
     (path) => !Object.hasOwn(prepared, path) && isFolder(`${top}/${path}`),
   );
-  const elsewhere = folders.filter((path) => !within(path, top));
+  const elsewhere = folders.filter((path) => !within(top, path));
   // The user's own folders may change between runs.
   const own = carried.length + elsewhere.length > 0 && [plan.run, carried, elsewhere, hide];
 
@@ -88,9 +86,6 @@ function isFolder(path: string): boolean {
   }
   return stats?.isDirectory() ?? false;
 }
-
-const outermost = (paths: string[]): string[] =>
-  [...new Set(paths)].filter((path) => !paths.some((other) => other !== path && within(path, other)));
 
 export function isLarge({ workspace, mounts }: Contents): boolean {
   let [members, bytes] = [0, 0];

@@ -8,8 +8,7 @@ import { rm } from "node:fs/promises";
 import { hostname } from "node:os";
 import { dirname, join } from "node:path";
 import { codeOf } from "../../core/errors.js";
-
-export const DAY_MS = 24 * 60 * 60 * 1000;
+import { DAY_MS } from "../../core/time.js";
 
 export const keyOf = (...parts: unknown[]): string =>
   createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 32);

@@ -2,7 +2,7 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { Readable } from "node:stream";
 import { codeOf, UsageError } from "../../core/errors.js";
-import { decodeName, encodeName } from "../../core/names.js";
+import { decodeLatin1, encodeName } from "../../core/names.js";
 import type { Env } from "../../core/places.js";
 import { oneLine } from "../../core/text.js";
 
@@ -93,11 +93,9 @@ export async function git(place: Place, args: string[], { input = "", settings }
 /** Output cut at each `separator`, with names as `decodeName` gives them. */
 export function records(output: Buffer, separator: "\0" | "\n"): string[] {
   const parts = output.toString("latin1").split(separator).filter(Boolean);
-  return parts.map((part) => (/[\x80-\xff]/.test(part) ? decodeRecord(part) : part));
+  // Fields before a name are ASCII, so they do not change how the name is decoded.
+  return parts.map((part) => (/[\x80-\xff]/.test(part) ? decodeLatin1(part) : part));
 }
-
-/** Fields before a name are ASCII, so they do not change how the name is decoded. */
-const decodeRecord = (latin1: string) => decodeName(Buffer.from(latin1, "latin1"));
 
 export const gitLines = async (place: Place, args: string[], options?: GitOptions): Promise<string[]> =>
   records(await git(place, args, options), "\n");

@@ -1,12 +1,12 @@
 // The files of a checkout, sorted by name and searched in place, so that opening a large one costs next to nothing.
 import type { Entry } from "../../core/checkpoint.js";
-import { decodeName, encodeName } from "../../core/names.js";
+import { decodeLatin1, encodeName } from "../../core/names.js";
 
 /** A row is a mode, an id and a path, with one character for each byte, as `git ls-files --stage` prints it. */
 const PATH_AT = "100644 ".length + 40 + " 0\t".length;
 
 const asBytes = (path: string) => (/[^ -~]/.test(path) ? encodeName(path).toString("latin1") : path);
-export const pathOfRow = (row: string): string => decodeName(Buffer.from(row.slice(PATH_AT), "latin1"));
+export const pathOfRow = (row: string): string => decodeLatin1(row.slice(PATH_AT));
 export const rowsOf = (staged: Buffer): string[] => staged.toString("latin1").split("\0").slice(0, -1);
 
 export class Listing {
@@ -28,7 +28,7 @@ export class Listing {
     const names: string[] = [];
     for (let at = this.#firstFrom(prefix); this.#rows[at]?.startsWith(prefix, PATH_AT); ) {
       const [name = "", below] = this.#rows[at]?.slice(PATH_AT + prefix.length).split("/", 2) ?? [];
-      names.push(decodeName(Buffer.from(name, "latin1")));
+      names.push(decodeLatin1(name));
       // "0" is the character after "/", so this steps over all that lies beneath.
       at = below === undefined ? at + 1 : this.#firstFrom(`${prefix}${name}0`);
     }

@@ -1,6 +1,6 @@
 // Finds changes with git inside the sandbox, for backends whose files the worker cannot see.
 import { type Entry, sameEntry } from "../../core/checkpoint.js";
-import { decodeName, encodeName, foldersAbove, isSafePath, shellWord } from "../../core/names.js";
+import { decodeLatin1, encodeName, foldersAbove, isSafePath, shellWord } from "../../core/names.js";
 import type { Checkout } from "../git/checkout.js";
 import type { Expected, Scanner, Sighting } from "../sandbox.js";
 import { nonce } from "../shell/lane.js";
@@ -112,8 +112,4 @@ export class LaneScanner implements Scanner {
   }
 }
 
-const namesIn = (reply: Buffer): string[] =>
-  reply
-    .toString("latin1")
-    .split("\0")
-    .map((name) => decodeName(Buffer.from(name, "latin1")));
+const namesIn = (reply: Buffer): string[] => reply.toString("latin1").split("\0").map(decodeLatin1);

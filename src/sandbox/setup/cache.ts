@@ -8,8 +8,8 @@ import { promisify } from "node:util";
 import * as z from "zod";
 import { codeOf } from "../../core/errors.js";
 import { isSafePath } from "../../core/names.js";
+import { DAY_MS } from "../../core/time.js";
 
-const DAY_MS = 86_400_000;
 const Paths = z.array(z.string().refine(isSafePath));
 
 const cacheOf = (home: string) => join(home, "cache", "setup");

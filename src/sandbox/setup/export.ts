@@ -1,7 +1,7 @@
 // Copies a workspace's ignored files out of a sandbox, as archives that whatever ran there could have shaped.
 import { closeSync, futimesSync, linkSync, mkdirSync, openSync, symlinkSync, writeFileSync } from "node:fs";
 import type { Header } from "tar-stream";
-import { decodeName, encodeName, foldersAbove, shellWord } from "../../core/names.js";
+import { decodeLatin1, encodeName, foldersAbove, shellWord } from "../../core/names.js";
 import type { Shell } from "../shell/shell.js";
 import { inShares } from "../shell/words.js";
 
@@ -31,7 +31,7 @@ export async function exportIgnored(shell: Shell, into: string): Promise<string[
 async function ignoredPaths(shell: Shell): Promise<string[]> {
   const status = await shell.call("git status --porcelain -z --no-renames --ignored=matching --untracked-files=normal");
   const rows = status.toString("latin1").split("\0");
-  let paths = rows.filter((row) => row.startsWith("!! ")).map((row) => fromBytes(row.slice(3).replace(/\/$/, "")));
+  let paths = rows.filter((row) => row.startsWith("!! ")).map((row) => decodeLatin1(row.slice(3).replace(/\/$/, "")));
   // A folder that ignores all of itself, as a virtual environment does, is one path.
   for (const file of paths.filter((path) => path.endsWith("/.gitignore"))) {
     const folder = file.slice(0, -"/.gitignore".length);
@@ -41,8 +41,6 @@ async function ignoredPaths(shell: Shell): Promise<string[]> {
   }
   return paths;
 }
-
-const fromBytes = (text: string) => decodeName(Buffer.from(text, "latin1"));
 
 /** Nothing is made but directly in a folder that was made here, and nothing twice. So no link is ever followed. */
 export class Unpacked {
@@ -61,8 +59,8 @@ export class Unpacked {
     const { type, mode, mtime } = header;
     // Extended headers are already decoded.
     const pax = (header.pax ?? {}) as { path?: string; linkpath?: string };
-    const path = inside(pax.path ?? fromBytes(header.name));
-    const link = pax.linkpath ?? fromBytes(header.linkname ?? "");
+    const path = inside(pax.path ?? decodeLatin1(header.name));
+    const link = pax.linkpath ?? decodeLatin1(header.linkname ?? "");
     for (const folder of foldersAbove(path)) this.#makeFolder(folder);
 
     if (type === "directory") this.#makeFolder(path);

@@ -4,7 +4,7 @@ import type { Duplex } from "node:stream";
 /** A text that nothing inside can guess. Each marks one place in one reply. */
 export const nonce = (): string => `<${randomUUID()}>`;
 
-export function frame(script: string): Buffer {
+function frame(script: string): Buffer {
   const body = Buffer.from(script);
   return Buffer.concat([Buffer.from(String(body.length).padStart(10, "0")), body]);
 }

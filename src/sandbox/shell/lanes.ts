@@ -3,7 +3,7 @@ import { SandboxDied } from "../sandbox.js";
 import { Lane } from "./lane.js";
 
 /** Requests beyond this many at once wait their turn. One more lane is kept for signals. */
-export const PARALLEL_LANES = 6;
+const PARALLEL_LANES = 6;
 
 /** A sandbox's lanes, opened as they are needed. They live and die together. */
 export class Lanes {

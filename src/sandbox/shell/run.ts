@@ -1,4 +1,5 @@
 import { decodeName, shellWord } from "../../core/names.js";
+import { LONGEST_TIMER_MS } from "../../core/time.js";
 import type { RunOptions, RunResult } from "../sandbox.js";
 import { type Lane, nonce } from "./lane.js";
 import type { Lanes } from "./lanes.js";
@@ -7,7 +8,6 @@ import { assignments, words } from "./words.js";
 
 const TERM_GRACE_MS = 1000;
 const KILL_GRACE_MS = 15_000;
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 const TIMED_OUT = 124;
 
 /** Runs one command on a lane. `begin` and `finish` in scripts.ts are the other half. */

@@ -1,7 +1,7 @@
 import { shellWord } from "../../core/names.js";
 
 /** Linux takes at most 128 KiB in one argument. */
-export const MAX_COMMAND_BYTES = 120_000;
+const MAX_COMMAND_BYTES = 120_000;
 
 export const words = (texts: readonly string[]): string => texts.map(shellWord).join(" ");
 

@@ -16,7 +16,7 @@ export function sizesFor(window: number, ceiling: number): { threshold: number; 
 }
 
 /** Where the newest steps that fit in `tokens` begin. It is always a reply, so no call is parted from its result. */
-export function cutPoint(messages: readonly Message[], tokens: number): number {
+function cutPoint(messages: readonly Message[], tokens: number): number {
   let cut = messages.length;
   for (let index = messages.length - 1, size = 0; index > 0 && size <= tokens; index--) {
     size += tokensOf(messages.slice(index, index + 1));

@@ -4,7 +4,7 @@ import { UsageError } from "../../core/errors.js";
 import { accessOf } from "../../core/grant/access.js";
 import { hostProblem } from "../../core/hosts.js";
 import { childId } from "../../core/ids.js";
-import { Budget, type Layer, SandboxLimits } from "../../core/limits.js";
+import { Budget, DEFAULTS, type Layer, SandboxLimits } from "../../core/limits.js";
 import { clipMiddle, count, oneLine, some } from "../../core/text.js";
 import { quoteHistory } from "../context/quote.js";
 import type { Task } from "../task/task.js";
@@ -12,14 +12,13 @@ import { defineTool, ToolError } from "../tools/tool.js";
 import { awaitChild } from "./await.js";
 import { briefChild, startChild } from "./start.js";
 
-const DEFAULT_AGENT = "implementer";
 const FORK_CHARACTERS = 400_000;
 const OUTSIDE = /^~?\/|(^|\/)\.\.(\/|$)/;
 
 const Input = z.object({
   description: z.string().describe("3 to 5 words."),
   prompt: z.string().min(1),
-  subagent_type: z.string().optional().describe(`Default: ${DEFAULT_AGENT}.`),
+  subagent_type: z.string().optional().describe(`Default: ${DEFAULTS.childAgent}.`),
   sandbox: SandboxLimits.strict()
     .optional()
     .describe("Narrows your own limits. write and hide take globs, and write: [] is read-only."),
@@ -35,7 +34,7 @@ export const agent = defineTool({
   description:
     "Starts a child agent in its own sandbox, on a copy of your files as they are now, and gives its checked report. It sees only the prompt, so make that a complete brief. Several calls in one reply run at once. A completed child's changes are merged into your files, and if they conflict it is sent back to resolve that.",
   input: Input,
-  access: ({ subagent_type }) => ({ name: subagent_type || DEFAULT_AGENT }),
+  access: ({ subagent_type }) => ({ name: subagent_type || DEFAULTS.childAgent }),
   async start(input, { task, receipt }) {
     const id = childId(task.id, receipt.slice(1));
     if (task.state.children.get(id)) return;
@@ -61,7 +60,7 @@ export const agent = defineTool({
 
 function plan(task: Task, id: string, input: Input) {
   const { prompt, sandbox, budget, verify } = input;
-  const agent = agentFor(task, input.subagent_type || DEFAULT_AGENT);
+  const agent = agentFor(task, input.subagent_type || DEFAULTS.childAgent);
   const { marked, checkpoint } = task.state.files;
   if (task.brief.depth <= 0)
     throw new ToolError("You are at the greatest depth of delegation. Do this work yourself.", "denied");

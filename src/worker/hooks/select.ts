@@ -28,7 +28,7 @@ function hooksOf(task: Task): Hook[] {
 }
 
 /** Claude Code's matchers: a list of exact names, or else a regular expression. */
-export function matches(matcher: string, subject: string): boolean {
+function matches(matcher: string, subject: string): boolean {
   if (matcher === "" || matcher === "*") return true;
   if (/^[\w ,|-]*$/.test(matcher)) return matcher.split(/[|,]/).some((name) => name.trim() === subject);
   return new RegExp(matcher).test(subject);

@@ -1,4 +1,6 @@
 // Resources that a text names as `@server:uri`, and servers' prompts as commands.
+
+import { mcpName } from "../../core/config.js";
 import type { Fact } from "../../core/events.js";
 import { deniedOutright } from "../../core/grant/decide.js";
 import { clipMiddle, plain } from "../../core/text.js";
@@ -7,7 +9,7 @@ import { note, type Task } from "../task/task.js";
 import { MAX_RESULT } from "../tools/result.js";
 import { ToolError } from "../tools/tool.js";
 import { ask } from "./call.js";
-import { safeName, serversOf } from "./servers.js";
+import { serversOf } from "./servers.js";
 
 const MOST_RESOURCES = 20;
 
@@ -16,7 +18,7 @@ const shown = (task: Task, text: string) => clipMiddle(task.mask(plain(text)), M
 export async function attachments(task: Task, text: string): Promise<Fact[]> {
   const names = serversOf(task)
     .map(({ name }) => name)
-    .filter((name) => !deniedOutright(task.grant, `mcp__${safeName(name)}__*`));
+    .filter((name) => !deniedOutright(task.grant, `mcp__${mcpName(name)}__*`));
   const mentions = [...text.matchAll(/(?<=^|[\s(])@([\w.-]+):(\S*[^\s.,;:!?)])/g)].filter(([, server = ""]) =>
     names.includes(server),
   );
@@ -36,9 +38,9 @@ export async function attachments(task: Task, text: string): Promise<Fact[]> {
 
 /** `/mcp__server__prompt`. Throws a `ToolError` if there is none. */
 export async function serverPrompt(task: Task, command: string, args: string): Promise<Fact> {
-  const server = serversOf(task).find(({ name }) => command.startsWith(`mcp__${safeName(name)}__`));
+  const server = serversOf(task).find(({ name }) => command.startsWith(`mcp__${mcpName(name)}__`));
   if (!server) throw new ToolError("It names no MCP server of this run.");
-  const matches = (name: string) => command === `mcp__${safeName(server.name)}__${safeName(name)}`;
+  const matches = (name: string) => command === `mcp__${mcpName(server.name)}__${mcpName(name)}`;
   const text = await ask(task, server.name, (connection, limits) => connection.prompt(matches, wordsOf(args), limits));
   if (text === undefined) throw new ToolError(`The MCP server ${server.name} has no such prompt.`);
   return note(`/${command}`, shown(task, text), `skill ${command} ${args}`);

@@ -1,5 +1,6 @@
 // A task's MCP servers. Each starts when it is first needed, and again if it has died.
 import type { McpServer } from "../../core/config.js";
+import { mcpName } from "../../core/config.js";
 import { messageOf } from "../../core/errors.js";
 import { oneLine } from "../../core/text.js";
 import { portOf } from "../../sandbox/egress/gate.js";
@@ -16,9 +17,6 @@ const TIMEOUT_MS = { start: 30_000, call: 300_000 };
 export const serversOf = ({ config, agent }: Task): McpServer[] => [
   ...new Map([...config.mcpServers, ...agent.mcpServers].map((server) => [server.name, server])).values(),
 ];
-
-/** A name as it stands in `mcp__server__tool`. */
-export const safeName = (name: string): string => name.replace(/[^\w-]/g, "_");
 
 export const limitsOf = ({ timeoutMs = TIMEOUT_MS.call }: McpServer, signal: AbortSignal): Limits => ({
   timeout: timeoutMs,
@@ -50,7 +48,7 @@ export async function connect(task: Task, server: McpServer): Promise<Connection
   }
 }
 
-const logOf = ({ name }: McpServer) => `${OUTPUT_FOLDER}/mcp-${safeName(name)}.log`;
+const logOf = ({ name }: McpServer) => `${OUTPUT_FOLDER}/mcp-${mcpName(name)}.log`;
 
 /** The end of what a stdio server wrote to its standard error. */
 export async function lastWords(task: Task, server: McpServer): Promise<string> {

@@ -1,6 +1,7 @@
 // MCP servers' tools as the agent's own. They are listed once and journaled, so they stay fixed for the task.
 import * as z from "zod";
 import type { McpServer } from "../../core/config.js";
+import { mcpName } from "../../core/config.js";
 import { deniedOutright } from "../../core/grant/decide.js";
 import type { ImageBlock } from "../../core/messages.js";
 import type { Run } from "../../core/run.js";
@@ -11,7 +12,7 @@ import { asImage } from "../tools/files/image.js";
 import { defineTool, type Tool, ToolError } from "../tools/tool.js";
 import { ask, callMcpTool } from "./call.js";
 import type { RemoteTool } from "./client.js";
-import { safeName, serversOf } from "./servers.js";
+import { serversOf } from "./servers.js";
 
 /** Past either, tools hide behind the search and call tools. The second is the longest name that every provider takes. */
 const MOST_SHOWN = { tokens: 8000, name: 64 };
@@ -19,7 +20,7 @@ const MOST_SHOWN = { tokens: 8000, name: 64 };
 type Listing = [server: string, tools: RemoteTool[]][];
 
 /** The call that this stands for takes its place before the road sees it, so it runs only if it names none. */
-export const callTool = defineTool({
+const callTool = defineTool({
   name: "CallTool",
   description: "Calls a tool that you have looked up with SearchCatalog.",
   input: z.object({ name: z.string(), input: z.looseObject({}) }),
@@ -49,7 +50,7 @@ export async function mcpTools(task: Task, holds: (name: string) => boolean): Pr
 
 /** A server none of whose tools the agent could hold is not started. */
 function isWanted({ agent, grant }: Task, { name }: McpServer): boolean {
-  const prefix = `mcp__${safeName(name)}`;
+  const prefix = `mcp__${mcpName(name)}`;
   const mayMatch = (pattern: string) =>
     pattern.startsWith(prefix) || (pattern.includes("*") && prefix.startsWith(pattern.split("*")[0] ?? ""));
   return (agent.tools?.some(mayMatch) ?? true) && !deniedOutright(grant, `${prefix}__*`);
@@ -87,7 +88,7 @@ async function list(task: Task, server: McpServer): Promise<RemoteTool[]> {
 
 const toolOf = (server: McpServer, { name, description, schema }: RemoteTool): Tool =>
   defineTool({
-    name: `mcp__${safeName(server.name)}__${safeName(name)}`,
+    name: `mcp__${mcpName(server.name)}__${mcpName(name)}`,
     description: clip(plain(description), 4000) || name,
     input: z.looseObject({}),
     schema,

@@ -1,11 +1,10 @@
 import { addAbortListener, setMaxListeners } from "node:events";
 import type { Ending } from "../../core/report.js";
+import { LONGEST_TIMER_MS } from "../../core/time.js";
 import { type Cancellation, type Lease, LeaseLost } from "../../store/store.js";
 import type { Worker } from "../worker.js";
 import { Stop } from "./signals.js";
 import type { State } from "./state.js";
-
-const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
 /** Joins all that can cut an activation short into one signal. */
 export class Interrupts {

@@ -1,5 +1,6 @@
 // Hooks that read data, keep it fresh, and send orders.
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { messageOf } from "../../../core/errors.js";
 import type { Overview, Resources, Row } from "../data.js";
 import type { Order } from "../order.js";
 import { give, read, runOf, snapshot } from "./source.js";
@@ -10,8 +11,6 @@ export interface Loaded<T> {
 }
 
 const POLL_MS = { running: 300, resting: 1500, hidden: 5000 };
-
-const messageOf = (error: unknown) => (error instanceof Error ? error.message : String(error));
 
 /** A hidden tab rests longer, but still counts new questions in its title. */
 function rest(ms: number): Promise<unknown> {

@@ -7,7 +7,7 @@ import type { Task } from "../../task/task.js";
 import { absolute, inWorkspace } from "../paths.js";
 import { ToolError, type Use } from "../tool.js";
 
-export const MAX_FILE_BYTES = 32 * 1024 * 1024;
+const MAX_FILE_BYTES = 32 * 1024 * 1024;
 
 /** `path` is the real one, as grants know it. */
 export type Place = Found & { path: string };
