@@ -14,6 +14,7 @@ export async function takeTurn(task: Task): Promise<void> {
   if (!task.turn.ending) await work(task);
   await stopChildren(task);
   await hearEnd(task);
+  if (task.state.inputs.length > 0) task.warn(`${task.id} stopped before it read a message. Its next turn gets it.`);
 
   const outcome = await outcomeOf(task);
   task.journal.add({ type: "turn.stopped", ...outcome });
@@ -52,7 +53,7 @@ function endingOf(task: Task, error: unknown): Ending {
   return { status: "failed", reason, ...(setup && { setup }) };
 }
 
-async function stopChildren({ id, state, journal, worker, turn }: Task): Promise<void> {
+async function stopChildren({ id, state, journal, worker, turn, box }: Task): Promise<void> {
   const { running } = state.children;
   if (running.length === 0) return;
   if (turn.windingDown) throw new Park("children");
@@ -60,6 +61,8 @@ async function stopChildren({ id, state, journal, worker, turn }: Task): Promise
   await journal.flush();
   const reason = turn.ending?.status === "cancelled" ? turn.ending.reason : `Its parent, ${id}, stopped.`;
   await Promise.all(running.map((child) => worker.store.cancel(child.id, reason)));
+  // It may hold the half-done work of a call, which a resumed turn must not find.
+  await box.close();
   throw new Park("children");
 }
 
