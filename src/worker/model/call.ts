@@ -70,7 +70,7 @@ export async function callModel(task: Task, call: Call): Promise<ModelReply> {
       layers,
     });
     // The ledger already holds the reservation, which whoever takes over charges in full.
-    task.journal.flushSoon();
+    task.journal.flushLater();
     let reply: ModelReply;
     try {
       reply = await provider.call({ ...call, task: task.id, maxTokens, signal });

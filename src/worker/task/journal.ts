@@ -5,6 +5,8 @@ import type { Lease } from "../../store/store.js";
 import type { RunFiles } from "../run-files.js";
 import type { State } from "./state.js";
 
+const LATER_MS = 100;
+
 /**
  * Facts count at once and are stored at the next `flush`, so whatever is added without an `await` in between is stored
  * whole or not at all. Flush before anything that has an effect.
@@ -14,6 +16,7 @@ export class Journal {
   #blobs: Blobs = new Map();
   #mail: Envelope[] = [];
   #written: Promise<void> = Promise.resolve();
+  #later?: NodeJS.Timeout;
 
   constructor(
     private readonly lease: Lease,
@@ -49,6 +52,8 @@ export class Journal {
 
   /** After a failed write, every later one fails too: the state is then ahead of the store. */
   flush(): Promise<void> {
+    clearTimeout(this.#later);
+    this.#later = undefined;
     if (this.#events.length === 0) return this.#written;
     const write = { events: this.#events, blobs: this.#blobs, mail: this.#mail };
     [this.#events, this.#blobs, this.#mail] = [[], new Map(), []];
@@ -63,5 +68,10 @@ export class Journal {
   /** Starts a write that nothing needs to wait for. A failure shows at the next `flush`. */
   flushSoon(): void {
     this.flush().catch(() => {});
+  }
+
+  /** The same after a moment, for what may as well go with the next write if that comes first. */
+  flushLater(): void {
+    this.#later ??= setTimeout(() => this.flushSoon(), LATER_MS).unref();
   }
 }

@@ -10,8 +10,11 @@ export async function answerCalls(task: Task): Promise<void> {
   const { open } = task.state.calls;
   if (open.size === 0) return;
   const tools = await toolsOf(task);
-  const toolOf = (call: OpenCall) => tools.find(({ name }) => name === call.tool);
-  await task.journal.flush();
+  const toolNamed = (wanted: string) => tools.find(({ name }) => name === wanted);
+  // The reply is stored before it has any effect. Most calls have none until they run, and flush then.
+  const actsEarly = ({ started, tool }: OpenCall) => !started && (toolNamed(tool)?.start || isHooked(task, tool));
+  if ([...open.values()].some(actsEarly)) await task.journal.flush();
+  else task.journal.flushLater();
 
   // Calls are authorised in order. Neighbours that only read and have no hooks then run together. Any other runs alone.
   const reading: Promise<() => void>[] = [];
@@ -22,7 +25,8 @@ export async function answerCalls(task: Task): Promise<void> {
   };
   try {
     for (const call of [...open.values()]) {
-      const tool = toolOf(call);
+      const tool = toolNamed(call.tool);
+      if (call.started && tool?.start) continue;
       const together = tool?.readOnly && !isHooked(task, tool.name);
       if (!together) await recordReads();
       const trip = await startCall(task, call, tool, tools);
@@ -40,7 +44,7 @@ export async function answerCalls(task: Task): Promise<void> {
   for (const call of [...open.values()].sort((a, b) => isReport(a) - isReport(b))) {
     if (stop && isReport(call)) break;
     try {
-      const trip = await startCall(task, call, toolOf(call), tools);
+      const trip = await startCall(task, call, toolNamed(call.tool), tools);
       if (trip) (await finishCall(trip))();
     } catch (error) {
       if (!(error instanceof Stop)) throw error;
