@@ -101,14 +101,20 @@ export interface RunFlags extends JsonFlag, HostFlags, LimitFlags, ReachFlags {
   hooks?: boolean;
 }
 
+/** For a command in which shared flags mean something of their own. */
+export function reworded(command: Command, descriptions: Record<string, string>): Command {
+  for (const option of command.options) option.description = descriptions[option.long ?? ""] ?? option.description;
+  return command;
+}
+
 /** The flags of any command that starts a run. */
-export function runFlags(command: Command, agent = "the agent that takes the job (default: orchestrator)"): Command {
+export function runFlags(command: Command): Command {
   const approvals = new Option(
     "--approvals <mode>",
     "for calls that need a person (default: ask on a terminal, else deny)",
   );
   command
-    .option("--agent <name>", agent, filled)
+    .option("--agent <name>", "the agent that takes the job (default: orchestrator)", filled)
     .option("--model <id>", "opus, sonnet, haiku or a model's id (default: sonnet)", filled)
     .option("--verify <command>", "a command that must pass on the final files", filled)
     .option("--read-only", "answer a question: no file may change")

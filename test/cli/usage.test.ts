@@ -63,6 +63,9 @@ test("help and the version go to standard output", async () => {
   for (const [args, text] of [
     [[], /Start work:/],
     [["help", "run"], /--max-usd/],
+    [["batch", "--help"], /never\s+prompts/],
+    [["worker", "--help"], /only\s+Docker\s+image/],
+    [["approve", "--help"], /same\s+rule/],
     [["-V"], /^\d+\.\d+\.\d+\n$/],
   ])
     expect(await w.cordon(...args)).toEqual({ code: 0, stdout: expect.stringMatching(text), stderr: "" });

@@ -1,12 +1,19 @@
 import type { Command } from "commander";
 import { planBatch, startBatch } from "../../library/index.js";
 import { attendForCi, type OutputFlags, outputFlags } from "../ci/outputs.js";
-import { type RunFlags, runFlags, runOptions } from "../flags.js";
+import { type RunFlags, reworded, runFlags, runOptions } from "../flags.js";
 import { print, printJson } from "../output.js";
 import { styleOf } from "../views/style.js";
 
+const WORDING = {
+  "--agent": "the agent of tasks that name none (default: implementer)",
+  "--model": "the model of tasks that name none",
+  "--verify": "a command that must pass on the merged tree",
+  "--approvals": "for calls that need a person; a batch never prompts, so ask denies (default: deny)",
+};
+
 export default (command: Command) =>
-  outputFlags(runFlags(command, "the agent of tasks that name none (default: implementer)"))
+  outputFlags(reworded(runFlags(command), WORDING))
     .argument("<file>", "a batch file, in YAML or JSON")
     .option("--dry-run", "print every task with its grant, and start nothing")
     .action(async (file: string, flags: RunFlags & OutputFlags & { dryRun?: boolean }) => {

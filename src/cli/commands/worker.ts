@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { startWorker } from "../../library/index.js";
-import { type HostFlags, hostFlags, type ReachFlags, reachFlags } from "../flags.js";
+import { type HostFlags, hostFlags, type ReachFlags, reachFlags, reworded } from "../flags.js";
 import { note } from "../output.js";
 import { onStop } from "../terminal/signals.js";
 import { aboveZero, duration, list, memorySize, wholeNumber } from "../values.js";
@@ -14,8 +14,15 @@ interface Flags extends HostFlags, ReachFlags {
   processes?: number;
 }
 
+const WORDING = {
+  "--redis": "the shared Redis to serve (default: CORDON_REDIS_URL)",
+  "--image": "the only Docker image that runs may have (default: any)",
+  "--allow-host": "let runs ask for host, *.host or host:port (repeatable)",
+  "--env": "let runs ask for this variable of the worker (repeatable)",
+};
+
 export default (command: Command) =>
-  reachFlags(hostFlags(command))
+  reworded(reachFlags(hostFlags(command)), WORDING)
     .option(
       "--allow-endpoint <url>",
       "let runs use this model endpoint; KEY_VARIABLE=URL adds a key (repeatable)",
