@@ -20,6 +20,7 @@ services:
         requirepass $$REDISCLI_AUTH
         dir /data
         appendonly yes
+        appendfsync always
         maxmemory-policy noeviction
         END
     environment:
