@@ -16,7 +16,7 @@ import { changesOf, withContents } from "../orchestrator/work.js";
 import { findRepo } from "../sandbox/git/repo.js";
 import { checkBudget, checkOneOf, checkText } from "./options.js";
 import type { Steering } from "./steering.js";
-import type { Applied, FollowOptions, OpenedReceipt, Progress, RunHandle, RunInfo, RunReport } from "./types.js";
+import type { ApplyResult, FollowOptions, OpenedReceipt, Progress, RunHandle, RunInfo, RunReport } from "./types.js";
 
 const isEvent = (entry: LogEntry): entry is Event => entry.type !== "letter";
 
@@ -119,7 +119,7 @@ export class Handle<Data> implements RunHandle<Data> {
     return withContents(archive, repo, (read) => diffText(changes, read));
   }
 
-  async apply(task?: string, options: { markers?: boolean } = {}): Promise<Applied> {
+  async apply(task?: string, options: { markers?: boolean } = {}): Promise<ApplyResult> {
     const { archive } = this.found;
     const changes = changesOf(archive, await this.#task(task));
     const [here, there] = [await findRepo(this.site.cwd, this.site.env), await repoOf(this.site, this.found)];

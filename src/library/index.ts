@@ -9,8 +9,8 @@ import { Steering } from "./steering.js";
 import type {
   BatchOptions,
   BatchPlan,
-  Collected,
   GcOptions,
+  GcResult,
   HostOptions,
   ListOptions,
   RunHandle,
@@ -24,8 +24,9 @@ export { UsageError } from "../core/errors.js";
 export type { Event } from "../core/events.js";
 export type { Budget } from "../core/limits.js";
 export type { Answer } from "../core/mail.js";
-export type { Claim, Denial, Question, Report, RunStatus, Status, TaskReport, Usage } from "../core/report.js";
+export type { Claim, Denial, Question, Report, RunStatus, Status, TaskReport, Usage, Verdict } from "../core/report.js";
 export { EXIT_CODES } from "../core/report.js";
+export type { Approvals } from "../core/run.js";
 export type { RunView, TaskState, TaskView } from "../orchestrator/view.js";
 export type * from "../worker/extensions/api.js";
 export { defineExtension } from "../worker/extensions/api.js";
@@ -89,7 +90,7 @@ export async function startWorker(options: WorkerOptions = {}): Promise<WorkerHa
 }
 
 /** Removes old archives and caches. It never removes work that is on no branch. */
-export async function collectGarbage(options: GcOptions = {}): Promise<Collected> {
+export async function collectGarbage(options: GcOptions = {}): Promise<GcResult> {
   if (!((options.days ?? 0) >= 0)) throw new UsageError("The number of days must be 0 or more.");
   return (await import("../orchestrator/gc.js")).collect(siteOf(options), options);
 }

@@ -5,14 +5,14 @@ import type { Answer } from "../core/mail.js";
 import type { Env } from "../core/places.js";
 import type { Report, RunStatus, Usage } from "../core/report.js";
 import type { Approvals } from "../core/run.js";
-import type { Narrowing } from "../orchestrator/draft.js";
 import type { OpenedReceipt } from "../orchestrator/evidence.js";
+import type { Narrowing, Terms } from "../orchestrator/terms.js";
 import type { RunView } from "../orchestrator/view.js";
 
-export type { Collected } from "../orchestrator/gc.js";
+export type { GcResult } from "../orchestrator/gc.js";
 export type { Narrowing, OpenedReceipt };
 
-export interface Place {
+export interface PlaceOptions {
   /** A folder in the git repository to act on. Default: the process's. */
   cwd?: string;
   /** Where keys, `CORDON_HOME`, `CORDON_REDIS_URL`, `PATH` and granted variables are read. Default: the process's. */
@@ -22,7 +22,7 @@ export interface Place {
 export type SandboxChoice = "auto" | "bubblewrap" | "docker";
 
 /** How a run is carried on, whenever this process has to do that. */
-export interface HostOptions extends Place {
+export interface HostOptions extends PlaceOptions {
   /** A shared Redis, whose workers do the work. Default: `CORDON_REDIS_URL`, else a private server and a worker here. */
   redis?: string;
   sandbox?: SandboxChoice;
@@ -46,29 +46,10 @@ export interface TypedSchema<Data> {
   };
 }
 
-export interface RunOptions<Data = unknown> extends HostOptions {
+export interface RunOptions<Data = unknown> extends HostOptions, Terms {
   prompt: string;
   /** Default: `orchestrator`. */
   agent?: string;
-  model?: string;
-  /** A command that must pass on the root's final files. */
-  verify?: string;
-  /** Each limit that is named replaces that of `cordon.yaml`. */
-  budget?: Budget;
-  /** Default: `deny`. Under `ask` and `wait`, answer the view's questions with `answer`. */
-  approvals?: Approvals;
-  /** No file may change, and the `verify` of `cordon.yaml` does not run. */
-  readOnly?: boolean;
-  /** Hosts that tasks may reach, beside those of trusted config. */
-  allowHosts?: string[];
-  /** Variables that tasks may have, beside those of trusted config. */
-  allowEnv?: string[];
-  /** Limits that only narrow what the run would have without them. */
-  narrow?: Narrowing;
-  /** Let the repository's config reach outside the sandbox, for this run. */
-  trust?: boolean;
-  /** False turns every hook off. */
-  hooks?: boolean;
   /** The shape of the report's `data`. */
   output?: TypedSchema<Data> | Record<string, unknown>;
 }
@@ -126,7 +107,7 @@ export interface RunInfo {
 
 export type RunReport<Data = unknown> = Omit<Report, "data"> & { data?: Data };
 
-export interface ListOptions extends Place {
+export interface ListOptions extends PlaceOptions {
   /** The runs of every repository. */
   all?: boolean;
   /** Takes a line for each archive that cannot be read. */
@@ -161,7 +142,7 @@ export interface Progress {
   events: Event[];
 }
 
-export interface Applied {
+export interface ApplyResult {
   /** The paths that changed in the working tree. */
   files: string[];
   /** In their reasons, "current" is the working tree and "incoming" is the run. */
@@ -202,7 +183,7 @@ export interface RunHandle<Data = unknown> {
   /** A task's changes as a patch for `git apply`. Empty if there are none. */
   diff(task?: string): Promise<string>;
   /** Merges a task's changes three-way into the working tree. Without `markers`, a conflict leaves it all as it was. */
-  apply(task?: string, options?: { markers?: boolean }): Promise<Applied>;
+  apply(task?: string, options?: { markers?: boolean }): Promise<ApplyResult>;
   receipt(receipt: string, task?: string): Promise<OpenedReceipt>;
   /** A file as the task left it. */
   file(path: string, task?: string): Promise<Buffer>;
@@ -238,7 +219,7 @@ export interface WorkerHandle {
   close(): Promise<void>;
 }
 
-export interface GcOptions extends Place {
+export interface GcOptions extends PlaceOptions {
   /** Remove archives that are older than this. Default: 30. */
   days?: number;
   /** Say what would go, and remove nothing. */

@@ -6,46 +6,14 @@ import type { Config } from "../core/config.js";
 import { UsageError } from "../core/errors.js";
 import { whyNotVerify } from "../core/grant/decide.js";
 import { narrow } from "../core/grant/narrow.js";
-import { type Budget, DEFAULTS, type Grant, type Layer, type Permissions, type SandboxLimits } from "../core/limits.js";
+import { type Budget, DEFAULTS, type Grant, type Layer } from "../core/limits.js";
 import { resolveModel } from "../core/models.js";
-import {
-  type Approvals,
-  type Brief,
-  bothPass,
-  type Parent,
-  type Run,
-  rootParent,
-  tightest,
-  unpriced,
-} from "../core/run.js";
+import { type Brief, bothPass, type Parent, type Run, rootParent, tightest, unpriced } from "../core/run.js";
 import { findRepo, type Repo } from "../sandbox/git/repo.js";
 import { type Snapshot, snapshot } from "../sandbox/git/snapshot.js";
 import type { Site } from "./site.js";
 import { namedLimits } from "./steer.js";
-
-/** Limits from a caller who may be less trusted than the user. Each can only take away. */
-export interface Narrowing extends SandboxLimits {
-  permissions?: Pick<Permissions, "ask" | "deny">;
-  /** Each limit holds where it is lower than the run's own. */
-  budget?: Budget;
-  /** A command that must pass as well as the run's own. The run's Bash rules must allow it. */
-  verify?: string;
-}
-
-/** What every kind of run takes. The library's options say what each means. */
-export interface Terms {
-  model?: string;
-  verify?: string;
-  image?: string;
-  budget?: Budget;
-  approvals?: Approvals;
-  readOnly?: boolean;
-  allowHosts?: string[];
-  allowEnv?: string[];
-  narrow?: Narrowing;
-  trust?: boolean;
-  hooks?: boolean;
-}
+import type { Narrowing, Terms } from "./terms.js";
 
 /** The repository as a run finds it. The parts arrive one by one, so that each can be used as soon as it is known. */
 export interface Ground {

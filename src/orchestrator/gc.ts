@@ -16,7 +16,7 @@ import type { Site } from "./site.js";
 const KEEP = { days: 30, runs: 200, bytes: 2e9 };
 const HOUR_MS = DAY_MS / 24;
 
-export interface Collected {
+export interface GcResult {
   /** The runs whose archives went. */
   removed: string[];
   /** Runs that were due to go and stay, and why. */
@@ -26,7 +26,7 @@ export interface Collected {
 }
 
 /** What `cordon gc` does. */
-export async function collect(site: Site, { days = KEEP.days, dryRun = false }): Promise<Collected> {
+export async function collect(site: Site, { days = KEEP.days, dryRun = false }): Promise<GcResult> {
   const usesDocker = allRuns({ ...site, notify: () => {} }).some(({ record }) => record.sandbox === "docker");
   const collected = await collectArchives(site, days, dryRun);
   if (dryRun) return collected;
@@ -48,8 +48,8 @@ export async function tidy(site: Site): Promise<void> {
   await Promise.all([removeLeftovers(site.home), pruneSetups(site.home)]);
 }
 
-async function collectArchives(site: Site, days: number, dryRun: boolean): Promise<Collected> {
-  const collected: Collected = { removed: [], kept: [], bytes: 0 };
+async function collectArchives(site: Site, days: number, dryRun: boolean): Promise<GcResult> {
+  const collected: GcResult = { removed: [], kept: [], bytes: 0 };
   let total = 0;
   for (const [index, found] of allRuns(site).entries()) {
     const { archive } = found;

@@ -18,7 +18,7 @@ export class QueueView {
   /** `total` counts the batch's own tasks, started or not. */
   constructor(readonly total: number) {}
 
-  /** Takes an event of the root's, and gives the tasks whose drop it lifts. */
+  /** @internal Takes an event of the root's, and gives the tasks whose drop it lifts. */
   apply(event: Event): string[] {
     switch (event.type) {
       case "queue.verified":

@@ -41,13 +41,15 @@ export interface TaskView {
   usage: Usage;
   /** Present while it is stopped. */
   outcome?: Outcome;
-  /** Blobs: the checkpoint that it started on, the one that its changes count from, and the last that its parent took. */
+  /** @internal The blob of the checkpoint that it started on. */
   start: string;
+  /** @internal The one that its changes count from. */
   origin: string;
+  /** @internal The last that its parent took. */
   merged?: string;
-  /** That merge had conflicts, so the parent may have dropped some of its changes. */
+  /** @internal That merge had conflicts, so the parent may have dropped some of its changes. */
   conflicted?: boolean;
-  /** What it changed since `start`, by path. A file with conflict markers counts as its last version without them. */
+  /** @internal What it changed since `start`, by path. A file with conflict markers counts as its last version without them. */
   readonly changes: Map<string, Change>;
 }
 

@@ -1,4 +1,5 @@
 // One fold over a run's log. The terminal, the list of runs, the dashboard and the report all read it.
+// The library hands it out too. What is marked internal is left out of the published types, and may change.
 import type { Change } from "../core/checkpoint.js";
 import type { Event, LogEntry, Wait } from "../core/events.js";
 import type { Letter } from "../core/mail.js";
@@ -16,26 +17,28 @@ export class RunView {
   readonly root: TaskView;
   /** Those that wait for an answer, by id. */
   readonly questions = new Map<string, Question>();
-  /** The keys of the questions that were answered with `always`. */
+  /** @internal The keys of the questions that were answered with `always`. */
   readonly always = new Set<string>();
   readonly denials: Denial[] = [];
   readonly warnings: Set<string>;
   readonly usage = noUsage();
-  /** In a batch: each task that the merge queue has landed, as the commit that it becomes. */
+  /** @internal In a batch: each task that the merge queue has landed, as the commit that it becomes. */
   readonly commits: { message: string; changes: Change[]; at: number }[] = [];
   /** Present in a batch, once its merge queue has opened. */
   queue?: QueueView;
   /** How many tasks are in each state. */
   readonly counts: Partial<Record<TaskState, number>> = {};
-  /** How many model calls have begun. */
+  /** @internal How many model calls have begun. */
   requests = 0;
-  /** How many entries it has taken in, and the time of the last. */
+  /** @internal How many entries it has taken in. */
   length = 0;
+  /** The time of the latest entry. */
   updatedAt: number;
 
   readonly #unread = new Map<string, number>();
   readonly #uncommitted = new Map<string, Change>();
 
+  /** @internal */
   constructor(run: { root: Brief; createdAt: number; warnings: string[] }) {
     this.warnings = new Set(run.warnings);
     this.updatedAt = run.createdAt;
@@ -48,6 +51,7 @@ export class RunView {
     return !queued && !running && !waiting && this.#unread.size === 0;
   }
 
+  /** @internal */
   add(entry: LogEntry): void {
     this.length++;
     this.updatedAt = entry.at;
@@ -56,7 +60,7 @@ export class RunView {
     if (entry.type !== "letter" && entry.task === this.root.id) this.#applyToQueue(entry);
   }
 
-  /** The tasks that have not stopped, or that have mail to read. */
+  /** @internal The tasks that have not stopped, or that have mail to read. */
   unfinished(): TaskView[] {
     return [...this.tasks.values()].filter(
       ({ id, outcome, state }) => (!outcome && state !== "skipped") || this.#unread.has(id),

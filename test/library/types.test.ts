@@ -18,6 +18,12 @@ export const text: string | undefined = data?.count;
 status === "done";
 export const untyped: RunHandle = await startRun({ prompt: "Count", output: { type: "object" } });
 for await (const event of run.events()) if (event.type === "tool.completed") event.command.trim();
+const view = await run.view();
+view.root.children[0]?.usage.usd.toFixed(view.questions.size);
+// @ts-expect-error
+view.add;
+// @ts-expect-error
+view.root.origin;
 `;
 
 test("a TypeScript user gets the library's types, and a schema's type for the data", () => {
