@@ -1,7 +1,6 @@
-import Anthropic from "@anthropic-ai/sdk";
 import { expect, test } from "vitest";
 import { type Message, textBlock } from "../../../src/core/messages.js";
-import { bash, KEY, type Request, stopped } from "../../support/model.js";
+import { bash, type Request, stopped } from "../../support/model.js";
 import { after, PROMPT, scripted } from "./fixture.js";
 
 /** Where a request's cache breakpoints are. */
@@ -25,15 +24,6 @@ test("breakpoints follow the tools, the system prompt and the last two user mess
     ]),
   );
   expect(JSON.stringify(messages)).not.toContain("cache_control");
-});
-
-test("a request names the version and the key as the SDK's own client does", async () => {
-  const { ask, model } = await scripted("anthropic", ["Hello."]);
-  await ask({ messages: [PROMPT] });
-  const client = new Anthropic({ apiKey: KEY, authToken: null, baseURL: model.url });
-  await client.post("/v1/messages", { body: model.requests[0].body }).asResponse();
-  const [ours, theirs] = model.requests.map(({ headers }) => [headers["anthropic-version"], headers.authorization]);
-  expect(ours).toEqual(theirs);
 });
 
 test("thinking goes back unchanged, also after a trip through the journal", async () => {

@@ -1,4 +1,4 @@
-// The providers' transport. Node's own fetch costs far more CPU a call, and cannot say whether a request left the machine.
+// The SDKs' transport. Node's own fetch costs far more CPU a call, and cannot say whether a request left the machine.
 import { request as http, type IncomingMessage } from "node:http";
 import { text } from "node:stream/consumers";
 import { codeOf } from "../../../core/errors.js";
@@ -17,53 +17,48 @@ export class LinkError extends Error {
 /** A kept-alive socket that is reset this soon had been closed before the request went out. */
 const STALE_SOCKET_MS = 1000;
 
-export interface Ask {
-  method?: string;
-  headers: Record<string, string>;
-  body?: RequestInit["body"];
-  signal?: AbortSignal | null;
+/** As much of `fetch` as the SDKs use for JSON requests. It follows no redirect, so a key goes to one address only. */
+export function leanFetch(idleMs: number): typeof fetch {
+  return async (input, { method, headers, body, signal } = {}) => {
+    const url = new URL(String(input));
+    const send = url.protocol === "https:" ? (await import("node:https")).request : http;
+    return new Promise((resolve, reject) => {
+      const began = performance.now();
+      let sent = false;
+      let incoming: IncomingMessage | undefined;
+      const outgoing = send(url, {
+        method,
+        headers: Object.fromEntries(headers instanceof Headers ? headers : new Headers(headers)),
+        signal: signal ?? undefined,
+        timeout: idleMs,
+      });
+      outgoing.on("timeout", () => (incoming ?? outgoing).destroy(new Error(`silent for ${idleMs / 1000} s`)));
+      outgoing.on("error", (error) => {
+        const code = codeOf(error);
+        const stale = outgoing.reusedSocket && code === "ECONNRESET" && performance.now() - began < STALE_SOCKET_MS;
+        reject(new LinkError(code ?? error.message, sent && !stale));
+      });
+      outgoing.on("response", (response) => {
+        incoming = response;
+        resolve(responseOf(response, url));
+      });
+      outgoing.end(body ?? undefined, () => {
+        sent = true;
+      });
+    });
+  };
 }
-
-/** Gives as much of a `Response` as the SDKs use. It follows no redirect, so a key goes to one address only. */
-export async function exchange(url: URL, { method, headers, body, signal }: Ask, idleMs: number): Promise<Response> {
-  const send = url.protocol === "https:" ? (await import("node:https")).request : http;
-  return new Promise((resolve, reject) => {
-    const began = performance.now();
-    let sent = false;
-    let incoming: IncomingMessage | undefined;
-    const outgoing = send(url, { method, headers, signal: signal ?? undefined, timeout: idleMs });
-    outgoing.on("timeout", () => (incoming ?? outgoing).destroy(new Error(`silent for ${idleMs / 1000} s`)));
-    outgoing.on("error", (error) => {
-      const code = codeOf(error);
-      const stale = outgoing.reusedSocket && code === "ECONNRESET" && performance.now() - began < STALE_SOCKET_MS;
-      reject(new LinkError(code ?? error.message, sent && !stale));
-    });
-    outgoing.on("response", (response) => {
-      incoming = response;
-      resolve(responseOf(response, url));
-    });
-    outgoing.end(body ?? undefined, () => {
-      sent = true;
-    });
-  });
-}
-
-/** For an SDK's client. */
-export const leanFetch =
-  (idleMs: number): typeof fetch =>
-  (input, { headers, ...init } = {}) =>
-    exchange(new URL(String(input)), { ...init, headers: Object.fromEntries(new Headers(headers)) }, idleMs);
 
 function responseOf(incoming: IncomingMessage, url: URL): Response {
   const status = incoming.statusCode ?? 0;
-  // The first use of `Headers` loads all of Node's fetch. A map reads the same.
-  const headers = new Map(Object.entries(incoming.headers).map(([name, value]) => [name, String(value)]));
+  const headers = new Headers();
+  for (const [name, value] of Object.entries(incoming.headers)) headers.set(name, String(value));
   const response = {
     // A web page, such as a gateway's front page, is a wrong address and not a reply that broke off.
     ok: status >= 200 && status < 300 && !headers.get("content-type")?.startsWith("text/html"),
     status,
     url: url.href,
-    headers: headers as unknown as Headers,
+    headers,
     // The SDKs only iterate over a body, which a Node stream allows.
     body: incoming as unknown as Response["body"],
     text: () => text(incoming),
