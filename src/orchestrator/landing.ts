@@ -6,7 +6,8 @@ import { deleteRef, land, type Landing as Plan } from "../sandbox/git/land.js";
 import type { Repo } from "../sandbox/git/repo.js";
 import type { Archive, Landed } from "./archive/archive.js";
 import type { Landing } from "./report.js";
-import { isUnmerged, type RunView, type TaskView } from "./view.js";
+import { isUnmerged } from "./task-view.js";
+import type { RunView, TaskView } from "./view.js";
 import { checkpointOf, originOf } from "./work.js";
 
 const UNCOMMITTED = "Uncommitted work from before the run\n\nThese changes are yours. No agent made them.";

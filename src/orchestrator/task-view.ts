@@ -53,7 +53,7 @@ export interface TaskView {
   readonly changes: Map<string, Change>;
 }
 
-/** Whether the task has stopped with changes that its parent does not have. */
+/** @internal Whether the task has stopped with changes that its parent does not have. */
 export const isUnmerged = ({ parent, outcome, merged }: TaskView): boolean =>
   parent !== null && outcome !== undefined && outcome.checkpoint !== outcome.origin && outcome.checkpoint !== merged;
 

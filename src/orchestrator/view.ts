@@ -8,7 +8,7 @@ import type { Brief } from "../core/run.js";
 import { QueueView } from "./queue-view.js";
 import { newTask, noUsage, record, type TaskState, type TaskView } from "./task-view.js";
 
-export { isUnmerged, type TaskState, type TaskView, type ToolUse } from "./task-view.js";
+export type { TaskState, TaskView, ToolUse } from "./task-view.js";
 
 /** Each entry costs constant time. The view changes in place, so copy whatever must stay as it was. */
 export class RunView {
