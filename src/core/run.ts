@@ -1,6 +1,6 @@
 // What the orchestrator hands to workers. They validate it, since anyone who can reach Redis can write it.
 import * as z from "zod";
-import { Base, Host } from "./base.js";
+import { Base } from "./base.js";
 import { Oid } from "./checkpoint.js";
 import { type Agent, Config } from "./config.js";
 import { UsageError } from "./errors.js";
@@ -8,6 +8,7 @@ import { accessOf } from "./grant/access.js";
 import { narrow } from "./grant/narrow.js";
 import { RunId, TaskId } from "./ids.js";
 import { Budget, DEFAULTS, Grant, type Layer } from "./limits.js";
+import { Local } from "./local.js";
 import { resolveModel } from "./models.js";
 
 export const Approvals = z.enum(["ask", "deny", "wait"]);
@@ -48,7 +49,7 @@ export const Run = z.object({
   createdAt: z.number(),
   base: Base,
   /** Used only by a worker on the user's own machine. */
-  host: Host.optional(),
+  local: Local.optional(),
   config: Config,
   approvals: Approvals,
   /** Its checkpoint is the user's uncommitted work. */

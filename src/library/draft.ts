@@ -1,13 +1,13 @@
 import { newRunId } from "../core/ids.js";
 import { agentRoot } from "../orchestrator/agent-root.js";
-import { type Draft, draftRun as draft, survey } from "../orchestrator/draft.js";
+import { type Draft, draftRun, survey } from "../orchestrator/draft.js";
 import { siteOf } from "../orchestrator/site.js";
 import { checkTerms } from "./options.js";
 import type { RunOptions } from "./types.js";
 
 /** The run that these options would start, for trying its sandbox. It needs no Redis and no key. */
-export async function draftRun(options: Omit<RunOptions, "prompt" | "output">): Promise<Draft> {
+export async function draftTrial(options: Omit<RunOptions, "prompt" | "output">): Promise<Draft> {
   checkTerms(options);
   const job = { ...options, prompt: "A trial of the sandbox" };
-  return draft(newRunId(), survey(siteOf(options), options), options, (footing) => agentRoot(job, footing));
+  return draftRun(newRunId(), survey(siteOf(options), options), options, (footing) => agentRoot(job, footing));
 }

@@ -93,7 +93,7 @@ export async function draftRun(
     id,
     createdAt: Date.now(),
     base: taken.base,
-    host: { checkout: repo.top, carried: taken.carried, mounts: project.mounts },
+    local: { checkout: repo.top, carried: taken.carried, mounts: project.mounts },
     config,
     approvals: terms.approvals ?? "deny",
     root: await narrowedRoot({ ...brief, budget: limits }, terms.narrow ?? {}, config),

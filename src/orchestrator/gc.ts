@@ -8,7 +8,7 @@ import { Checkouts } from "../sandbox/git/checkouts.js";
 import { gitLines } from "../sandbox/git/git.js";
 import { pruneSetups } from "../sandbox/setup/cache.js";
 import { runsFolder } from "./archive/archive.js";
-import { Claim, liveHost } from "./archive/claim.js";
+import { HostClaim, liveHost } from "./archive/claim.js";
 import { namesIn } from "./archive/files.js";
 import { allRuns, archivesIn, type Found } from "./runs.js";
 import type { Site } from "./site.js";
@@ -84,7 +84,7 @@ async function whyKeep({ env }: Site, { archive, record }: Found): Promise<strin
 
 /** Gives the reason if it could not. */
 async function remove({ archive }: Found): Promise<string | undefined> {
-  const claim = await Claim.take(archive);
+  const claim = await HostClaim.take(archive);
   if (claim && archive.finished) return void (await archive.remove());
   claim?.release();
   return "It was taken up again.";

@@ -9,7 +9,7 @@ import type { Report } from "../core/report.js";
 import type { Run } from "../core/run.js";
 import type { Repo } from "../sandbox/git/repo.js";
 import type { Archive } from "./archive/archive.js";
-import type { Claim } from "./archive/claim.js";
+import type { HostClaim } from "./archive/claim.js";
 import { landRun } from "./landing.js";
 import { Lookout } from "./lookout.js";
 import type { Recorder } from "./recorder.js";
@@ -29,7 +29,7 @@ const DISMISS_MS = 3000;
 export interface Hosting {
   site: Site;
   archive: Archive;
-  claim: Claim;
+  claim: HostClaim;
   repo: Repo;
   run: Run;
   recorder: Recorder;

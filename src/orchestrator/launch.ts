@@ -7,7 +7,7 @@ import type { Run } from "../core/run.js";
 import { checkTravelSize } from "../sandbox/git/snapshot.js";
 import type { Store } from "../store/store.js";
 import { Archive } from "./archive/archive.js";
-import { Claim } from "./archive/claim.js";
+import { HostClaim } from "./archive/claim.js";
 import type { Draft } from "./draft.js";
 import { Host } from "./host.js";
 import { Recorder } from "./recorder.js";
@@ -61,10 +61,10 @@ export async function launch(site: Site, { draft, where }: Launch): Promise<Laun
   }
 }
 
-async function claimNew(archive: Archive): Promise<Claim> {
+async function claimNew(archive: Archive): Promise<HostClaim> {
   try {
     archive.prepare();
-    const claim = await Claim.take(archive);
+    const claim = await HostClaim.take(archive);
     if (claim) return claim;
     throw new Error(`Run ${archive.id} exists already.`);
   } catch (error) {

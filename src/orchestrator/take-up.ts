@@ -8,7 +8,7 @@ import type { Repo } from "../sandbox/git/repo.js";
 import { restoreBase } from "../sandbox/git/snapshot.js";
 import type { Store } from "../store/store.js";
 import type { Archive } from "./archive/archive.js";
-import { Claim, formerHost } from "./archive/claim.js";
+import { formerHost, HostClaim } from "./archive/claim.js";
 import { Host } from "./host.js";
 import { sendPacks } from "./launch.js";
 import { Recorder } from "./recorder.js";
@@ -30,7 +30,7 @@ export interface Means {
 export async function takeUp(site: Site, found: Found, asked: Action, means: Means): Promise<Host | undefined> {
   const { archive, record } = found;
   archive.prepare();
-  const claim = await Claim.take(archive);
+  const claim = await HostClaim.take(archive);
   if (!claim) return undefined;
   let [venue, crew]: [Venue?, Crew?] = [];
   let published = false;
@@ -87,12 +87,12 @@ async function setGoing(action: Action, store: Store, archive: Archive, view: Ru
 
 /** The run as this machine and this checkout can carry it on. */
 async function relocated({ home }: Site, repo: Repo, run: Run): Promise<Run> {
-  const host = run.host && {
+  const local = run.local && {
     checkout: repo.top,
-    carried: run.host.carried.filter((path) => existsSync(join(repo.top, path))),
-    mounts: run.host.mounts.filter((path) => existsSync(path)),
+    carried: run.local.carried.filter((path) => existsSync(join(repo.top, path))),
+    mounts: run.local.mounts.filter((path) => existsSync(path)),
   };
-  return { ...run, base: await restoreBase(repo, home, run.base), host };
+  return { ...run, base: await restoreBase(repo, home, run.base), local };
 }
 
 /** Leaves the run in Redis, with at least all that the archive has. */
@@ -102,7 +102,7 @@ async function putBack(site: Site, venue: Venue, archive: Archive, recorder: Rec
   await store.remove(run.id, recorder.view.length - 1);
   const stored = await store.run(run.id);
   if (!shared) await store.reclaim();
-  const moved = !shared && !isDeepStrictEqual([stored?.base, stored?.host], [run.base, run.host]);
+  const moved = !shared && !isDeepStrictEqual([stored?.base, stored?.local], [run.base, run.local]);
   if (stored && !moved) return;
   if (stored) await drain(store, recorder);
   if (shared) await sendPacks(site, store, run);

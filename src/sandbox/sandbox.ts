@@ -1,8 +1,8 @@
 // The one interface behind which every backend stands.
 import type { Duplex } from "node:stream";
-import type { Host } from "../core/base.js";
 import type { Entry } from "../core/checkpoint.js";
 import type { Resources } from "../core/config.js";
+import type { Local } from "../core/local.js";
 import type { Env } from "../core/places.js";
 import type { Checkout } from "./git/checkout.js";
 
@@ -38,7 +38,7 @@ export interface SandboxPlan {
   /** What differs from that layer at the start. */
   files: FileWrite[];
   /** Present on the user's own machine. */
-  host?: Host;
+  local?: Local;
   /** Globs to mask in carried folders. The checkout already lacks them. */
   hide: string[];
   /** Folders that `setup` made: where each lies on this machine, by its path in the workspace. */
@@ -51,7 +51,7 @@ export interface SandboxPlan {
   resources: Resources;
 }
 
-export interface RunOptions {
+export interface CommandOptions {
   timeoutMs: number;
   /** Aborting kills the command's process group and rejects with the signal's reason. */
   signal?: AbortSignal;
@@ -63,7 +63,7 @@ export interface RunOptions {
   separateStderr?: boolean;
 }
 
-export interface RunResult {
+export interface CommandResult {
   /** The shell's own status: 128 + n after signal n, and never 0 after a timeout. */
   exit: number;
   /** The status of the first pipeline stage whose failure the shell overlooked, SIGPIPE aside. Otherwise 0. */
@@ -92,7 +92,7 @@ export interface Sandbox {
   /** The workspace's path inside. */
   readonly root: string;
   /** Runs a bash command in a process group of its own. It returns when the shell does, whatever stays behind. */
-  run(command: string, options: RunOptions): Promise<RunResult>;
+  run(command: string, options: CommandOptions): Promise<CommandResult>;
   /** Starts a bash command whose output, and then its exit status, go to the file `log`. Gives its process group. */
   start(command: string, options: { log: string; cwd?: string; env?: Record<string, string> }): Promise<number>;
   /** Starts a program and gives its standard input and output. Its standard error goes to the file `log`. */

@@ -6,8 +6,9 @@ import type { Run } from "../core/run.js";
 import type { Decision, Gate } from "../sandbox/egress/gate.js";
 import type { SandboxPlan } from "../sandbox/sandbox.js";
 import { Workspace } from "../sandbox/workspace.js";
+import { ceilingOf, checkImage, resourcesUnder } from "./fleet.js";
 import type { RunFiles } from "./run-files.js";
-import { ceilingOf, checkImage, resourcesUnder, type Site } from "./site.js";
+import type { Site } from "./site.js";
 
 export interface SandboxOrder {
   site: Site;
@@ -71,7 +72,7 @@ export async function openWorkspace(
     if (site.fleet && backend.name === "docker") checkImage(site.fleet, run.config);
     const plan = {
       ...{ run: run.id, task, checkout, hide },
-      host: site.fleet ? undefined : run.host,
+      local: site.fleet ? undefined : run.local,
       env: valuesOf(variables, site, run),
       proxy: gate && proxyOf(gate),
       image: run.config.image,

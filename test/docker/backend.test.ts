@@ -76,8 +76,8 @@ withEngine("the Docker backend", () => {
       w.write({ "made/m": "made\n", "tools/t": "tool\n" }, w.root);
       writeFileSync(Buffer.from(`${w.repo}/deps/\xff`, "latin1"), "bytes\n");
       symlinkSync(long, join(w.repo, "deps/link"));
-      const host = { checkout: w.repo, carried: ["deps", "made"], mounts: [tools, join(w.root, "absent")] };
-      const plan = { host, prepared: { made }, hide: ["**/*.pem"] };
+      const local = { checkout: w.repo, carried: ["deps", "made"], mounts: [tools, join(w.root, "absent")] };
+      const plan = { local, prepared: { made }, hide: ["**/*.pem"] };
       const [one, two] = await Promise.all([workspace(plan), workspace(plan)]);
       expect(await containers("cordon.role=shelf")).toHaveLength(shelves);
 
@@ -95,7 +95,7 @@ withEngine("the Docker backend", () => {
 
     it("leaves the checkout and Cordon's state out of a mount that holds them", async () => {
       const { w, open } = await bench(files);
-      const sandbox = await open({ host: { checkout: w.repo, carried: [], mounts: [w.root] } });
+      const sandbox = await open({ local: { checkout: w.repo, carried: [], mounts: [w.root] } });
       const seen = (await sh(sandbox, `ls ${w.root}`)).split("\n");
       expect(readdirSync(w.root).filter((name) => !seen.includes(name))).toEqual(["repo", "state"]);
     });

@@ -10,8 +10,8 @@ const sharing: MakeBackend = async (options) => {
   const backend = await dockerBackend(options);
   const ballast = join(options.home, "..", "ballast");
   writeFiles(ballast, { file: "x".repeat(10_000_000) });
-  const host = { checkout: "/nowhere", carried: [], mounts: [ballast] };
-  return { ...backend, open: (plan) => backend.open({ host, ...plan }) };
+  const local = { checkout: "/nowhere", carried: [], mounts: [ballast] };
+  return { ...backend, open: (plan) => backend.open({ local, ...plan }) };
 };
 
 withEngine("the sandbox contract on Docker", () => {

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { blobId } from "../../src/core/checkpoint.js";
 import { Archive } from "../../src/orchestrator/archive/archive.js";
-import { Claim, formerHost, liveHost } from "../../src/orchestrator/archive/claim.js";
+import { formerHost, HostClaim, liveHost } from "../../src/orchestrator/archive/claim.js";
 import { makeFolder, removeFolder } from "../support/folder.js";
 import { ROOT } from "./log.js";
 
@@ -67,28 +67,28 @@ test("an archive from a later release asks for an upgrade", () => {
 
 test("a run has one host, whose address only its owner can read", async () => {
   const archive = newArchive();
-  const claims = (await Promise.all([1, 2, 3].map(() => Claim.take(archive)))).filter(Boolean);
+  const claims = (await Promise.all([1, 2, 3].map(() => HostClaim.take(archive)))).filter(Boolean);
   expect(claims).toHaveLength(1);
   claims[0].publish(reach);
   expect([liveHost(archive).reach, statSync(hostFile(archive)).mode & 0o777]).toEqual([reach, 0o600]);
 
   claims[0].leave("The disk is full.");
   expect([liveHost(archive), formerHost(archive)]).toMatchObject([undefined, { reach, left: "The disk is full." }]);
-  (await Claim.take(archive)).publish(undefined);
+  (await HostClaim.take(archive)).publish(undefined);
   expect(formerHost(archive)).toBeUndefined();
 });
 
 test.runIf(process.platform === "linux")("a later process with a dead host's id is not the host", async () => {
   const archive = newArchive();
-  (await Claim.take(archive)).publish(reach);
+  (await HostClaim.take(archive)).publish(reach);
   const host = JSON.parse(readFileSync(hostFile(archive), "utf8"));
   writeFileSync(hostFile(archive), JSON.stringify({ ...host, started: "another boot/1" }));
-  expect(await Claim.take(archive)).toBeDefined();
+  expect(await HostClaim.take(archive)).toBeDefined();
 });
 
 test("a copy of an archive has no host and no address", async () => {
   const [archive, copy] = [newArchive(), newArchive()];
-  (await Claim.take(archive)).publish(reach);
+  (await HostClaim.take(archive)).publish(reach);
   cpSync(archive.folder, copy.folder, { recursive: true });
   expect([liveHost(copy), formerHost(copy)]).toEqual([undefined, undefined]);
 });

@@ -8,7 +8,7 @@ import type { Env } from "../../src/core/places.js";
 import { Checkouts } from "../../src/sandbox/git/checkouts.js";
 import { findRepo } from "../../src/sandbox/git/repo.js";
 import { snapshot } from "../../src/sandbox/git/snapshot.js";
-import type { Backend, RunOptions, SandboxPlan } from "../../src/sandbox/sandbox.js";
+import type { Backend, CommandOptions, SandboxPlan } from "../../src/sandbox/sandbox.js";
 import { type SettleOptions, Workspace } from "../../src/sandbox/workspace.js";
 import { makeFolder, removeFolder } from "../support/folder.js";
 
@@ -78,7 +78,7 @@ export function useSite(makeBackend: MakeBackend, prepare?: (home: string) => En
       const workspace = await Workspace.open(site.backend, await site.plan(more), checkpoint, read);
       onTestFinished(() => workspace.close());
       const { sandbox } = workspace;
-      const run = (command: string, options: Partial<RunOptions> = {}) =>
+      const run = (command: string, options: Partial<CommandOptions> = {}) =>
         sandbox.run(command, { timeoutMs: 60_000, ...options });
       /** The output of a command that must pass. */
       const sh = async (command: string) => {

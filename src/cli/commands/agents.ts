@@ -23,9 +23,9 @@ async function list({ json, trust }: RunFlags): Promise<void> {
 
 /** It drafts a real run, so what it shows cannot differ from what a run would get. */
 async function explain(name: string, flags: RunFlags): Promise<void> {
-  const { draftRun } = await import("../../library/draft.js");
+  const { draftTrial } = await import("../../library/draft.js");
   const [{ run }, project] = await Promise.all([
-    draftRun({ ...runOptions(flags), agent: name }),
+    draftTrial({ ...runOptions(flags), agent: name }),
     projectHere(flags.trust),
   ]);
   const agent = findAgent(run.config, run.root.agent);

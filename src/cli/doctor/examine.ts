@@ -1,6 +1,6 @@
 import { messageOf } from "../../core/errors.js";
 import { stateHome } from "../../core/places.js";
-import { draftRun } from "../../library/draft.js";
+import { draftTrial } from "../../library/draft.js";
 import { usualRedis } from "../../library/options.js";
 import type { RunOptions } from "../../library/types.js";
 import { openBackend } from "../../sandbox/backends.js";
@@ -18,7 +18,7 @@ export async function* examine(options: Omit<RunOptions, "prompt">): AsyncGenera
   yield await (shared ? checkSharedRedis(shared) : checkPrivateRedis(env)).catch((error) => failed("redis", error));
 
   const draft = await findRepo(process.cwd(), env).then(
-    () => draftRun(options).catch((error) => failed("repository", error)),
+    () => draftTrial(options).catch((error) => failed("repository", error)),
     (error) => warning("repository", messageOf(error)),
   );
   const config = "run" in draft ? draft.run.config : undefined;

@@ -3,7 +3,7 @@ import type { Agent, Problem } from "../../core/config.js";
 import type { Explanation } from "../../core/grant/explain.js";
 import { packagePath } from "../../core/places.js";
 import { oneLine } from "../../core/text.js";
-import { hang, quoted, section, table } from "./layout.js";
+import { hang, quoted, section, table, warningSection } from "./layout.js";
 import { mark, type Style } from "./style.js";
 
 export const sourceOf = ({ file }: Agent): string =>
@@ -32,10 +32,6 @@ export function grantView(style: Style, agent: Agent, grant: Explanation[], warn
     `${style.bold(oneLine(agent.name))}  ${style.dim(sourceOf(agent))}`,
     ...hang(style, "  ", quoted(agent.description)),
     ...section(style, "As the root of a run", table(style, rows, { indent: "  ", wrap: true })),
-    ...section(
-      style,
-      "Warnings",
-      warnings.flatMap((text) => hang(style, `  ${mark(style, "blocked")} `, quoted(text))),
-    ),
+    ...warningSection(style, warnings),
   ];
 }

@@ -3,7 +3,7 @@ import truncate from "cli-truncate";
 import widthOf from "string-width";
 import wrapAnsi from "wrap-ansi";
 import { plain } from "../../core/text.js";
-import type { Style } from "./style.js";
+import { mark, type Style } from "./style.js";
 
 export { widthOf };
 
@@ -58,3 +58,10 @@ export const firstOf = <Item>(style: Style, items: Item[], limit: number, view: 
   ...items.slice(0, limit).flatMap(view),
   ...(items.length > limit ? [style.dim(`  … and ${items.length - limit} more, which --json lists`)] : []),
 ];
+
+export const warningSection = (style: Style, warnings: string[]): string[] =>
+  section(
+    style,
+    "Warnings",
+    warnings.flatMap((text) => hang(style, `  ${mark(style, "blocked")} `, quoted(text))),
+  );

@@ -2,8 +2,8 @@
 import type { Budget } from "../../core/limits.js";
 import { count, dollars, oneLine } from "../../core/text.js";
 import type { BatchPlan } from "../../library/types.js";
-import { hang, quoted, revealed, section, table } from "./layout.js";
-import { dotted, elapsed, mark, type Style } from "./style.js";
+import { quoted, revealed, table, warningSection } from "./layout.js";
+import { dotted, elapsed, type Style } from "./style.js";
 
 const limitsOf = ({ usd, steps, minutes, depth, tasks }: Budget): string =>
   dotted(
@@ -35,10 +35,6 @@ export function planView(style: Style, { tasks, verify, budget, warnings }: Batc
     ]),
     `${style.bold(count(tasks.length, "task"))}  ${style.dim("This was a dry run, and nothing started.")}`,
     ...rows(["verify", revealed(verify ?? "none: no check runs on the merged tree")], ["budget", limitsOf(budget)]),
-    ...section(
-      style,
-      "Warnings",
-      warnings.flatMap((text) => hang(style, `  ${mark(style, "blocked")} `, quoted(text))),
-    ),
+    ...warningSection(style, warnings),
   ];
 }

@@ -80,7 +80,7 @@ export function liveHost(archive: Archive): HostFile | undefined {
 export const formerHost = (archive: Archive): HostFile | undefined =>
   hostFiles(archive).find(({ host }) => (host?.reach || host?.left) && !isLive(host))?.host;
 
-export class Claim {
+export class HostClaim {
   readonly #file: string;
   #host: HostFile;
 
@@ -91,9 +91,9 @@ export class Claim {
   }
 
   /** Undefined if the run has a host. */
-  static async take(archive: Archive): Promise<Claim | undefined> {
+  static async take(archive: Archive): Promise<HostClaim | undefined> {
     while (!liveHost(archive)) {
-      const claim = new Claim(archive);
+      const claim = new HostClaim(archive);
       if (!claim.#others().some(({ host }) => isLive(host))) return claim;
       claim.release();
       await sleep(Math.random() * 20);

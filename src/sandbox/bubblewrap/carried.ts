@@ -7,12 +7,12 @@ import type { SandboxPlan } from "../sandbox.js";
 import { realPath } from "./paths.js";
 
 /** Where each lies on this machine, by its path in the workspace. */
-export function carriedPaths({ host, prepared, checkout, files, hide }: SandboxPlan): Map<string, string> {
+export function carriedPaths({ local, prepared, checkout, files, hide }: SandboxPlan): Map<string, string> {
   const sources = new Map<string, string>();
-  if (host) {
-    const top = realPath(host.checkout) ?? host.checkout;
-    const mounted = host.mounts.map((mount) => relative(top, realPath(mount) ?? mount));
-    for (const path of [...host.carried, ...mounted].filter(isSafePath)) {
+  if (local) {
+    const top = realPath(local.checkout) ?? local.checkout;
+    const mounted = local.mounts.map((mount) => relative(top, realPath(mount) ?? mount));
+    for (const path of [...local.carried, ...mounted].filter(isSafePath)) {
       // A link could lead anywhere on this machine.
       if (realPath(join(top, path)) === join(top, path)) sources.set(path, join(top, path));
     }

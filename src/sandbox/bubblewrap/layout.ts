@@ -43,7 +43,7 @@ export async function layOut(machine: Machine, layers: Layers, plan: SandboxPlan
     ...machine.system(home),
     writable(layers.folder("tmp"), "/tmp"),
     writable(layers.folder("home"), home),
-    ...(await hostMounts(layers, tools, plan, { root, home })),
+    ...(await localMounts(layers, tools, plan, { root, home })),
   ];
   mounts.push(...veils(machine, mounts, root), workspace);
   const hidden: string[][] = [];
@@ -64,16 +64,16 @@ export async function layOut(machine: Machine, layers: Layers, plan: SandboxPlan
   return { root, own, mounts, variables, carried: [...carried.keys()], hidden: hidden.flat() };
 }
 
-function placesFor({ host }: SandboxPlan, userHome: string): Places {
-  if (!host) return { root: FIXED_ROOT, home: FIXED_HOME };
-  const taken = userHome === "/" || within(host.checkout, userHome) || isSystem(userHome);
-  return { root: host.checkout, home: taken ? FIXED_HOME : userHome };
+function placesFor({ local }: SandboxPlan, userHome: string): Places {
+  if (!local) return { root: FIXED_ROOT, home: FIXED_HOME };
+  const taken = userHome === "/" || within(local.checkout, userHome) || isSystem(userHome);
+  return { root: local.checkout, home: taken ? FIXED_HOME : userHome };
 }
 
 /** Toolchains, their caches and the user's mounts. */
-async function hostMounts(layers: Layers, tools: Toolchains, { host }: SandboxPlan, { root, home }: Places) {
+async function localMounts(layers: Layers, tools: Toolchains, { local }: SandboxPlan, { root, home }: Places) {
   const outside = (path: string) => !within(root, path) && !within(root, realPath(path) ?? root);
-  const wanted = [...tools.shown, ...(host?.mounts ?? [])].filter(outside);
+  const wanted = [...tools.shown, ...(local?.mounts ?? [])].filter(outside);
   // The empty home covers these, so what lies in home needs a mount of its own.
   const aboveHome = wanted.filter((path) => within(realPath(path) ?? path, dirname(home)));
   const shown = outermost(wanted.filter((path) => !aboveHome.includes(path)));
@@ -82,7 +82,7 @@ async function hostMounts(layers: Layers, tools: Toolchains, { host }: SandboxPl
     .filter((at) => !within(home, at) && !within(root, at) && !isSystem(at))
     .map((at, index) => writable(layers.folder(`tool-${index}`), at));
   mounts.push(...showing(aboveHome), ...showing(shown));
-  for (const cache of host ? tools.caches.filter(outside) : []) {
+  for (const cache of local ? tools.caches.filter(outside) : []) {
     if (shown.some((path) => within(path, cache))) continue;
     if (layers.layering !== "copy") mounts.push((await layers.over(realPath(cache) ?? cache, cache)).mount);
     else if (USABLE_READ_ONLY.test(cache)) mounts.push(readOnly(cache));

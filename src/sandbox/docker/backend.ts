@@ -48,7 +48,7 @@ export async function openDocker({
       );
     }
     const contents = contentsOf(plan, { home, native: image.native });
-    const slow = plan.host?.carried.length ? setTimeout(mentionWait, SLOW_MS) : undefined;
+    const slow = plan.local?.carried.length ? setTimeout(mentionWait, SLOW_MS) : undefined;
     const held = await launcher
       .launch((mounts) => containerOptions(plan, image, engine, mounts), contents, image.id)
       .catch((error: unknown) => {

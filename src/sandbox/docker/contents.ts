@@ -31,11 +31,11 @@ export interface Contents {
 
 /** `native`: programs that were built on this machine can run in the container. */
 export function contentsOf(plan: SandboxPlan, { home, native }: { home: string; native: boolean }): Contents {
-  const { checkout, prepared, hide, host } = plan;
-  const top = host?.checkout ?? "";
-  const folders = outermost((host?.mounts ?? []).filter(isFolder));
+  const { checkout, prepared, hide, local } = plan;
+  const top = local?.checkout ?? "";
+  const folders = outermost((local?.mounts ?? []).filter(isFolder));
   const mounted = folders.filter((path) => path.startsWith(`${top}/`)).map((path) => path.slice(top.length + 1));
-  const carried = outermost([...(native ? (host?.carried ?? []) : []), ...mounted]).filter(
+  const carried = outermost([...(native ? (local?.carried ?? []) : []), ...mounted]).filter(
     (path) => !Object.hasOwn(prepared, path) && isFolder(`${top}/${path}`),
   );
   const elsewhere = folders.filter((path) => !within(top, path));

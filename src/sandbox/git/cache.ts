@@ -13,7 +13,7 @@ import { DAY_MS } from "../../core/time.js";
 export const keyOf = (...parts: unknown[]): string =>
   createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 32);
 
-export interface Lease {
+export interface FolderLease {
   readonly folder: string;
   release(): void;
 }
@@ -23,7 +23,7 @@ const ownName = () => `${machine()}.${process.pid}.${randomUUID()}`;
 export const draftIn = (parent: string): string => join(parent, `tmp-${ownName()}`);
 
 /** Leases `folder`, which `build` makes in another place if it is not there. */
-export async function lease(folder: string, build: (draft: string) => Promise<void>): Promise<Lease> {
+export async function lease(folder: string, build: (draft: string) => Promise<void>): Promise<FolderLease> {
   const name = ownName();
   const take = (place: string) => succeeds(() => writeFileSync(join(place, "leases", name), ""), "ENOENT");
   if (!take(folder)) {

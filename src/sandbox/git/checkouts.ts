@@ -8,7 +8,7 @@ import type { Env } from "../../core/places.js";
 import { DAY_MS } from "../../core/time.js";
 import { type BlobReader, blobReader } from "./blobs.js";
 import { buildFiles, buildHistory, buildSingleCommit, cachedRepo, historyHolds } from "./build.js";
-import { evict, keyOf, type Lease, lease, newestFirst } from "./cache.js";
+import { evict, type FolderLease, keyOf, lease, newestFirst } from "./cache.js";
 import type { Checkout } from "./checkout.js";
 import { Listing } from "./listing.js";
 import { indexFile, packFolder } from "./packs.js";
@@ -35,8 +35,8 @@ export class Checkouts {
   readonly #home: string;
   readonly #env: Env;
   readonly #keys = new WeakMap<Base, string>();
-  readonly #files = new Shared<Lease & { listing: Listing }>((files) => files.release());
-  readonly #histories = new Shared<Lease & { blobs: BlobReader }>(async (history) => {
+  readonly #files = new Shared<FolderLease & { listing: Listing }>((files) => files.release());
+  readonly #histories = new Shared<FolderLease & { blobs: BlobReader }>(async (history) => {
     await history.blobs.close();
     history.release();
   });
@@ -132,7 +132,7 @@ export class Checkouts {
   }
 
   /** Lends the base's `.git` with no files around it. No task ever sees this one. */
-  async #withHistory<T>(base: Base, use: (history: Lease & { blobs: BlobReader }) => Promise<T>): Promise<T> {
+  async #withHistory<T>(base: Base, use: (history: FolderLease & { blobs: BlobReader }) => Promise<T>): Promise<T> {
     const key = this.#keyOf(base);
     const { value, release } = await this.#histories.hold(key, async () => {
       const build = (draft: string) => buildHistory(cachedRepo(draft, this.#env), this.#home, base);
@@ -150,7 +150,7 @@ export class Checkouts {
     return key;
   }
 
-  #repo({ folder }: Lease) {
+  #repo({ folder }: FolderLease) {
     return cachedRepo(folder, this.#env);
   }
 

@@ -9,7 +9,7 @@ import type { SandboxPlan } from "../sandbox.js";
 const REMEMBERED_CHECKOUTS = 100;
 const keyFilesByCheckout = new Map<string, string[]>();
 
-type Plan = Pick<SandboxPlan, "checkout" | "hide" | "env" | "host">;
+type Plan = Pick<SandboxPlan, "checkout" | "hide" | "env" | "local">;
 
 /** `system` names what the sandbox shows outside the workspace. */
 export function setupKey(setup: Setup, system: string, plan: Plan, checkpoint: Checkpoint): string {
@@ -18,7 +18,7 @@ export function setupKey(setup: Setup, system: string, plan: Plan, checkpoint: C
   const content = files.length > 0 ? files : plan.checkout.key;
   // What a setup made from a secret or a hidden file must not reach a task that may see neither.
   const sight = [plan.hide.toSorted(), Object.entries(plan.env).sort()];
-  const place = [plan.host?.checkout, plan.host?.mounts];
+  const place = [plan.local?.checkout, plan.local?.mounts];
   const facts = JSON.stringify([setup.run, setup.network, system, content, sight, place]);
   return createHash("sha256").update(facts).digest("hex").slice(0, 32);
 }

@@ -4,7 +4,7 @@ import type { Checkpoint, ReadEntry } from "../../core/checkpoint.js";
 import type { Setup } from "../../core/config.js";
 import { masker } from "../../core/mask.js";
 import { oneLine, plain } from "../../core/text.js";
-import type { Backend, RunResult, SandboxPlan } from "../sandbox.js";
+import type { Backend, CommandResult, SandboxPlan } from "../sandbox.js";
 import { Workspace } from "../workspace.js";
 import { entryFolder, lookUp, pruneSetups, save } from "./cache.js";
 import { setupKey } from "./key.js";
@@ -34,7 +34,7 @@ export class SetupFailed extends Error {
   /** Its end, with granted values masked. */
   readonly output: string;
 
-  constructor(command: string, { exit, timedOut, output }: Pick<RunResult, "exit" | "timedOut" | "output">) {
+  constructor(command: string, { exit, timedOut, output }: Pick<CommandResult, "exit" | "timedOut" | "output">) {
     const tail = plain(output.slice(-TAIL_CHARACTERS)).trim();
     const how = timedOut ? `was stopped after ${TIMEOUT_MINUTES} minutes` : `exited ${exit}`;
     super(`The setup command \`${oneLine(command)}\` ${how}. Mend \`setup\` in cordon.yaml.${tail && `\n${tail}`}`);
@@ -88,7 +88,7 @@ async function build(folder: string, options: PrepareOptions): Promise<void> {
   const own = {
     ...plan,
     task: `${plan.task}-setup`,
-    host: plan.host && { ...plan.host, carried: [] },
+    local: plan.local && { ...plan.local, carried: [] },
     prepared: {},
     proxy: setup.network.length > 0 ? proxy : undefined,
   };

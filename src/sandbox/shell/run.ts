@@ -1,6 +1,6 @@
 import { decodeName, shellWord } from "../../core/names.js";
 import { LONGEST_TIMER_MS } from "../../core/time.js";
-import type { RunOptions, RunResult } from "../sandbox.js";
+import type { CommandOptions, CommandResult } from "../sandbox.js";
 import { type Lane, nonce } from "./lane.js";
 import type { Lanes } from "./lanes.js";
 import { Output } from "./output.js";
@@ -15,8 +15,8 @@ export async function runCommand(
   lanes: Lanes,
   lane: Lane,
   command: string,
-  options: RunOptions & { cwd: string },
-): Promise<RunResult> {
+  options: CommandOptions & { cwd: string },
+): Promise<CommandResult> {
   const { signal, separateStderr } = options;
   signal?.throwIfAborted();
   const [outputEnd, outcomeMark, stderrMark, stderrEnd] = [nonce(), nonce(), nonce(), nonce()];

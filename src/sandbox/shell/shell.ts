@@ -1,6 +1,6 @@
 import type { Duplex } from "node:stream";
 import { decodeName, shellWord } from "../../core/names.js";
-import type { FileWrite, Found, RunOptions, RunResult } from "../sandbox.js";
+import type { CommandOptions, CommandResult, FileWrite, Found } from "../sandbox.js";
 import { nonce } from "./lane.js";
 import { Lanes } from "./lanes.js";
 import { putSteps, writing } from "./put.js";
@@ -42,7 +42,7 @@ export class Shell {
     this.#lanes = new Lanes(openLane, greeting.join("\n"));
   }
 
-  async run(command: string, options: RunOptions): Promise<RunResult> {
+  async run(command: string, options: CommandOptions): Promise<CommandResult> {
     const cwd = options.cwd ?? this.root;
     const refusal = objection(command);
     if (!refusal) return this.#lanes.use((lane) => runCommand(this.#lanes, lane, command, { ...options, cwd }));

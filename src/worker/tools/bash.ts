@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { shellWord } from "../../core/names.js";
-import { OUTPUT_FOLDER, type RunResult } from "../../sandbox/sandbox.js";
+import { type CommandResult, OUTPUT_FOLDER } from "../../sandbox/sandbox.js";
 import { withPrelude } from "../hooks/prelude.js";
 import { mayReachOutside } from "../permissions/network.js";
 import { inWorkspace } from "./paths.js";
@@ -49,7 +49,7 @@ export const bash = defineTool({
   },
 });
 
-function statusOf({ exit, failedStage, timedOut }: RunResult, timeoutMs: number): string[] {
+function statusOf({ exit, failedStage, timedOut }: CommandResult, timeoutMs: number): string[] {
   if (timedOut) {
     return [
       `Timed out after ${timeoutMs} ms and was killed: exit status ${exit}. Set a longer timeout, or use run_in_background.`,

@@ -16,7 +16,7 @@ import { verifyTask } from "./gate.js";
 const MOST_REJECTIONS = 2;
 
 /** Why a report cannot stand, and the status that it gets if the agent does not mend it. */
-export interface Problem {
+interface Problem {
   status: Extract<Status, "failed" | "unverified">;
   /** For people. */
   reason: string;

@@ -7,7 +7,7 @@ import type { Site } from "../fixture.js";
 
 export function walls(site: Site): void {
   test("shows no variable, home or state of the worker's, and no ignored secret", async () => {
-    const { run } = await site.open({ host: { checkout: site.repo, carried: [], mounts: [] } });
+    const { run } = await site.open({ local: { checkout: site.repo, carried: [], mounts: [] } });
     const { output } = await run(`env; cat /proc/*/environ .env ~/note.txt ${site.home}/note.txt`);
     expect(output).toContain("HOME=");
     expect(output).not.toMatch(/made-up-key|private (note|dotenv)/);

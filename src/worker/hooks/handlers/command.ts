@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import type { HookHandler } from "../../../core/config.js";
 import { shellWord } from "../../../core/names.js";
 import { oneLine } from "../../../core/text.js";
-import { OUTPUT_FOLDER, type RunResult, type Sandbox } from "../../../sandbox/sandbox.js";
+import { type CommandResult, OUTPUT_FOLDER, type Sandbox } from "../../../sandbox/sandbox.js";
 import type { Firing } from "../payload.js";
 import { withPrelude } from "../prelude.js";
 import { HookFailed, isJson, readOutput, type Verdict } from "../verdict.js";
@@ -38,7 +38,7 @@ function lineOf({ command, args }: Command, root: string): string {
   return `exec -- ${words.map(shellWord).join(" ")}`;
 }
 
-function verdictOf(event: Firing["event"], { exit, output, stderr }: RunResult): Verdict {
+function verdictOf(event: Firing["event"], { exit, output, stderr }: CommandResult): Verdict {
   const complaint = oneLine(stderr.slice(-300), 300);
   // Python's status for a missing script is the one that blocks.
   if (exit === 126 || exit === 127 || (exit === BLOCKS && /can't open file .*\[Errno 2\]/.test(stderr))) {

@@ -58,7 +58,7 @@ describe.each([
   ["with copies", ["copy"]],
 ] as const)("%s", (_, layerings) => {
   const site = useSite((options) => openBubblewrap({ ...options, layerings }), installToolchains);
-  const host = (more = {}) => ({ checkout: site.repo, carried: [], mounts: [], ...more });
+  const local = (more = {}) => ({ checkout: site.repo, carried: [], mounts: [], ...more });
   beforeAll(() =>
     writeFiles(site.repo, {
       "node_modules/d/i.js": "dep\n",
@@ -69,7 +69,7 @@ describe.each([
   );
 
   test("runs the toolchains under home, without the credentials beside them", async () => {
-    const { sh } = await site.open({ host: host() });
+    const { sh } = await site.open({ local: local() });
     const output = await sh("for tool in npm cargo python ruff script; do made-up-$tool; done; pwd");
     expect(output).toBe(`npm\ncargo\npython\nruff\nscript\n${site.repo}\n`);
     expect(
@@ -89,7 +89,7 @@ describe.each([
 
   test("carries dependency folders copy-on-write, without what is hidden and through no link", async () => {
     const carried = ["node_modules", "src/deep/node_modules", "test/node_modules", "gone"];
-    const { sh, step } = await site.open({ host: host({ carried }), hide: ["**/*.pem"] });
+    const { sh, step } = await site.open({ local: local({ carried }), hide: ["**/*.pem"] });
     expect(await sh("ls node_modules/d test; cat src/deep/node_modules/e.js")).toBe(
       "node_modules/d:\ni.js\n\ntest:\nt.txt\nnested\n",
     );
@@ -100,9 +100,9 @@ describe.each([
 
   test("shows mounts read-only, but never the user's checkout or Cordon's state", async () => {
     writeFiles(site.home, { everything: `-> ${site.root}` });
-    const some = await site.open({ host: host({ mounts: [join(site.home, "data"), "/no/such/folder"] }) });
+    const some = await site.open({ local: local({ mounts: [join(site.home, "data"), "/no/such/folder"] }) });
     expect(await some.sh("[ ! -w ~/data ] && cat ~/data/set.csv")).toBe("data\n");
-    const all = await site.open({ host: host({ mounts: [join(site.home, "everything")] }) });
+    const all = await site.open({ local: local({ mounts: [join(site.home, "everything")] }) });
     expect(await all.sh(`ls ${site.root}; ls -A ${site.state}; [ ! -e .env -a ! -e ~/note.txt ]`)).toBe(
       "home\nmy repo\nstate\n",
     );
@@ -115,7 +115,7 @@ describe.each([
       execFileSync("python3", ["-m", "venv", "--without-pip", venv], { cwd: site.repo });
       const link = "import site, os; open(site.getsitepackages()[0] + '/own.pth', 'w').write(os.path.abspath('src'))";
       execFileSync(`${venv}/bin/python`, ["-c", link], { cwd: site.repo });
-      const { sh } = await site.open({ host: host({ carried: [venv] }) });
+      const { sh } = await site.open({ local: local({ carried: [venv] }) });
       const output = await sh("echo 'print(42)' >src/own.py; python -c 'import own'; echo $VIRTUAL_ENV");
       expect(output).toBe(`42\n${site.repo}/${venv}\n`);
     },
