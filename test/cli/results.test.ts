@@ -67,9 +67,13 @@ test("apply keeps conflicting edits, and marks them only when asked", async () =
   await w.run("root");
   w.write({ "a.txt": "mine\n" });
   const content = () => readFileSync(join(w.repo, "a.txt"), "utf8");
-  expect(await w.cordon("apply")).toMatchObject({ code: 1, stderr: expect.stringContaining("--markers") });
+  expect(await w.cordon("apply")).toMatchObject({
+    code: 1,
+    stdout: "✗ a.txt: both sides changed the same lines\n",
+    stderr: expect.stringContaining("--markers"),
+  });
   expect(content()).toBe("mine\n");
-  expect((await w.cordon("apply", "--markers")).code).toBe(1);
+  expect(await w.cordon("apply", "--markers")).toMatchObject({ code: 1, stdout: expect.stringContaining("markers") });
   expect(content()).toMatch(/<<<<<<<[\s\S]*mine[\s\S]*theirs[\s\S]*>>>>>>>/);
   w.write(files);
   expect((await w.cordon("apply", "--json")).json).toMatchObject({ files: ["a.txt"], conflicts: [] });

@@ -13,7 +13,7 @@ import {
 } from "node:fs";
 import { type Blobs, type Change, Checkpoint, entryOf, type ReadEntry } from "../../core/checkpoint.js";
 import { decodeName, foldersAbove, isSafePath } from "../../core/names.js";
-import { type Conflict, merge } from "./merge.js";
+import { type Conflict, causesOnly, merge } from "./merge.js";
 import type { Repo } from "./repo.js";
 import { asCheckedOut, asStored, look, onDisk, readWorking, type WorkingFile } from "./working.js";
 
@@ -48,7 +48,7 @@ export async function apply(
     [...merged.conflicts, ...blocked.map(({ path }) => ({ path, reason }))].map((c) => [c.path, c]),
   );
   const conflicts = [...byPath.values()].sort((a, b) => (a.path < b.path ? -1 : 1));
-  if (conflicts.length > 0 && !markers) return { applied: [], conflicts };
+  if (conflicts.length > 0 && !markers) return { applied: [], conflicts: causesOnly(conflicts) };
 
   // The user's edit to a file that moved would be lost with its old name, if the new one cannot be written.
   const spared = ({ path, after }: Change) => !after && blocked.length > 0 && ours.at(path) !== undefined;

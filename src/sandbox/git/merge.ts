@@ -14,9 +14,13 @@ import type { File } from "./renames.js";
 
 export interface Conflict {
   path: string;
-  /** What happened and what the result holds, in words. "Current" is `ours`, and "incoming" is `theirs`. */
+  /** What happened and, after a semicolon, what the result holds. "Current" is `ours`, and "incoming" is `theirs`. */
   reason: string;
 }
+
+/** For a merge that is not taken, so that no file is said to hold what only its result would have. */
+export const causesOnly = (conflicts: Conflict[]): Conflict[] =>
+  conflicts.map(({ path, reason }) => ({ path, reason: reason.replace(/; [^;]*?(?=\. Also, |$)/g, "") }));
 
 export interface Merged {
   checkpoint: Checkpoint;

@@ -1,6 +1,7 @@
 // What a parent does with a child that has returned.
 import type { Fact } from "../../core/events.js";
 import { some } from "../../core/text.js";
+import { causesOnly } from "../../sandbox/git/merge.js";
 import { type Child, hasUnmergedChanges } from "../task/children.js";
 import { Park, Stop } from "../task/signals.js";
 import { note, type Task } from "../task/task.js";
@@ -35,7 +36,7 @@ export async function collect(task: Task, child: Child): Promise<{ text: string;
   const { marked, checkpoint } = task.state.files;
   if (child.reworks < MOST_REWORKS && marked.length === 0) return void sendBack(task, child, checkpoint, CONFLICTED);
   return told(
-    `Its changes are NOT merged, as they conflict with your files. Merge takes them with markers.\n${listConflicts(merged.conflicts)}`,
+    `Its changes are NOT merged, as they conflict with your files. Merge takes them with markers.\n${listConflicts(causesOnly(merged.conflicts))}`,
   );
 }
 
