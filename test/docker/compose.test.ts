@@ -84,6 +84,7 @@ withEngine("the Compose file", () => {
       return client.call(...words).finally(() => client.disconnect());
     };
     await expect(ask(`redis://127.0.0.1:${PORT}`, "ping")).rejects.toThrow();
+    expect(await ask(url, "config", "get", "appendfsync")).toEqual(["appendfsync", "always"]);
     await ask(url, "set", "kept", "yes");
     expect((await compose("up --detach --wait --force-recreate redis")).code).toBe(0);
     expect(await ask(url, "get", "kept")).toBe("yes");
