@@ -71,7 +71,10 @@ export async function openWorkspace(
   try {
     if (site.fleet && backend.name === "docker") checkImage(site.fleet, run.config);
     const plan = {
-      ...{ run: run.id, task, checkout, hide },
+      run: run.id,
+      task,
+      checkout,
+      hide,
       local: site.fleet ? undefined : run.local,
       env: valuesOf(variables, site, run),
       proxy: gate && proxyOf(gate),

@@ -117,7 +117,12 @@ export class Reader {
     const story = this.story(id);
     const state = this.stateOf(task);
     return {
-      ...{ id, parent, agent, description: oneLine(description), state, steps },
+      id,
+      parent,
+      agent,
+      description: oneLine(description),
+      state,
+      steps,
       doing: this.#doing(id, state),
       usd: usage.usd,
       files: files.length,
@@ -139,7 +144,14 @@ export class Reader {
     const { run, sandbox } = this.found.record;
     const { status, reason, branch, usage, warnings, approvals: questions } = this.#report;
     return {
-      ...{ id: run.id, status, reason, branch, usage, warnings, questions, sandbox },
+      id: run.id,
+      status,
+      reason,
+      branch,
+      usage,
+      warnings,
+      questions,
+      sandbox,
       prompt: clip(run.root.prompt, PROMPT_CHARACTERS),
       model: run.root.model,
       maxUsd: this.#maxUsd,

@@ -31,7 +31,10 @@ export async function summarise(
   const text = `<history>\n${history}\n</history>\n\nWrite the summary.${focus && ` The user adds: ${focus}`}`;
   try {
     await callModel(task, {
-      ...{ purpose: "compact", why: "compaction", system: SYSTEM, tools: [] },
+      purpose: "compact",
+      why: "compaction",
+      system: SYSTEM,
+      tools: [],
       messages: [{ role: "user", content: [textBlock(text)] }],
       tokens: { likely: estimateTokens(SYSTEM + text), most: Buffer.byteLength(SYSTEM + text) + 100 },
       onReply: ({ content }) => onSummary(textOf(content).trim() || "No summary could be made."),

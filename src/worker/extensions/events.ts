@@ -84,7 +84,11 @@ async function ask(
   const startedAt = Date.now();
   const guards = kind === "command" || kind === "prompt" || kind === "call";
   const answer = (part: Partial<Answer>): Answer => ({
-    ...{ kind: "extension", from: extension.file, name: path.join("."), guards, ms: Date.now() - startedAt },
+    kind: "extension",
+    from: extension.file,
+    name: path.join("."),
+    guards,
+    ms: Date.now() - startedAt,
     ...part,
   });
   try {

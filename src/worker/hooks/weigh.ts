@@ -61,7 +61,10 @@ export function weigh(occasion: Occasion, answers: Answer[]): Heard {
     ask: word("ask"),
     allow: word("allow"),
     ending: answers.find(({ ending }) => ending)?.ending ?? halted,
-    ...{ input: last("input"), output: last("output"), prompt: last("prompt"), summary: last("summary") },
+    input: last("input"),
+    output: last("output"),
+    prompt: last("prompt"),
+    summary: last("summary"),
   };
 }
 
@@ -87,7 +90,11 @@ function factsOf({ task, event, about }: Occasion, answer: Answer, verdict: Verd
   const output = failure ? task.mask(failure) : halt || ask || message || log;
   const completed: Fact = {
     type: "hook.completed",
-    ...{ event, from, handler, ms, prelude },
+    event,
+    from,
+    handler,
+    ms,
+    prelude,
     outcome: failure ? "failed" : (block ?? halt) === undefined ? "ok" : "blocked",
     receipt: about?.receipt,
     refusal: block,

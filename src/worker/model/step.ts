@@ -44,7 +44,11 @@ export async function takeStep(task: Task): Promise<void> {
   const leads = turn.number === 1 && turn.steps === 0 && task.parent && bytes >= LEAST_CACHED_BYTES;
   const onStart = leads ? await task.worker.cacheLeaders.lineUp(`${task.brief.model} ${history.prefix}`) : undefined;
   await callModel(task, {
-    ...{ purpose: "step", system, tools, onStart, effort: agent.effort },
+    purpose: "step",
+    system,
+    tools,
+    onStart,
+    effort: agent.effort,
     messages: history.messages,
     why: history.latest,
     tokens: { likely: history.tokens, most: history.mostTokens(bytes) + WARNING_TOKENS },

@@ -97,7 +97,11 @@ function complete(task: Task, call: OpenCall, result: Result, about: Pick<Receip
   const content = [textBlock(text), ...images, textBlock([...notes.map(task.mask), `[${receipt}]`].join("\n"))];
   task.journal.add({
     type: "tool.completed",
-    ...{ receipt, tool, outcome, ...about, ...rest },
+    receipt,
+    tool,
+    outcome,
+    ...about,
+    ...rest,
     exit: exit ?? undefined,
     after: task.state.files.checkpoint.id,
     result: { type: "tool_result", callId, content, isError: outcome !== "ok" },

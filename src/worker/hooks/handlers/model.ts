@@ -37,7 +37,12 @@ export async function askModel(
   for (let step = 1; step <= MOST_STEPS; step++) {
     const bytes = Buffer.byteLength(JSON.stringify([SYSTEM, tools, messages]));
     const { content } = await callModel(task, {
-      ...{ purpose: "hook", system: SYSTEM, model, tools, messages, signal },
+      purpose: "hook",
+      system: SYSTEM,
+      model,
+      tools,
+      messages,
+      signal,
       why: `${event} hook`,
       tokens: { likely: Math.ceil(bytes / 4), most: bytes },
     });
