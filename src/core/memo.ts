@@ -9,3 +9,15 @@ export function memo<Key extends object, Value>(work: (key: Key) => Value): (key
     return made;
   };
 }
+
+/** A fold over a list that changes only at its end. Given the same list again, it adds only what is new. */
+export function growingFold<Item, State>(start: () => State, add: (state: State, item: Item) => void) {
+  const folds = new WeakMap<readonly Item[], { state: State; length: number; last?: Item }>();
+  return (items: readonly Item[]): State => {
+    const known = folds.get(items);
+    const { state, length } = known && known.last === items[known.length - 1] ? known : { state: start(), length: 0 };
+    for (const item of items.slice(length)) add(state, item);
+    folds.set(items, { state, length: items.length, last: items.at(-1) });
+    return state;
+  };
+}

@@ -1,7 +1,7 @@
 // Keeps a history acceptable to any API, whatever a model or a tool put in it. A message is always repaired in the same
 // way, so the prefix that signatures and caches depend on never changes.
 import { randomBytes } from "node:crypto";
-import { memo } from "../../../core/memo.js";
+import { growingFold } from "../../../core/memo.js";
 import {
   type AssistantBlock,
   type Message,
@@ -16,36 +16,32 @@ export const isObject = (value: unknown): value is Record<string, unknown> =>
   typeof value === "object" && value !== null && !Array.isArray(value);
 
 /** No blank text, no empty message, no two user messages in a row, and results first, in call order. */
-export function sendable(messages: readonly Message[]): Message[] {
-  const sent: Message[] = [];
-  for (const given of messages) {
-    const [message, last] = [repaired(given), sent.at(-1)];
-    if (message.role === "assistant") {
-      if (message.content.some((block) => block.type !== "thinking")) sent.push(message);
-    } else if (last?.role === "user") {
-      sent[sent.length - 1] = { role: "user", content: [...last.content, ...message.content] };
-    } else sent.push(message.content.length > 0 ? message : { role: "user", content: [textBlock("(empty)")] });
+export const sendable = growingFold<Message, Message[]>(() => [], addSendable);
+
+function addSendable(sent: Message[], message: Message): void {
+  if (message.role === "assistant") {
+    const content = withoutBlanks(message.content).map(sendableCall);
+    if (content.some((block) => block.type !== "thinking")) sent.push({ role: "assistant", content });
+    return;
   }
-  return sent.map((message, index) => inCallOrder(message, sent[index - 1]));
-}
-
-/** Every step sends the whole history, and only its end is new. */
-const repaired = memo(
-  ({ role, content }: Message): Message =>
-    role === "assistant"
-      ? { role, content: withoutBlanks(content).map(sendableCall) }
-      : { role, content: withoutBlanks(content).map(sendableResult) },
-);
-
-function inCallOrder(message: Message, before?: Message): Message {
-  if (message.role === "assistant" || message.content.length < 2) return message;
-  const calls = before ? callIdsOf(before) : [];
+  const last = sent.at(-1);
+  const earlier = last?.role === "user" ? last.content : [];
+  if (earlier.length > 0) sent.pop();
+  const content = orElse([...earlier, ...withoutBlanks(message.content).map(sendableResult)], "(empty)");
+  const calls = callIdsOf(sent.at(-1));
   const rank = (block: UserBlock) => (block.type === "tool_result" ? calls.indexOf(block.callId) : calls.length);
-  return { role: "user", content: message.content.toSorted((a, b) => rank(a) - rank(b)) };
+  sent.push({ role: "user", content: content.sort((a, b) => rank(a) - rank(b)) });
 }
 
 const isCall = (block: UserBlock | AssistantBlock): block is ToolCall => block.type === "tool_call";
-const callIdsOf = memo(({ content }: Message) => [...content].filter(isCall).map(({ id }) => id));
+const callIdsOf = (message?: Message) => [...(message?.content ?? [])].filter(isCall).map(({ id }) => id);
+
+const callIdsIn = growingFold<Message, Set<string>>(
+  () => new Set(),
+  (ids, message) => {
+    for (const id of callIdsOf(message)) ids.add(id);
+  },
+);
 
 const withoutBlanks = <Block extends UserBlock | AssistantBlock>(blocks: Block[]): Block[] =>
   blocks
@@ -79,8 +75,8 @@ export function parseInput(json: string): unknown {
 
 /** A reply without blank text, whose calls have ids that are legal and new to the history. */
 export function tidyReply(content: AssistantBlock[], history: readonly Message[]): AssistantBlock[] {
-  const given = new Set<string>();
-  const isNew = (id: string) => !given.has(id) && !history.some((message) => callIdsOf(message).includes(id));
+  const [taken, given] = [callIdsIn(history), new Set<string>()];
+  const isNew = (id: string) => !taken.has(id) && !given.has(id);
   return withoutBlanks(content).map((block) => {
     if (!isCall(block)) return block;
     // Nine letters and digits is the one shape that every chat template accepts.

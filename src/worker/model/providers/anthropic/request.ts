@@ -1,5 +1,5 @@
 import type * as Api from "@anthropic-ai/sdk/resources/messages";
-import { memo } from "../../../../core/memo.js";
+import { growingFold } from "../../../../core/memo.js";
 import type { AssistantBlock, ImageBlock, Message, TextBlock, UserBlock } from "../../../../core/messages.js";
 import type { ModelRequest } from "../../provider.js";
 import { isObject } from "../history.js";
@@ -22,10 +22,9 @@ export function messageParams(model: string, request: ModelRequest): Api.Message
   const last = request.messages.findLastIndex(({ role }) => role === "user");
   const previous = request.messages.findLastIndex(({ role }, index) => role === "user" && index < last);
   // Nothing follows a summary or a hook's question, so writing one to the cache would be money lost.
-  const isMarked = (index: number) => index === previous || (index === last && request.purpose === "step");
-  const messages = request.messages
-    .map(messageParam)
-    .map((message, index) => (isMarked(index) ? withBreakpoint(message) : message));
+  const marked = request.purpose === "step" ? [last, previous] : [previous];
+  const messages = [...paramsOf(request.messages)];
+  for (const index of marked) if (messages[index]) messages[index] = withBreakpoint(messages[index]);
   return {
     model,
     max_tokens: request.maxTokens,
@@ -33,13 +32,18 @@ export function messageParams(model: string, request: ModelRequest): Api.Message
     ...(tools.length > 0 && { tools }),
     ...(request.system.trim() && { system: [{ type: "text", text: request.system, ...BREAKPOINT }] }),
     ...(request.effort && { output_config: { effort: request.effort } }),
-    messages: messages as Api.MessageParam[],
+    messages,
   };
 }
 
-const messageParam = memo(({ role, content }: Message) => ({ role, content: content.flatMap(blockParam) }));
+type MessageParam = { role: Message["role"]; content: Api.ContentBlockParam[] };
 
-const withBreakpoint = ({ role, content }: ReturnType<typeof messageParam>) => ({
+const paramsOf = growingFold<Message, MessageParam[]>(
+  () => [],
+  (params, { role, content }) => params.push({ role, content: content.flatMap(blockParam) }),
+);
+
+const withBreakpoint = ({ role, content }: MessageParam): MessageParam => ({
   role,
   content: content.map((block, index) => (index === content.length - 1 ? { ...block, ...BREAKPOINT } : block)),
 });
