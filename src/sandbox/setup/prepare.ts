@@ -1,5 +1,4 @@
-// Runs `setup` in a sandbox of its own, and keeps the ignored files that it leaves for the tasks that follow.
-import { addAbortListener } from "node:events";
+import { unlessAborted } from "../../core/abort.js";
 import type { Checkpoint, ReadEntry } from "../../core/checkpoint.js";
 import type { Setup } from "../../core/config.js";
 import { masker } from "../../core/mask.js";
@@ -75,12 +74,10 @@ export async function prepare(options: PrepareOptions): Promise<Record<string, s
 
 /** Waits for another task's attempt. If that ends for a reason of that task's own, this one makes the next. */
 function follow(attempt: Promise<void>, signal?: AbortSignal): Promise<void> {
-  return new Promise((resolve, reject) => {
-    const listener = signal && addAbortListener(signal, () => reject(signal.reason));
-    attempt
-      .then(resolve, (error: unknown) => (error instanceof SetupFailed ? reject(error) : resolve()))
-      .finally(() => listener?.[Symbol.dispose]());
+  const ended = attempt.catch((error: unknown) => {
+    if (error instanceof SetupFailed) throw error;
   });
+  return signal ? unlessAborted(ended, signal) : ended;
 }
 
 async function build(folder: string, options: PrepareOptions): Promise<void> {
