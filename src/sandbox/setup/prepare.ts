@@ -1,3 +1,4 @@
+// Runs `setup` in a sandbox of its own, and keeps the ignored files that it leaves for the tasks that follow.
 import { unlessAborted } from "../../core/abort.js";
 import type { Checkpoint, ReadEntry } from "../../core/checkpoint.js";
 import type { Setup } from "../../core/config.js";
