@@ -28,13 +28,18 @@ export const docker: Row = async (laps) => {
       figure("  each task more, its steps aside", (tasks.ms - few.ms) / MORE_TASKS - FEW.steps * stepMs, "ms"),
       figure("  each step more", stepMs, "ms"),
     ];
-    return { figures, execs: (steps.execs - few.execs) / MORE_STEPS };
+    return {
+      figures,
+      taskExecs: (tasks.execs - few.execs) / MORE_TASKS,
+      stepExecs: (steps.execs - few.execs) / MORE_STEPS,
+    };
   };
   const contained = await costsOn("docker", "--image", "cordon-test/node");
   const wrapped = await costsOn("bubblewrap");
   return [
     ...contained.figures,
-    figure("  execs for each step more", contained.execs, "", { atMost: 0 }),
+    figure("  execs for each task more", contained.taskExecs, ""),
+    figure("  execs for each step more", contained.stepExecs, "", { atMost: 0 }),
     ...wrapped.figures,
   ];
 };

@@ -43,10 +43,19 @@ export class Link {
   call<T>(command: (redis: Redis) => Promise<T>): Promise<T> {
     return new Promise((resolve, reject) => {
       if (this.#closed) return reject(closedError());
+      this.#gather();
       const sent = command(this.redis);
       this.#waiting.add(reject);
       sent.then(resolve, (error) => reject(this.explain(error))).finally(() => this.#waiting.delete(reject));
     });
+  }
+
+  /** The commands of one turn of the event loop leave together, so Redis syncs its file once for all of them. */
+  #gather(): void {
+    const { stream } = this.redis;
+    if (!stream || stream.writableCorked) return;
+    stream.cork();
+    setImmediate(() => stream.uncork());
   }
 
   /** Scripts get no KEYS, as they work out their own. Their first argument is the news channel, their second the log's. */
