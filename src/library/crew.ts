@@ -1,10 +1,11 @@
 // The worker that serves a private server from inside the hosting process.
+import { setImmediate as breathe } from "node:timers/promises";
 import { UsageError } from "../core/errors.js";
 import { resolveModel } from "../core/models.js";
 import type { Run } from "../core/run.js";
 import type { Site } from "../orchestrator/site.js";
 import type { Crew } from "../orchestrator/venue.js";
-import { openBackend } from "../sandbox/backends.js";
+import { type BackendOrder, openBackend } from "../sandbox/backends.js";
 import { keyProblem } from "../worker/model/providers/endpoint.js";
 import { DEFAULT_CONCURRENCY } from "./options.js";
 import type { HostOptions } from "./types.js";
@@ -19,12 +20,20 @@ export function checkKeyOf({ env }: Site, model: string, config: Run["config"]):
   if (problem) throw new UsageError(problem);
 }
 
-export async function hireCrew({ home, env, notify }: Site, options: HostOptions): Promise<Crew> {
+/** In pieces, so that git and the trial sandbox are answered in between and run meanwhile. */
+async function loadWorker() {
+  await breathe();
+  const { startWorker } = await import("../worker/worker.js");
+  await breathe();
+  await (await import("../worker/model/providers/index.js")).preload();
+  return startWorker;
+}
+
+type CrewOptions = Omit<HostOptions, "image"> & Pick<BackendOrder, "image">;
+
+export async function hireCrew({ home, env, notify }: Site, options: CrewOptions): Promise<Crew> {
   const { sandbox = "auto", image, concurrency = DEFAULT_CONCURRENCY } = options;
-  const [backend, { startWorker }] = await Promise.all([
-    openBackend(sandbox, { home, env, image, notify }),
-    import("../worker/worker.js"),
-  ]);
+  const [backend, startWorker] = await Promise.all([openBackend(sandbox, { home, env, image, notify }), loadWorker()]);
   let worker: Promise<{ close(): Promise<void> }> | undefined;
   return {
     sandbox: backend.name,

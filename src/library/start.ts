@@ -22,13 +22,15 @@ export async function startWithRoot(
   checkTerms(options);
   const redis = options.redis ?? usualRedis(site.env);
   const ground = survey(site, options);
-  const image = async () => options.image ?? (await ground.project).config.image;
+  // The draft tells of a config that cannot be read.
+  const image = ground.project.then(({ config }) => options.image ?? config.image);
+  image.catch(() => {});
   return launch(site, {
     async draft(id) {
       const draft = await draftRun(id, ground, options, rootOn);
       if (redis === undefined) checkKey(site, draft.run);
       return draft;
     },
-    where: redis === undefined ? { crew: async () => hireCrew(site, { ...options, image: await image() }) } : { redis },
+    where: redis === undefined ? { crew: () => hireCrew(site, { ...options, image }) } : { redis },
   });
 }

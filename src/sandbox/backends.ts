@@ -2,13 +2,17 @@
 import { UsageError } from "../core/errors.js";
 import type { Backend, BackendName, BackendOptions } from "./sandbox.js";
 
-const OPENERS: Record<BackendName, (options: BackendOptions) => Promise<Backend>> = {
-  bubblewrap: async (options) => (await import("./bubblewrap/backend.js")).openBubblewrap(options),
-  docker: async (options) => (await import("./docker/backend.js")).openDocker(options),
+/** Only Docker waits for the image, which may come from config that is still being read. */
+export type BackendOrder = Omit<BackendOptions, "image"> & { image?: string | Promise<string | undefined> };
+
+const OPENERS: Record<BackendName, (options: BackendOrder) => Promise<Backend>> = {
+  bubblewrap: async ({ home, env }) => (await import("./bubblewrap/backend.js")).openBubblewrap({ home, env }),
+  docker: async (options) =>
+    (await import("./docker/backend.js")).openDocker({ ...options, image: await options.image }),
 };
 
 /** `auto` takes bubblewrap where it works, else Docker. Throws a `UsageError` with the cure if none can start. */
-export async function openBackend(choice: "auto" | BackendName, options: BackendOptions): Promise<Backend> {
+export async function openBackend(choice: "auto" | BackendName, options: BackendOrder): Promise<Backend> {
   if (choice !== "auto") return OPENERS[choice](options);
   const reasons: string[] = [];
   for (const name of process.platform === "linux" ? (["bubblewrap", "docker"] as const) : (["docker"] as const)) {

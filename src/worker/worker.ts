@@ -9,7 +9,7 @@ import { Checkouts } from "../sandbox/git/checkouts.js";
 import { LeaseLost, type Store } from "../store/store.js";
 import { activate } from "./activation.js";
 import { CacheLeaders } from "./model/cache-leaders.js";
-import { Providers } from "./model/providers/index.js";
+import { Providers, preload } from "./model/providers/index.js";
 import { RunFiles } from "./run-files.js";
 import type { Site } from "./site.js";
 import { Parked } from "./task/parked.js";
@@ -80,7 +80,7 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
   };
   // Every activation listens to these.
   setMaxListeners(0, worker.draining, worker.closing);
-  worker.providers.preload();
+  void preload();
 
   const onError = (error: Error) => log?.(messageOf(error));
   const serving = await store.serve({ name: worker.name, concurrency, leaseMs, onError }, (lease) =>

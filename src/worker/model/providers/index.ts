@@ -1,3 +1,4 @@
+import { setImmediate as breathe } from "node:timers/promises";
 import { UsageError } from "../../../core/errors.js";
 import type { Model } from "../../../core/models.js";
 import type { Env } from "../../../core/places.js";
@@ -5,6 +6,14 @@ import type { Provider } from "../provider.js";
 import { endpointOf, keyProblem } from "./endpoint.js";
 
 export { keyProblem };
+
+/** Loads the usual SDK while the caller waits for something else. A failure shows when a model needs it. */
+export async function preload(): Promise<void> {
+  await import("./anthropic/provider.js").catch(() => {});
+  await breathe();
+  // Node loads this class, which every request uses, at its first use.
+  new Headers();
+}
 
 /** A worker's providers, one for each model. An SDK loads when a model first needs it. */
 export class Providers {
@@ -19,11 +28,6 @@ export class Providers {
     const provider = this.#made.get(key) ?? this.#make(model);
     this.#made.set(key, provider);
     return provider;
-  }
-
-  /** Loads the usual SDK while the caller waits for something else. A failure shows at `get`. */
-  preload(): void {
-    import("./anthropic/provider.js").catch(() => {});
   }
 
   async #make(model: Model): Promise<Provider> {
