@@ -1,4 +1,5 @@
 import { CommanderError } from "commander";
+import * as z from "zod";
 import { codeOf, messageOf, UsageError } from "../core/errors.js";
 import { exit, note } from "./output.js";
 import { programFor } from "./program.js";
@@ -20,5 +21,7 @@ async function main(): Promise<void> {
   await exit(Number(process.exitCode ?? 0));
 }
 
+// Most schemas are used once or twice, which does not repay compiling them.
+z.config({ jitless: true });
 process.on("uncaughtException", fail);
 main().catch(fail);

@@ -17,6 +17,8 @@ export async function connectStore(address: string): Promise<Store> {
     connectTimeout: CONNECT_MS,
     disconnectTimeout: 0,
     disableClientInfo: true,
+    // Only a hosted Redis announces maintenance.
+    ...(parsed.options.path && { maintNotifications: "disabled" as const }),
     keepAlive: 10_000,
     maxLoadingRetryTime: 250,
     // The first connection fails at once. After that, commands wait for Redis to come back.

@@ -39,7 +39,6 @@ export async function takeStep(task: Task): Promise<void> {
     throw new Stop({ status: "failed", reason: `${turn.unusable} replies in a row were cut off or malformed.` });
   }
 
-  task.box.warmUp();
   const { system, tools, bytes } = await prefixOf(task);
   const leads = turn.number === 1 && turn.steps === 0 && task.parent && bytes >= LEAST_CACHED_BYTES;
   const onStart = leads ? await task.worker.cacheLeaders.lineUp(`${task.brief.model} ${history.prefix}`) : undefined;
@@ -53,7 +52,10 @@ export async function takeStep(task: Task): Promise<void> {
     why: history.latest,
     tokens: { likely: history.tokens, most: history.mostTokens(bytes) + WARNING_TOKENS },
     layers: history.layers,
-    onReserved: (granted) => warnOfLimits(task, granted, maxSteps - turn.steps),
+    onReserved(granted) {
+      warnOfLimits(task, granted, maxSteps - turn.steps);
+      task.box.warmUp();
+    },
     onReply: (reply) => record(task, reply),
   }).finally(onStart);
 }

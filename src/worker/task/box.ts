@@ -50,10 +50,14 @@ export class Box {
     return (await this.workspace()).sandbox;
   }
 
-  /** Starts opening it while the model thinks. A failure shows when it is used. */
+  /** Starts opening it while the model thinks, once the request has left. A failure shows when it is used. */
   warmUp(): void {
-    this.#opened ??= this.#open(this.#task);
-    this.#opened.catch(() => {});
+    if (this.isOpen) return;
+    setImmediate(() => {
+      if (!this.task) return;
+      this.#opened ??= this.#open(this.task);
+      this.#opened.catch(() => {});
+    });
   }
 
   /** A separate sandbox under the same grant, with none of this one's ignored files or processes. */
