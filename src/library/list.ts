@@ -29,7 +29,7 @@ function listingOf(found: Found): RunListing {
     repository: found.record.repository.top,
     branch,
     tasks: tasks.length,
-    approvals: approvals.length,
+    questions: approvals.length,
     usage,
   };
 }

@@ -125,7 +125,7 @@ export interface RunListing {
   branch: string | null;
   tasks: number;
   /** How many questions wait for an answer. */
-  approvals: number;
+  questions: number;
   usage: Usage;
 }
 

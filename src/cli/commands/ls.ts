@@ -21,7 +21,7 @@ export default (command: Command) =>
 
 const rowOf = (style: Style, run: RunListing, all?: boolean): string[] => [
   run.id,
-  run.approvals > 0 ? style.yellow("? needs approval") : `${mark(style, run.status)} ${tint(style, run.status)}`,
+  run.questions > 0 ? style.yellow("? needs approval") : `${mark(style, run.status)} ${tint(style, run.status)}`,
   ago(Date.now() - run.createdAt),
   String(run.tasks),
   dollars(run.usage.usd),

@@ -11,7 +11,7 @@ export interface Listing {
   prompt: string;
   agent: string;
   tasks: number;
-  approvals: number;
+  questions: number;
   usage: Usage;
 }
 

@@ -34,7 +34,7 @@ export function RunList() {
   );
 }
 
-const Entry = ({ id, status, prompt, agent, createdAt, tasks, approvals, usage }: Listing) => (
+const Entry = ({ id, status, prompt, agent, createdAt, tasks, questions, usage }: Listing) => (
   <a href={linkTo(id)}>
     <Mark state={status} />
     <span class="what">
@@ -46,7 +46,7 @@ const Entry = ({ id, status, prompt, agent, createdAt, tasks, approvals, usage }
         <span>{date(createdAt)}</span>
       </span>
     </span>
-    {approvals > 0 ? <span class="pill warn">{count(approvals, "question")}</span> : <Pill state={status} />}
+    {questions > 0 ? <span class="pill warn">{count(questions, "question")}</span> : <Pill state={status} />}
     <span class="number">{dollars(usage.usd)}</span>
   </a>
 );
