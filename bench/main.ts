@@ -35,7 +35,7 @@ if (values.inside) {
 } else {
   if (names.includes("race")) installPeer();
   const machine = `${cpus().length} cores of ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB`;
-  console.log(`${machine}, Node ${process.versions.node}, medians of ${laps} laps`);
+  console.log(`${machine}, Node ${process.versions.node}, ${laps} laps`);
   for (const name of names) if (!isolated(name)) process.exitCode = 1;
 }
 

@@ -10,7 +10,7 @@ import { startLeanModel } from "../model.js";
 const TASKS = 1000;
 const MODEL_MS = 200;
 /** Few enough that four workers do not fill two cores. */
-const SLOTS = 4;
+const SLOTS = 2;
 
 export const fleet: Row = async () => {
   const [one, four] = [await batchOn(1), await batchOn(4)];
