@@ -1,7 +1,7 @@
 import { UsageError } from "../core/errors.js";
 import { parentOf } from "../core/ids.js";
 import type { RunHandle } from "../library/types.js";
-import type { TaskView } from "../orchestrator/view.js";
+import type { TaskView } from "../orchestrator/view/run.js";
 
 /** The task that `last.2` or `ab3.2` names in its run. Without a dot, that is the root. */
 export async function taskOf(run: RunHandle, ref: string): Promise<TaskView> {

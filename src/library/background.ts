@@ -2,8 +2,8 @@
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, UsageError } from "../core/errors.js";
-import type { Host } from "../orchestrator/host.js";
-import { findRun } from "../orchestrator/runs.js";
+import { findRun } from "../orchestrator/archive/runs.js";
+import type { Host } from "../orchestrator/host/host.js";
 import { siteOf } from "../orchestrator/site.js";
 import type { Reply, Sent } from "./detach.js";
 import { startHere } from "./start.js";

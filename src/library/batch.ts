@@ -2,10 +2,10 @@
 import { UsageError } from "../core/errors.js";
 import { explainGrant } from "../core/grant/explain.js";
 import { newRunId } from "../core/ids.js";
-import { type BatchRoot, batchRoot } from "../orchestrator/batch-root.js";
-import { draftRun, survey } from "../orchestrator/draft.js";
-import type { Launched } from "../orchestrator/launch.js";
 import type { Site } from "../orchestrator/site.js";
+import { type BatchRoot, batchRoot } from "../orchestrator/start/batch-root.js";
+import { draftRun, survey } from "../orchestrator/start/draft.js";
+import type { Launched } from "../orchestrator/start/launch.js";
 import { checkTerms, usualRedis } from "./options.js";
 import type { BatchOptions, BatchPlan } from "./types.js";
 

@@ -1,7 +1,7 @@
 import { newRunId } from "../core/ids.js";
-import { agentRoot } from "../orchestrator/agent-root.js";
-import { type Draft, draftRun, survey } from "../orchestrator/draft.js";
 import { siteOf } from "../orchestrator/site.js";
+import { agentRoot } from "../orchestrator/start/agent-root.js";
+import { type Draft, draftRun, survey } from "../orchestrator/start/draft.js";
 import { checkTerms } from "./options.js";
 import type { RunOptions } from "./types.js";
 

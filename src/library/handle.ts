@@ -7,12 +7,12 @@ import type { Answer } from "../core/mail.js";
 import { resolveModel } from "../core/models.js";
 import { oneLine, some } from "../core/text.js";
 import { liveHost } from "../orchestrator/archive/claim.js";
+import { currentReport, type Found, repoOf, runPart } from "../orchestrator/archive/runs.js";
 import { tail } from "../orchestrator/archive/tail.js";
-import { currentReport, type Found, repoOf, runPart } from "../orchestrator/runs.js";
+import { changesOf, withContents } from "../orchestrator/archive/work.js";
 import type { Site } from "../orchestrator/site.js";
 import { namedLimits, setsLimits } from "../orchestrator/steer.js";
-import { RunView, type TaskView } from "../orchestrator/view.js";
-import { changesOf, withContents } from "../orchestrator/work.js";
+import { RunView, type TaskView } from "../orchestrator/view/run.js";
 import { findRepo } from "../sandbox/git/repo.js";
 import { checkBudget, checkOneOf, checkText } from "./options.js";
 import type { Steering } from "./steering.js";
@@ -131,12 +131,12 @@ export class Handle<Data> implements RunHandle<Data> {
   }
 
   async receipt(receipt: string, task?: string): Promise<OpenedReceipt> {
-    const { openReceipt } = await import("../orchestrator/evidence.js");
+    const { openReceipt } = await import("../orchestrator/archive/evidence.js");
     return openReceipt(this.found.archive, this.#inFull(task ?? this.id), receipt);
   }
 
   async file(path: string, task?: string): Promise<Buffer> {
-    const { openFile } = await import("../orchestrator/evidence.js");
+    const { openFile } = await import("../orchestrator/archive/evidence.js");
     const { archive, record } = this.found;
     return openFile(archive, await repoOf(this.site, this.found), record.run, await this.#task(task), path);
   }

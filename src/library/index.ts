@@ -1,7 +1,7 @@
 // Cordon as a library. The command line is built on it. Each function loads only the code that it needs.
 import { UsageError } from "../core/errors.js";
 import type { Budget } from "../core/limits.js";
-import { findRun } from "../orchestrator/runs.js";
+import { findRun } from "../orchestrator/archive/runs.js";
 import { siteOf } from "../orchestrator/site.js";
 import { Handle } from "./handle.js";
 import { checkHosting, outputSchema } from "./options.js";
@@ -27,7 +27,7 @@ export type { Answer } from "../core/mail.js";
 export type { Claim, Denial, Question, Report, RunStatus, Status, TaskReport, Usage, Verdict } from "../core/report.js";
 export { EXIT_CODES } from "../core/report.js";
 export type { Approvals } from "../core/run.js";
-export type { RunView, TaskState, TaskView } from "../orchestrator/view.js";
+export type { RunView, TaskState, TaskView } from "../orchestrator/view/run.js";
 export type * from "../worker/extensions/api.js";
 export { defineExtension } from "../worker/extensions/api.js";
 export type * from "./types.js";

@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { messageOf, UsageError } from "../core/errors.js";
-import { allRuns, currentReport, type Found, runsHere } from "../orchestrator/runs.js";
+import { allRuns, currentReport, type Found, runsHere } from "../orchestrator/archive/runs.js";
 import type { Site } from "../orchestrator/site.js";
 import type { RunListing } from "./types.js";
 

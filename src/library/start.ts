@@ -1,8 +1,9 @@
 // Starts a run that this process hosts.
-import { agentRoot } from "../orchestrator/agent-root.js";
-import { draftRun, type Footing, type Root, survey } from "../orchestrator/draft.js";
-import { type Launched, launch } from "../orchestrator/launch.js";
+
 import type { Site } from "../orchestrator/site.js";
+import { agentRoot } from "../orchestrator/start/agent-root.js";
+import { draftRun, type Footing, type Root, survey } from "../orchestrator/start/draft.js";
+import { type Launched, launch } from "../orchestrator/start/launch.js";
 import { checkKey, hireCrew } from "./crew.js";
 import { checkTerms, checkText, outputSchema, usualRedis } from "./options.js";
 import type { RunOptions } from "./types.js";

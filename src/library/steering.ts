@@ -2,9 +2,9 @@
 import { UsageError } from "../core/errors.js";
 import type { Report } from "../core/report.js";
 import { formerHost, liveHost, type Reach } from "../orchestrator/archive/claim.js";
+import type { Found } from "../orchestrator/archive/runs.js";
 import { pause } from "../orchestrator/archive/tail.js";
-import type { Host } from "../orchestrator/host.js";
-import type { Found } from "../orchestrator/runs.js";
+import type { Host } from "../orchestrator/host/host.js";
 import type { Site } from "../orchestrator/site.js";
 import { type Action, asksForWork, perform } from "../orchestrator/steer.js";
 import { usualRedis } from "./options.js";
@@ -108,7 +108,7 @@ export class Steering {
       await detach(site, { kind: "steer", run: found.archive.id, action, options });
       return true;
     }
-    const { takeUp } = await import("../orchestrator/take-up.js");
+    const { takeUp } = await import("../orchestrator/start/take-up.js");
     const host = await takeUp(site, found, action, {
       redis: options.redis,
       usualRedis: usualRedis(site.env),
@@ -126,7 +126,7 @@ export class Steering {
 
   async #steerFromAfar(action: Action, { address }: Reach): Promise<boolean> {
     const { archive, record } = this.found;
-    const { connect } = await import("../orchestrator/venue.js");
+    const { connect } = await import("../orchestrator/host/venue.js");
     try {
       const store = await connect(address);
       return await perform(action, store, archive, archive.view(record.run)).finally(() => store.close());

@@ -5,9 +5,9 @@ import type { Answer } from "../core/mail.js";
 import type { Env } from "../core/places.js";
 import type { Report, RunStatus, Usage } from "../core/report.js";
 import type { Approvals } from "../core/run.js";
-import type { OpenedReceipt } from "../orchestrator/evidence.js";
-import type { Narrowing, Terms } from "../orchestrator/terms.js";
-import type { RunView } from "../orchestrator/view.js";
+import type { OpenedReceipt } from "../orchestrator/archive/evidence.js";
+import type { Narrowing, Terms } from "../orchestrator/start/terms.js";
+import type { RunView } from "../orchestrator/view/run.js";
 
 export type { GcResult } from "../orchestrator/gc.js";
 export type { Narrowing, OpenedReceipt };

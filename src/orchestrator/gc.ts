@@ -10,7 +10,7 @@ import { pruneSetups } from "../sandbox/setup/cache.js";
 import { runsFolder } from "./archive/archive.js";
 import { HostClaim, liveHost } from "./archive/claim.js";
 import { namesIn } from "./archive/files.js";
-import { allRuns, archivesIn, type Found } from "./runs.js";
+import { allRuns, archivesIn, type Found } from "./archive/runs.js";
 import type { Site } from "./site.js";
 
 const KEEP = { days: 30, runs: 200, bytes: 2e9 };
@@ -104,8 +104,8 @@ async function removeLeftovers(home: string): Promise<void> {
 
 async function removeContainers({ env, notify }: Site): Promise<void> {
   const [{ connectDocker }, { removeOrphans }] = await Promise.all([
-    import("../core/docker.js"),
-    import("../core/containers.js"),
+    import("../core/docker/engine.js"),
+    import("../core/docker/containers.js"),
   ]);
   await connectDocker(env)
     .then(removeOrphans)

@@ -4,7 +4,7 @@ import type { Budget } from "../core/limits.js";
 import type { Answer } from "../core/mail.js";
 import type { Store } from "../store/store.js";
 import type { Archive } from "./archive/archive.js";
-import type { RunView } from "./view.js";
+import type { RunView } from "./view/run.js";
 
 export type Action =
   | { kind: "send"; task: string; text: string }

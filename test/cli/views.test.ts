@@ -6,7 +6,7 @@ import { widthOf } from "../../src/cli/views/layout.js";
 import { questionLines } from "../../src/cli/views/question.js";
 import { reportView } from "../../src/cli/views/report.js";
 import { treeView } from "../../src/cli/views/tree.js";
-import { RunView } from "../../src/orchestrator/view.js";
+import { RunView } from "../../src/orchestrator/view/run.js";
 import { screenOf } from "./terminal.js";
 
 const styled = (width = Number.POSITIVE_INFINITY, colours = false) => ({ ...pc.createColors(colours), width });

@@ -2,7 +2,7 @@ import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from
 import { join } from "node:path";
 import Docker from "dockerode";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { ownerLabel } from "../../src/core/containers.js";
+import { ownerLabel } from "../../src/core/docker/containers.js";
 import { UsageError } from "../../src/core/errors.js";
 import { openDocker } from "../../src/sandbox/docker/backend.js";
 import { createProxy } from "../../src/sandbox/egress/proxy.js";

@@ -1,7 +1,7 @@
 // The report as JUnit XML: a test case for each task.
 import type { Report } from "../../core/report.js";
 import { clipMiddle, dollars, oneLine, plain, some } from "../../core/text.js";
-import type { RunView } from "../../orchestrator/view.js";
+import type { RunView } from "../../orchestrator/view/run.js";
 import { claimLines, verifyLines } from "../views/claims.js";
 import { callInBrief, UNSTYLED } from "../views/style.js";
 import { type Account, accountsOf, faultOfBatch, isDone } from "./accounts.js";

@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import type { Resources } from "../../core/config.js";
-import { connectDocker } from "../../core/docker.js";
+import { connectDocker } from "../../core/docker/engine.js";
 import type { Env } from "../../core/places.js";
 import { count } from "../../core/text.js";
 import { Bubblewrap } from "../../sandbox/bubblewrap/backend.js";

@@ -3,7 +3,7 @@ import { resolveModel } from "../../core/models.js";
 import { type Env, stateHome } from "../../core/places.js";
 import type { Run } from "../../core/run.js";
 import { count, oneLine } from "../../core/text.js";
-import type { Draft } from "../../orchestrator/draft.js";
+import type { Draft } from "../../orchestrator/start/draft.js";
 import type { Backend } from "../../sandbox/sandbox.js";
 import { keyProblem } from "../../worker/model/providers/endpoint.js";
 import { tryCommand } from "../../worker/verify/try.js";

@@ -4,7 +4,7 @@ import type { Answer } from "../../core/mail.js";
 import type { Question } from "../../core/report.js";
 import { oneLine } from "../../core/text.js";
 import type { Progress, RunHandle } from "../../library/types.js";
-import type { RunView } from "../../orchestrator/view.js";
+import type { RunView } from "../../orchestrator/view/run.js";
 import { print } from "../output.js";
 import { canAsk, choose } from "../terminal/ask.js";
 import { Region } from "../terminal/region.js";

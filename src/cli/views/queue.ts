@@ -1,5 +1,5 @@
 // How far a batch has come.
-import type { QueueView } from "../../orchestrator/queue-view.js";
+import type { QueueView } from "../../orchestrator/view/queue.js";
 import { dotted, type Style } from "./style.js";
 
 export const queueCounts = ({ total, landed, dropped, rejected }: QueueView): string =>

@@ -2,7 +2,7 @@
 import { MERGE_QUEUE } from "../../core/plan.js";
 import { dollars, oneLine } from "../../core/text.js";
 import type { RunInfo } from "../../library/types.js";
-import type { RunView, TaskView } from "../../orchestrator/view.js";
+import type { RunView, TaskView } from "../../orchestrator/view/run.js";
 import { cut, pad, widthOf } from "./layout.js";
 import { queueBar } from "./queue.js";
 import { callInBrief, dotted, elapsed, mark, type Style, tint } from "./style.js";

@@ -1,8 +1,8 @@
 // Fills a shell command so that each value stays text, whatever quotes stand around its placeholder.
 import { forEachChild, parse, type SyntaxNode } from "unbash";
-import { argvOf } from "../../core/grant/commands.js";
-import { type Argument, programOf, runBy } from "../../core/grant/wrappers.js";
 import { shellWord } from "../../core/names.js";
+import { argvOf } from "../../core/shell/commands.js";
+import { type Argument, programOf, runBy } from "../../core/shell/wrappers.js";
 import { quoted } from "../read/problem.js";
 import type { Template, Values } from "./template.js";
 

@@ -1,7 +1,7 @@
 // Whether a rule matches a call. A call is judged in parts: each command of a script, each path of a file tool.
 import { wildcard } from "../glob.js";
 import type { Effect } from "../limits.js";
-import type { Spellings } from "./commands.js";
+import type { Spellings } from "../shell/commands.js";
 import { concerns, domainMatches, namesAgent, pathMatcher, type Rule, takesPath } from "./rules.js";
 
 export interface Call {
@@ -36,7 +36,7 @@ export const isCommandRule = (rule: Rule, call: Call): boolean =>
 
 export async function partsOf(call: Call, rules: Rule[]): Promise<Parts> {
   const { commands, ...rest } = rules.some((rule) => isCommandRule(rule, call))
-    ? (await import("./commands.js")).readCommands(call.command ?? "")
+    ? (await import("../shell/commands.js")).readCommands(call.command ?? "")
     : { commands: [], compounds: [] };
   const parts: Part[] = [
     ...commands.map((command) => ({ command })),

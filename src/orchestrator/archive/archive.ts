@@ -8,7 +8,7 @@ import { UsageError } from "../../core/errors.js";
 import { Report } from "../../core/report.js";
 import { Run } from "../../core/run.js";
 import { writeWhole } from "../../core/write.js";
-import { RunView } from "../view.js";
+import { RunView } from "../view/run.js";
 import { damaged, ifPresent, inBatches, namesIn, readJson, syncToDisk, writeJson } from "./files.js";
 import { Journal } from "./journal.js";
 

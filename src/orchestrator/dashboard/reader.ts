@@ -5,8 +5,8 @@ import type { Report, TaskReport } from "../../core/report.js";
 import { clip, oneLine } from "../../core/text.js";
 import { liveHost } from "../archive/claim.js";
 import type { Journal } from "../archive/journal.js";
-import { currentReport, type Found } from "../runs.js";
-import { RunView } from "../view.js";
+import { currentReport, type Found } from "../archive/runs.js";
+import { RunView } from "../view/run.js";
 import type { Detail, Overview, Row, RunHead, State } from "./data.js";
 import { Story, type Words } from "./story.js";
 

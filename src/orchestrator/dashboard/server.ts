@@ -6,7 +6,7 @@ import type { AddressInfo } from "node:net";
 import { LRUCache } from "lru-cache";
 import { codeOf, messageOf, UsageError } from "../../core/errors.js";
 import { oneLine } from "../../core/text.js";
-import { findRun } from "../runs.js";
+import { findRun } from "../archive/runs.js";
 import type { Site } from "../site.js";
 import type { Listing } from "./data.js";
 import { admit, Refusal } from "./guard.js";

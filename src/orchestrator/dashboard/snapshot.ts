@@ -1,6 +1,6 @@
 // A run as one self-contained page.
 import { messageOf } from "../../core/errors.js";
-import { findRun } from "../runs.js";
+import { findRun } from "../archive/runs.js";
 import type { Site } from "../site.js";
 import type { Snapshot } from "./data.js";
 import { pageOf } from "./html.js";

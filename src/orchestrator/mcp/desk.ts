@@ -1,9 +1,9 @@
 // What the server needs of the library, which this folder may not import.
 import type { Agent } from "../../core/config.js";
 import type { Report, RunStatus } from "../../core/report.js";
-import type { OpenedReceipt } from "../evidence.js";
-import type { Narrowing } from "../terms.js";
-import type { RunView } from "../view.js";
+import type { OpenedReceipt } from "../archive/evidence.js";
+import type { Narrowing } from "../start/terms.js";
+import type { RunView } from "../view/run.js";
 
 /** All that a client can say about a run. Nothing in it can widen what the operator allows. */
 export interface Order {

@@ -1,6 +1,6 @@
 // Waits on a run for a while, and says how it is getting on.
 import { count, dollars, oneLine, some } from "../../core/text.js";
-import type { RunView } from "../view.js";
+import type { RunView } from "../view/run.js";
 import type { OpenRun } from "./desk.js";
 
 /** A client may give up on a call that stays silent, so progress is told also when nothing has changed. */

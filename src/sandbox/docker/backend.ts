@@ -1,6 +1,6 @@
 // One container for each task. Nothing here names a path of this machine to the engine, so it may be anywhere.
-import { removeOrphans } from "../../core/containers.js";
-import { connectDocker, engineMessage } from "../../core/docker.js";
+import { removeOrphans } from "../../core/docker/containers.js";
+import { connectDocker, engineMessage } from "../../core/docker/engine.js";
 import { UsageError } from "../../core/errors.js";
 import type { Backend, BackendOptions, Sandbox, SandboxPlan } from "../sandbox.js";
 import { containerOptions, type Engine } from "./container.js";

@@ -1,6 +1,6 @@
 // What a task's container is: its user, limits, volumes and main process.
 import type Docker from "dockerode";
-import { WAIT_FOR_END } from "../../core/containers.js";
+import { WAIT_FOR_END } from "../../core/docker/containers.js";
 import { DEFAULT_RESOURCES, FIXED_HOME } from "../defaults.js";
 import type { SandboxPlan } from "../sandbox.js";
 import type { Image } from "./image.js";

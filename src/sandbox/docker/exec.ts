@@ -1,7 +1,7 @@
 import type { Duplex } from "node:stream";
 import type Docker from "dockerode";
-import { stdioOf } from "../../core/containers.js";
-import { engineMessage } from "../../core/docker.js";
+import { stdioOf } from "../../core/docker/containers.js";
+import { engineMessage } from "../../core/docker/engine.js";
 import { SandboxDied } from "../sandbox.js";
 import { userAndGroup } from "./layout.js";
 

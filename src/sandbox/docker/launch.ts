@@ -2,7 +2,7 @@
 import { posix } from "node:path";
 import { addAbortSignal } from "node:stream";
 import type Docker from "dockerode";
-import { type Held, hold } from "../../core/containers.js";
+import { type Held, hold } from "../../core/docker/containers.js";
 import { FIXED_HOME } from "../defaults.js";
 import { type Member, upload } from "./archive.js";
 import { volume } from "./container.js";

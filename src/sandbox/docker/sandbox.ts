@@ -1,6 +1,6 @@
 // A running container as a sandbox.
 import { realpathSync } from "node:fs";
-import type { Held } from "../../core/containers.js";
+import type { Held } from "../../core/docker/containers.js";
 import { commandVariables, FIXED_ROOT, PROXY_PORT } from "../defaults.js";
 import type { Sandbox, SandboxPlan } from "../sandbox.js";
 import { LaneScanner } from "../scan/lane.js";

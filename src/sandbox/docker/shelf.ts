@@ -2,7 +2,7 @@
 // The volume belongs to a container of its own, so it goes when this process does, however that ends.
 import { setMaxListeners } from "node:events";
 import type Docker from "dockerode";
-import { type Held, hold, WAIT_FOR_END } from "../../core/containers.js";
+import { type Held, hold, WAIT_FOR_END } from "../../core/docker/containers.js";
 import { laneArgv } from "../shell/scripts.js";
 import { Shell } from "../shell/shell.js";
 import { upload } from "./archive.js";

@@ -1,8 +1,8 @@
 // Holds a report's claims against the task's record.
 import { posix } from "node:path";
 import { checkClaim, type TaskRecord } from "../../core/evidence.js";
-import { mayHideFailure } from "../../core/grant/shell.js";
 import type { Claim } from "../../core/report.js";
+import { mayHideFailure } from "../../core/shell/hidden-failure.js";
 import { outputOf } from "../task/calls.js";
 import { hasUnmergedChanges } from "../task/children.js";
 import type { Task } from "../task/task.js";

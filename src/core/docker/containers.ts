@@ -3,8 +3,8 @@ import { readFileSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
 import { Duplex, PassThrough, pipeline, type Readable } from "node:stream";
 import type Docker from "dockerode";
-import { callEngine } from "./docker.js";
-import { codeOf } from "./errors.js";
+import { codeOf } from "../errors.js";
+import { callEngine } from "./engine.js";
 
 const OWNER = "cordon.owner";
 const HEARTBEAT_MS = 20_000;

@@ -1,10 +1,10 @@
 // The Redis in which a run takes place, and the worker beside a private one.
 import { rm } from "node:fs/promises";
-import type { BackendName } from "../sandbox/sandbox.js";
-import type { Store } from "../store/store.js";
-import type { Archive } from "./archive/archive.js";
-import type { Reach } from "./archive/claim.js";
-import type { Site } from "./site.js";
+import type { BackendName } from "../../sandbox/sandbox.js";
+import type { Store } from "../../store/store.js";
+import type { Archive } from "../archive/archive.js";
+import type { Reach } from "../archive/claim.js";
+import type { Site } from "../site.js";
 
 export interface Venue extends Reach {
   store: Store;
@@ -22,7 +22,7 @@ export interface Crew {
 }
 
 export const connect = async (address: string): Promise<Store> =>
-  (await import("../store/connect.js")).connectStore(address);
+  (await import("../../store/connect.js")).connectStore(address);
 
 /** With no address, it starts the run's private server. */
 export async function openVenue({ env, notify }: Site, archive: Archive, address?: string): Promise<Venue> {
@@ -30,11 +30,11 @@ export async function openVenue({ env, notify }: Site, archive: Archive, address
     const store = await connect(address);
     return { store, address, shared: true, close: () => store.close() };
   }
-  const { startPrivateServer } = await import("../store/server/private.js");
+  const { startPrivateServer } = await import("../../store/server/private.js");
   // The server starts while its client's code loads.
   const [server] = await Promise.all([
     startPrivateServer({ folder: archive.serverFolder, env, notify }),
-    import("../store/connect.js"),
+    import("../../store/connect.js"),
   ]);
   const store = await connect(server.address).catch(async (error: unknown) => {
     await server.stop();

@@ -1,6 +1,6 @@
 // A batch's merge queue, as the view of its run has it.
-import type { Event } from "../core/events.js";
-import type { Verify } from "../core/report.js";
+import type { Event } from "../../core/events.js";
+import type { Verify } from "../../core/report.js";
 
 export type Drop = Pick<Event<"queue.dropped">, "status" | "reason">;
 

@@ -1,25 +1,25 @@
 // The one process that sees a run to its end: it archives the log, lands the work and takes the run out of Redis.
 import { setTimeout as sleep } from "node:timers/promises";
-import { writeMemory } from "../config/memory.js";
-import { unlessAborted } from "../core/abort.js";
-import { findAgent } from "../core/config.js";
-import { messageOf, UsageError } from "../core/errors.js";
-import type { LogEntry } from "../core/events.js";
-import type { Report } from "../core/report.js";
-import type { Run } from "../core/run.js";
-import type { Repo } from "../sandbox/git/repo.js";
-import type { Archive } from "./archive/archive.js";
-import type { HostClaim } from "./archive/claim.js";
+import { writeMemory } from "../../config/memory.js";
+import { unlessAborted } from "../../core/abort.js";
+import { findAgent } from "../../core/config.js";
+import { messageOf, UsageError } from "../../core/errors.js";
+import type { LogEntry } from "../../core/events.js";
+import type { Report } from "../../core/report.js";
+import type { Run } from "../../core/run.js";
+import type { Repo } from "../../sandbox/git/repo.js";
+import type { Archive } from "../archive/archive.js";
+import type { HostClaim } from "../archive/claim.js";
+import type { Site } from "../site.js";
+import { type Action, perform } from "../steer.js";
+import { traceRun } from "../telemetry/trace.js";
+import { ABANDONED, interrupted, reportOf } from "../view/report.js";
+import type { RunView } from "../view/run.js";
 import { landRun } from "./landing.js";
 import { Lookout } from "./lookout.js";
 import type { Recorder } from "./recorder.js";
-import { ABANDONED, interrupted, reportOf } from "./report.js";
-import type { Site } from "./site.js";
-import { type Action, perform } from "./steer.js";
-import { traceRun } from "./telemetry/trace.js";
 import { causeOf, watchVenue } from "./trouble.js";
 import type { Crew, Venue } from "./venue.js";
-import type { RunView } from "./view.js";
 
 /** How often it looks around while the log is quiet. */
 const TICK_MS = 200;

@@ -1,9 +1,9 @@
 // The root of an ordinary run: one agent on one prompt.
-import { nearest } from "../config/read/spelling.js";
-import { type Agent, type Config, findAgent, type Skill } from "../core/config.js";
-import { UsageError } from "../core/errors.js";
-import { type Brief, briefFor } from "../core/run.js";
-import { oneLine, some } from "../core/text.js";
+import { nearest } from "../../config/read/spelling.js";
+import { type Agent, type Config, findAgent, type Skill } from "../../core/config.js";
+import { UsageError } from "../../core/errors.js";
+import { type Brief, briefFor } from "../../core/run.js";
+import { oneLine, some } from "../../core/text.js";
 import type { Footing, Root } from "./draft.js";
 
 export interface Job {

@@ -4,9 +4,9 @@ import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import type Docker from "dockerode";
 import * as z from "zod";
-import { codeOf, messageOf, UsageError } from "./errors.js";
-import { type Env, userHome } from "./places.js";
-import { oneLine } from "./text.js";
+import { codeOf, messageOf, UsageError } from "../errors.js";
+import { type Env, userHome } from "../places.js";
+import { oneLine } from "../text.js";
 
 const ANSWER_MS = 30_000;
 

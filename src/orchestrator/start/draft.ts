@@ -1,18 +1,18 @@
 // From what a user asks for to a `Run`. It spends nothing, and stores nothing but cached packs.
-import { loadProject, type Project } from "../config/project.js";
-import { untrustedModel } from "../config/widening.js";
-import { type Blobs, blobId, Checkpoint } from "../core/checkpoint.js";
-import type { Config } from "../core/config.js";
-import { UsageError } from "../core/errors.js";
-import { whyNotVerify } from "../core/grant/decide.js";
-import { narrow } from "../core/grant/narrow.js";
-import { type Budget, DEFAULTS, type Grant, type Layer } from "../core/limits.js";
-import { resolveModel } from "../core/models.js";
-import { type Brief, bothPass, type Parent, type Run, rootParent, tightest, unpriced } from "../core/run.js";
-import { findRepo, type Repo } from "../sandbox/git/repo.js";
-import { type Snapshot, snapshot } from "../sandbox/git/snapshot.js";
-import type { Site } from "./site.js";
-import { namedLimits } from "./steer.js";
+import { loadProject, type Project } from "../../config/project.js";
+import { untrustedModel } from "../../config/widening.js";
+import { type Blobs, blobId, Checkpoint } from "../../core/checkpoint.js";
+import type { Config } from "../../core/config.js";
+import { UsageError } from "../../core/errors.js";
+import { whyNotVerify } from "../../core/grant/decide.js";
+import { narrow } from "../../core/grant/narrow.js";
+import { type Budget, DEFAULTS, type Grant, type Layer } from "../../core/limits.js";
+import { resolveModel } from "../../core/models.js";
+import { type Brief, bothPass, type Parent, type Run, rootParent, tightest, unpriced } from "../../core/run.js";
+import { findRepo, type Repo } from "../../sandbox/git/repo.js";
+import { type Snapshot, snapshot } from "../../sandbox/git/snapshot.js";
+import type { Site } from "../site.js";
+import { namedLimits } from "../steer.js";
 import type { Narrowing, Terms } from "./terms.js";
 
 /** The repository as a run finds it. The parts arrive one by one, so that each can be used as soon as it is known. */

@@ -1,14 +1,14 @@
 // Puts a run's work in the user's repository: the root's on a branch, and each unmerged task's on a ref of its own.
-import { Checkpoint } from "../core/checkpoint.js";
-import type { Run } from "../core/run.js";
-import { oneLine, plain } from "../core/text.js";
-import { deleteRef, land, type Landing as Plan } from "../sandbox/git/land.js";
-import type { Repo } from "../sandbox/git/repo.js";
-import type { Archive, Landed } from "./archive/archive.js";
-import type { Landing } from "./report.js";
-import { isUnmerged } from "./task-view.js";
-import type { RunView, TaskView } from "./view.js";
-import { checkpointOf, originOf } from "./work.js";
+import { Checkpoint } from "../../core/checkpoint.js";
+import type { Run } from "../../core/run.js";
+import { oneLine, plain } from "../../core/text.js";
+import { deleteRef, land, type Landing as Plan } from "../../sandbox/git/land.js";
+import type { Repo } from "../../sandbox/git/repo.js";
+import type { Archive, Landed } from "../archive/archive.js";
+import { checkpointOf, originOf } from "../archive/work.js";
+import type { Landing } from "../view/report.js";
+import type { RunView, TaskView } from "../view/run.js";
+import { isUnmerged } from "../view/task.js";
 
 const UNCOMMITTED = "Uncommitted work from before the run\n\nThese changes are yours. No agent made them.";
 

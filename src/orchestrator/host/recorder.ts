@@ -1,11 +1,11 @@
 // Copies a run's log from Redis to its archive as it grows, and keeps the view up with it.
-import type { LogEntry } from "../core/events.js";
-import type { Run } from "../core/run.js";
-import type { LogPage, Store } from "../store/store.js";
-import type { Archive } from "./archive/archive.js";
-import { inBatches } from "./archive/files.js";
-import type { Journal } from "./archive/journal.js";
-import type { RunView } from "./view.js";
+import type { LogEntry } from "../../core/events.js";
+import type { Run } from "../../core/run.js";
+import type { LogPage, Store } from "../../store/store.js";
+import type { Archive } from "../archive/archive.js";
+import { inBatches } from "../archive/files.js";
+import type { Journal } from "../archive/journal.js";
+import type { RunView } from "../view/run.js";
 
 /** Only the run's host may have one. */
 export class Recorder {

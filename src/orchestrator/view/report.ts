@@ -1,9 +1,9 @@
 // The run's report, from its view.
-import type { Claim, Report, TaskReport } from "../core/report.js";
-import { runsOnHostLater } from "../core/risky.js";
-import { oneLine, some } from "../core/text.js";
-import type { Drop } from "./queue-view.js";
-import type { RunView, TaskView } from "./view.js";
+import type { Claim, Report, TaskReport } from "../../core/report.js";
+import { runsOnHostLater } from "../../core/risky.js";
+import { oneLine, some } from "../../core/text.js";
+import type { Drop } from "./queue.js";
+import type { RunView, TaskView } from "./run.js";
 
 /** What landing made. */
 export interface Landing {

@@ -1,14 +1,14 @@
 // One fold over a run's log. The terminal, the list of runs, the dashboard and the report all read it.
 // The library hands it out too. What is marked internal is left out of the published types, and may change.
-import type { Change } from "../core/checkpoint.js";
-import type { Event, LogEntry, Wait } from "../core/events.js";
-import type { Letter } from "../core/mail.js";
-import type { Denial, Question } from "../core/report.js";
-import type { Brief } from "../core/run.js";
-import { QueueView } from "./queue-view.js";
-import { newTask, noUsage, record, type TaskState, type TaskView } from "./task-view.js";
+import type { Change } from "../../core/checkpoint.js";
+import type { Event, LogEntry, Wait } from "../../core/events.js";
+import type { Letter } from "../../core/mail.js";
+import type { Denial, Question } from "../../core/report.js";
+import type { Brief } from "../../core/run.js";
+import { QueueView } from "./queue.js";
+import { newTask, noUsage, record, type TaskState, type TaskView } from "./task.js";
 
-export type { TaskState, TaskView, ToolUse } from "./task-view.js";
+export type { TaskState, TaskView, ToolUse } from "./task.js";
 
 /** Each entry costs constant time. The view changes in place, so copy whatever must stay as it was. */
 export class RunView {

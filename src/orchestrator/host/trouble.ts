@@ -1,8 +1,8 @@
 // What stops a host before its run has ended.
 
-import { unlessAborted } from "../core/abort.js";
-import { codeOf, messageOf } from "../core/errors.js";
-import { StoreFull } from "../store/store.js";
+import { unlessAborted } from "../../core/abort.js";
+import { codeOf, messageOf } from "../../core/errors.js";
+import { StoreFull } from "../../store/store.js";
 import type { Venue } from "./venue.js";
 
 const PROBE_MS = 1000;

@@ -2,22 +2,22 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
-import { UsageError } from "../core/errors.js";
-import type { Run } from "../core/run.js";
-import type { Repo } from "../sandbox/git/repo.js";
-import { restoreBase } from "../sandbox/git/snapshot.js";
-import type { Store } from "../store/store.js";
-import type { Archive } from "./archive/archive.js";
-import { formerHost, HostClaim } from "./archive/claim.js";
-import { Host } from "./host.js";
+import { UsageError } from "../../core/errors.js";
+import type { Run } from "../../core/run.js";
+import type { Repo } from "../../sandbox/git/repo.js";
+import { restoreBase } from "../../sandbox/git/snapshot.js";
+import type { Store } from "../../store/store.js";
+import type { Archive } from "../archive/archive.js";
+import { formerHost, HostClaim } from "../archive/claim.js";
+import { type Found, repoOf } from "../archive/runs.js";
+import { Host } from "../host/host.js";
+import { Recorder } from "../host/recorder.js";
+import { causeOf, isFull } from "../host/trouble.js";
+import { type Crew, openVenue, type Venue } from "../host/venue.js";
+import type { Site } from "../site.js";
+import { type Action, asksForWork, ON_REQUEST, perform, setsLimits } from "../steer.js";
+import type { RunView } from "../view/run.js";
 import { sendPacks } from "./launch.js";
-import { Recorder } from "./recorder.js";
-import { type Found, repoOf } from "./runs.js";
-import type { Site } from "./site.js";
-import { type Action, asksForWork, ON_REQUEST, perform, setsLimits } from "./steer.js";
-import { causeOf, isFull } from "./trouble.js";
-import { type Crew, openVenue, type Venue } from "./venue.js";
-import type { RunView } from "./view.js";
 
 export interface Means {
   /** The shared Redis that the user named for this command, and the one of their environment. */

@@ -1,8 +1,8 @@
 // A task's files, as the archive has them.
-import type { Change, Checkpoint, ReadEntry } from "../core/checkpoint.js";
-import { blobReader, type Repo } from "../sandbox/git/repo.js";
-import type { Archive } from "./archive/archive.js";
-import type { TaskView } from "./view.js";
+import type { Change, Checkpoint, ReadEntry } from "../../core/checkpoint.js";
+import { blobReader, type Repo } from "../../sandbox/git/repo.js";
+import type { TaskView } from "../view/run.js";
+import type { Archive } from "./archive.js";
 
 /** Its last files that hold no conflict markers. */
 export const checkpointOf = (archive: Archive, task: TaskView): Checkpoint =>

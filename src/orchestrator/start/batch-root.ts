@@ -1,19 +1,19 @@
 // The root of a batch: the merge queue and its plan. Every task is briefed here first, so a fault costs nothing.
 import { resolve } from "node:path";
-import { type Expanded, expand, type Flags } from "../config/batch/expand.js";
-import { readBatch } from "../config/batch/read.js";
-import { Template } from "../config/batch/template.js";
-import { UsageError } from "../core/errors.js";
-import { childId } from "../core/ids.js";
-import type { Budget } from "../core/limits.js";
-import { resolveModel } from "../core/models.js";
-import { MERGE_QUEUE, type Plan, type Planned } from "../core/plan.js";
-import { type Brief, briefFor } from "../core/run.js";
-import { count, oneLine, some } from "../core/text.js";
-import { listFiles } from "../sandbox/git/repo.js";
+import { type Expanded, expand, type Flags } from "../../config/batch/expand.js";
+import { readBatch } from "../../config/batch/read.js";
+import { Template } from "../../config/batch/template.js";
+import { UsageError } from "../../core/errors.js";
+import { childId } from "../../core/ids.js";
+import type { Budget } from "../../core/limits.js";
+import { resolveModel } from "../../core/models.js";
+import { MERGE_QUEUE, type Plan, type Planned } from "../../core/plan.js";
+import { type Brief, briefFor } from "../../core/run.js";
+import { count, oneLine, some } from "../../core/text.js";
+import { listFiles } from "../../sandbox/git/repo.js";
+import { namedLimits } from "../steer.js";
 import { agentNamed } from "./agent-root.js";
 import type { Footing, Root } from "./draft.js";
-import { namedLimits } from "./steer.js";
 
 const MOST_WARNINGS = 20;
 

@@ -1,17 +1,17 @@
 // Finds runs among the archives.
 import { existsSync } from "node:fs";
-import { UsageError } from "../core/errors.js";
-import { RunId } from "../core/ids.js";
-import type { Report } from "../core/report.js";
-import { oneLine, some } from "../core/text.js";
-import { asLines, gitLines } from "../sandbox/git/git.js";
-import { findRepo, type Repo } from "../sandbox/git/repo.js";
-import { Archive, type RunRecord, runsFolder } from "./archive/archive.js";
-import { formerHost, liveHost } from "./archive/claim.js";
-import { namesIn } from "./archive/files.js";
-import { interrupted, RUNNING, reportOf } from "./report.js";
-import type { Site } from "./site.js";
-import type { RunView } from "./view.js";
+import { UsageError } from "../../core/errors.js";
+import { RunId } from "../../core/ids.js";
+import type { Report } from "../../core/report.js";
+import { oneLine, some } from "../../core/text.js";
+import { asLines, gitLines } from "../../sandbox/git/git.js";
+import { findRepo, type Repo } from "../../sandbox/git/repo.js";
+import type { Site } from "../site.js";
+import { interrupted, RUNNING, reportOf } from "../view/report.js";
+import type { RunView } from "../view/run.js";
+import { Archive, type RunRecord, runsFolder } from "./archive.js";
+import { formerHost, liveHost } from "./claim.js";
+import { namesIn } from "./files.js";
 
 export interface Found {
   archive: Archive;

@@ -1,16 +1,16 @@
 // Opens what a claim points at.
 import { posix } from "node:path";
-import { UsageError } from "../core/errors.js";
-import type { Receipt } from "../core/events.js";
-import { accessOf } from "../core/grant/access.js";
-import { textOf } from "../core/messages.js";
-import { isSafePath } from "../core/names.js";
-import type { Run } from "../core/run.js";
-import { oneLine } from "../core/text.js";
-import { GitError, git } from "../sandbox/git/git.js";
-import type { Repo } from "../sandbox/git/repo.js";
-import type { Archive } from "./archive/archive.js";
-import type { TaskView } from "./view.js";
+import { UsageError } from "../../core/errors.js";
+import type { Receipt } from "../../core/events.js";
+import { accessOf } from "../../core/grant/access.js";
+import { textOf } from "../../core/messages.js";
+import { isSafePath } from "../../core/names.js";
+import type { Run } from "../../core/run.js";
+import { oneLine } from "../../core/text.js";
+import { GitError, git } from "../../sandbox/git/git.js";
+import type { Repo } from "../../sandbox/git/repo.js";
+import type { TaskView } from "../view/run.js";
+import type { Archive } from "./archive.js";
 import { checkpointOf, withContents } from "./work.js";
 
 export interface OpenedReceipt extends Omit<Receipt, "output"> {

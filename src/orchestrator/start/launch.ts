@@ -1,20 +1,20 @@
 // Starts a new run. Redis, the draft and the worker get ready side by side, and a failure of any leaves nothing behind.
 
-import { packFile } from "../core/base.js";
-import { codeOf, UsageError } from "../core/errors.js";
-import { newRunId } from "../core/ids.js";
-import type { Run } from "../core/run.js";
-import { checkTravelSize } from "../sandbox/git/snapshot.js";
-import type { Store } from "../store/store.js";
-import { Archive } from "./archive/archive.js";
-import { HostClaim } from "./archive/claim.js";
+import { packFile } from "../../core/base.js";
+import { codeOf, UsageError } from "../../core/errors.js";
+import { newRunId } from "../../core/ids.js";
+import type { Run } from "../../core/run.js";
+import { checkTravelSize } from "../../sandbox/git/snapshot.js";
+import type { Store } from "../../store/store.js";
+import { Archive } from "../archive/archive.js";
+import { HostClaim } from "../archive/claim.js";
+import type { Found } from "../archive/runs.js";
+import { Host } from "../host/host.js";
+import { Recorder } from "../host/recorder.js";
+import { causeOf, isFull } from "../host/trouble.js";
+import { type Crew, openVenue } from "../host/venue.js";
+import type { Site } from "../site.js";
 import type { Draft } from "./draft.js";
-import { Host } from "./host.js";
-import { Recorder } from "./recorder.js";
-import type { Found } from "./runs.js";
-import type { Site } from "./site.js";
-import { causeOf, isFull } from "./trouble.js";
-import { type Crew, openVenue } from "./venue.js";
 
 export interface Launched {
   found: Found;

@@ -1,6 +1,7 @@
 // Watches for what the log cannot tell: that no worker is listening, or that Redis has lost the run.
+
+import { ON_REQUEST } from "../steer.js";
 import type { Hosting } from "./host.js";
-import { ON_REQUEST } from "./steer.js";
 
 const LOOK_EVERY_MS = 1000;
 /** A worker that has not stopped a cancelled task after this long is frozen or cut off. */

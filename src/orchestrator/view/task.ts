@@ -1,8 +1,8 @@
 // One task, as the view of its run has it.
-import { type Change, sameEntry } from "../core/checkpoint.js";
-import type { Todo, Wait } from "../core/events.js";
-import { parentOf } from "../core/ids.js";
-import type { Outcome, Status, Usage } from "../core/report.js";
+import { type Change, sameEntry } from "../../core/checkpoint.js";
+import type { Todo, Wait } from "../../core/events.js";
+import { parentOf } from "../../core/ids.js";
+import type { Outcome, Status, Usage } from "../../core/report.js";
 
 export type TaskState = "queued" | "running" | "waiting" | "skipped" | Status;
 

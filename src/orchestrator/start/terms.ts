@@ -1,6 +1,6 @@
 // What a user may say about any kind of run.
-import type { Budget, Permissions, SandboxLimits } from "../core/limits.js";
-import type { Approvals } from "../core/run.js";
+import type { Budget, Permissions, SandboxLimits } from "../../core/limits.js";
+import type { Approvals } from "../../core/run.js";
 
 /** Limits from a caller who may be less trusted than the user. Each can only take away. */
 export interface Narrowing extends SandboxLimits {
