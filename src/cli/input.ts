@@ -1,7 +1,10 @@
 // Text that a command takes from its arguments, standard input or a file.
+
 import { createReadStream } from "node:fs";
 import type { Readable } from "node:stream";
 import { codeOf, messageOf, UsageError } from "../core/errors.js";
+import { isMap } from "../core/json.js";
+import { lineAt } from "../core/text.js";
 import { note } from "./output.js";
 
 const MAX_BYTES = 4 * 1024 * 1024;
@@ -25,12 +28,12 @@ export async function jsonObjectFile(path: string): Promise<Record<string, unkno
   const errors: Parameters<typeof parse>[1] = [];
   const value = parse(text, errors, { allowTrailingComma: true });
   if (errors[0]) {
-    const line = text.slice(0, errors[0].offset).split("\n").length;
+    const line = lineAt(text, errors[0].offset);
     throw new UsageError(
       `${path}:${line}: This is not valid JSON (${printParseErrorCode(errors[0].error)}). Mend that line.`,
     );
   }
-  if (typeof value === "object" && value !== null && !Array.isArray(value)) return value;
+  if (isMap(value)) return value;
   throw new UsageError(`${path} must hold a JSON object, such as {"type": "object"}.`);
 }
 

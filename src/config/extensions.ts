@@ -53,9 +53,9 @@ async function bundle(scope: Scope, entry: Data, path: string): Promise<string> 
 export async function readExtension(scope: Scope, entry: Data, path: string): Promise<Extension[]> {
   const file = nameOf(scope, path);
   const what = `the extension ${file}, which runs outside the sandbox`;
-  const wanted = scope.own || scope.gate.trustAll;
+  const wanted = scope.own || scope.trust.all;
   const source =
-    !wanted && scope.gate.shut
+    !wanted && scope.trust.shut
       ? undefined
       : await bundle(scope, entry, path).catch((error) => {
           // One that does not build is not the one that was trusted.

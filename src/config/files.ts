@@ -98,7 +98,7 @@ function mayFollow(scope: Scope, path: string, real: string): boolean {
   const link = steps.find((step) => inside(scope.root, realpathSync.native(step)) === undefined) ?? path;
   const target = realpathSync.native(link);
   const further = inside(target, real) === undefined ? real : target;
-  return scope.gate.allows({ file: nameOf(scope, link), line: 1 }, `the link to ${further}`);
+  return scope.trust.allows({ file: nameOf(scope, link), line: 1 }, `the link to ${further}`);
 }
 
 /** Git's own files and ignored ones, such as `.env`, stay home. Ignored Markdown is how people keep private rules. */

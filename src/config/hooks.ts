@@ -115,9 +115,3 @@ export function readHooks(scope: Scope, data: Data): Hook[] {
     return event ? hooksFor(scope, event, groups) : [];
   });
 }
-
-/** A hook that several files repeat runs once. */
-export function distinctHooks(hooks: Hook[]): Hook[] {
-  const identities = hooks.map((hook) => JSON.stringify({ ...hook, from: undefined }));
-  return hooks.filter((_, index) => identities.indexOf(identities[index] ?? "") === index);
-}

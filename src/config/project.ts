@@ -1,6 +1,8 @@
 // Reads all that a repository and its user have set up, once, at the start of a run.
+
 import { join } from "node:path";
 import type { Config, Hook, Problem } from "../core/config.js";
+import { distinctHooks } from "../core/config.js";
 import type { Budget, Layer } from "../core/limits.js";
 import { isKnownModel } from "../core/models.js";
 import { type Env, stateHome } from "../core/places.js";
@@ -8,7 +10,7 @@ import { count, oneLine, some } from "../core/text.js";
 import { readAgents } from "./agents/catalog.js";
 import { isFolder } from "./files.js";
 import { filesNamed } from "./git.js";
-import { distinctHooks, readHooks } from "./hooks.js";
+import { readHooks } from "./hooks.js";
 import { describeProblem, problemAt } from "./read/problem.js";
 import { RULE_NAMES } from "./rules/find.js";
 import { readRuleFiles } from "./rules/rules.js";
@@ -17,7 +19,7 @@ import { DEFAULT_CARRY, DEFAULT_COMPACT_AT } from "./settings.js";
 import { readSkills } from "./skills.js";
 import { hooksOff, layersOf, readSides, type Side, serversOf } from "./sources/sources.js";
 import { realOrSame } from "./state.js";
-import { Gate, type Widening } from "./widening.js";
+import { Trust, type Widening } from "./widening.js";
 
 export interface ProjectOptions {
   root: string;
@@ -69,7 +71,7 @@ function openScopes({ root, cwd, env, trust, hooks }: ProjectOptions, problems: 
     env,
     own: false,
     hooks,
-    gate: new Gate(stateHome(env), root, trust),
+    trust: new Trust(stateHome(env), root, trust),
     disk: { listings: new Map(), characters: 0 },
     note: (where, message) => void problems.push(problemAt(where, message, "warning")),
     warn(where, message) {
@@ -143,7 +145,7 @@ export async function loadProject(options: ProjectOptions): Promise<Project> {
     carry: ours?.carry ?? mine?.carry ?? DEFAULT_CARRY,
     mounts: unique(ours?.mounts, mine?.mounts, hookFolders(user), mounts),
     problems: [...errors, ...problems],
-    warnings: unique(repository.gate.warnings(), warnings),
-    widening: repository.gate.asked,
+    warnings: unique(repository.trust.warnings(), warnings),
+    widening: repository.trust.asked,
   };
 }

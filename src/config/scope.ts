@@ -2,7 +2,7 @@ import type { Dirent } from "node:fs";
 import { join } from "node:path";
 import { type Env, userHome } from "../core/places.js";
 import type { Where } from "./read/problem.js";
-import type { Gate } from "./widening.js";
+import type { Trust } from "./widening.js";
 
 /** What a reader needs to know of the project, and of whose files it is reading. */
 export interface Scope {
@@ -14,7 +14,7 @@ export interface Scope {
   own: boolean;
   /** Whether their hooks are on. */
   hooks: boolean;
-  gate: Gate;
+  trust: Trust;
   /** Says it at the start of every run. */
   warn(where: Where, message: string): void;
   /** Says it only in `cordon agents`. */
@@ -33,7 +33,7 @@ export const quiet = (scope: Scope): Scope => ({ ...scope, warn: scope.note });
 
 /** Whether something that reaches beyond the sandbox may take effect. `content` is what a user's trust is tied to. */
 export const allows = (scope: Scope, where: Where, what: string, content?: unknown): boolean =>
-  scope.own || scope.gate.allows(where, what, content);
+  scope.own || scope.trust.allows(where, what, content);
 
 /** The folders in which each tool keeps the user's own files. */
 export function userFolders(env: Env) {

@@ -1,4 +1,4 @@
-// The one gate for whatever a repository asks for beyond its sandbox.
+// The one check on whatever a repository asks for beyond its sandbox.
 import { createHash } from "node:crypto";
 import { join } from "node:path";
 import { oneLine, some } from "../core/text.js";
@@ -21,21 +21,22 @@ export const untrustedModel = (name: string): string =>
 
 export const trustFile = (home: string, root: string): string => join(home, "trust", `${repositoryKey(root)}.txt`);
 
-export class Gate {
+export class Trust {
   readonly asked: Widening[] = [];
   private readonly remembered: Set<string>;
 
   constructor(
     home: string,
     root: string,
-    readonly trustAll: boolean,
+    /** `--trust`. */
+    readonly all: boolean,
   ) {
     this.remembered = new Set(readState(trustFile(home, root))?.match(/^[0-9a-f]{64}/gm));
   }
 
   /** Nothing can pass, so there is no need to work out its content. */
   get shut(): boolean {
-    return !this.trustAll && this.remembered.size === 0;
+    return !this.all && this.remembered.size === 0;
   }
 
   allows({ file, line }: Where, what: string, content?: unknown): boolean {
@@ -46,12 +47,12 @@ export class Gate {
     if (!this.asked.some((other) => other.hash === hash)) {
       this.asked.push({ file, line, what: oneLine(what, Infinity), hash, trusted });
     }
-    return this.trustAll || trusted;
+    return this.all || trusted;
   }
 
   /** One for each file that had something left out. */
   warnings(): string[] {
-    const refused = this.asked.filter(({ trusted }) => !trusted && !this.trustAll);
+    const refused = this.asked.filter(({ trusted }) => !trusted && !this.all);
     return [...new Set(refused.map(({ file }) => file))].map((file) => {
       const things = refused.filter((widening) => widening.file === file).map(({ what }) => oneLine(what));
       return `${oneLine(file)} asks for what is not trusted, so it is left out: ${some(things)}. ${HOW_TO_TRUST}`;

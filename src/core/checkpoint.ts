@@ -119,4 +119,4 @@ export class Checkpoint {
   }
 }
 
-const byPath = (a: Change, b: Change) => (a.path < b.path ? -1 : 1);
+export const byPath = (a: { path: string }, b: { path: string }): number => (a.path < b.path ? -1 : 1);

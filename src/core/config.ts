@@ -49,6 +49,12 @@ export const Hook = z.object({
 });
 export type Hook = z.infer<typeof Hook>;
 
+/** A hook that several files repeat runs once, under the first file's name. */
+export function distinctHooks(hooks: Hook[]): Hook[] {
+  const identities = hooks.map((hook) => JSON.stringify({ ...hook, from: undefined }));
+  return hooks.filter((_, index) => identities.indexOf(identities[index] ?? "") === index);
+}
+
 /** `${VAR}` and `${VAR:-default}` are still unexpanded: the worker fills them from the task's granted variables. */
 export const McpServer = z.intersection(
   z.object({ name: z.string(), from: z.string(), timeoutMs: z.number().optional() }),

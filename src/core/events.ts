@@ -55,6 +55,7 @@ export interface Todo {
 
 export interface Conflict {
   path: string;
+  /** What happened and, after a semicolon, what the result holds. */
   reason: string;
 }
 

@@ -77,7 +77,7 @@ function namePattern(glob: string): Pattern<string>[number] {
   return (name) => readings.some((reading) => fits(reading, /[\ud800-\udbff]/.test(name) ? [...name] : name));
 }
 
-const namesIn = (path: string): string[] => path.split("/").filter((name) => name !== "" && name !== ".");
+export const namesIn = (path: string): string[] => path.split("/").filter((name) => name !== "" && name !== ".");
 
 function globMatcher(globs: readonly string[], ending: Pattern<string>): (path: string) => boolean {
   const patterns = globs.flatMap(alternatives).map((glob) => [...namesIn(glob).map(namePattern), ...ending]);
@@ -98,3 +98,10 @@ export const matchesWhole = (globs: readonly string[]): ((path: string) => boole
 
 /** A glob that matches this text and no other. */
 export const literalGlob = (text: string): string => text.replace(/[\\*?[\]{},]/g, "\\$&");
+
+/** The folders and name of a glob, as far as they are spelled out. */
+export function stemOf(glob: string): string[] {
+  const names = namesIn(glob);
+  const open = names.findIndex((name) => /[*?[{\\]/.test(name));
+  return open < 0 ? names : names.slice(0, open);
+}

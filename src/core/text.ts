@@ -29,3 +29,10 @@ export const some = (items: readonly string[], limit = 10): string =>
 export const dollars = (usd: number): string => `$${usd.toFixed(usd > 0 && usd < 0.1 ? 3 : 2)}`;
 
 export const estimateTokens = (text: string): number => Math.ceil(text.length / 4);
+
+/** The number of the line that holds an offset. */
+export function lineAt(text: string, offset: number): number {
+  let line = 1;
+  for (let at = text.indexOf("\n"); at >= 0 && at < offset; at = text.indexOf("\n", at + 1)) line++;
+  return line;
+}

@@ -1,5 +1,7 @@
 // What is the same inside every sandbox, whichever backend made it.
+
 import type { Resources } from "../core/config.js";
+import { IDENTITY } from "./git/git.js";
 import type { SandboxPlan } from "./sandbox.js";
 
 /** Away from the user's machine these never vary, so that a task can move between workers. */
@@ -13,16 +15,16 @@ export const DEFAULT_RESOURCES = { memoryMb: 8192, processes: 4096 } satisfies R
 const QUIET = { TERM: "dumb", NO_COLOR: "1", PAGER: "cat", GIT_PAGER: "cat", GIT_EDITOR: "true" };
 const NO_QUESTIONS = { GIT_TERMINAL_PROMPT: "0", DEBIAN_FRONTEND: "noninteractive" };
 const NO_NOTICES = { npm_config_update_notifier: "false", PIP_DISABLE_PIP_VERSION_CHECK: "1" };
-const IDENTITY = {
-  GIT_AUTHOR_NAME: "Cordon",
-  GIT_AUTHOR_EMAIL: "cordon@localhost",
-  GIT_COMMITTER_NAME: "Cordon",
-  GIT_COMMITTER_EMAIL: "cordon@localhost",
+const AUTHOR = {
+  GIT_AUTHOR_NAME: IDENTITY.name,
+  GIT_AUTHOR_EMAIL: IDENTITY.email,
+  GIT_COMMITTER_NAME: IDENTITY.name,
+  GIT_COMMITTER_EMAIL: IDENTITY.email,
 };
 
 /** The variables that every command gets, granted ones last. `HOME` and `PATH` are the backend's to set. */
 export function commandVariables({ env, proxy }: Pick<SandboxPlan, "env" | "proxy">): Record<string, string> {
-  return { LANG: "C.UTF-8", ...QUIET, ...NO_QUESTIONS, ...NO_NOTICES, ...IDENTITY, ...(proxy && viaProxy()), ...env };
+  return { LANG: "C.UTF-8", ...QUIET, ...NO_QUESTIONS, ...NO_NOTICES, ...AUTHOR, ...(proxy && viaProxy()), ...env };
 }
 
 function viaProxy(): Record<string, string> {

@@ -131,3 +131,8 @@ export interface Scanner {
 export class SandboxDied extends Error {
   override readonly name = "SandboxDied";
 }
+
+/** The project's `setup` command failed. The message ends with its output, in which granted values are masked. */
+export class SetupFailed extends Error {
+  override readonly name = "SetupFailed";
+}

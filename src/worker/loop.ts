@@ -3,6 +3,7 @@ import { openContext, takeInputs } from "./context/inputs.js";
 import { addDueRules } from "./context/rules.js";
 import { resumeChildren, tellOfChildren } from "./delegation/collect.js";
 import { takeStep } from "./model/step.js";
+import { renewDependencies } from "./task/dependencies.js";
 import { readMail } from "./task/inbox.js";
 import { Park } from "./task/signals.js";
 import type { Task } from "./task/task.js";
@@ -27,7 +28,7 @@ export async function runLoop(task: Task): Promise<void> {
     if (task.worker.draining.aborted) throw new Park("worker", Date.now());
     await readMail(task);
     await tellOfChildren(task);
-    await task.box.renew();
+    await renewDependencies(task);
     await takeInputs(task);
     await compactIfNeeded(task);
     addDueRules(task);

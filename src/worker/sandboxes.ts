@@ -50,10 +50,6 @@ function proxyOf(gate: Gate): SandboxPlan["proxy"] {
   };
 }
 
-/** By its name, since the module that throws it loads only for a run that has a `setup`. */
-export const isSetupFailure = (error: unknown): error is Error =>
-  error instanceof Error && error.name === "SetupFailed";
-
 export interface Opened {
   workspace: Workspace;
   close(): Promise<void>;

@@ -1,11 +1,12 @@
 // A turn from the outside: whatever ends it becomes an outcome, once no child is left running.
+
 import { codeOf, messageOf, UsageError } from "../core/errors.js";
 import type { Ending, Outcome } from "../core/report.js";
+import { SetupFailed } from "../sandbox/sandbox.js";
 import { LeaseLost, StoreFull } from "../store/store.js";
 import { hearEnd } from "./hooks/turn.js";
 import { runLoop } from "./loop.js";
 import { ModelFault } from "./model/provider.js";
-import { isSetupFailure } from "./sandboxes.js";
 import { Park, Stop } from "./task/signals.js";
 import type { Task } from "./task/task.js";
 
@@ -47,7 +48,7 @@ function endingOf(task: Task, error: unknown): Ending {
   const setup =
     error instanceof UsageError ||
     (error instanceof ModelFault && error.detail.kind === "setup") ||
-    isSetupFailure(error);
+    error instanceof SetupFailed;
   if (!setup && !(error instanceof ModelFault) && error instanceof Error)
     task.worker.log?.(task.mask(`${task.id}: ${error.stack}`));
   return { status: "failed", reason, ...(setup && { setup }) };

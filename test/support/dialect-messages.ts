@@ -1,7 +1,8 @@
 // The Messages API, with the rules that the real one enforces.
+
 import { createHash } from "node:crypto";
 import { frame, messageFrames, type WireBlock, type WireContent, wireText } from "../../src/cli/demo/model-server.js";
-import { isObject } from "../../src/worker/model/providers/history.js";
+import { isMap } from "../../src/core/json.js";
 import { allDiffer, type Dialect, firstBroken, hasLoneSurrogate } from "./dialect.js";
 import { blocksOf, type Request } from "./script.js";
 
@@ -80,7 +81,7 @@ function historyViolation({ messages }: Body, signatures: string[]): string | un
       "each tool_use needs one tool_result in the next message": `${answered.toSorted()}` === `${open.toSorted()}`,
       "tool results must come first": blocks.slice(0, answered.length).every(({ type }) => type === "tool_result"),
       "a tool_use needs a legal id and an object as input": of("tool_use").every(
-        ({ id = "", input }) => /^[\w-]+$/.test(id) && isObject(input),
+        ({ id = "", input }) => /^[\w-]+$/.test(id) && isMap(input),
       ),
       "a thinking block is bound to a different prefix":
         signatures.length === 0 || of("thinking").every(({ signature }) => signature === signatures[index]),

@@ -1,6 +1,8 @@
 // The fields of an agent in Cordon, Claude Code and OpenCode. Their names never clash, so one reader serves all.
+
 import * as z from "zod";
 import { Effort } from "../../core/config.js";
+import { isMap } from "../../core/json.js";
 import type { Layer, Permissions } from "../../core/limits.js";
 import { oneLine } from "../../core/text.js";
 import { readHooks } from "../hooks.js";
@@ -9,7 +11,7 @@ import { Mode, readSandbox, withMode } from "../permissions/layer.js";
 import { isOpenCodeShaped, readOrdered } from "../permissions/opencode.js";
 import { joinPermissions, readRules } from "../permissions/rules.js";
 import { conform } from "../read/conform.js";
-import { type Data, isMap } from "../read/data.js";
+import type { Data } from "../read/data.js";
 import { quoted } from "../read/problem.js";
 import type { Scope } from "../scope.js";
 import { BudgetSettings, PermissionSettings, SandboxSettings } from "../settings.js";

@@ -1,12 +1,14 @@
 // Agents as Markdown files, and as entries of opencode.json.
+
 import { basename, resolve } from "node:path";
+import { isMap } from "../../core/json.js";
+import { lineAt } from "../../core/text.js";
 import { inside, nameOf, open, walk } from "../files.js";
-import { type Data, isMap } from "../read/data.js";
+import type { Data } from "../read/data.js";
 import { parseFrontmatter } from "../read/frontmatter.js";
 import { limitMeant } from "../read/limiting.js";
 import { FileError } from "../read/problem.js";
 import { fold } from "../read/spelling.js";
-import { lineAt } from "../read/text.js";
 import type { Scope } from "../scope.js";
 import type { Definition } from "./definition.js";
 import { AGENT_KEYS, agentFrom } from "./fields.js";

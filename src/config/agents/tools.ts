@@ -1,13 +1,15 @@
 // An agent's `tools` and `disallowedTools`.
+
 import * as z from "zod";
 import { parseRule } from "../../core/grant/rules.js";
+import { isMap } from "../../core/json.js";
 import type { Permissions } from "../../core/limits.js";
 import { some } from "../../core/text.js";
 import { openCodeTool } from "../permissions/opencode.js";
 import { joinPermissions, readRule } from "../permissions/rules.js";
 import { isOurs, standIn, toolName } from "../permissions/tools.js";
 import { conform } from "../read/conform.js";
-import { type Data, isMap } from "../read/data.js";
+import type { Data } from "../read/data.js";
 import { splitList } from "../read/spelling.js";
 import type { Scope } from "../scope.js";
 

@@ -1,7 +1,8 @@
 import { UsageError } from "../../core/errors.js";
+import { isMap } from "../../core/json.js";
 import { oneLine } from "../../core/text.js";
 import { conform } from "../read/conform.js";
-import { type Data, isMap } from "../read/data.js";
+import type { Data } from "../read/data.js";
 import { parseJson } from "../read/json.js";
 import { FileError } from "../read/problem.js";
 import { readText } from "../read/text.js";

@@ -1,9 +1,11 @@
 // OpenCode's rules, among which the last match wins.
+
 import * as z from "zod";
 import { takesPath } from "../../core/grant/rules.js";
+import { isMap } from "../../core/json.js";
 import { Effect, type Permissions } from "../../core/limits.js";
 import { conform } from "../read/conform.js";
-import { type Data, isMap } from "../read/data.js";
+import type { Data } from "../read/data.js";
 import { quoted } from "../read/problem.js";
 import { fold } from "../read/spelling.js";
 import type { Scope } from "../scope.js";

@@ -1,15 +1,14 @@
 // Paths in config, as globs: relative to the repository, or absolute for what lies outside it.
+
 import { posix } from "node:path";
 import { messageOf } from "../../core/errors.js";
-import { covers, literalGlob } from "../../core/glob.js";
+import { covers, literalGlob, namesIn } from "../../core/glob.js";
 import { userHome } from "../../core/places.js";
 import { inside } from "../files.js";
 import type { Data } from "../read/data.js";
 import { quoted } from "../read/problem.js";
 import type { Scope } from "../scope.js";
 import { realOrSame } from "../state.js";
-
-const namesIn = (path: string): string[] => path.split("/").filter((name) => name !== "" && name !== ".");
 
 /** What is left of a glob once it has matched the path to a folder, in each way that it can. */
 function below(glob: string[], folder: string[]): string[] {

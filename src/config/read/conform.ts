@@ -1,7 +1,9 @@
 // Holds a value to a schema, forgiving whatever can mean only one thing and naming the line of whatever cannot.
+
 import * as z from "zod";
+import { isMap } from "../../core/json.js";
 import { some } from "../../core/text.js";
-import { type Data, isMap } from "./data.js";
+import type { Data } from "./data.js";
 import { limitMeant } from "./limiting.js";
 import { quoted, type Where } from "./problem.js";
 import { nearest, spelled, splitList } from "./spelling.js";

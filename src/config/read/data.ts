@@ -1,3 +1,4 @@
+import { isMap } from "../../core/json.js";
 import { FileError, type Where } from "./problem.js";
 
 export type Path = readonly PropertyKey[];
@@ -7,9 +8,6 @@ export type Locate = (path: Path) => number;
 type Member<T> = unknown extends T ? unknown : T extends readonly (infer Item)[] ? Item : T[keyof T];
 
 export const MAX_NESTING = 64;
-
-export const isMap = (value: unknown): value is Record<string, unknown> =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 
 /** A value from a YAML, JSON or TOML file that remembers where it was written. */
 export class Data<T = unknown> implements Where {

@@ -1,5 +1,6 @@
 // Markdown that starts with YAML. Many published files are not valid YAML, and are recovered a field at a time.
-import { Data, isMap } from "./data.js";
+import { isMap } from "../../core/json.js";
+import { Data } from "./data.js";
 import { limitMeant } from "./limiting.js";
 import { parsePlain } from "./plain.js";
 import { FileError, problemOf } from "./problem.js";

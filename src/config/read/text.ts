@@ -54,8 +54,6 @@ export function readText(path: string, { file = path, maxBytes = MAX_FILE_BYTES 
   }
 }
 
-export const lineAt = (text: string, offset: number): number => text.slice(0, offset).split("\n").length;
-
 /** Like `lineAt`, for a text of which thousands of lines may be asked. */
 export function lineFinder(text: string): (offset: number) => number {
   const breaks = Array.from(text.matchAll(/\n/g), ({ index }) => index);

@@ -1,11 +1,12 @@
 // Claude Code's settings files and .mcp.json.
+
 import * as z from "zod";
+import { isMap } from "../../core/json.js";
 import { find, findAll, openData } from "../files.js";
 import { readServers } from "../mcp.js";
 import { Mode } from "../permissions/layer.js";
 import { readRules } from "../permissions/rules.js";
 import { AnyMap, conform } from "../read/conform.js";
-import { isMap } from "../read/data.js";
 import type { Scope } from "../scope.js";
 import type { Source } from "./source.js";
 

@@ -1,10 +1,11 @@
 // Codex's `prefix_rule(pattern = [...], decision = "...")`. The files are programs, so only literal calls can be read.
+
 import * as z from "zod";
 import type { Permissions } from "../../core/limits.js";
+import { lineAt } from "../../core/text.js";
 import type { Opened } from "../files.js";
 import { joinPermissions } from "../permissions/rules.js";
 import { FileError } from "../read/problem.js";
-import { lineAt } from "../read/text.js";
 
 const STRING = /"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'/.source;
 const COMMENT = new RegExp(`(${STRING})|#.*`, "g");

@@ -1,11 +1,12 @@
 // Codex's config.toml, hooks.json and rules files.
+
 import { resolve } from "node:path";
 import * as z from "zod";
+import { isMap } from "../../core/json.js";
 import { codexAgent, SandboxMode } from "../agents/codex.js";
 import { find, open, openData, walk } from "../files.js";
 import { readServers } from "../mcp.js";
 import { conform } from "../read/conform.js";
-import { isMap } from "../read/data.js";
 import type { Scope } from "../scope.js";
 import { readPrefixRules } from "./codex-rules.js";
 import type { Source } from "./source.js";

@@ -1,13 +1,15 @@
 // OpenCode's opencode.json, in both of its dialects.
+
 import { dirname } from "node:path";
 import * as z from "zod";
+import { isMap } from "../../core/json.js";
 import { openCodeAgent } from "../agents/markdown.js";
 import { findAll, list, nameOf, openData } from "../files.js";
 import { readServers } from "../mcp.js";
 import { readOrdered } from "../permissions/opencode.js";
 import { joinPermissions } from "../permissions/rules.js";
 import { AnyMap, conform } from "../read/conform.js";
-import { type Data, isMap } from "../read/data.js";
+import type { Data } from "../read/data.js";
 import type { Scope } from "../scope.js";
 import type { Source } from "./source.js";
 

@@ -1,9 +1,10 @@
 // Containers that cannot outlive their use. Each is tied to this process by its standard input, and removes itself.
+
 import { readFileSync, readlinkSync } from "node:fs";
 import { hostname } from "node:os";
 import { Duplex, PassThrough, pipeline, type Readable } from "node:stream";
 import type Docker from "dockerode";
-import { codeOf } from "../errors.js";
+import { isRunning } from "../programs.js";
 import { callEngine } from "./engine.js";
 
 const OWNER = "cordon.owner";
@@ -118,19 +119,11 @@ async function discard(container: Docker.Container): Promise<void> {
     .catch(() => {});
 }
 
-function isGone(pid: number): boolean {
-  try {
-    return !process.kill(pid, 0);
-  } catch (error) {
-    return codeOf(error) === "ESRCH";
-  }
-}
-
 /** Whether nobody can still want a container. One that runs for another machine is left to end by itself. */
 function isOrphan({ Labels, State, Created }: Pick<Docker.ContainerInfo, "Labels" | "State" | "Created">) {
   const [, pid, space] = /^(\d+)@(.*)$/.exec(Labels[OWNER] ?? "") ?? [];
   if (space === undefined) return false;
-  if (space === processSpace()) return isGone(Number(pid));
+  if (space === processSpace()) return !isRunning(Number(pid));
   return ["created", "exited", "dead"].includes(State) && Date.now() / 1000 - Created > UNSTARTED_SECONDS;
 }
 

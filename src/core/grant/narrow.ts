@@ -1,3 +1,4 @@
+import { stemOf } from "../glob.js";
 import { hostMatches } from "../hosts.js";
 import type { Grant, Layer } from "../limits.js";
 import { type Access, accessOf, isReserved } from "./access.js";
@@ -5,13 +6,6 @@ import { samplesOf } from "./network.js";
 
 const isEmpty = ({ write, hide = [], network, env, agents, permissions = {} }: Layer): boolean =>
   !(write || network || env || agents) && [hide, ...Object.values(permissions)].every((list) => !list?.length);
-
-/** The folders and name of a glob, as far as they are spelled out. */
-const stemOf = (glob: string): string[] => {
-  const names = glob.split("/").filter((name) => name !== "" && name !== ".");
-  const open = names.findIndex((name) => /[*?[{\\]/.test(name));
-  return open < 0 ? names : names.slice(0, open);
-};
 
 /** Globs whose stems part ways share no path. Other pairs may, and get no warning. */
 function mayOverlap(one: string, other: string): boolean {

@@ -2,12 +2,13 @@
 //
 // A claimant writes a file of its own and then looks for others. Of two that do so at once, at least one sees the other
 // and steps back. So there is never more than one host, and a dead one's file blocks nobody.
+
 import { randomUUID } from "node:crypto";
 import { readFileSync, renameSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod";
-import { codeOf } from "../../core/errors.js";
+import { isRunning } from "../../core/programs.js";
 import type { Archive } from "./archive.js";
 import { ifPresent, namesIn, writeJson } from "./files.js";
 
@@ -37,11 +38,7 @@ const LEFT = "-left.json";
 
 /** When a process started, where the system tells that. Undefined if it has ended. */
 function startOf(pid: number): string | undefined {
-  try {
-    process.kill(pid, 0);
-  } catch (error) {
-    if (codeOf(error) !== "EPERM") return undefined;
-  }
+  if (!isRunning(pid)) return undefined;
   if (process.platform !== "linux") return "";
   try {
     const stat = readFileSync(`/proc/${pid}/stat`, "latin1");

@@ -1,14 +1,16 @@
 // The bubblewrap backend: finds the best way that works on this machine by trying each for real.
+
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { entryOf } from "../../core/checkpoint.js";
 import { messageOf, UsageError } from "../../core/errors.js";
+import { findProgram, pathOf } from "../../core/programs.js";
 import type { Checkout } from "../git/checkout.js";
+import { OpenSandboxes } from "../open.js";
 import { type Backend, type BackendOptions, type Sandbox, SandboxDied, type SandboxPlan } from "../sandbox.js";
 import { cureFor } from "./cure.js";
 import type { Layering } from "./layers.js";
 import { Machine } from "./machine.js";
-import { findProgram, pathOf } from "./paths.js";
 import { openSandbox } from "./sandbox.js";
 import { Scratch } from "./scratch.js";
 
@@ -41,7 +43,7 @@ export class Bubblewrap implements Backend {
   readonly name = "bubblewrap";
   readonly layering: Layering;
   readonly #machine: Machine;
-  readonly #open = new Set<Promise<Sandbox>>();
+  readonly #open = new OpenSandboxes();
   #closing?: Promise<void>;
 
   constructor(machine: Machine, layering: Layering) {
@@ -58,17 +60,11 @@ export class Bubblewrap implements Backend {
       if (!overlayFailed) throw error;
       return openSandbox(this.#machine, "copy", plan);
     });
-    const forget = () => void this.#open.delete(opening);
-    this.#open.add(opening);
-    opening.catch(forget);
-    const sandbox = await opening;
-    return { ...sandbox, close: () => sandbox.close().finally(forget) };
+    return this.#open.add(opening);
   }
 
   close(): Promise<void> {
-    this.#closing ??= Promise.allSettled([...this.#open].map(async (opening) => (await opening).close())).then(() =>
-      this.#machine.scratch.close(),
-    );
+    this.#closing ??= this.#open.close().then(() => this.#machine.scratch.close());
     return this.#closing;
   }
 }

@@ -1,7 +1,9 @@
 // The ignored folders that appear in a workspace: the user's dependencies, and what `setup` made.
+
 import { readdir } from "node:fs/promises";
 import { join, relative } from "node:path";
-import { covers } from "../../core/glob.js";
+import { LRUCache } from "lru-cache";
+import { covers, stemOf } from "../../core/glob.js";
 import { decodeName, encodeName, foldersAbove, isSafePath, outermost, within } from "../../core/names.js";
 import type { SandboxPlan } from "../sandbox.js";
 import { realPath } from "./paths.js";
@@ -30,24 +32,21 @@ export function carriedPaths({ local, prepared, checkout, files, hide }: Sandbox
   return new Map([...sources].filter(([path]) => kept.has(path)));
 }
 
-const REMEMBERED = 200;
-const hiddenByKey = new Map<string, Promise<string[]>>();
+const hiddenByKey = new LRUCache<string, Promise<string[]>>({ max: 200 });
 
 /** What `hide` matches inside a carried folder. The tasks of a run share one walk. */
 export function hiddenIn(path: string, source: string, { run, hide }: SandboxPlan): Promise<string[]> {
   if (!hide.some((glob) => mayReach(glob, path))) return Promise.resolve([]);
   const key = JSON.stringify([run, path, source, hide]);
   const found = hiddenByKey.get(key) ?? matches(source, path, covers(hide));
-  if (hiddenByKey.size >= REMEMBERED) hiddenByKey.clear();
+
   hiddenByKey.set(key, found);
   return found;
 }
 
 /** Judged by the names before the glob's first special character. */
 function mayReach(glob: string, folder: string): boolean {
-  const names = glob.split("/").filter((name) => name !== "" && name !== ".");
-  const special = names.findIndex((name) => /[*?[{\\]/.test(name));
-  const fixed = names.slice(0, special < 0 ? undefined : special).join("/");
+  const fixed = stemOf(glob).join("/");
   return fixed === "" || within(fixed, folder) || within(folder, fixed);
 }
 

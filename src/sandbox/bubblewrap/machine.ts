@@ -1,12 +1,14 @@
 // What all of a worker's sandboxes share.
+
 import { execFile } from "node:child_process";
 import { chmodSync, copyFileSync, existsSync, linkSync, mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { UsageError } from "../../core/errors.js";
 import { type Env, userHome } from "../../core/places.js";
+import { findProgram, pathOf } from "../../core/programs.js";
 import { type Mount, readOnly } from "./mounts.js";
-import { attempt, findProgram, pathOf, realPath, SYSTEM_PATH } from "./paths.js";
+import { attempt, realPath, SYSTEM_PATH } from "./paths.js";
 import type { Scratch } from "./scratch.js";
 import { seccompFilter } from "./seccomp.js";
 import { isSystem, systemMounts } from "./system.js";

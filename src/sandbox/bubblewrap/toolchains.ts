@@ -1,10 +1,12 @@
 // Which folders make the programs on the user's PATH work. Only parts known to hold programs or downloads are named,
 // so the settings and credentials that lie beside them are never shown.
+
 import { existsSync, readdirSync, readlinkSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { within } from "../../core/names.js";
 import { type Env, userHome } from "../../core/places.js";
-import { attempt, isFolder, isProgram, namesIn, pathOf, realPath } from "./paths.js";
+import { isProgram, pathOf } from "../../core/programs.js";
+import { attempt, isFolder, namesIn, realPath } from "./paths.js";
 import { isSystem } from "./system.js";
 
 export interface Toolchains {

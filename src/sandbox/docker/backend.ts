@@ -1,7 +1,9 @@
 // One container for each task. Nothing here names a path of this machine to the engine, so it may be anywhere.
+
 import { removeOrphans } from "../../core/docker/containers.js";
 import { connectDocker, engineMessage } from "../../core/docker/engine.js";
 import { UsageError } from "../../core/errors.js";
+import { OpenSandboxes } from "../open.js";
 import type { Backend, BackendOptions, Sandbox, SandboxPlan } from "../sandbox.js";
 import { containerOptions, type Engine } from "./container.js";
 import { contentsOf } from "./contents.js";
@@ -21,7 +23,7 @@ export async function openDocker({
   const docker = await connectDocker(env);
   const launcher = new Launcher(docker);
   const images = new Map<string, Promise<Image>>();
-  const sandboxes = new Set<Promise<Sandbox>>();
+  const sandboxes = new OpenSandboxes();
   let closed = false;
   let mentioned = false;
 
@@ -65,16 +67,11 @@ export async function openDocker({
     imageId: async (name) => (await imageNamed(name)).id,
     async open(plan) {
       if (closed) throw new Error("The Docker backend is closed.");
-      const opening = start(plan);
-      const forget = () => void sandboxes.delete(opening);
-      sandboxes.add(opening);
-      opening.catch(forget);
-      const sandbox = await opening;
-      return { ...sandbox, close: () => sandbox.close().finally(forget) };
+      return sandboxes.add(start(plan));
     },
     async close() {
       closed = true;
-      await Promise.allSettled([...sandboxes].map(async (opening) => (await opening).close()));
+      await sandboxes.close();
       await launcher.close();
     },
   };

@@ -1,4 +1,5 @@
 // A run's changes, merged into the user's working tree. The index and HEAD stay as they are.
+
 import { randomUUID } from "node:crypto";
 import {
   chmodSync,
@@ -11,9 +12,10 @@ import {
   unlinkSync,
   writeFileSync,
 } from "node:fs";
-import { type Blobs, type Change, Checkpoint, entryOf, type ReadEntry } from "../../core/checkpoint.js";
+import { type Blobs, byPath, type Change, Checkpoint, entryOf, type ReadEntry } from "../../core/checkpoint.js";
+import type { Conflict } from "../../core/events.js";
 import { decodeName, foldersAbove, isSafePath } from "../../core/names.js";
-import { type Conflict, causesOnly, merge } from "./merge.js";
+import { causesOnly, merge } from "./merge.js";
 import type { Repo } from "./repo.js";
 import { asCheckedOut, asStored, look, onDisk, readWorking, type WorkingFile } from "./working.js";
 
@@ -44,10 +46,10 @@ export async function apply(
   const deleted = new Set(wanted.filter(({ after }) => !after).map(({ path }) => path));
   const blocked = wanted.filter(({ path, after }) => after && isInTheWay(repo.top, path, deleted));
   const reason = "a file, link or folder of yours is in its way; it was left out";
-  const byPath = new Map(
+  const distinct = new Map(
     [...merged.conflicts, ...blocked.map(({ path }) => ({ path, reason }))].map((c) => [c.path, c]),
   );
-  const conflicts = [...byPath.values()].sort((a, b) => (a.path < b.path ? -1 : 1));
+  const conflicts = [...distinct.values()].sort(byPath);
   if (conflicts.length > 0 && !markers) return { applied: [], conflicts: causesOnly(conflicts) };
 
   // The user's edit to a file that moved would be lost with its old name, if the new one cannot be written.

@@ -2,12 +2,14 @@
 //
 // A user of a folder holds a file in its `leases` folder. Removal begins with `rmdir` of that, which succeeds only
 // while it is empty and after which no lease can be made. So nothing in use is removed, and no lock is needed.
+
 import { createHash, randomUUID } from "node:crypto";
 import { mkdirSync, readdirSync, renameSync, rmdirSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { hostname } from "node:os";
 import { dirname, join } from "node:path";
 import { codeOf } from "../../core/errors.js";
+import { isRunning } from "../../core/programs.js";
 import { DAY_MS } from "../../core/time.js";
 
 export const keyOf = (...parts: unknown[]): string =>
@@ -82,12 +84,7 @@ async function discard(folder: string): Promise<void> {
 /** A process in another container cannot be asked, so it counts as alive for a week. */
 function isAlive(name: string, since: number): boolean {
   const [where, pid] = name.split(".");
-  if (where !== machine()) return Date.now() - since < 7 * DAY_MS;
-  try {
-    return process.kill(Number(pid), 0);
-  } catch (error) {
-    return codeOf(error) === "EPERM";
-  }
+  return where === machine() ? isRunning(Number(pid)) : Date.now() - since < 7 * DAY_MS;
 }
 
 function succeeds(action: () => void, ...expected: string[]): boolean {

@@ -1,9 +1,11 @@
 // The bases of runs as folders on this machine.
+
 import { existsSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import type { Base } from "../../core/base.js";
 import { covers } from "../../core/glob.js";
+import { memo } from "../../core/memo.js";
 import type { Env } from "../../core/places.js";
 import { DAY_MS } from "../../core/time.js";
 import { type BlobReader, blobReader } from "./blobs.js";
@@ -31,10 +33,15 @@ export interface PruneOptions {
 /** A pack this young may belong to a run that is just starting. */
 const PACK_GRACE_MS = 60 * 60 * 1000;
 
+const keyOfBase = memo(({ head, branch, refs, shallow, packs, exclude }: Base) => {
+  const names = packs.map((pack) => pack.name);
+  return keyOf(LAYOUT, head, branch, refs, shallow, names, exclude);
+});
+
 export class Checkouts {
   readonly #home: string;
   readonly #env: Env;
-  readonly #keys = new WeakMap<Base, string>();
+
   readonly #files = new Shared<FolderLease & { listing: Listing }>((files) => files.release());
   readonly #histories = new Shared<FolderLease & { blobs: BlobReader }>(async (history) => {
     await history.blobs.close();
@@ -47,11 +54,11 @@ export class Checkouts {
     this.#env = env;
   }
 
-  /** With `fresh`, its `.git` holds a single commit whether or not `hide` matches anything in history. */
-  async open(base: Base, hide: readonly string[], { fresh = false }: { fresh?: boolean } = {}): Promise<Checkout> {
+  /** Where `hide` matches anything in history, its `.git` holds a single commit. */
+  async open(base: Base, hide: readonly string[]): Promise<Checkout> {
     const globs = [...new Set(hide)].sort();
-    const single = fresh || (globs.length > 0 && (await this.#reveals(base, globs)));
-    const content = single ? [LAYOUT, base.head, base.branch, base.exclude, globs] : this.#keyOf(base);
+    const single = globs.length > 0 && (await this.#reveals(base, globs));
+    const content = single ? [LAYOUT, base.head, base.branch, base.exclude, globs] : keyOfBase(base);
     const key = keyOf(content, base.builtAt);
     const { value, release } = await this.#files.hold(key, async () => {
       const leased = await lease(this.#place("checkouts", key), async (draft) => {
@@ -117,7 +124,7 @@ export class Checkouts {
 
   /** Whether the base's history would show a file that the globs hide. Finding out reads all of it, so it is kept. */
   async #reveals(base: Base, globs: string[]): Promise<boolean> {
-    const key = keyOf(this.#keyOf(base), globs);
+    const key = keyOf(keyOfBase(base), globs);
     const { value, release } = await this.#verdicts.hold(key, () =>
       this.#withHistory(base, async (history) => {
         const note = (verdict: boolean) => join(history.folder, `${key}.${verdict}`);
@@ -133,21 +140,13 @@ export class Checkouts {
 
   /** Lends the base's `.git` with no files around it. No task ever sees this one. */
   async #withHistory<T>(base: Base, use: (history: FolderLease & { blobs: BlobReader }) => Promise<T>): Promise<T> {
-    const key = this.#keyOf(base);
+    const key = keyOfBase(base);
     const { value, release } = await this.#histories.hold(key, async () => {
       const build = (draft: string) => buildHistory(cachedRepo(draft, this.#env), this.#home, base);
       const leased = await lease(this.#place("histories", key), build);
       return { ...leased, blobs: blobReader(this.#repo(leased)) };
     });
     return use(value).finally(release);
-  }
-
-  #keyOf(base: Base): string {
-    const { head, branch, refs, shallow, packs, exclude } = base;
-    const names = packs.map((pack) => pack.name);
-    const key = this.#keys.get(base) ?? keyOf(LAYOUT, head, branch, refs, shallow, names, exclude);
-    this.#keys.set(base, key);
-    return key;
   }
 
   #repo({ folder }: FolderLease) {

@@ -6,7 +6,7 @@ import { commitsSince, type RefState, readRefs } from "./refs.js";
 import type { Repo } from "./repo.js";
 import { importedBlob } from "./working.js";
 
-export { deleteRef, refExists } from "./refs.js";
+export { deleteRef } from "./refs.js";
 
 export interface Landing {
   /** A full name, such as `refs/heads/cordon/<run>`. */

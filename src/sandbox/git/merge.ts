@@ -1,6 +1,8 @@
 // The three-way merge of checkpoints. It reads only files that both sides touched, and starts no process.
+
 import {
   type Blobs,
+  byPath,
   type Change,
   type Checkpoint,
   type Entry,
@@ -8,15 +10,10 @@ import {
   type ReadEntry,
   sameEntry,
 } from "../../core/checkpoint.js";
+import type { Conflict } from "../../core/events.js";
 import { foldersAbove } from "../../core/names.js";
 import { compare } from "./compare.js";
 import type { File } from "./renames.js";
-
-export interface Conflict {
-  path: string;
-  /** What happened and, after a semicolon, what the result holds. "Current" is `ours`, and "incoming" is `theirs`. */
-  reason: string;
-}
 
 /** For a merge that is not taken, so that no file is said to hold what only its result would have. */
 export const causesOnly = (conflicts: Conflict[]): Conflict[] =>
@@ -33,6 +30,7 @@ const FEW_FILES = 20;
 
 type Side = ReadonlyMap<string, Change>;
 
+/** In its conflicts, "current" is `ours` and "incoming" is `theirs`. */
 export async function merge(
   { ancestor, ours, theirs }: Record<"ancestor" | "ours" | "theirs", Checkpoint>,
   read: ReadEntry,
@@ -44,7 +42,7 @@ export async function merge(
   }
   const merging = new Merging(side(ours), incoming, read);
   const changes = await merging.run();
-  const conflicts = merging.conflicts.sort((a, b) => (a.path < b.path ? -1 : 1));
+  const conflicts = merging.conflicts.sort(byPath);
   return { checkpoint: ours.with(changes), blobs: merging.blobs, conflicts };
 }
 

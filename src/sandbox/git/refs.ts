@@ -52,8 +52,6 @@ export async function commitsSince(repo: Repo, base: string, tip: string): Promi
   });
 }
 
-export const refExists = async (repo: Repo, ref: string): Promise<boolean> => (await readRefs(repo, [ref])).has(ref);
-
 /**
  * Deletes a ref that Cordon landed on `base`, unless it is checked out or the user has added to it.
  * Gives whether it is gone.

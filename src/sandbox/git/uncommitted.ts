@@ -1,4 +1,4 @@
-import { type Change, entryOf, type Patch, sameEntry } from "../../core/checkpoint.js";
+import { byPath, type Change, entryOf, type Patch, sameEntry } from "../../core/checkpoint.js";
 import { codeOf, UsageError } from "../../core/errors.js";
 import { foldersAbove, isSafePath } from "../../core/names.js";
 import { oneLine, some } from "../../core/text.js";
@@ -54,7 +54,7 @@ export async function readUncommitted(repo: Repo, status: Status): Promise<{ pat
     patch.changes.push(change);
     if (file && change.after) patch.blobs.set(change.after.oid, file.content);
   }
-  patch.changes.sort((a, b) => (a.path < b.path ? -1 : 1));
+  patch.changes.sort(byPath);
   return { patch, warnings };
 }
 

@@ -1,5 +1,5 @@
 // What both scanners need to know about the files that they expect.
-import { type Entry, entryOf, sameEntry } from "../../core/checkpoint.js";
+import { byPath, type Entry, entryOf, sameEntry } from "../../core/checkpoint.js";
 import { foldersAbove } from "../../core/names.js";
 import type { Checkout } from "../git/checkout.js";
 import type { Expected, Sighting } from "../sandbox.js";
@@ -69,6 +69,6 @@ export class Findings {
   }
 
   get sightings(): Sighting[] {
-    return [...this.#byPath.values()].sort((a, b) => (a.path < b.path ? -1 : 1));
+    return [...this.#byPath.values()].sort(byPath);
   }
 }

@@ -1,13 +1,15 @@
 // What the outcome of `setup` depends on.
+
 import { createHash } from "node:crypto";
+import { LRUCache } from "lru-cache";
 import type { Checkpoint } from "../../core/checkpoint.js";
 import type { Setup } from "../../core/config.js";
 import { covers } from "../../core/glob.js";
 import type { Checkout } from "../git/checkout.js";
 import type { SandboxPlan } from "../sandbox.js";
+import { filesAt } from "../scan/files.js";
 
-const REMEMBERED_CHECKOUTS = 100;
-const keyFilesByCheckout = new Map<string, string[]>();
+const keyFilesByCheckout = new LRUCache<string, string[]>({ max: 100 });
 
 type Plan = Pick<SandboxPlan, "checkout" | "hide" | "env" | "local">;
 
@@ -35,11 +37,8 @@ function keyFiles(keys: string[], checkout: Checkout, checkpoint: Checkpoint): s
 
 function inCheckout(keys: string[], checkout: Checkout): string[] {
   const name = JSON.stringify([checkout.key, keys]);
-  const paths = keyFilesByCheckout.get(name) ?? filesBelow(checkout, "").filter(covers(keys));
-  if (keyFilesByCheckout.size >= REMEMBERED_CHECKOUTS) keyFilesByCheckout.clear();
+  const paths = keyFilesByCheckout.get(name) ?? [...filesAt(checkout, "")].filter(covers(keys));
+
   keyFilesByCheckout.set(name, paths);
   return paths;
 }
-
-const filesBelow = (checkout: Checkout, path: string): string[] =>
-  checkout.list(path)?.flatMap((name) => filesBelow(checkout, path ? `${path}/${name}` : name)) ?? [path];

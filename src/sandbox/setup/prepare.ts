@@ -1,10 +1,12 @@
 // Runs `setup` in a sandbox of its own, and keeps the ignored files that it leaves for the tasks that follow.
+
 import { unlessAborted } from "../../core/abort.js";
 import type { Checkpoint, ReadEntry } from "../../core/checkpoint.js";
 import type { Setup } from "../../core/config.js";
 import { masker } from "../../core/mask.js";
 import { oneLine, plain } from "../../core/text.js";
 import type { Backend, CommandResult, SandboxPlan } from "../sandbox.js";
+import { SetupFailed } from "../sandbox.js";
 import { Workspace } from "../workspace.js";
 import { entryFolder, lookUp, pruneSetups, save } from "./cache.js";
 import { setupKey } from "./key.js";
@@ -25,23 +27,6 @@ export interface PrepareOptions {
   proxy?: SandboxPlan["proxy"];
   signal?: AbortSignal;
   warn?(warning: string): void;
-}
-
-export class SetupFailed extends Error {
-  override readonly name = "SetupFailed";
-  readonly command: string;
-  readonly exit: number;
-  /** Its end, with granted values masked. */
-  readonly output: string;
-
-  constructor(command: string, { exit, timedOut, output }: Pick<CommandResult, "exit" | "timedOut" | "output">) {
-    const tail = plain(output.slice(-TAIL_CHARACTERS)).trim();
-    const how = timedOut ? `was stopped after ${TIMEOUT_MINUTES} minutes` : `exited ${exit}`;
-    super(`The setup command \`${oneLine(command)}\` ${how}. Mend \`setup\` in cordon.yaml.${tail && `\n${tail}`}`);
-    this.command = command;
-    this.exit = exit;
-    this.output = tail;
-  }
 }
 
 const underWay = new Map<string, Promise<void>>();
@@ -94,10 +79,18 @@ async function build(folder: string, options: PrepareOptions): Promise<void> {
   try {
     const result = await sandbox.run(setup.run, { timeoutMs: TIMEOUT_MINUTES * 60_000, signal });
     signal?.throwIfAborted();
-    if (result.exit !== 0) throw new SetupFailed(setup.run, { ...result, output: masker(plan.env)(result.output) });
+    if (result.exit !== 0) throw failureOf(setup.run, { ...result, output: masker(plan.env)(result.output) });
     await save(folder, (into) => sandbox.exportIgnored(into));
   } finally {
     await sandbox.close();
   }
   await pruneSetups(home);
+}
+
+function failureOf(command: string, { exit, timedOut, output }: CommandResult): SetupFailed {
+  const tail = plain(output.slice(-TAIL_CHARACTERS)).trim();
+  const how = timedOut ? `was stopped after ${TIMEOUT_MINUTES} minutes` : `exited ${exit}`;
+  return new SetupFailed(
+    `The setup command \`${oneLine(command)}\` ${how}. Mend \`setup\` in cordon.yaml.${tail && `\n${tail}`}`,
+  );
 }

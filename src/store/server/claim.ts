@@ -9,6 +9,8 @@ import { codeOf, UsageError } from "../../core/errors.js";
 /** How long a server may take to open its socket, and how long one that is going down is waited for. */
 const PATIENCE_MS = { starting: 5000, leaving: 6000 };
 
+export const TAKEN = "Another Cordon process is working on this run. Follow it with `cordon watch`, or cancel it.";
+
 export async function claim(folder: string, socket: string): Promise<void> {
   const link = (number: number) => join(folder, `claim.${number}`);
   for (const deadline = Date.now() + PATIENCE_MS.leaving; Date.now() < deadline; await sleep(20)) {
@@ -21,7 +23,7 @@ export async function claim(folder: string, socket: string): Promise<void> {
       if (codeOf(error) !== "EEXIST") throw error;
     }
   }
-  throw new UsageError("Another Cordon process is working on this run. Follow it with `cordon watch`, or cancel it.");
+  throw new UsageError(TAKEN);
 }
 
 async function isHeld(link: string): Promise<boolean> {

@@ -1,5 +1,6 @@
 // A run's private server as a container, for machines that have only Docker. The container and the volume that holds
 // its data are named after the run's folder, so the engine itself keeps two servers off one append-only file.
+
 import { createHash, randomBytes } from "node:crypto";
 import { mkdirSync } from "node:fs";
 import { stat } from "node:fs/promises";
@@ -11,7 +12,8 @@ import { type Held, hold, removeOrphans } from "../../core/docker/containers.js"
 import { connectDocker, dockerEndpoint, engineMessage, ensureImage, statusOf } from "../../core/docker/engine.js";
 import { codeOf, messageOf, UsageError } from "../../core/errors.js";
 import type { Env } from "../../core/places.js";
-import { oneLine } from "../../core/text.js";
+import { TAKEN } from "./claim.js";
+import { ServerLog } from "./log.js";
 import type { PrivateServer, ServerOptions } from "./private.js";
 
 const REDIS_IMAGE = "redis:8-alpine";
@@ -45,8 +47,12 @@ export async function startRedisContainer({ folder, env, notify }: ServerOptions
   const held = await holdAlone(docker, containerOptions({ name, image, folder, password })).catch((error: unknown) => {
     throw error instanceof UsageError ? error : refusal(engineMessage(error));
   });
-  const { ready, ended } = follow(held);
-  const found = (await ready) ? await held.container.inspect().catch(() => undefined) : undefined;
+  const log = new ServerLog([held.output]);
+  const ended = new Promise<string>((resolve) =>
+    held.output.once("close", () => resolve(log.complaint || "no reason given")),
+  );
+  const ready = await Promise.race([log.ready, ended.then(() => false)]);
+  const found = ready ? await held.container.inspect().catch(() => undefined) : undefined;
   const port = found?.NetworkSettings.Ports[PORT]?.[0]?.HostPort;
   if (!port) {
     await held.remove();
@@ -92,7 +98,7 @@ async function holdAlone(docker: Docker, options: Docker.ContainerCreateOptions)
       await removeOrphans(docker);
     }
   }
-  throw new UsageError("Another Cordon process is working on this run. Follow it with `cordon watch`, or cancel it.");
+  throw new UsageError(TAKEN);
 }
 
 function containerOptions(server: Record<"name" | "image" | "folder" | "password", string>) {
@@ -115,21 +121,6 @@ function containerOptions(server: Record<"name" | "image" | "folder" | "password
       PortBindings: { [PORT]: [{ HostIp: "127.0.0.1", HostPort: "" }] },
     },
   } satisfies Docker.ContainerCreateOptions;
-}
-
-/** Reads the server's log. `ready` is false if it ended first, and `ended` gives its last line. */
-function follow({ output }: Held): { ready: Promise<boolean>; ended: Promise<string> } {
-  let log = "";
-  const lastLine = () => oneLine(log.trim().split("\n").at(-1) ?? "").replace(/^\d+:\w .*? [#*.-] /, "");
-  const ended = new Promise<string>((resolve) => output.once("close", () => resolve(lastLine() || "no reason given")));
-  const ready = new Promise<boolean>((resolve) => {
-    output.on("data", (chunk) => {
-      log = (log + chunk).slice(-4000);
-      if (/ready to accept connections/i.test(log)) resolve(true);
-    });
-    ended.then(() => resolve(false));
-  });
-  return { ready, ended };
 }
 
 async function holdsNoRun(address: string): Promise<boolean> {

@@ -1,8 +1,10 @@
 // The Redis that a local run starts for itself. Nothing here loads BullMQ or ioredis, so it starts while they load.
-import { accessSync, constants, mkdirSync, mkdtempSync, rmSync } from "node:fs";
-import { delimiter, isAbsolute, join } from "node:path";
+
+import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { isAbsolute, join } from "node:path";
 import { UsageError } from "../../core/errors.js";
 import type { Env } from "../../core/places.js";
+import { findProgram, pathOf } from "../../core/programs.js";
 import { claim } from "./claim.js";
 import { type ServerProcess, spawnServer } from "./process.js";
 
@@ -67,18 +69,8 @@ export async function startPrivateServer({ folder, env, notify }: ServerOptions)
   }
 }
 
-/** Relative folders on the PATH are passed over, since they would let a repository supply the program. */
-export function findServerProgram(env: Env): string | undefined {
-  const folders = (env.PATH ?? "").split(delimiter).filter((folder) => isAbsolute(folder));
-  return PROGRAMS.flatMap((name) => folders.map((folder) => join(folder, name))).find((file) => {
-    try {
-      accessSync(file, constants.X_OK);
-      return true;
-    } catch {
-      return false;
-    }
-  });
-}
+export const findServerProgram = (env: Env): string | undefined =>
+  PROGRAMS.map((name) => findProgram(name, pathOf(env))).find(Boolean);
 
 /** Only its owner can enter it, which is all that guards the server. */
 function makeSocketFolder({ TMPDIR = "" }: Env): string {

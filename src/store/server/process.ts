@@ -1,6 +1,8 @@
 // One redis-server or valkey-server process, tied to the life of this one.
+
 import { spawn } from "node:child_process";
 import { dirname } from "node:path";
+import { ServerLog } from "./log.js";
 
 /**
  * The shell becomes the server, and leaves a watcher on a pipe that closes when we die, however we die. SIGKILL is safe,
@@ -48,7 +50,7 @@ export function spawnServer(program: string, folder: string, socket: string): Se
     }
   };
 
-  let log = "";
+  const log = new ServerLog([child.stdout, child.stderr]);
   let over = false;
   const exited = new Promise<Exit>((resolve) => {
     child.on("error", (error) => resolve({ complaint: error.message, killed: false }));
@@ -57,29 +59,15 @@ export function spawnServer(program: string, folder: string, socket: string): Se
       killGroup();
       child.stdio[3]?.destroy();
     });
-    child.on("close", (code) => resolve({ complaint: complaintIn(log), killed: !code }));
-  });
-  const ready = new Promise<boolean>((resolve) => {
-    for (const output of [child.stdout, child.stderr]) {
-      output?.on("data", (chunk) => {
-        log = (log + chunk).slice(-4000);
-        if (/ready to accept connections/i.test(log)) resolve(true);
-      });
-    }
-    exited.then(() => resolve(false));
+    child.on("close", (code) => resolve({ complaint: log.complaint, killed: !code }));
   });
 
   return {
-    ready,
+    ready: Promise.race([log.ready, exited.then(() => false)]),
     exited,
     async kill() {
       if (!over) killGroup();
       await exited;
     },
   };
-}
-
-function complaintIn(log: string): string {
-  const line = log.trim().split("\n").at(-1) ?? "";
-  return line.replace(/^\d+:\w .*? [#*.-] /, "").trim();
 }

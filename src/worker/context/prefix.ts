@@ -1,6 +1,8 @@
 // The part of a request that stays fixed between compactions, and that sibling tasks share.
+
 import * as z from "zod";
 import type { Fact, Source } from "../../core/events.js";
+import { memo } from "../../core/memo.js";
 import type { ToolDefinition } from "../../core/messages.js";
 import { estimateTokens } from "../../core/text.js";
 import type { Task } from "../task/task.js";
@@ -29,25 +31,18 @@ export async function buildPrefix(task: Task): Promise<Fact<"context.built">> {
   return { type: "context.built", prefix: task.journal.keep(Buffer.from(JSON.stringify(prefix))), manifest };
 }
 
-const parsed = new WeakMap<Buffer, Prefix>();
+const parsed = memo((blob: Buffer): Prefix => JSON.parse(blob.toString()));
 
 /** From the journal, so that it stays the same on a worker of another version. */
 export async function prefixOf({ id, state, files }: Task): Promise<Prefix & { bytes: number }> {
   if (!state.history.prefix) throw new Error(`${id} has no context yet.`);
   const blob = await files.blob(state.history.prefix);
-  const prefix: Prefix = parsed.get(blob) ?? JSON.parse(blob.toString());
-  parsed.set(blob, prefix);
-  return { ...prefix, bytes: blob.length };
+  return { ...parsed(blob), bytes: blob.length };
 }
 
-const definitions = new WeakMap<Tool, ToolDefinition>();
-
-export function definitionOf(tool: Tool): ToolDefinition {
-  const { name, description, input } = tool;
-  const definition = definitions.get(tool) ?? { name, description, schema: tool.schema ?? schemaOf(input) };
-  definitions.set(tool, definition);
-  return definition;
-}
+export const definitionOf = memo(
+  ({ name, description, input, schema = schemaOf(input) }: Tool): ToolDefinition => ({ name, description, schema }),
+);
 
 /** Without the bounds that cost tokens and say nothing. */
 export function schemaOf(input: z.ZodType): Record<string, unknown> {

@@ -1,6 +1,8 @@
 // Instruction files: those that load at the start, and those that arrive when a file that they cover is first touched.
+
 import type { Rule } from "../../core/config.js";
 import { covers } from "../../core/glob.js";
+import { memo } from "../../core/memo.js";
 import { estimateTokens } from "../../core/text.js";
 import { note, type Task } from "../task/task.js";
 import { fit, type Section } from "./section.js";
@@ -30,7 +32,7 @@ export function startRules(task: Task, window: number): Section[] {
     });
 }
 
-const matchers = new WeakMap<Rule, (path: string) => boolean>();
+const matcherOf = memo((paths: string[]) => covers(paths));
 
 export function addDueRules(task: Task): void {
   const { touched, keys } = task.state.history;
@@ -38,9 +40,7 @@ export function addDueRules(task: Task): void {
   for (const rule of visibleRules(task)) {
     const key = `rule ${rule.file}`;
     if (!rule.paths || keys.has(key)) continue;
-    const matches = matchers.get(rule) ?? covers(rule.paths);
-    matchers.set(rule, matches);
-    const path = [...touched].find(matches);
+    const path = [...touched].find(matcherOf(rule.paths));
     if (!path) continue;
     const { text } = fit(rule.text, MOST_TOKENS.scoped, rule.file);
     task.journal.add(

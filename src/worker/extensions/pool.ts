@@ -1,9 +1,11 @@
 // Extensions run on threads of their own, so that one that hangs or throws cannot stall a worker's leases.
+
 import { createHash } from "node:crypto";
 import { pathToFileURL } from "node:url";
 import { Piscina } from "piscina";
 import type { Extension } from "../../core/config.js";
 import { codeOf, messageOf } from "../../core/errors.js";
+import { memo } from "../../core/memo.js";
 import { packagePath } from "../../core/places.js";
 import { oneLine } from "../../core/text.js";
 import { valuesOf } from "../sandboxes.js";
@@ -28,12 +30,9 @@ export interface Order extends Pick<Job, "port"> {
   signal: AbortSignal;
 }
 
-const pools = new WeakMap<Worker, Piscina<Job, Done>>();
-const keys = new WeakMap<Extension, string>();
+const keyOf = memo(({ source }: Extension) => createHash("sha256").update(source).digest("hex"));
 
-function poolOf(worker: Worker): Piscina<Job, Done> {
-  const known = pools.get(worker);
-  if (known) return known;
+const poolOf = memo((worker: Worker) => {
   const pool = new Piscina<Job, Done>({
     filename: pathToFileURL(packagePath("dist", "extension-thread.js")).href,
     minThreads: 0,
@@ -49,16 +48,14 @@ function poolOf(worker: Worker): Piscina<Job, Done> {
   // An error that is thrown between jobs ends only its thread.
   pool.on("error", () => worker.log?.("An extension threw an error after its function had returned."));
   worker.onClose(() => pool.destroy());
-  pools.set(worker, pool);
   return pool;
-}
+});
 
 /** Rejects with `ExtensionFailed`, or with the reason of the order's signal. */
 export async function runInPool(task: Task, extension: Extension, order: Order) {
   const { path, argument, port, seconds } = order;
-  const key = keys.get(extension) ?? createHash("sha256").update(extension.source).digest("hex");
-  keys.set(extension, key);
-  const job: Job = { key, source: extension.source, port, call: path && { path, argument, context: contextOf(task) } };
+  const call = path && { path, argument, context: contextOf(task) };
+  const job: Job = { key: keyOf(extension), source: extension.source, port, call };
   const timeout = AbortSignal.timeout(Math.ceil(seconds * 1000));
   try {
     const signal = AbortSignal.any([order.signal, timeout]);

@@ -1,5 +1,6 @@
 // Which hooks bind a task, and which of them an event concerns.
-import { findAgent, type Hook, type HookEvent } from "../../core/config.js";
+import { distinctHooks, findAgent, type Hook, type HookEvent } from "../../core/config.js";
+import { memo } from "../../core/memo.js";
 import type { Task } from "../task/task.js";
 
 const CALL_EVENTS: HookEvent[] = ["PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure"];
@@ -8,12 +9,8 @@ const SESSION_EVENTS: HookEvent[] = ["SessionStart", "SessionEnd"];
 /** An agent started it. A root and a batch's tasks are sessions of their own. */
 export const isSubagent = ({ brief, run }: Task): boolean => brief.above.length > (run.plan ? 1 : 0);
 
-const binding = new WeakMap<Task, Hook[]>();
-
 /** The run's hooks, those of the agents above the task, and its own agent's, each once. */
-function hooksOf(task: Task): Hook[] {
-  const known = binding.get(task);
-  if (known) return known;
+const hooksOf = memo((task: Task): Hook[] => {
   const of = (agent: string) => findAgent(task.config, agent)?.hooks ?? [];
   const child = isSubagent(task);
   const own = of(task.brief.agent).map(
@@ -22,10 +19,8 @@ function hooksOf(task: Task): Hook[] {
   const all = [...task.config.hooks, ...task.brief.above.flatMap(of), ...own].filter(
     ({ event }) => !(child && SESSION_EVENTS.includes(event)),
   );
-  const distinct = [...new Map(all.map((hook) => [JSON.stringify({ ...hook, from: undefined }), hook])).values()];
-  binding.set(task, distinct);
-  return distinct;
-}
+  return distinctHooks(all);
+});
 
 /** Claude Code's matchers: a list of exact names, or else a regular expression. */
 function matches(matcher: string, subject: string): boolean {

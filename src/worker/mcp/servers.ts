@@ -1,7 +1,9 @@
 // A task's MCP servers. Each starts when it is first needed, and again if it has died.
+
 import type { McpServer } from "../../core/config.js";
 import { mcpName } from "../../core/config.js";
 import { messageOf } from "../../core/errors.js";
+import { memo } from "../../core/memo.js";
 import { oneLine } from "../../core/text.js";
 import { portOf } from "../../sandbox/egress/gate.js";
 import { OUTPUT_FOLDER } from "../../sandbox/sandbox.js";
@@ -23,12 +25,11 @@ export const limitsOf = ({ timeoutMs = TIMEOUT_MS.call }: McpServer, signal: Abo
   signal,
 });
 
-const connections = new WeakMap<Box, Map<string, Connection>>();
+const connectionsOf = memo((_: Box) => new Map<string, Connection>());
 
 /** Rejects with the cause and the cure. */
 export async function connect(task: Task, server: McpServer): Promise<Connection> {
-  const open = connections.get(task.box) ?? new Map<string, Connection>();
-  connections.set(task.box, open);
+  const open = connectionsOf(task.box);
   const known = open.get(server.name);
   if (known && !known.closed) return known;
 

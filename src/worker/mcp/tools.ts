@@ -1,8 +1,10 @@
 // MCP servers' tools as the agent's own. They are listed once and journaled, so they stay fixed for the task.
+
 import * as z from "zod";
 import type { McpServer } from "../../core/config.js";
 import { mcpName } from "../../core/config.js";
 import { deniedOutright } from "../../core/grant/decide.js";
+import { memo } from "../../core/memo.js";
 import type { ImageBlock } from "../../core/messages.js";
 import type { Run } from "../../core/run.js";
 import { clip, estimateTokens, plain } from "../../core/text.js";
@@ -67,13 +69,12 @@ async function listingOf(task: Task, servers: McpServer[]): Promise<Listing> {
   return listing;
 }
 
-const listed = new WeakMap<Run, Map<string, RemoteTool[]>>();
+const listedIn = memo((_: Run) => new Map<string, RemoteTool[]>());
 
 /** Later tasks on the same files and limits take the list as it is, and start a stdio server only if they call it. */
 async function list(task: Task, server: McpServer): Promise<RemoteTool[]> {
   const { run, brief, access } = task;
-  const known = listed.get(run) ?? new Map<string, RemoteTool[]>();
-  listed.set(run, known);
+  const known = listedIn(run);
   const key = JSON.stringify([server, brief.checkpoint, access.hide, access.variables, access.hosts]);
   try {
     const tools = known.get(key) ?? (await ask(task, server.name, (connection, limits) => connection.tools(limits)));

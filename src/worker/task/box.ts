@@ -1,22 +1,24 @@
 import type { Change, Checkpoint, Patch } from "../../core/checkpoint.js";
 import { covers } from "../../core/glob.js";
-import { type Sandbox, SandboxDied } from "../../sandbox/sandbox.js";
+import { type Sandbox, SandboxDied, SetupFailed } from "../../sandbox/sandbox.js";
 import type { Settled, Workspace } from "../../sandbox/workspace.js";
 import { taskGate } from "../permissions/network.js";
-import { isSetupFailure, type Opened, openWorkspace, type SandboxOrder } from "../sandboxes.js";
+import { type Opened, openWorkspace, type SandboxOrder } from "../sandboxes.js";
 import { SANDBOX_RESTARTED } from "./recovery.js";
+import { warnOfSecrets } from "./secrets.js";
 import { note, type Task } from "./task.js";
 
 /** How many saved outputs a new sandbox gets back. */
 const RESTORED_OUTPUTS = 20;
-const SETUP_RAN = "A merge changed files that the project's setup reads, so it ran again.";
-const SETUP_FAILS =
-  "Changes to files that the project's setup reads have broken it, so your dependencies are out of date.";
 
 /** A task's sandbox. It opens when it is first needed, and outlives an activation that parks. */
 export class Box {
   /** The activation that is using it. */
   task?: Task;
+  /** A merge has changed one of the key files of `setup` since it opened. */
+  outdated = false;
+  /** Why `setup` fails on the task's files, until the agent is told. Nothing may enter its history during a step. */
+  setupFailure?: string;
   #opened?: Promise<Opened>;
   /** Ends a `setup` that nothing waits for any more. */
   #closing = new AbortController();
@@ -25,10 +27,6 @@ export class Box {
   /** The task's checkpoint when the workspace last held it. A merge moves the task on without the workspace. */
   #held?: Checkpoint;
   #closers: (() => unknown)[] = [];
-  /** A merge has changed one of the key files of `setup` since it opened. */
-  #outdated = false;
-  /** Why `setup` fails on the task's files, until the agent is told. Nothing may enter its history during a step. */
-  #setupFailure?: string;
 
   get isOpen(): boolean {
     return this.#opened !== undefined;
@@ -40,7 +38,7 @@ export class Box {
     this.#opened ??= this.#open(task);
     const { workspace } = await this.#opened;
     const wanted = task.state.files.checkpoint;
-    this.#noteMerge();
+    this.noteMerge();
     if (wanted !== this.#held) await workspace.moveTo(wanted);
     this.#held = wanted;
     return workspace;
@@ -101,17 +99,16 @@ export class Box {
   async preview(changes: Change[]): Promise<void> {
     if (changes.length === 0) return;
     const workspace = await this.workspace();
-    this.#noteMerge(changes);
+    this.noteMerge(changes);
     await workspace.moveTo(workspace.checkpoint.with(changes));
   }
 
-  /** Gives the task the dependencies that a merge has brought. For between steps, when no call is using the sandbox. */
-  async renew(): Promise<void> {
-    if (this.isOpen) this.#noteMerge();
-    if (this.#outdated) await this.#reopen();
-    if (!this.#setupFailure) return;
-    this.#task.journal.add(note("setup", `${SETUP_FAILS} ${this.#setupFailure}`));
-    this.#setupFailure = undefined;
+  /** Sets `outdated`. By default, it looks at the changes that the task has taken in without the workspace. */
+  noteMerge(changes?: Change[]): void {
+    const { config, state } = this.#task;
+    if (!config.setup || !this.#held) return;
+    const merged = changes ?? state.files.checkpoint.since(this.#held);
+    this.outdated ||= merged.map(({ path }) => path).some(covers(config.setup.keys));
   }
 
   /** For what lives as long as the sandbox, such as a connection to an MCP server. */
@@ -124,21 +121,13 @@ export class Box {
     const [opened, closers] = [this.#opened, this.#closers];
     this.#closing.abort();
     this.#closing = new AbortController();
-    [this.#opened, this.#patches, this.#closers, this.#outdated] = [undefined, [], [], false];
+    [this.#opened, this.#patches, this.#closers, this.outdated] = [undefined, [], [], false];
     await Promise.allSettled([...closers.map(async (closer) => closer()), opened?.then(({ close }) => close())]);
   }
 
   get #task(): Task {
     if (!this.task) throw new Error("A sandbox was used while its task was parked.");
     return this.task;
-  }
-
-  /** By default, the changes that the task has taken in without the workspace. */
-  #noteMerge(changes?: Change[]): void {
-    const { config, state } = this.#task;
-    if (!config.setup || !this.#held) return;
-    const merged = changes ?? state.files.checkpoint.since(this.#held);
-    this.#outdated ||= merged.map(({ path }) => path).some(covers(config.setup.keys));
   }
 
   #order(task: Task): SandboxOrder {
@@ -160,30 +149,14 @@ export class Box {
     };
   }
 
-  async #reopen(): Promise<void> {
-    const task = this.#task;
-    await this.catchUp();
-    this.#outdated = false;
-    try {
-      // The old sandbox stays until `setup` has passed, so that a task can mend what the merge broke.
-      await (await this.openFresh(task.state.files.checkpoint)).close();
-    } catch (error) {
-      if (!isSetupFailure(error)) throw error;
-      this.#setupFailure = error.message;
-      return;
-    }
-    await this.close();
-    if (task.state.usedShell) task.journal.add(note("recovery", `${SETUP_RAN} ${SANDBOX_RESTARTED}`));
-  }
-
   async #open(task: Task): Promise<Opened> {
     const [order, { checkpoint }] = [this.#order(task), task.state.files];
     this.#held = checkpoint;
     const opened = await openWorkspace(order, checkpoint).catch(async (error: unknown) => {
       const start = task.run.root.checkpoint;
-      if (!isSetupFailure(error) || checkpoint.id === start) throw error;
+      if (!(error instanceof SetupFailed) || checkpoint.id === start) throw error;
       // A change broke it, and only a task that has a sandbox can mend that.
-      this.#setupFailure = error.message;
+      this.setupFailure = error.message;
       return openWorkspace(order, checkpoint, await task.files.checkpoint(start));
     });
     const receipts = [...task.state.calls.receipts.values()].filter(({ saved }) => saved);
@@ -191,14 +164,5 @@ export class Box {
       opened.workspace.sandbox.write(saved, await task.files.blob(output));
     await Promise.allSettled(receipts.slice(-RESTORED_OUTPUTS).map(restore));
     return opened;
-  }
-}
-
-/** Output is masked, but files are handed on as they are. */
-function warnOfSecrets(task: Task, { changes, blobs }: Patch): void {
-  for (const { path, after } of task.access.variables.length > 0 ? changes : []) {
-    const text = blobs.get(after?.oid ?? "")?.toString() ?? "";
-    if (task.mask(text) !== text)
-      task.warn(`${path} was written with the value of a granted variable. Check it before you push.`);
   }
 }

@@ -1,11 +1,12 @@
 // The `verify` command, which runs in a fresh sandbox so that nothing but a task's files can make it pass.
+
 import type { Checkpoint } from "../../core/checkpoint.js";
 import { UsageError } from "../../core/errors.js";
 import type { Verify } from "../../core/report.js";
 import { clipMiddle, plain } from "../../core/text.js";
-import { SandboxDied } from "../../sandbox/sandbox.js";
+import { SandboxDied, SetupFailed } from "../../sandbox/sandbox.js";
 import { withoutSetup } from "../../sandbox/setup/advice.js";
-import { isSetupFailure, type Opened } from "../sandboxes.js";
+import type { Opened } from "../sandboxes.js";
 import type { Task } from "../task/task.js";
 import { cureFor, programsOf } from "./programs.js";
 
@@ -39,7 +40,7 @@ export async function verifyOn(task: Task, checkpoint: Checkpoint, command: stri
     (opened) => runGate(opened, command, task.signal),
     (error: unknown): Ran => {
       // A change to the files that `setup` reads can break it, and that is the change's fault.
-      if (isSetupFailure(error)) return { exit: 1, output: error.message };
+      if (error instanceof SetupFailed) return { exit: 1, output: error.message };
       throw error;
     },
   );

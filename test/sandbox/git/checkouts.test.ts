@@ -76,7 +76,13 @@ describe("a checkout", () => {
   test("an empty commit has an empty one", async () => {
     const p = project({});
     const { base } = await p.snapshot();
-    for (const fresh of [false, true]) expect((await p.checkouts.open(base, [], { fresh })).list("")).toEqual([]);
+    expect((await p.checkouts.open(base, [])).list("")).toEqual([]);
+  });
+
+  test("one that hides every file is empty", async () => {
+    const p = project({ a: "1" });
+    const { base } = await p.snapshot();
+    expect((await p.checkouts.open(base, ["**"])).list("")).toEqual([]);
   });
 
   test("is built once for all who ask at the same time", async () => {

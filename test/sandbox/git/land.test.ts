@@ -1,9 +1,11 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { deleteRef, land, refExists } from "../../../src/sandbox/git/land.js";
+import { deleteRef, land } from "../../../src/sandbox/git/land.js";
+import { readRefs } from "../../../src/sandbox/git/refs.js";
 import { type Files, memory, ODD_NAMES, present, project, readFiles } from "./fixture.js";
 
+const refExists = async (repo, ref) => (await readRefs(repo, [ref])).has(ref);
 const REF = "refs/heads/cordon/run";
 
 async function landing(files: Files = { "a.txt": "a\n" }) {

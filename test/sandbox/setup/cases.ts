@@ -1,11 +1,13 @@
 // What `setup` must do on every backend.
+
 import { lstatSync, readdirSync, readFileSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { Checkpoint, entryOf } from "../../../src/core/checkpoint.js";
 import { createProxy } from "../../../src/sandbox/egress/proxy.js";
+import { SetupFailed } from "../../../src/sandbox/sandbox.js";
 import { pruneSetups } from "../../../src/sandbox/setup/cache.js";
-import { prepare, SetupFailed } from "../../../src/sandbox/setup/prepare.js";
+import { prepare } from "../../../src/sandbox/setup/prepare.js";
 import { bench, sh } from "../../docker/fixture.js";
 import { gateFor, site } from "../egress/fixture.js";
 import type { MakeBackend } from "../fixture.js";
@@ -65,7 +67,7 @@ export function setupCases(makeBackend: MakeBackend): void {
     const [error, other] = await Promise.all([fail(), fail()]);
     expect(error).toBeInstanceOf(SetupFailed);
     expect(other).toBe(error);
-    expect(error).toMatchObject({ exit: 7, output: expect.stringMatching(/100000\nbad \[TOKEN\]$/) });
+    expect(error.message).toMatch(/` exited 7\. .*100000\nbad \[TOKEN\]$/s);
     expect(error.message.length).toBeLessThan(5000);
     await fail();
     expect(started).toHaveLength(2);

@@ -1,6 +1,8 @@
 // Keeps a history acceptable to any API, whatever a model or a tool put in it. A message is always repaired in the same
 // way, so the prefix that signatures and caches depend on never changes.
+
 import { randomBytes } from "node:crypto";
+import { isMap } from "../../../core/json.js";
 import { growingFold } from "../../../core/memo.js";
 import {
   type AssistantBlock,
@@ -11,9 +13,6 @@ import {
   type UserBlock,
 } from "../../../core/messages.js";
 import { clip } from "../../../core/text.js";
-
-export const isObject = (value: unknown): value is Record<string, unknown> =>
-  typeof value === "object" && value !== null && !Array.isArray(value);
 
 /** No blank text, no empty message, no two user messages in a row, and results first, in call order. */
 export const sendable = growingFold<Message, Message[]>(() => [], addSendable);
@@ -57,7 +56,7 @@ const sendableResult = (block: UserBlock): UserBlock =>
 function sendableCall(block: AssistantBlock): AssistantBlock {
   if (block.type !== "tool_call") return block;
   const name = block.name.replace(/[^\w-]/g, "_").slice(0, 128) || "unnamed";
-  const input = isObject(block.input) ? block.input : { malformed_arguments: clip(String(block.input), 1000) };
+  const input = isMap(block.input) ? block.input : { malformed_arguments: clip(String(block.input), 1000) };
   return { ...block, name, input };
 }
 
@@ -67,7 +66,7 @@ export function parseInput(json: string): unknown {
   const mend = (_: string, value: unknown) => (typeof value === "string" ? value.toWellFormed() : value);
   try {
     const value: unknown = JSON.parse(json.toWellFormed(), /\\ud[89a-f]/i.test(json) ? mend : undefined);
-    return isObject(value) ? value : json.toWellFormed();
+    return isMap(value) ? value : json.toWellFormed();
   } catch {
     return json.toWellFormed();
   }

@@ -1,7 +1,7 @@
 // Finds a model's text in a file and splices in another. Every character outside the change stays as it was.
-import { some } from "../../../core/text.js";
+import { lineAt, some } from "../../../core/text.js";
 import { ToolError } from "../tool.js";
-import { lineAt, withLf } from "./text.js";
+import { withLf } from "./text.js";
 
 export interface Replaced {
   text: string;

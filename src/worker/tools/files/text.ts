@@ -40,9 +40,3 @@ export const withLf = (text: string): string => text.replaceAll("\r\n", "\n");
 
 /** A final line ending starts no line. */
 export const linesOf = (text: string): string[] => (text === "" ? [] : withLf(text).replace(/\n$/, "").split("\n"));
-
-export function lineAt(text: string, index: number): number {
-  let line = 1;
-  for (let at = text.indexOf("\n"); at >= 0 && at < index; at = text.indexOf("\n", at + 1)) line++;
-  return line;
-}

@@ -1,8 +1,8 @@
 import type * as Api from "@anthropic-ai/sdk/resources/messages";
+import { isMap } from "../../../../core/json.js";
 import { growingFold } from "../../../../core/memo.js";
 import type { AssistantBlock, ImageBlock, Message, TextBlock, UserBlock } from "../../../../core/messages.js";
 import type { ModelRequest } from "../../provider.js";
-import { isObject } from "../history.js";
 import { standardSchema } from "../schema.js";
 
 const BREAKPOINT = { cache_control: { type: "ephemeral" } } as const;
@@ -68,7 +68,7 @@ function blockParam(block: UserBlock | AssistantBlock): Api.ContentBlockParam | 
 }
 
 const isOurs = (raw: unknown): raw is Api.ThinkingBlockParam | Api.RedactedThinkingBlockParam =>
-  isObject(raw) && (raw.type === "thinking" || raw.type === "redacted_thinking");
+  isMap(raw) && (raw.type === "thinking" || raw.type === "redacted_thinking");
 
 function contentParam(block: TextBlock | ImageBlock): Api.TextBlockParam | Api.ImageBlockParam {
   if (block.type === "text") return { type: "text", text: block.text };

@@ -1,9 +1,10 @@
 import type { ChatCompletionChunk as Chunk } from "openai/resources/chat/completions";
+import { isMap } from "../../../../core/json.js";
 import { type AssistantBlock, type StopReason, type Tokens, textBlock } from "../../../../core/messages.js";
 import type { ModelReply } from "../../provider.js";
 import type { ReplyReader } from "../base.js";
 import { countOf } from "../endpoint.js";
-import { isObject, parseInput } from "../history.js";
+import { parseInput } from "../history.js";
 
 const STOPS = new Map<string, StopReason>([
   ["stop", "done"],
@@ -67,7 +68,7 @@ export class ChatReader implements ReplyReader<Chunk> {
     const restarts = ({ id: known, name, json: sofar }: Call) =>
       (id && known && id !== known) ||
       (name && name !== called?.name) ||
-      (json.trim() && sofar.trim() && isObject(parseInput(sofar)));
+      (json.trim() && sofar.trim() && isMap(parseInput(sofar)));
     if (!call || (called?.name && restarts(call))) {
       call = { index, id: "", name: "", json: "" };
       this.#calls.push(call);
@@ -82,13 +83,7 @@ export class ChatReader implements ReplyReader<Chunk> {
 function joined(details: unknown[], pieces: unknown[]): unknown[] {
   for (const piece of pieces) {
     const last = details.at(-1);
-    if (
-      isObject(last) &&
-      isObject(piece) &&
-      last.type === "reasoning.text" &&
-      piece.type === last.type &&
-      !last.signature
-    )
+    if (isMap(last) && isMap(piece) && last.type === "reasoning.text" && piece.type === last.type && !last.signature)
       Object.assign(last, piece, { text: `${last.text ?? ""}${piece.text ?? ""}` });
     else details.push(piece);
   }

@@ -1,4 +1,5 @@
 import type * as Api from "openai/resources/chat/completions";
+import { isMap } from "../../../../core/json.js";
 import {
   type AssistantBlock,
   type ImageBlock,
@@ -8,7 +9,6 @@ import {
 } from "../../../../core/messages.js";
 import type { ModelRequest } from "../../provider.js";
 import type { Endpoint } from "../endpoint.js";
-import { isObject } from "../history.js";
 import { standardSchema } from "../schema.js";
 
 export function chatParams({ model, url }: Endpoint, request: ModelRequest): Api.ChatCompletionCreateParamsStreaming {
@@ -42,7 +42,7 @@ function fromAssistant(blocks: AssistantBlock[]): Api.ChatCompletionMessageParam
     }));
   const raw = blocks.find((block) => block.type === "thinking")?.raw;
   return {
-    ...(isObject(raw) && isObject(raw.chat) && raw.chat),
+    ...(isMap(raw) && isMap(raw.chat) && raw.chat),
     role: "assistant",
     content: textOf(blocks),
     ...(calls.length > 0 && { tool_calls: calls }),
