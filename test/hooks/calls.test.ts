@@ -289,3 +289,13 @@ test.each(["PreToolUse", "PostToolUse"])(
     expect(w.model.requests).toHaveLength(1);
   },
 );
+
+test("a matcher that would backtrack for ever fails the task, and its call does not run", async () => {
+  const endless = `^${"(.*)*".repeat(30)}!`;
+  const w = await world({
+    files: settings({ PreToolUse: { matcher: endless, command: "true" } }),
+    scripts: { root: [[call("TodoWrite", { todos: [] }), bash("echo ran > ran")]] },
+  });
+  const { json } = await w.run("root");
+  expect(json).toMatchObject({ status: "failed", files: [], reason: holding("takes too long to match. Simplify it.") });
+});

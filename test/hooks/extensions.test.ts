@@ -175,3 +175,13 @@ test("a tool takes a zod schema, and an error after it has returned harms nothin
   );
   expect([json.status, said]).toMatchObject(["completed", { wrong: holding("does not fit"), first: "4", second: "6" }]);
 });
+
+test("a tool's input on which its pattern would backtrack for ever is refused", async () => {
+  const input = { type: "object", properties: { name: { type: "string", pattern: "^(a+)+$" } } };
+  const source = `export default { tools: { Greet: { description: "Greets.", input: ${JSON.stringify(input)}, run: ({ name }) => name } } };`;
+  const { said } = await makeCalls(
+    { endless: call("Greet", { name: `${"a".repeat(60)}!` }), fitting: call("Greet", { name: "aaa" }) },
+    { files: extension(source), flags },
+  );
+  expect(said).toEqual({ endless: holding("takes too long to hold against its pattern"), fitting: "aaa" });
+});

@@ -86,3 +86,13 @@ test("an output schema gives the report its data", async () => {
   const result = await w.finish("root", { output: z.object({ count: z.number() }) });
   expect([result.status, result.data]).toEqual(["completed", { count: 3 }]);
 });
+
+test("data on which a pattern would backtrack for ever goes back to the model", async () => {
+  const reports = [`${"a".repeat(60)}!`, "aaa"].map((name) =>
+    call("Report", { status: "completed", summary: "Named.", data: { name } }),
+  );
+  const w = await library({ scripts: { root: reports } });
+  const result = await w.finish("root", { output: z.object({ name: z.string().regex(/^(a+)+$/) }) });
+  expect([result.status, result.data]).toEqual(["completed", { name: "aaa" }]);
+  expect(w.model.steps("root")[1].last).toContain("takes too long to hold against its pattern");
+});

@@ -1,9 +1,10 @@
 // Extensions' tools, as tools like any other.
+
 import { MessageChannel } from "node:worker_threads";
-import * as z from "zod";
 import { messageOf, UsageError } from "../../core/errors.js";
 import { withPrelude } from "../hooks/prelude.js";
 import type { Task } from "../task/task.js";
+import { checkerOf } from "../time-limit.js";
 import { type Tool, ToolError } from "../tools/tool.js";
 import { type Loaded, loadExtensions } from "./load.js";
 import { ExtensionFailed, runInPool } from "./pool.js";
@@ -20,7 +21,7 @@ export async function extensionTools(task: Task, taken: string[]): Promise<Tool[
       if (names.has(name)) throw refuse("has the name of another tool. Rename it.");
       names.add(name);
       try {
-        const input = z.fromJSONSchema(schema);
+        const input = checkerOf(schema);
         const run: Tool["run"] = (given, use) => runTool(use.task, loaded, name, given);
         return { name, description, input, schema, writes: true, reachesOutside: () => true, run };
       } catch (error) {

@@ -1,7 +1,11 @@
 // Which hooks bind a task, and which of them an event concerns.
+
 import { distinctHooks, findAgent, type Hook, type HookEvent } from "../../core/config.js";
+import { UsageError } from "../../core/errors.js";
 import { memo } from "../../core/memo.js";
+import { oneLine } from "../../core/text.js";
 import type { Task } from "../task/task.js";
+import { withinLimit } from "../time-limit.js";
 
 const CALL_EVENTS: HookEvent[] = ["PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure"];
 const SESSION_EVENTS: HookEvent[] = ["SessionStart", "SessionEnd"];
@@ -23,19 +27,21 @@ const hooksOf = memo((task: Task): Hook[] => {
 });
 
 /** Claude Code's matchers: a list of exact names, or else a regular expression. */
-function matches(matcher: string, subject: string): boolean {
+function matches({ matcher, from }: Hook, subject: string): boolean {
   if (matcher === "" || matcher === "*") return true;
   if (/^[\w ,|-]*$/.test(matcher)) return matcher.split(/[|,]/).some((name) => name.trim() === subject);
-  return new RegExp(matcher).test(subject);
+  const found = withinLimit(() => new RegExp(matcher).test(subject));
+  if (found !== undefined) return found;
+  throw new UsageError(`The hook matcher ${oneLine(matcher, 80)} in ${from} takes too long to match. Simplify it.`);
 }
 
 /** `subjects` are the names that a matcher may select. An event that has none ignores matchers. */
 export const hooksFor = (task: Task, event: HookEvent, subjects: string[] = []): Hook[] =>
   hooksOf(task).filter(
-    (hook) => hook.event === event && (subjects.length === 0 || subjects.some((name) => matches(hook.matcher, name))),
+    (hook) => hook.event === event && (subjects.length === 0 || subjects.some((name) => matches(hook, name))),
   );
 
 /** Whether anything listens to a tool's calls. Hooks can write and call the model, so such calls run one at a time. */
 export const isHooked = (task: Task, tool: string): boolean =>
   task.config.extensions.length > 0 ||
-  hooksOf(task).some(({ event, matcher }) => CALL_EVENTS.includes(event) && matches(matcher, tool));
+  hooksOf(task).some((hook) => CALL_EVENTS.includes(hook.event) && matches(hook, tool));

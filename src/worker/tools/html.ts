@@ -1,20 +1,20 @@
-import { runInNewContext } from "node:vm";
 import { convert } from "html-to-text";
+import { withinLimit } from "../time-limit.js";
 
-/** A huge or deeply nested page can take minutes, during which the worker would lose all of its leases. */
-const TIME_LIMIT_MS = 1500;
-
-/** A page's readable text, with its links made absolute. */
+/** A page's readable text, with its links made absolute. A huge or deeply nested one only loses its tags. */
 export function htmlText(html: string, url: string): string {
   try {
-    return runInNewContext("work()", { work: () => laidOut(html, url) }, { timeout: TIME_LIMIT_MS });
+    return withinLimit(() => laidOut(html, url)) ?? withoutTags(html);
   } catch {
-    return html
-      .replace(/<[^<>]*>/g, " ")
-      .replace(/ +/g, " ")
-      .trim();
+    return withoutTags(html);
   }
 }
+
+const withoutTags = (html: string): string =>
+  html
+    .replace(/<[^<>]*>/g, " ")
+    .replace(/ +/g, " ")
+    .trim();
 
 function laidOut(html: string, url: string): string {
   const absolute = (href: string) => (URL.canParse(href, url) ? new URL(href, url).href : href);

@@ -1,5 +1,5 @@
 // The runtime, not the model, decides a task's status.
-import * as z from "zod";
+
 import type { Fact } from "../../core/events.js";
 import { isCurrent } from "../../core/evidence.js";
 import type { CheckedEvidence, Claim, Status, Verify } from "../../core/report.js";
@@ -8,6 +8,7 @@ import { awaitChildren } from "../delegation/collect.js";
 import { hearStop } from "../hooks/turn.js";
 import { readMail } from "../task/inbox.js";
 import { note, type Task } from "../task/task.js";
+import { checkerOf } from "../time-limit.js";
 import { problemsOf } from "../tools/parse.js";
 import type { Draft } from "../tools/report.js";
 import { checkClaims } from "./claims.js";
@@ -94,7 +95,7 @@ function markerProblems({ state: { files } }: Task): Problem[] {
 }
 
 function dataProblems({ brief }: Task, { data }: Draft): Problem[] {
-  const error = brief.output && z.fromJSONSchema(brief.output).safeParse(data).error;
+  const error = brief.output && checkerOf(brief.output).safeParse(data).error;
   return error
     ? [{ status: "failed", reason: "The report's data does not fit its schema.", advice: `\n${problemsOf(error)}` }]
     : [];
