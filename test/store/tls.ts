@@ -7,5 +7,5 @@ export function selfSigned(folder: string) {
   const request = "req -x509 -newkey rsa:2048 -nodes -days 1 -subj /CN=test -addext subjectAltName=IP:127.0.0.1";
   execFileSync("openssl", [...request.split(" "), "-keyout", key, "-out", ca], { stdio: "ignore" });
   const files = ["--tls-cert-file", ca, "--tls-key-file", key, "--tls-auth-clients", "no"];
-  return { ca, flags: (port: number) => ["--port", "0", "--tls-port", `${port}`, ...files] };
+  return { ca, key, flags: (port: number) => ["--port", "0", "--tls-port", `${port}`, ...files] };
 }

@@ -1,7 +1,9 @@
 // Where a model's requests go, and with which key.
+
 import { createHash } from "node:crypto";
 import type { Model } from "../../../core/models.js";
 import type { Env } from "../../../core/places.js";
+import { proxyFor } from "./proxy.js";
 
 export interface Endpoint {
   model: Model;
@@ -13,6 +15,8 @@ export interface Endpoint {
   urlFrom: string;
   /** A connection that carries nothing for this long has failed. */
   idleMs: number;
+  /** It may hold a password. */
+  proxy?: string;
 }
 
 const USUAL = {
@@ -26,9 +30,11 @@ export function endpointOf(model: Model, env: Env): Endpoint {
   const read = (name: string | undefined) => (name && Object.hasOwn(env, name) && env[name]?.trim()) || undefined;
   // The usual key goes only to the usual address. An entry with an address of its own must name its key.
   const keyEnv = model.keyEnv ?? (model.baseUrl ? undefined : usual.keyEnv);
+  const url = (model.baseUrl?.trim() || read(usual.urlEnv) || usual.url).replace(/\/+$/, "");
   return {
     model,
-    url: (model.baseUrl?.trim() || read(usual.urlEnv) || usual.url).replace(/\/+$/, ""),
+    url,
+    proxy: proxyFor(url, env),
     key: read(keyEnv),
     keyEnv,
     urlFrom: model.baseUrl ? `the baseUrl of the model ${model.name}` : usual.urlEnv,
@@ -38,9 +44,11 @@ export function endpointOf(model: Model, env: Env): Endpoint {
 
 /** Why this model cannot be called from this environment, and the cure. */
 export function keyProblem(model: Model, env: Env): string | undefined {
-  const { url, key, keyEnv, urlFrom, idleMs } = endpointOf(model, env);
+  const { url, key, keyEnv, urlFrom, idleMs, proxy } = endpointOf(model, env);
   if (!/^https?:\/\//i.test(url) || !URL.canParse(url))
     return `The model's address is not a URL. Set ${urlFrom} to one that starts with http:// or https://.`;
+  if (proxy && !(/^https?:\/\//i.test(proxy) && URL.canParse(proxy)))
+    return "HTTPS_PROXY is not the address of an HTTP proxy. Set it as in http://proxy.example.com:3128, or unset it.";
   if (!(idleMs > 0 && idleMs <= IDLE_SECONDS.most * 1000))
     return `Set CORDON_MODEL_IDLE_SECONDS to a number of seconds above 0 and at most ${IDLE_SECONDS.most}.`;
   if (key && /[^\x21-\x7e]/.test(key))

@@ -39,8 +39,13 @@ export function faultOf(error: unknown, endpoint: Endpoint, streaming: boolean):
     const cure = `Check ${endpoint.urlFrom}, or name its authority's certificate in NODE_EXTRA_CA_CERTS.`;
     return new ModelFault(`No secure connection to ${host} (${link.reason}). ${cure}`, { kind: "setup", began: false });
   }
+  if (link && /^the proxy answered 40[137]/.test(link.reason)) {
+    const cure = "Check the user and password in HTTPS_PROXY, or list the host in NO_PROXY.";
+    return new ModelFault(`No way to ${host} (${link.reason}). ${cure}`, { kind: "setup", began: false });
+  }
   if (link) {
-    const message = `No answer from ${host} (${link.reason}). Check the network and ${endpoint.urlFrom}.`;
+    const way = endpoint.proxy ? "HTTPS_PROXY" : "the network";
+    const message = `No answer from ${host} (${link.reason}). Check ${way} and ${endpoint.urlFrom}.`;
     return new ModelFault(message, { kind: "transient", began: link.delivered });
   }
   if (isRefusal(error)) return refused(error, endpoint, streaming);

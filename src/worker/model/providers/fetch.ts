@@ -1,7 +1,9 @@
 // The SDKs' transport. Node's own fetch costs far more CPU a call, and cannot say whether a request left the machine.
+
 import { request as http, type IncomingMessage } from "node:http";
 import { text } from "node:stream/consumers";
-import { codeOf } from "../../../core/errors.js";
+import { codeOf, messageOf } from "../../../core/errors.js";
+import type { Endpoint } from "./endpoint.js";
 
 /** The SDKs discard an error whose message speaks of a timeout, so the cause travels in a field of its own. */
 export class LinkError extends Error {
@@ -18,10 +20,11 @@ export class LinkError extends Error {
 const STALE_SOCKET_MS = 1000;
 
 /** As much of `fetch` as the SDKs use for JSON requests. It follows no redirect, so a key goes to one address only. */
-export function leanFetch(idleMs: number): typeof fetch {
+export function leanFetch({ idleMs, proxy }: Pick<Endpoint, "idleMs" | "proxy">): typeof fetch {
   return async (input, { method, headers, body, signal } = {}) => {
     const url = new URL(String(input));
     const send = url.protocol === "https:" ? (await import("node:https")).request : http;
+    const socket = proxy && (await tunnelled(proxy, url, idleMs, signal ?? undefined));
     return new Promise((resolve, reject) => {
       const began = performance.now();
       let sent = false;
@@ -31,6 +34,7 @@ export function leanFetch(idleMs: number): typeof fetch {
         headers: Object.fromEntries(headers instanceof Headers ? headers : new Headers(headers)),
         signal: signal ?? undefined,
         timeout: idleMs,
+        ...(socket && { createConnection: () => socket, defaultPort: 443 }),
       });
       outgoing.on("timeout", () => (incoming ?? outgoing).destroy(new Error(`silent for ${idleMs / 1000} s`)));
       outgoing.on("error", (error) => {
@@ -47,6 +51,13 @@ export function leanFetch(idleMs: number): typeof fetch {
       });
     });
   };
+}
+
+async function tunnelled(proxy: string, url: URL, idleMs: number, signal?: AbortSignal) {
+  const { tunnel } = await import("./tunnel.js");
+  return tunnel(proxy, url, idleMs, signal).catch((error: unknown) => {
+    throw new LinkError(codeOf(error) ?? messageOf(error), false);
+  });
 }
 
 function responseOf(incoming: IncomingMessage, url: URL): Response {

@@ -11,7 +11,7 @@ import { messageParams } from "./request.js";
 
 /** The SDK's client without its resources, which are most of its weight. It takes nothing from this process. */
 class Client extends BaseAnthropic {
-  constructor({ url, key, idleMs }: Endpoint) {
+  constructor({ url, key, idleMs, proxy }: Endpoint) {
     super({
       baseURL: url,
       // Given no key, the SDK would look for one in variables and on disk.
@@ -20,7 +20,7 @@ class Client extends BaseAnthropic {
       // The transport times silence, for the whole of a call.
       timeout: 2 ** 31 - 1,
       streamIdleTimeout: null,
-      fetch: leanFetch(idleMs),
+      fetch: leanFetch({ idleMs, proxy }),
       logLevel: "off",
       openTelemetry: false,
     });

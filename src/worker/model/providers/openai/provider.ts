@@ -22,7 +22,7 @@ interface Listed {
 
 /** The SDK's client, taking nothing from this process. */
 class Client extends OpenAI {
-  constructor({ url, key, idleMs }: Endpoint) {
+  constructor({ url, key, idleMs, proxy }: Endpoint) {
     super({
       baseURL: url,
       apiKey: key ?? "none",
@@ -32,7 +32,7 @@ class Client extends OpenAI {
       maxRetries: 0,
       // The transport times silence, for the whole of a call.
       timeout: 2 ** 31 - 1,
-      fetch: leanFetch(idleMs),
+      fetch: leanFetch({ idleMs, proxy }),
       logLevel: "off",
     });
     // This also discards the headers that the SDK took from OPENAI_CUSTOM_HEADERS.
