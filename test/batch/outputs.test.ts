@@ -10,7 +10,7 @@ import { markdownOf } from "../../src/cli/ci/markdown.js";
 import { code, fenced, inline } from "../../src/cli/ci/markup.js";
 import { oneLine } from "../../src/core/text.js";
 import { CORDON, onTerminal } from "../cli/terminal.js";
-import { bash, call, hang, report } from "../support/world.js";
+import { bash, call, hang, report, world } from "../support/world.js";
 import { batchWorld, task, writes } from "./fixture.js";
 
 const UNRULY = [
@@ -155,4 +155,11 @@ test("a terminal gets a bar and never a question", async () => {
   const { code, screen } = await terminal.done;
   expect([code, screen]).toEqual([130, expect.stringMatching(/3 tasks.*1 of 3 tasks landed.*Denied/s)]);
   expect(screen).not.toContain("Allow it?");
+});
+
+test("a single run writes the same files", async () => {
+  const w = await world({ scripts: { root: [report("Looked around.")] } });
+  expect((await w.run("root", "--junit", "run.xml", "--markdown", "run.md")).code).toBe(0);
+  expect(readFileSync(join(w.repo, "run.xml"), "utf8")).toContain('tests="1" failures="0" errors="0"');
+  expect(readFileSync(join(w.repo, "run.md"), "utf8")).toContain("Looked around.");
 });

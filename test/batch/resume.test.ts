@@ -25,6 +25,7 @@ test.each([
   await started.done;
   const shown = (await w.cordon("show", "--json", "--junit", "cut.xml")).json;
   expect([shown.status, statuses(shown)]).toEqual([status, before]);
+  expect(shown.warnings).toEqual("c" in before ? [] : ["Not listed: 1 task that the batch has not started."]);
   expect(readFileSync(join(w.repo, "cut.xml"), "utf8")).toContain('errors="2"');
 
   const { code, json } = await w.cordon("resume", "--json", "--junit", "out/junit.xml");

@@ -58,7 +58,11 @@ export async function checkPrivateRedis(env: Env): Promise<Finding> {
 
 export async function describeSandbox(backend: Backend, env: Env, resources: Resources = {}): Promise<Finding[]> {
   const local = backend instanceof Bubblewrap;
-  const workspaces = local && backend.layering !== "copy" ? "overlays" : "copies";
+  const workspaces = !local
+    ? "copies, or as overlays if they are large and the engine allows"
+    : backend.layering === "copy"
+      ? "copies"
+      : "overlays";
   const limits = local ? bubblewrapLimits(resources) : await dockerLimits(env, resources);
   return [
     ok("sandbox", `${backend.name}, with workspaces as ${workspaces}`),

@@ -1,7 +1,8 @@
 // The run's report, from its view.
+
 import type { Claim, Report, TaskReport } from "../../core/report.js";
 import { runsOnHostLater } from "../../core/risky.js";
-import { oneLine, some } from "../../core/text.js";
+import { count, oneLine, some } from "../../core/text.js";
 import type { Drop } from "./queue.js";
 import type { RunView, TaskView } from "./run.js";
 
@@ -62,6 +63,7 @@ export function reportOf(view: RunView, standing?: Standing, landing = NOT_LANDE
     warnings: [
       ...new Set([
         ...view.warnings,
+        ...unstartedIn(view, standing),
         ...(unchecked ? [view.queue ? UNCHECKED.batch : UNCHECKED.run] : []),
         ...evidenceWarnings(view.queue ? root.children.flatMap(({ outcome }) => outcome?.claims ?? []) : claims),
         ...riskyFiles(files),
@@ -94,6 +96,12 @@ function inQueue(
   if (standing?.status === "running") return { status: "running", reason: "Its change waits in the merge queue." };
   const { status } = standing ?? root.outcome ?? ABANDONED;
   return { status, reason: "The batch stopped before its change landed." };
+}
+
+/** A batch that ends says why of each task that never started. One that is cut off knows only how many. */
+function unstartedIn({ queue, root }: RunView, standing?: Standing): string[] {
+  const left = (queue?.total ?? 0) - root.children.length;
+  return standing && left > 0 ? [`Not listed: ${count(left, "task")} that the batch has not started.`] : [];
 }
 
 /** Whether a command ran on the task's last files. A child's counts only if it left those very files. */
