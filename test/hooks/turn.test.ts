@@ -130,7 +130,7 @@ test("an agent's hooks bind the tasks below it, and its Stop hook holds it alone
   await w.run("root");
   expect([resultsOf(w)[1].text, resultsOf(w, "below")[0].text]).toEqual([holding("free"), holding("no-shell")]);
   expect(resultsOf(w, "middle")[1].text).toContain("once-more");
-  expect([w.model.steps("root").length, w.model.steps("below").length]).toEqual([3, 2]);
+  expect(["root", "middle", "below"].map((name) => w.model.steps(name).length)).toEqual([3, 3, 2]);
 });
 
 test("SessionEnd follows a cancellation, which does not wait for a hook that hangs", async () => {
