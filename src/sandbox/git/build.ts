@@ -123,6 +123,6 @@ export async function buildSingleCommit(
 /** Writes the files of HEAD and an index for them. Gives their listing. */
 export async function buildFiles(place: Place): Promise<Buffer> {
   await git(place, ["read-tree", "--reset", "-u", "HEAD"], { settings: ["checkout.workers=0"] });
-  await backdate(place.top);
-  return git(place, ["ls-files", "--stage", "-z"]);
+  const [listing] = await Promise.all([git(place, ["ls-files", "--stage", "-z"]), backdate(place.top)]);
+  return listing;
 }
