@@ -70,9 +70,10 @@ interface Payloads {
   "task.created": { brief: Brief };
   /**
    * A worker took it up. `crashes` counts the activations in a row that were lost without finishing anything, and
-   * `deaths` those of them whose worker did not live on.
+   * `deaths` those of them whose worker did not live on. With `opening`, it first waits for `sandbox.opened`.
    */
-  "task.activated": { worker: string; crashes: number; deaths?: number };
+  "task.activated": { worker: string; crashes: number; deaths?: number; opening?: true };
+  "sandbox.opened": Record<never, never>;
   "task.parked": { waitsFor: Wait; until?: number };
   /** The inbox is read up to here. */
   "mail.read": { count: number };

@@ -19,9 +19,9 @@ export async function fleet({ redis: flags, address = (redis) => redis.url, ...o
   let hired = 0;
 
   /** Each has a state folder of its own, unless it takes the `name` of an earlier one. */
-  function hire({ name = hired++, via = url, lease = "1s", flags = [] } = {}) {
+  function hire({ name = hired++, via = url, lease = "1s", flags = [], env = {} } = {}) {
     const args = ["worker", "--redis", via, "--lease", lease, ...flags];
-    return w.start(args, { CORDON_HOME: join(w.root, `worker-${name}`) });
+    return w.start(args, { CORDON_HOME: join(w.root, `worker-${name}`), ...env });
   }
 
   async function worker(settings?) {

@@ -138,6 +138,29 @@ test("a task that keeps killing its workers fails with that cause, and keeps its
   await expectNoKeys();
 });
 
+test("workers that die while a task's new sandbox opens are not taken for its victims", async () => {
+  const [stop, opening] = [gate(), gate()];
+  const setup = { run: `[ -z "$SLOW" ] || ${opening.command}` };
+  const { w, url, worker, begin } = await fleet({
+    files: { "cordon.yaml": JSON.stringify({ setup }) },
+    scripts: { root: [stop.after("echo once >> log.txt"), done] },
+  });
+  const [run, store] = [begin("root", "--env", "SLOW"), await storeAt(url)];
+  for (let death = 0; death < 7; death++) {
+    const victim = await worker({ flags: ["--env", "SLOW"], env: death > 0 ? { SLOW: "1" } : {} });
+    await (death > 0 ? opening : stop).reached();
+    victim.kill();
+    await victim.done;
+    await store.reclaim();
+  }
+  await worker();
+  await stop.reached();
+  stop.open();
+
+  const { json } = await run.done;
+  expect([json.status, w.landed(json, "log.txt")]).toEqual(["completed", "once\n"]);
+});
+
 test("a finished job is delivered again: nothing merges twice", async () => {
   const last = held(done);
   const { w, url, worker, begin } = await fleet({

@@ -1,4 +1,5 @@
 // What an activation owes to the one before it.
+import { unlessAborted } from "../../core/abort.js";
 import { note, type Task } from "./task.js";
 
 /**
@@ -14,7 +15,20 @@ export async function recover(task: Task, heldUsd: number): Promise<void> {
   const { state, journal, worker, box } = task;
   const { crashes, deaths } = await lossesOf(task);
   await worker.suspects.admit(task, deaths);
-  journal.add({ type: "task.activated", worker: worker.name, crashes, ...(deaths > 0 && { deaths }) });
+  const [call] = state.calls.open.values();
+  const where = state.opening
+    ? "while its sandbox opened"
+    : call
+      ? `during its ${call.tool} call ${call.receipt}`
+      : "between calls";
+  const opening = deaths > 0 && call !== undefined && !call.started && !task.turn.ending;
+  journal.add({
+    type: "task.activated",
+    worker: worker.name,
+    crashes,
+    ...(deaths > 0 && { deaths }),
+    ...(opening && { opening }),
+  });
 
   if (state.inFlight || heldUsd > 0) {
     const { purpose = "step", reservedUsd = heldUsd } = state.inFlight ?? {};
@@ -27,8 +41,6 @@ export async function recover(task: Task, heldUsd: number): Promise<void> {
   }
   if (state.usedShell && !box.isOpen) journal.add(note("recovery", SANDBOX_RESTARTED));
   if ((deaths >= MOST.deaths || crashes >= MOST.crashes) && !task.turn.ending) {
-    const [call] = state.calls.open.values();
-    const where = call ? `during its ${call.tool} call ${call.receipt}` : "between calls";
     const reason =
       deaths >= MOST.deaths
         ? `${deaths} workers in a row died ${where}. Check their memory and logs, then resume the run.`
@@ -36,10 +48,20 @@ export async function recover(task: Task, heldUsd: number): Promise<void> {
     journal.add({ type: "turn.stopping", status: "failed", reason });
   }
   journal.flushSoon();
+  if (opening && !task.turn.ending) await openSandbox(task);
+}
+
+/** A container can take long to start, and a worker that dies meanwhile was not killed by the call that waits for it. */
+async function openSandbox({ box, journal, signal }: Task): Promise<void> {
+  await unlessAborted(box.workspace(), signal).then(
+    () => journal.add({ type: "sandbox.opened" }),
+    // The loop meets the same failure, and knows what to make of it.
+    () => {},
+  );
 }
 
 async function lossesOf({ state, worker }: Task): Promise<{ crashes: number; deaths: number }> {
   if (!state.active) return { crashes: 0, deaths: 0 };
-  const died = (await worker.store.workers(state.worker)) === 0;
+  const died = !state.opening && (await worker.store.workers(state.worker)) === 0;
   return { crashes: state.crashes + 1, deaths: state.deaths + Number(died) };
 }

@@ -62,6 +62,8 @@ export class State {
   inFlight?: Event<"model.requested">;
   /** An activation has begun and has not ended. */
   active = false;
+  /** It waits for its sandbox, and has run nothing yet. */
+  opening = false;
   /** The worker of the last activation. */
   worker = "";
   crashes = 0;
@@ -91,6 +93,10 @@ export class State {
         this.worker = event.worker;
         this.crashes = event.crashes;
         this.deaths = event.deaths ?? 0;
+        this.opening = event.opening ?? false;
+        break;
+      case "sandbox.opened":
+        this.opening = false;
         break;
       case "task.parked":
         this.active = false;
