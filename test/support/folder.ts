@@ -37,7 +37,9 @@ export function processesOf(root: string): number[] {
   const belongs = (pid: string) => {
     try {
       if (readFileSync(`/proc/${pid}/environ`, "utf8").split("\0").includes(`HOME=${root}/home`)) return true;
-      const isRedis = /^(redis|valkey)-server/.test(readFileSync(`/proc/${pid}/comm`, "utf8"));
+      const program = readFileSync(`/proc/${pid}/comm`, "utf8").trim();
+      if (program === "bwrap") return readFileSync(`/proc/${pid}/cmdline`, "utf8").includes(`${root}/`);
+      const isRedis = /^(redis|valkey)-server/.test(program);
       return isRedis && `${realpathSync(`/proc/${pid}/cwd`)}/`.startsWith(`${root}/`);
     } catch {
       return false;

@@ -25,8 +25,9 @@ export async function openBubblewrap(options: BubblewrapOptions): Promise<Bubble
   const bwrap = findProgram("bwrap", pathOf(env));
   if (!bwrap) throw new UsageError("bubblewrap is not installed: run `cordon doctor --fix`.");
   const scratch = await Scratch.claim(home);
+  let machine: Machine | undefined;
   try {
-    const machine = new Machine(bwrap, scratch, options);
+    machine = new Machine(bwrap, scratch, options);
     const [layering] = await Promise.all([
       firstThatWorks(machine, layerings),
       machine.addRipgrep(),
@@ -34,7 +35,7 @@ export async function openBubblewrap(options: BubblewrapOptions): Promise<Bubble
     ]);
     return new Bubblewrap(machine, layering);
   } catch (error) {
-    await scratch.close();
+    await (machine ?? scratch).close();
     throw error;
   }
 }
@@ -64,7 +65,7 @@ export class Bubblewrap implements Backend {
   }
 
   close(): Promise<void> {
-    this.#closing ??= this.#open.close().then(() => this.#machine.scratch.close());
+    this.#closing ??= this.#open.close().then(() => this.#machine.close());
     return this.#closing;
   }
 }

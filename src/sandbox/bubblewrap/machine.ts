@@ -9,6 +9,7 @@ import { type Env, userHome } from "../../core/places.js";
 import { findProgram, pathOf } from "../../core/programs.js";
 import { type Mount, readOnly } from "./mounts.js";
 import { attempt, realPath, SYSTEM_PATH } from "./paths.js";
+import { startReaper } from "./reaper.js";
 import type { Scratch } from "./scratch.js";
 import { seccompFilter } from "./seccomp.js";
 import { isSystem, systemMounts } from "./system.js";
@@ -31,6 +32,7 @@ export class Machine {
   readonly #tools: string;
   readonly #systems = new Map<string, Mount[]>();
   readonly #toolchains = new Map<string, Toolchains>();
+  readonly #dismissReaper: () => Promise<void>;
   #devices: Mount[] = [];
 
   constructor(bwrap: string, scratch: Scratch, { home, env }: { home: string; env: Env }) {
@@ -47,9 +49,17 @@ export class Machine {
       chmodSync(join(this.#tools, name), 0o111);
     }
     const filter = seccompFilter();
-    if (!filter) return;
-    this.filter = join(scratch.folder, "seccomp");
-    writeFileSync(this.filter, filter);
+    if (filter) {
+      this.filter = join(scratch.folder, "seccomp");
+      writeFileSync(this.filter, filter);
+    }
+    // Every sandbox of this worker, and no other process, names this folder.
+    this.#dismissReaper = startReaper(this.#tools);
+  }
+
+  /** For when its sandboxes have ended. */
+  async close(): Promise<void> {
+    await Promise.all([this.#dismissReaper(), this.scratch.close()]);
   }
 
   /** Ripgrep is an optional package, and the file tools do without it. */

@@ -152,4 +152,28 @@ describe("ending", () => {
     await (await openBubblewrap({ home: folder, env: site.env })).close();
     expect(readdirSync(join(folder, "sandboxes"))).toEqual([]);
   });
+
+  test("leaves no sandbox that was just starting", async () => {
+    const folder = join(site.home, "starting");
+    writeFiles(folder, { "checkout/file": "" });
+    const checkout = { folder: join(folder, "checkout"), exclude: "" };
+    const plan = { checkout, files: [], hide: [], prepared: {}, resources: {} };
+    const contents = `import { openBubblewrap } from "./src/sandbox/bubblewrap/backend.ts";
+      const backend = await openBubblewrap({ home: ${JSON.stringify(folder)}, env: process.env });
+      await Promise.any(Array.from({ length: 24 }, () => backend.open(${JSON.stringify(plan)})));
+      process.kill(process.pid, "SIGKILL");`;
+    const outfile = join(folder, "worker.mjs");
+    const bundling = { bundle: true, format: "esm", platform: "node", external: ["@vscode/ripgrep"] } as const;
+    await build({ stdin: { contents, resolveDir: "." }, outfile, ...bundling });
+    const left = () =>
+      readdirSync("/proc").filter((pid) =>
+        attempt(() => readFileSync(`/proc/${pid}/cmdline`, "utf8"))?.includes(`${folder}/`),
+      );
+
+    for (let round = 0; round < 5; round++) {
+      const worker = spawn(process.execPath, [outfile], { env: site.env, stdio: "inherit" });
+      expect(await once(worker, "exit")).toEqual([null, "SIGKILL"]);
+    }
+    await vi.waitUntil(() => left().length === 0, 30_000);
+  });
 });
