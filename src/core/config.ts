@@ -51,8 +51,11 @@ export type Hook = z.infer<typeof Hook>;
 
 /** A hook that several files repeat runs once, under the first file's name. */
 export function distinctHooks(hooks: Hook[]): Hook[] {
-  const identities = hooks.map((hook) => JSON.stringify({ ...hook, from: undefined }));
-  return hooks.filter((_, index) => identities.indexOf(identities[index] ?? "") === index);
+  const seen = new Set<string>();
+  return hooks.filter((hook) => {
+    const identity = JSON.stringify({ ...hook, from: undefined });
+    return !seen.has(identity) && seen.add(identity);
+  });
 }
 
 /** `${VAR}` and `${VAR:-default}` are still unexpanded: the worker fills them from the task's granted variables. */

@@ -26,13 +26,21 @@ const hooksOf = memo((task: Task): Hook[] => {
   return distinctHooks(all);
 });
 
+/** Each call asks several times, and each timed match starts a thread. */
+const verdictsOf = memo((_: Hook) => new Map<string, boolean>());
+
 /** Claude Code's matchers: a list of exact names, or else a regular expression. */
-function matches({ matcher, from }: Hook, subject: string): boolean {
+function matches(hook: Hook, subject: string): boolean {
+  const { matcher, from } = hook;
   if (matcher === "" || matcher === "*") return true;
   if (/^[\w ,|-]*$/.test(matcher)) return matcher.split(/[|,]/).some((name) => name.trim() === subject);
-  const found = withinLimit(() => new RegExp(matcher).test(subject));
-  if (found !== undefined) return found;
-  throw new UsageError(`The hook matcher ${oneLine(matcher, 80)} in ${from} takes too long to match. Simplify it.`);
+  const verdicts = verdictsOf(hook);
+  const found = verdicts.get(subject) ?? withinLimit(() => new RegExp(matcher).test(subject));
+  if (found === undefined) {
+    throw new UsageError(`The hook matcher ${oneLine(matcher, 80)} in ${from} takes too long to match. Simplify it.`);
+  }
+  verdicts.set(subject, found);
+  return found;
 }
 
 /** `subjects` are the names that a matcher may select. An event that has none ignores matchers. */
