@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { isIP } from "node:net";
 import type { RedisOptions } from "ioredis";
 import { codeOf, messageOf, UsageError } from "../core/errors.js";
+import { hostOf } from "../core/url.js";
 
 export interface Address {
   options: RedisOptions;
@@ -22,7 +23,7 @@ export function parseAddress(address: string): Address {
   const known = url && /^rediss?:$/.test(url.protocol) && url.hostname && /^(\/\d*)?$/.test(url.pathname);
   if (!known || url.hash || url.search.includes("@")) throw new UsageError(`That is not a Redis address. ${FORMS}`);
 
-  const host = url.hostname.replace(/^\[|\]$/g, "");
+  const host = hostOf(url);
   const port = Number(url.port || 6379);
   const secure = url.protocol === "rediss:";
   if ([...url.searchParams.keys()].some((name) => !secure || !["ca", "cert", "key"].includes(name))) {

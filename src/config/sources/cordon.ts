@@ -1,10 +1,12 @@
 // cordon.yaml, the repository's or the user's own.
+
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import type { Extension, ModelSettings, Resources, Setup } from "../../core/config.js";
 import type { Budget } from "../../core/limits.js";
 import { userHome } from "../../core/places.js";
 import { some } from "../../core/text.js";
+import { isWebUrl } from "../../core/url.js";
 import { readExtension } from "../extensions.js";
 import { findAll, nameOf, openData } from "../files.js";
 import { readServers } from "../mcp.js";
@@ -76,7 +78,7 @@ function readSetup(scope: Scope, data: Data<Settings["setup"]>): Setup | undefin
 
 function allowsModel(scope: Scope, name: string, data: Data<ModelSettings>): boolean {
   const { provider, baseUrl, keyEnv, price } = data.value;
-  if (baseUrl && !(/^https?:\/\//i.test(baseUrl) && URL.canParse(baseUrl))) {
+  if (baseUrl && !isWebUrl(baseUrl)) {
     throw data.at("baseUrl").error(`${quoted(baseUrl)} is not a URL. Write one such as http://localhost:11434/v1.`);
   }
   if (keyEnv && !/^[A-Za-z_]\w*$/.test(keyEnv)) {

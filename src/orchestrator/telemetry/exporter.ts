@@ -1,8 +1,10 @@
 // The official OTLP exporter that the variables ask for.
+
 import { parseKeyPairsIntoRecord } from "@opentelemetry/core";
 import type { SpanExporter } from "@opentelemetry/sdk-trace";
 import { UsageError } from "../../core/errors.js";
 import type { Env } from "../../core/places.js";
+import { isWebUrl } from "../../core/url.js";
 import { otlpSetting, setting } from "./settings.js";
 
 export async function openExporter(env: Env): Promise<SpanExporter> {
@@ -24,7 +26,7 @@ export async function openExporter(env: Env): Promise<SpanExporter> {
 function overHttp(env: Env) {
   const base = setting(env, "OTEL_EXPORTER_OTLP_ENDPOINT")?.replace(/\/+$/, "");
   const url = setting(env, "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") ?? (base && `${base}/v1/traces`);
-  if (url !== undefined && !(/^https?:\/\//i.test(url) && URL.canParse(url)))
+  if (url !== undefined && !isWebUrl(url))
     throw new UsageError(
       "The collector's address is not a URL. Start OTEL_EXPORTER_OTLP_ENDPOINT with http:// or https://.",
     );

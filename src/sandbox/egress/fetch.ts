@@ -1,9 +1,11 @@
 // A request that the worker makes for a task, under the same gate as the task's own.
+
 import { request as http, type IncomingHttpHeaders, type IncomingMessage } from "node:http";
 import { request as https } from "node:https";
 import { pipeline, type Readable } from "node:stream";
 import { createBrotliDecompress, createUnzip } from "node:zlib";
-import { admit, type Gate, portOf } from "./gate.js";
+import { portOf } from "../../core/url.js";
+import { admit, type Gate } from "./gate.js";
 
 const MAX_REDIRECTS = 10;
 const REDIRECTS = [301, 302, 303, 307, 308];

@@ -80,5 +80,3 @@ function notPublic(host: string, port: number, found: LookupAddress[]): string {
   const address = (found.find(({ family }) => family === 4) ?? found[0])?.address ?? host;
   return `${host} resolves to ${address}, a private address. To allow it, add --allow-host ${hostAndPort(address, port)}.`;
 }
-
-export const portOf = (url: URL): number => Number(url.port || (url.protocol === "https:" ? 443 : 80));

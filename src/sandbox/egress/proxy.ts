@@ -1,9 +1,11 @@
 // The HTTP proxy that is a sandbox's only way out. It listens nowhere: a backend hands it connections.
+
 import { createServer, type IncomingMessage, request, type ServerResponse, STATUS_CODES } from "node:http";
 import { connect } from "node:net";
 import { type Duplex, pipeline } from "node:stream";
 import { codeOf, messageOf } from "../../core/errors.js";
-import { admit, type Gate, HostRefused, portOf } from "./gate.js";
+import { portOf } from "../../core/url.js";
+import { admit, type Gate, HostRefused } from "./gate.js";
 
 /** One sandbox may not use up the descriptors of a worker that serves many. */
 const MAX_CONNECTIONS = 256;

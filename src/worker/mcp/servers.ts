@@ -5,7 +5,7 @@ import { mcpName } from "../../core/config.js";
 import { messageOf } from "../../core/errors.js";
 import { memo } from "../../core/memo.js";
 import { oneLine } from "../../core/text.js";
-import { portOf } from "../../sandbox/egress/gate.js";
+import { portOf } from "../../core/url.js";
 import { OUTPUT_FOLDER } from "../../sandbox/sandbox.js";
 import { valuesOf } from "../sandboxes.js";
 import type { Box } from "../task/box.js";

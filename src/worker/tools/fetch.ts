@@ -1,5 +1,6 @@
 import * as z from "zod";
 import { messageOf } from "../../core/errors.js";
+import { isWebUrl } from "../../core/url.js";
 import type { Fetched } from "../../sandbox/egress/fetch.js";
 import { taskGate } from "../permissions/network.js";
 import type { Task } from "../task/task.js";
@@ -38,7 +39,7 @@ export const webFetch = defineTool({
 });
 
 async function get(task: Task, url: string): Promise<Fetched> {
-  if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) {
+  if (!isWebUrl(url)) {
     throw new ToolError("url must be a whole URL that starts with https:// or http://. For a file, use Read.");
   }
   const [{ fetchThrough }, { HostRefused }] = await Promise.all([

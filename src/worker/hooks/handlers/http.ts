@@ -1,8 +1,10 @@
 // A hook that is a web service. The worker makes the request, to an address that the user trusted.
+
 import type { HookHandler } from "../../../core/config.js";
 import { hostAndPort } from "../../../core/hosts.js";
+import { hostOf, portOf } from "../../../core/url.js";
 import { fetchThrough } from "../../../sandbox/egress/fetch.js";
-import { type Gate, portOf } from "../../../sandbox/egress/gate.js";
+import type { Gate } from "../../../sandbox/egress/gate.js";
 import { ceilingOf } from "../../fleet.js";
 import { gateOf, valuesOf } from "../../sandboxes.js";
 import type { Task } from "../../task/task.js";
@@ -28,7 +30,7 @@ export async function post(handler: Http, { task, event, payload, signal }: Firi
 
 /** Trust opens the hook's own host, even a private one. A shared worker's ceiling still holds. */
 function gateFor({ worker: { fleet } }: Task, url: URL): Gate {
-  const own = hostAndPort(url.hostname.replace(/^\[|\]$/g, ""), portOf(url));
+  const own = hostAndPort(hostOf(url), portOf(url));
   const opened = { kind: "run" as const, from: "the hook", network: [own, ...(fleet?.hosts ?? [])] };
   return fleet ? gateOf([opened, ceilingOf(fleet)]) : { ...gateOf([opened]), lists: () => true };
 }

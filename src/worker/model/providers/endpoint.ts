@@ -3,6 +3,7 @@
 import { createHash } from "node:crypto";
 import type { Model } from "../../../core/models.js";
 import type { Env } from "../../../core/places.js";
+import { isWebUrl } from "../../../core/url.js";
 import { proxyFor } from "./proxy.js";
 
 export interface Endpoint {
@@ -45,9 +46,9 @@ export function endpointOf(model: Model, env: Env): Endpoint {
 /** Why this model cannot be called from this environment, and the cure. */
 export function keyProblem(model: Model, env: Env): string | undefined {
   const { url, key, keyEnv, urlFrom, idleMs, proxy } = endpointOf(model, env);
-  if (!/^https?:\/\//i.test(url) || !URL.canParse(url))
+  if (!isWebUrl(url))
     return `The model's address is not a URL. Set ${urlFrom} to one that starts with http:// or https://.`;
-  if (proxy && !(/^https?:\/\//i.test(proxy) && URL.canParse(proxy)))
+  if (proxy && !isWebUrl(proxy))
     return "HTTPS_PROXY is not the address of an HTTP proxy. Set it as in http://proxy.example.com:3128, or unset it.";
   if (!(idleMs > 0 && idleMs <= IDLE_SECONDS.most * 1000))
     return `Set CORDON_MODEL_IDLE_SECONDS to a number of seconds above 0 and at most ${IDLE_SECONDS.most}.`;

@@ -1,6 +1,8 @@
 // Which endpoints and keys a run may use on a worker that is not its user's own.
+
 import type { Model } from "../../../core/models.js";
 import { oneLine } from "../../../core/text.js";
+import { isWebUrl } from "../../../core/url.js";
 
 const bare = (url: string) => url.trim().replace(/\/+$/, "");
 
@@ -12,7 +14,7 @@ function parse(allowed: string): { url: string; keyEnv?: string } {
 
 export function allowanceProblem(allowed: string): string | undefined {
   const { url } = parse(allowed);
-  if (/^https?:\/\//i.test(url) && URL.canParse(url)) return undefined;
+  if (isWebUrl(url)) return undefined;
   // What follows an equals sign may be a key, so it is not repeated.
   const shown = oneLine(allowed.replace(/=.*/s, "=…"), 100);
   return `The endpoint "${shown}" is not a URL. Give a model's baseUrl, or KEY_VARIABLE=URL if it takes a key.`;
