@@ -8,7 +8,7 @@ WORKDIR /opt/cordon
 COPY package.json package-lock.json ./
 RUN npm ci --ignore-scripts --no-audit --no-fund
 COPY . .
-RUN npm run build && npm prune --omit=dev --ignore-scripts --no-audit --no-fund && rm -r src scripts
+RUN npm run build && npm prune --omit=dev --ignore-scripts --no-audit --no-fund && rm -r core sandbox worker orchestrator interfaces scripts
 
 FROM ${BASE}
 USER root

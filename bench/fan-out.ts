@@ -1,5 +1,5 @@
 // The job of most rows: a parent starts children, each of which appends lines to a file of its own.
-import type { Env } from "../src/core/places.js";
+import type { Env } from "../core/util/places.js";
 import type { Outcome, Process } from "../test/support/process.js";
 import { agent, bash, type Content, report } from "../test/support/script.js";
 import type { World } from "../test/support/stage.js";

@@ -2,7 +2,7 @@
 import { spawnSync } from "node:child_process";
 import { cpus, totalmem } from "node:os";
 import { parseArgs } from "node:util";
-import { packagePath } from "../src/core/places.js";
+import { packagePath } from "../core/util/places.js";
 import { runPrefix, sweep } from "../test/support/folder.js";
 import { printFigures, type Row } from "./figures.js";
 import { installPeer } from "./peer.js";

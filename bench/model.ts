@@ -1,6 +1,13 @@
 // A scripted model that checks nothing, so that it takes little of the machine and suits the peer too.
-import { EVENT_STREAM, listen, messageFrames, scriptedRequest, sendError } from "../src/cli/demo/model-server.js";
-import { estimateTokens } from "../src/core/text.js";
+
+import { estimateTokens } from "../core/util/text.js";
+import {
+  EVENT_STREAM,
+  listen,
+  messageFrames,
+  scriptedRequest,
+  sendError,
+} from "../interfaces/cli/demo/model-server.js";
 import { blocksOf, type Content } from "../test/support/script.js";
 
 export interface Step {

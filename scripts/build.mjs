@@ -28,11 +28,11 @@ function onlyWhatIsUsedOf(name) {
   return { name, setup };
 }
 
-/** The command's chunks become CommonJS, the only kind whose compiled code Node 20 can keep. See src/cli/load.ts. */
+/** The command's chunks become CommonJS, the only kind whose compiled code Node 20 can keep. See interfaces/cli/load.ts. */
 async function buildCommand() {
   const { outputFiles } = await build({
     ...inChunks,
-    entryPoints: ["src/cli/main.ts"],
+    entryPoints: ["interfaces/cli/main.ts"],
     outdir: "dist/command",
     entryNames: "cordon-[hash]",
     outExtension: { ".js": ".cjs" },
@@ -50,7 +50,7 @@ async function buildCommand() {
     outputFiles.map(async ({ path, text }) => writeFileSync(path, (await transform(text, asCommonJs)).code)),
   );
   const entry = outputFiles.map(({ path }) => basename(path)).find((name) => name.startsWith("cordon-"));
-  const contents = `#!/usr/bin/env node\nimport { run } from "./src/cli/load.ts"; run("command/${entry}");`;
+  const contents = `#!/usr/bin/env node\nimport { run } from "./interfaces/cli/load.ts"; run("command/${entry}");`;
   await build({ ...forNode, stdin: { contents, resolveDir: "." }, outfile: "dist/cordon.js" });
   chmodSync("dist/cordon.js", 0o755);
 }
@@ -59,10 +59,10 @@ rmSync("dist", { recursive: true, force: true });
 await build({
   ...inChunks,
   entryPoints: {
-    index: "src/library/index.ts",
-    host: "src/library/background.ts",
-    "comparison-thread": "src/sandbox/git/comparisons.ts",
-    "extension-thread": "src/worker/extensions/thread.ts",
+    index: "interfaces/api/index.ts",
+    host: "interfaces/api/background.ts",
+    "comparison-thread": "core/git/comparisons.ts",
+    "extension-thread": "worker/extensions/thread.ts",
   },
   outdir: "dist",
   chunkNames: "chunks/[name]-[hash]",
@@ -71,7 +71,7 @@ await build({
   },
 });
 await build({
-  entryPoints: { page: "src/orchestrator/dashboard/page/main.tsx" },
+  entryPoints: { page: "interfaces/dashboard/page/main.tsx" },
   outdir: "dist/dashboard",
   bundle: true,
   minify: true,

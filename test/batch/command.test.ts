@@ -1,9 +1,9 @@
 import { execFileSync } from "node:child_process";
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { commandFiller } from "../../src/config/batch/command.js";
-import { Template } from "../../src/config/batch/template.js";
-import { Data } from "../../src/config/read/data.js";
+import { commandFiller } from "../../orchestrator/config/batch/command.js";
+import { Template } from "../../orchestrator/config/batch/template.js";
+import { Data } from "../../orchestrator/config/read/data.js";
 
 const fill = (command: string, item: string) =>
   commandFiller(new Template(new Data("batch.yaml", command, () => 1, ["verify"]), ["item"]))(

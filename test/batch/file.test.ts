@@ -1,8 +1,8 @@
 import { readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { covers } from "../../src/core/glob.js";
-import { type BatchOptions, planBatch } from "../../src/library/index.js";
+import { covers } from "../../core/policy/glob.js";
+import { type BatchOptions, planBatch } from "../../interfaces/api/index.js";
 import type { Files } from "../support/stage.js";
 import { batchWorld } from "./fixture.js";
 

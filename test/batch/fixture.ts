@@ -1,5 +1,5 @@
 import { stringify } from "yaml";
-import type { Report } from "../../src/core/report.js";
+import type { Report } from "../../core/protocol/report.js";
 import type { WorldOptions } from "../support/stage.js";
 import { bash, type Entry, report, type World, world } from "../support/world.js";
 

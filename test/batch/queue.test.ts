@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { listen } from "../../src/cli/demo/model-server.js";
+import { listen } from "../../interfaces/cli/demo/model-server.js";
 import { agent, agentFile, bash, call, type Entry, report } from "../support/world.js";
 import { batchWorld, eventsOf, statuses, task, taskOf, writes } from "./fixture.js";
 

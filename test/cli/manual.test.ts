@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { marked } from "marked";
 import { expect, test } from "vitest";
-import { programFor } from "../../src/cli/program.js";
+import { programFor } from "../../interfaces/cli/program.js";
 
 const PAGES = [
   "README.md",

@@ -1,8 +1,8 @@
 import { chmodSync, existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { writeMemory } from "../../src/config/memory.js";
-import { packagePath } from "../../src/core/places.js";
+import { packagePath } from "../../core/util/places.js";
+import { writeMemory } from "../../orchestrator/config/memory.js";
 import { agentFile, type World, world } from "../support/world.js";
 import { CORDON, onTerminal } from "./terminal.js";
 

@@ -1,8 +1,8 @@
 // A command on a real pseudo-terminal, with an emulator that shows what a person would see.
 import { EventEmitter, once } from "node:events";
 import xterm from "@xterm/headless";
-import { shellWord } from "../../src/core/names.js";
-import { type Env, packagePath } from "../../src/core/places.js";
+import { shellWord } from "../../core/protocol/names.js";
+import { type Env, packagePath } from "../../core/util/places.js";
 import type { World } from "../support/world.js";
 
 export function screenOf(cols: number, rows: number) {

@@ -1,12 +1,12 @@
 import pc from "picocolors";
 import { describe, expect, test } from "vitest";
-import { toJson } from "../../src/cli/output.js";
-import { Region } from "../../src/cli/terminal/region.js";
-import { widthOf } from "../../src/cli/views/layout.js";
-import { questionLines } from "../../src/cli/views/question.js";
-import { reportView } from "../../src/cli/views/report.js";
-import { treeView } from "../../src/cli/views/tree.js";
-import { RunView } from "../../src/orchestrator/view/run.js";
+import { toJson } from "../../interfaces/cli/output.js";
+import { Region } from "../../interfaces/cli/terminal/region.js";
+import { widthOf } from "../../interfaces/cli/views/layout.js";
+import { questionLines } from "../../interfaces/cli/views/question.js";
+import { reportView } from "../../interfaces/cli/views/report.js";
+import { treeView } from "../../interfaces/cli/views/tree.js";
+import { RunView } from "../../orchestrator/run/view/run.js";
 import { screenOf } from "./terminal.js";
 
 const styled = (width = Number.POSITIVE_INFINITY, colours = false) => ({ ...pc.createColors(colours), width });

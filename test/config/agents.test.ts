@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
-import { writeMemory } from "../../src/config/memory.js";
-import { Config } from "../../src/core/config.js";
-import { accessOf } from "../../src/core/grant/access.js";
-import { decide, holdsTool } from "../../src/core/grant/decide.js";
+import { accessOf } from "../../core/policy/access.js";
+import { decide, holdsTool } from "../../core/policy/decide.js";
+import { Config } from "../../core/protocol/config.js";
+import { writeMemory } from "../../orchestrator/config/memory.js";
 import { agentFile, agentWith, load, project } from "./fixture.js";
 
 const bash = async (agent, command) =>

@@ -3,8 +3,8 @@ import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync, writeFileSyn
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
-import { loadProject } from "../../src/config/project.js";
-import { findAgent } from "../../src/core/config.js";
+import { findAgent } from "../../core/protocol/config.js";
+import { loadProject } from "../../orchestrator/config/project.js";
 
 export const agentFile = (name: string, fields = "") =>
   `---\nname: ${name}\ndescription: An agent.\n${fields}\n---\nDo the task.\n`;

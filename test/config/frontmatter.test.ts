@@ -2,10 +2,10 @@ import { readdirSync, readFileSync } from "node:fs";
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { parse, stringify } from "yaml";
-import { AGENT_KEYS } from "../../src/config/agents/fields.js";
-import { parseFrontmatter } from "../../src/config/read/frontmatter.js";
-import { parsePlain } from "../../src/config/read/plain.js";
-import { FileError } from "../../src/config/read/problem.js";
+import { AGENT_KEYS } from "../../orchestrator/config/agents/fields.js";
+import { parseFrontmatter } from "../../orchestrator/config/read/frontmatter.js";
+import { parsePlain } from "../../orchestrator/config/read/plain.js";
+import { FileError } from "../../orchestrator/config/read/problem.js";
 
 const seeded = { seed: 5, numRuns: 400 };
 const read = (yaml: string, body = "Body.") => parseFrontmatter(`---\n${yaml}\n---\n${body}\n`, "a.md", AGENT_KEYS);

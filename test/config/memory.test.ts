@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import { dirname } from "node:path";
 import { expect, test } from "vitest";
-import { clearMemory, listMemory, MEMORY_LIMIT, readMemory, writeMemory } from "../../src/config/memory.js";
+import { clearMemory, listMemory, MEMORY_LIMIT, readMemory, writeMemory } from "../../orchestrator/config/memory.js";
 import { project } from "./fixture.js";
 
 test("notes belong to one agent in one repository, and can be listed and cleared", () => {

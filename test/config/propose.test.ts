@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { propose } from "../../src/config/propose.js";
+import { propose } from "../../orchestrator/config/propose.js";
 import { project } from "./fixture.js";
 
 const tested = { "package.json": { scripts: { test: "vitest" } } };

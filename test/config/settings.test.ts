@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
-import { Settings } from "../../src/config/settings.js";
-import { UsageError } from "../../src/core/errors.js";
-import { accessOf } from "../../src/core/grant/access.js";
+import { accessOf } from "../../core/policy/access.js";
+import { UsageError } from "../../core/util/errors.js";
+import { Settings } from "../../orchestrator/config/settings.js";
 import { agentFile, load, project } from "./fixture.js";
 
 const CLAUDE = ".claude/settings.json";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { trustProject, untrustProject, wideningOf } from "../../src/config/trust.js";
+import { trustProject, untrustProject, wideningOf } from "../../orchestrator/config/trust.js";
 import { agentFile, link, project } from "./fixture.js";
 
 const WIDE = `model: local

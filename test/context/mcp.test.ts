@@ -3,7 +3,7 @@ import { realpathSync } from "node:fs";
 import { StreamableHTTPServerTransport } from "@modelcontextprotocol/sdk/server/streamableHttp.js";
 import { createServer } from "@modelcontextprotocol/server-everything/dist/server/index.js";
 import { expect, onTestFinished, test } from "vitest";
-import { listen } from "../../src/cli/demo/model-server.js";
+import { listen } from "../../interfaces/cli/demo/model-server.js";
 import { agent, call, makeCalls, ofType, report, world } from "../run/fixture.js";
 
 const modules = realpathSync("node_modules");

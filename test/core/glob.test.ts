@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { covers, literalGlob, wildcard } from "../../src/core/glob.js";
+import { covers, literalGlob, wildcard } from "../../core/policy/glob.js";
 
 test.each([
   ["src/**", ["src/a.ts", "src/a/b/c.ts", "src/.hidden"], ["srcs/a.ts", "lib/src/a.ts", "SRC/a.ts"]],

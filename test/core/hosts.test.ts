@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { hostMatches, hostProblem } from "../../src/core/hosts.js";
+import { hostMatches, hostProblem } from "../../core/policy/hosts.js";
 
 test.each([
   ["api.example.com", "api.example.com", 443, true],

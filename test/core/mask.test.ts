@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { masker, maskLikelySecrets } from "../../src/core/mask.js";
+import { masker, maskLikelySecrets } from "../../core/policy/mask.js";
 
 const VALUE = 'made up/"välue"+$&1';
 const base64 = (text: string) => Buffer.from(text).toString("base64");

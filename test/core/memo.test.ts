@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { growingFold } from "../../src/core/memo.js";
+import { growingFold } from "../../core/util/memo.js";
 
 test("a growing fold adds each item once, and starts again if the list's end was replaced or cut", () => {
   const added: string[] = [];

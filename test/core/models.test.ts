@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { costOf, isKnownModel, resolveModel, worstRates } from "../../src/core/models.js";
+import { costOf, isKnownModel, resolveModel, worstRates } from "../../core/protocol/models.js";
 
 const tokens = (inputTokens: number, outputTokens = 0, cacheReadTokens = 0, cacheWriteTokens = 0) => ({
   inputTokens,

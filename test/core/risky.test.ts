@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { runsOnHostLater } from "../../src/core/risky.js";
+import { runsOnHostLater } from "../../core/policy/risky.js";
 
 test.each([
   ["CI workflow", [".github/workflows/ci.yml", ".gitlab-ci.yml", "services/api/Jenkinsfile", ".GitHub/Workflows/a"]],

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { mayHideFailure } from "../../src/core/shell/hidden-failure.js";
+import { mayHideFailure } from "../../core/policy/shell/hidden-failure.js";
 
 test.each([
   ["npm test; echo done", "`;` or a line break"],

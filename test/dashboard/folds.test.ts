@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { jsonOf } from "../../src/orchestrator/dashboard/html.js";
-import { passageOf } from "../../src/orchestrator/dashboard/passage.js";
-import { Spans } from "../../src/orchestrator/dashboard/spans.js";
+import { jsonOf } from "../../interfaces/dashboard/html.js";
+import { passageOf } from "../../interfaces/dashboard/passage.js";
+import { Spans } from "../../interfaces/dashboard/spans.js";
 
 const focus = { most: 100, end: "end" } as const;
 const marked = ({ lines }) => lines.flatMap(({ text, mark }) => (mark ? text.slice(...mark) : []));

@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { packagePath } from "../../src/core/places.js";
+import { packagePath } from "../../core/util/places.js";
 import { agent, bash, call, report, world } from "../support/world.js";
 import { browserTest, follow, shows, visit } from "./browser.js";
 import { dashboard, multiply, savedPage } from "./fixture.js";

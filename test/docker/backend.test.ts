@@ -2,11 +2,11 @@ import { mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from
 import { join } from "node:path";
 import Docker from "dockerode";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
-import { ownerLabel } from "../../src/core/docker/containers.js";
-import { UsageError } from "../../src/core/errors.js";
-import { openDocker } from "../../src/sandbox/docker/backend.js";
-import { createProxy } from "../../src/sandbox/egress/proxy.js";
-import { SandboxDied } from "../../src/sandbox/sandbox.js";
+import { UsageError } from "../../core/util/errors.js";
+import { openDocker } from "../../sandbox/backends/docker/backend.js";
+import { ownerLabel } from "../../sandbox/backends/docker/containers.js";
+import { createProxy } from "../../sandbox/network/proxy.js";
+import { SandboxDied } from "../../sandbox/sandbox.js";
 import { gateFor, site } from "../sandbox/egress/fixture.js";
 import { world } from "../support/world.js";
 import { containers, docker, engine, IMAGES, inspect, leftovers, PATIENT, REDIS, withEngine } from "./engine.js";

@@ -4,7 +4,7 @@ import { type AddressInfo, connect, createServer } from "node:net";
 import { pipeline } from "node:stream";
 import { Redis } from "ioredis";
 import { expect, it, onTestFinished } from "vitest";
-import { packagePath } from "../../src/core/places.js";
+import { packagePath } from "../../core/util/places.js";
 import { agent, bash, KEY, report, world } from "../support/world.js";
 import { docker, engine, inspect, REDIS, withEngine } from "./engine.js";
 

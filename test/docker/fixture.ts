@@ -1,11 +1,11 @@
 import { onTestFinished } from "vitest";
-import { Checkpoint } from "../../src/core/checkpoint.js";
-import { openDocker } from "../../src/sandbox/docker/backend.js";
-import { Checkouts } from "../../src/sandbox/git/checkouts.js";
-import { findRepo } from "../../src/sandbox/git/repo.js";
-import { snapshot } from "../../src/sandbox/git/snapshot.js";
-import type { Sandbox, SandboxPlan } from "../../src/sandbox/sandbox.js";
-import { Workspace } from "../../src/sandbox/workspace.js";
+import { Checkouts } from "../../core/git/checkouts.js";
+import { findRepo } from "../../core/git/repo.js";
+import { snapshot } from "../../core/git/snapshot.js";
+import { Checkpoint } from "../../core/protocol/checkpoint.js";
+import { openDocker } from "../../sandbox/backends/docker/backend.js";
+import type { Sandbox, SandboxPlan } from "../../sandbox/sandbox.js";
+import { Workspace } from "../../sandbox/workspace.js";
 import type { MakeBackend } from "../sandbox/fixture.js";
 import type { Files } from "../support/stage.js";
 import { world } from "../support/world.js";

@@ -2,7 +2,7 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { Redis } from "ioredis";
 import { expect, it, onTestFinished } from "vitest";
-import { startRedisContainer } from "../../src/store/server/container.js";
+import { startRedisContainer } from "../../orchestrator/run/redis/container.js";
 import { world } from "../support/world.js";
 import { containers, docker, engine, IMAGES, inspect, leftovers, REDIS, withEngine } from "./engine.js";
 

@@ -1,7 +1,7 @@
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { onTestFinished } from "vitest";
-import * as cordon from "../../src/library/index.js";
+import * as cordon from "../../interfaces/api/index.js";
 import type { WorldOptions } from "../support/stage.js";
 import { report, world } from "../support/world.js";
 

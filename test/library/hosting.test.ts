@@ -2,7 +2,7 @@
 import { cpSync, renameSync, rmSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test, vi } from "vitest";
-import { listRuns, UsageError } from "../../src/library/index.js";
+import { listRuns, UsageError } from "../../interfaces/api/index.js";
 import { agent, bash, hang } from "../support/world.js";
 import { done, gate, library, until } from "./fixture.js";
 

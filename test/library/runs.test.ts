@@ -2,7 +2,7 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { collectGarbage, listRuns } from "../../src/library/index.js";
+import { collectGarbage, listRuns } from "../../interfaces/api/index.js";
 import { bash, hang, report } from "../support/world.js";
 import { done, library } from "./fixture.js";
 

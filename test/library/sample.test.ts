@@ -2,8 +2,8 @@
 import { cpSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { packagePath } from "../../src/core/places.js";
-import { listRuns } from "../../src/library/index.js";
+import { packagePath } from "../../core/util/places.js";
+import { listRuns } from "../../interfaces/api/index.js";
 import { bash } from "../support/world.js";
 import { done, library } from "./fixture.js";
 

@@ -1,9 +1,9 @@
 // The files in schemas/ are made here. After a change to a zod schema: npx vitest run test/library/schemas --update
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { BatchFile } from "../../src/config/batch/schema.js";
-import { Settings } from "../../src/config/settings.js";
-import { Report } from "../../src/core/report.js";
+import { Report } from "../../core/protocol/report.js";
+import { BatchFile } from "../../orchestrator/config/batch/schema.js";
+import { Settings } from "../../orchestrator/config/settings.js";
 
 // A report is described as a reader takes it in, so that one with a field from a later release still conforms.
 test.each([

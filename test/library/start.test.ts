@@ -2,8 +2,8 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { Report } from "../../src/core/report.js";
-import { listRuns, UsageError } from "../../src/library/index.js";
+import { Report } from "../../core/protocol/report.js";
+import { listRuns, UsageError } from "../../interfaces/api/index.js";
 import { agent, agentFile, bash, call, report } from "../support/world.js";
 import { done, library } from "./fixture.js";
 

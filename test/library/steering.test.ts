@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
-import { listMemory } from "../../src/config/memory.js";
-import { connectStore } from "../../src/store/connect.js";
+import { connectStore } from "../../core/store/connect.js";
+import { listMemory } from "../../orchestrator/config/memory.js";
 import { agent, agentFile, bash, hang, inTurn, report } from "../support/world.js";
 import { done, gate, library, until } from "./fixture.js";
 

@@ -2,7 +2,7 @@ import { spawnSync } from "node:child_process";
 import { cpSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { packagePath } from "../../src/core/places.js";
+import { packagePath } from "../../core/util/places.js";
 import { makeFolder, removeFolder } from "../support/folder.js";
 
 const USER = `

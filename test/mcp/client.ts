@@ -1,7 +1,7 @@
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { expect, onTestFinished } from "vitest";
-import { packagePath } from "../../src/core/places.js";
+import { packagePath } from "../../core/util/places.js";
 import type { World } from "../support/world.js";
 
 /** `.ci/package` names an installed copy. */

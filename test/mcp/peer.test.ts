@@ -1,7 +1,13 @@
 // The real Claude Code command as the client. `.ci/peer` installs it and runs this with no network but loopback.
 import { networkInterfaces } from "node:os";
 import { expect, test } from "vitest";
-import { EVENT_STREAM, listen, messageFrames, scriptedRequest, sendError } from "../../src/cli/demo/model-server.js";
+import {
+  EVENT_STREAM,
+  listen,
+  messageFrames,
+  scriptedRequest,
+  sendError,
+} from "../../interfaces/cli/demo/model-server.js";
 import { bash, blocksOf, call, KEY, play, report, world } from "../support/world.js";
 import { SERVER } from "./client.js";
 

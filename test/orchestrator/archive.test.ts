@@ -1,9 +1,9 @@
 import { appendFileSync, cpSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
-import { blobId } from "../../src/core/checkpoint.js";
-import { Archive } from "../../src/orchestrator/archive/archive.js";
-import { formerHost, HostClaim, liveHost } from "../../src/orchestrator/archive/claim.js";
+import { blobId } from "../../core/protocol/checkpoint.js";
+import { Archive } from "../../orchestrator/run/archive/archive.js";
+import { formerHost, HostClaim, liveHost } from "../../orchestrator/run/archive/claim.js";
 import { makeFolder, removeFolder } from "../support/folder.js";
 import { ROOT } from "./log.js";
 

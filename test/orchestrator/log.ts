@@ -1,6 +1,6 @@
 // Logs written by hand, for the folds that read them.
-import { blobId, Checkpoint } from "../../src/core/checkpoint.js";
-import { RunView } from "../../src/orchestrator/view/run.js";
+import { blobId, Checkpoint } from "../../core/protocol/checkpoint.js";
+import { RunView } from "../../orchestrator/run/view/run.js";
 
 export const ROOT = "abcd2345";
 export const EMPTY = Checkpoint.base.id;

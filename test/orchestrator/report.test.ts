@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { Report } from "../../src/core/report.js";
-import { ABANDONED, RUNNING, reportOf } from "../../src/orchestrator/view/report.js";
+import { Report } from "../../core/protocol/report.js";
+import { ABANDONED, RUNNING, reportOf } from "../../orchestrator/run/view/report.js";
 import { entry, log, ROOT } from "./log.js";
 
 const KID = `${ROOT}.1`;

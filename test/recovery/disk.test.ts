@@ -3,7 +3,7 @@ import { spawnSync } from "node:child_process";
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { packagePath } from "../../src/core/places.js";
+import { packagePath } from "../../core/util/places.js";
 import { agent, bash, world } from "../support/world.js";
 import { done, fleet, held, log, stepsOf } from "./fleet.js";
 

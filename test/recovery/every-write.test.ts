@@ -1,6 +1,6 @@
 // Kills a real worker at each journal write of one run. A proxy in front of Redis picks the moment.
 import { expect, onTestFinished, test } from "vitest";
-import { startRun } from "../../src/library/index.js";
+import { startRun } from "../../interfaces/api/index.js";
 import { storeAt } from "../store/fixture.js";
 import { openProxy } from "../store/redis.js";
 import { agent, bash, call, report } from "../support/world.js";

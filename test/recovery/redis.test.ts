@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { findServerProgram } from "../../src/store/server/private.js";
+import { findServerProgram } from "../../orchestrator/run/redis/private.js";
 import { scratch } from "../store/fixture.js";
 import { selfSigned } from "../store/tls.js";
 import { agent, bash, startModel, world } from "../support/world.js";

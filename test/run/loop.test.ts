@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { listen } from "../../src/cli/demo/model-server.js";
+import { listen } from "../../interfaces/cli/demo/model-server.js";
 import {
   agent,
   bash,

@@ -1,5 +1,5 @@
 import { expect, onTestFinished, test } from "vitest";
-import { listen } from "../../src/cli/demo/model-server.js";
+import { listen } from "../../interfaces/cli/demo/model-server.js";
 import { CORDON, onTerminal } from "../cli/terminal.js";
 import { agent, bash, call, makeCalls, ofType, report, resultsOf, world } from "./fixture.js";
 

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { UsageError } from "../../src/core/errors.js";
-import { connectStore } from "../../src/store/connect.js";
+import { connectStore } from "../../core/store/connect.js";
+import { UsageError } from "../../core/util/errors.js";
 import { aRun, scratch, steer, storeAt, testRedis } from "./fixture.js";
 import { freePort } from "./redis.js";
 import { selfSigned } from "./tls.js";

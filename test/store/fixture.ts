@@ -3,10 +3,10 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { onTestFinished, vi } from "vitest";
-import { blobId, Checkpoint } from "../../src/core/checkpoint.js";
-import { newRunId } from "../../src/core/ids.js";
-import { Run } from "../../src/core/run.js";
-import { connectStore } from "../../src/store/connect.js";
+import { blobId, Checkpoint } from "../../core/protocol/checkpoint.js";
+import { newRunId } from "../../core/protocol/ids.js";
+import { Run } from "../../core/protocol/run.js";
+import { connectStore } from "../../core/store/connect.js";
 import { openRedis } from "./redis.js";
 
 export const eventually = (check) => vi.waitFor(check, { timeout: 30_000, interval: 10 });

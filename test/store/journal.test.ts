@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { expect, onTestFinished, test } from "vitest";
-import { LeaseLost, StoreFull } from "../../src/store/store.js";
+import { LeaseLost, StoreFull } from "../../core/store/store.js";
 import { aRun, blobsOf, eventually, logOf, message, started, steer, storeAt, testRedis, warning } from "./fixture.js";
 import { openProxy } from "./redis.js";
 

@@ -4,7 +4,7 @@ import { rmSync } from "node:fs";
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 import { join } from "node:path";
 import { Redis } from "ioredis";
-import { findServerProgram } from "../../src/store/server/private.js";
+import { findServerProgram } from "../../orchestrator/run/redis/private.js";
 import { makeFolder } from "../support/folder.js";
 import { Process } from "../support/process.js";
 

@@ -2,7 +2,7 @@ import { randomBytes } from "node:crypto";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { LeaseLost, StoreFull } from "../../src/store/store.js";
+import { LeaseLost, StoreFull } from "../../core/store/store.js";
 import {
   aRun,
   blobsOf,

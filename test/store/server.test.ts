@@ -3,7 +3,7 @@ import { dirname, join } from "node:path";
 import { build } from "esbuild";
 import { Redis } from "ioredis";
 import { expect, onTestFinished, test } from "vitest";
-import { findServerProgram, startPrivateServer } from "../../src/store/server/private.js";
+import { findServerProgram, startPrivateServer } from "../../orchestrator/run/redis/private.js";
 import { Process } from "../support/process.js";
 import { aRun, eventually, scratch, storeAt } from "./fixture.js";
 
@@ -66,7 +66,7 @@ test("servers on one folder take turns", async () => {
 
 test("it ignores the terminal's Ctrl-C, and goes when its owner is killed", async () => {
   const folder = scratch();
-  const contents = `import { startPrivateServer } from "./src/store/server/private.ts";
+  const contents = `import { startPrivateServer } from "./orchestrator/run/redis/private.ts";
     process.on("SIGINT", () => console.log("interrupted"));
     startPrivateServer({ folder: "data", env: process.env }).then((server) => console.log(server.address));`;
   const outfile = join(folder, "owner.cjs");

@@ -1,6 +1,6 @@
 // Tests drive the built command, so it is built first, unless it is newer than all that goes into it.
 import { execFileSync } from "node:child_process";
-import { existsSync, readdirSync, statSync, utimesSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, statSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { runPrefix, sweep } from "./folder.js";
 
@@ -14,10 +14,13 @@ export default function setUp(): void {
 }
 
 function build(): void {
-  if (!existsSync("src/cli/main.ts")) return;
-  const sources = readdirSync("src", { recursive: true, encoding: "utf8" }).map((name) => join("src", name));
+  if (!existsSync("interfaces/cli/main.ts")) return;
+  const sources = JSON.parse(readFileSync("tsconfig.json", "utf8")).include.flatMap((folder) => [
+    folder,
+    ...readdirSync(folder, { recursive: true, encoding: "utf8" }).map((name) => join(folder, name)),
+  ]);
   const built = changedAt("dist/cordon.js");
-  if (["src", ...sources, "scripts/build.mjs", "package-lock.json"].every((path) => changedAt(path) < built)) return;
+  if ([...sources, "scripts/build.mjs", "package-lock.json"].every((path) => changedAt(path) < built)) return;
   const began = new Date();
   execFileSync(process.execPath, ["scripts/build.mjs"], { stdio: "inherit" });
   // A file saved during the build must count as newer than it.

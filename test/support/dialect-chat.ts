@@ -1,6 +1,6 @@
 // The Chat Completions API, with the rules that strict servers enforce.
 import { randomUUID } from "node:crypto";
-import { type WireBlock, type WireMessage, wireText } from "../../src/cli/demo/model-server.js";
+import { type WireBlock, type WireMessage, wireText } from "../../interfaces/cli/demo/model-server.js";
 import { allDiffer, type Dialect, firstBroken, hasLoneSurrogate } from "./dialect.js";
 import { blocksOf, type Request } from "./script.js";
 

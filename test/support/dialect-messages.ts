@@ -1,8 +1,14 @@
 // The Messages API, with the rules that the real one enforces.
 
 import { createHash } from "node:crypto";
-import { frame, messageFrames, type WireBlock, type WireContent, wireText } from "../../src/cli/demo/model-server.js";
-import { isMap } from "../../src/core/json.js";
+import { isMap } from "../../core/util/json.js";
+import {
+  frame,
+  messageFrames,
+  type WireBlock,
+  type WireContent,
+  wireText,
+} from "../../interfaces/cli/demo/model-server.js";
 import { allDiffer, type Dialect, firstBroken, hasLoneSurrogate } from "./dialect.js";
 import { blocksOf, type Request } from "./script.js";
 

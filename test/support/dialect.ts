@@ -1,4 +1,4 @@
-import type { WireMessage } from "../../src/cli/demo/model-server.js";
+import type { WireMessage } from "../../interfaces/cli/demo/model-server.js";
 import type { Request, Streamed } from "./script.js";
 
 /** One request, as one API reads and answers it. */

@@ -1,8 +1,8 @@
 // A scripted model on loopback that refuses what the real APIs refuse, so every scenario also checks its requests.
 import { EventEmitter } from "node:events";
 import type { IncomingMessage, ServerResponse } from "node:http";
-import { EVENT_STREAM, listen, scriptedRequest, sendError } from "../../src/cli/demo/model-server.js";
-import { estimateTokens } from "../../src/core/text.js";
+import { estimateTokens } from "../../core/util/text.js";
+import { EVENT_STREAM, listen, scriptedRequest, sendError } from "../../interfaces/cli/demo/model-server.js";
 import type { Dialect, Exchange } from "./dialect.js";
 import { chatDialect } from "./dialect-chat.js";
 import { messagesDialect } from "./dialect-messages.js";

@@ -1,6 +1,6 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { EventEmitter, once } from "node:events";
-import type { Env } from "../../src/core/places.js";
+import type { Env } from "../../core/util/places.js";
 
 export interface Outcome<Json> {
   /** Null if a signal ended it. */

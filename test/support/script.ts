@@ -1,6 +1,6 @@
 // The words that a test scripts a model with.
 import type { IncomingHttpHeaders } from "node:http";
-import type { ScriptedRequest, WireBlock, WireMessage } from "../../src/cli/demo/model-server.js";
+import type { ScriptedRequest, WireBlock, WireMessage } from "../../interfaces/cli/demo/model-server.js";
 
 export interface Request extends ScriptedRequest {
   /** The name after `@@` in the first user message. */

@@ -2,8 +2,8 @@
 import { execFileSync } from "node:child_process";
 import { mkdirSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { listen } from "../../src/cli/demo/model-server.js";
-import { type Env, packagePath } from "../../src/core/places.js";
+import { type Env, packagePath } from "../../core/util/places.js";
+import { listen } from "../../interfaces/cli/demo/model-server.js";
 import { makeFolder, processesOf, removeFolder } from "./folder.js";
 import { KEY, type ModelOptions, type Scripts, startModel } from "./model.js";
 import { Process } from "./process.js";

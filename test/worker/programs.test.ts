@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { programsOf } from "../../src/worker/verify/programs.js";
+import { programsOf } from "../../worker/proof/programs.js";
 
 test.each([
   ["npm run lint && CI=1 gradle test | tee log", ["npm", "gradle"]],

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { Checkpoint } from "../../src/core/checkpoint.js";
-import { State } from "../../src/worker/task/state.js";
+import { Checkpoint } from "../../core/protocol/checkpoint.js";
+import { State } from "../../worker/task/state.js";
 
 test.each([
   ["step", 0],

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
-import { accessOf } from "../../../src/core/grant/access.js";
-import { describeGrant, explainGrant } from "../../../src/core/grant/explain.js";
-import type { Layer } from "../../../src/core/limits.js";
+import { accessOf } from "../../../core/policy/access.js";
+import { describeGrant, explainGrant } from "../../../core/policy/explain.js";
+import type { Layer } from "../../../core/policy/limits.js";
 
 const layer =
   (kind: Layer["kind"]) =>

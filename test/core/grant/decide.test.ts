@@ -1,13 +1,6 @@
 import { describe, expect, test } from "vitest";
-import {
-  type Call,
-  decide,
-  deniedOutright,
-  holdsTool,
-  ruleMatches,
-  ruleProblem,
-} from "../../../src/core/grant/decide.js";
-import type { Grant, Permissions } from "../../../src/core/limits.js";
+import { type Call, decide, deniedOutright, holdsTool, ruleMatches, ruleProblem } from "../../../core/policy/decide.js";
+import type { Grant, Permissions } from "../../../core/policy/limits.js";
 
 const grantOf = (...all: Permissions[]): Grant =>
   all.map((permissions, index) => ({ kind: "agent", from: `layer ${index}`, permissions }));

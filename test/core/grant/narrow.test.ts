@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { accessOf } from "../../../src/core/grant/access.js";
-import { type Call, decide } from "../../../src/core/grant/decide.js";
-import { narrow } from "../../../src/core/grant/narrow.js";
-import type { Grant, Layer } from "../../../src/core/limits.js";
+import { accessOf } from "../../../core/policy/access.js";
+import { type Call, decide } from "../../../core/policy/decide.js";
+import type { Grant, Layer } from "../../../core/policy/limits.js";
+import { narrow } from "../../../core/policy/narrow.js";
 
 const GLOBS = ["**", "src/**", "src/a/**", "**/*.md", "secrets", "{src,docs}/*"];
 const PATHS = ["src/a/x.ts", "src/b.md", "docs/c.md", "secrets/key", "top", "../out", "/etc/hosts"];

@@ -5,15 +5,15 @@ import { join } from "node:path";
 import type { Duplex } from "node:stream";
 import { build } from "esbuild";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { UsageError } from "../../../src/core/errors.js";
-import { findProgram, pathOf } from "../../../src/core/programs.js";
-import { openBackend } from "../../../src/sandbox/backends.js";
-import { openBubblewrap } from "../../../src/sandbox/bubblewrap/backend.js";
-import { cureFor } from "../../../src/sandbox/bubblewrap/cure.js";
-import { bubblewrapLimits } from "../../../src/sandbox/bubblewrap/limits.js";
-import { attempt } from "../../../src/sandbox/bubblewrap/paths.js";
-import { sweepSandboxes } from "../../../src/sandbox/bubblewrap/scratch.js";
-import { PROXY_PORT } from "../../../src/sandbox/defaults.js";
+import { UsageError } from "../../../core/util/errors.js";
+import { findProgram, pathOf } from "../../../core/util/programs.js";
+import { openBubblewrap } from "../../../sandbox/backends/bubblewrap/backend.js";
+import { cureFor } from "../../../sandbox/backends/bubblewrap/cure.js";
+import { bubblewrapLimits } from "../../../sandbox/backends/bubblewrap/limits.js";
+import { attempt } from "../../../sandbox/backends/bubblewrap/paths.js";
+import { sweepSandboxes } from "../../../sandbox/backends/bubblewrap/scratch.js";
+import { openBackend } from "../../../sandbox/backends/registry.js";
+import { PROXY_PORT } from "../../../sandbox/defaults.js";
 import { useSite, writeFiles } from "../fixture.js";
 
 const site = useSite((options) => openBackend("auto", options));
@@ -124,7 +124,7 @@ describe("ending", () => {
       prepared: {},
       resources: {},
     };
-    const contents = `import { openBubblewrap } from "./src/sandbox/bubblewrap/backend.ts";
+    const contents = `import { openBubblewrap } from "./sandbox/backends/bubblewrap/backend.ts";
       const backend = await openBubblewrap({ home: ${JSON.stringify(folder)}, env: process.env });
       const sandbox = await backend.open(${JSON.stringify(plan)});
       console.log((await sandbox.run("setsid ${command} & test -e /proc/self/fd/40", { timeoutMs: 60000 })).exit);`;
@@ -158,7 +158,7 @@ describe("ending", () => {
     writeFiles(folder, { "checkout/file": "" });
     const checkout = { folder: join(folder, "checkout"), exclude: "" };
     const plan = { checkout, files: [], hide: [], prepared: {}, resources: {} };
-    const contents = `import { openBubblewrap } from "./src/sandbox/bubblewrap/backend.ts";
+    const contents = `import { openBubblewrap } from "./sandbox/backends/bubblewrap/backend.ts";
       const backend = await openBubblewrap({ home: ${JSON.stringify(folder)}, env: process.env });
       await Promise.any(Array.from({ length: 24 }, () => backend.open(${JSON.stringify(plan)})));
       process.kill(process.pid, "SIGKILL");`;

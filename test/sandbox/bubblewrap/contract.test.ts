@@ -1,4 +1,4 @@
-import { openBubblewrap } from "../../../src/sandbox/bubblewrap/backend.js";
+import { openBubblewrap } from "../../../sandbox/backends/bubblewrap/backend.js";
 import { sandboxContract } from "../contract.js";
 
 // Each list ends with a way that works wherever bubblewrap does.

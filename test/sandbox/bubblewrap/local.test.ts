@@ -3,7 +3,7 @@ import { execFileSync, spawnSync } from "node:child_process";
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, describe, expect, test } from "vitest";
-import { openBubblewrap } from "../../../src/sandbox/bubblewrap/backend.js";
+import { openBubblewrap } from "../../../sandbox/backends/bubblewrap/backend.js";
 import { useSite, writeFiles } from "../fixture.js";
 
 const NODE = ".nvm/versions/node/v1";

@@ -1,6 +1,6 @@
 // Root's tests would prove nothing about anyone else, so this file's process gives root up. Others have no need to.
 import { describe } from "vitest";
-import { openBubblewrap } from "../../../src/sandbox/bubblewrap/backend.js";
+import { openBubblewrap } from "../../../sandbox/backends/bubblewrap/backend.js";
 import { sandboxContract } from "../contract.js";
 
 const NOBODY = 65534;
@@ -8,8 +8,8 @@ const NOBODY = 65534;
 describe.runIf(process.getuid?.() === 0)("as an ordinary user", async () => {
   if (process.getuid?.() !== 0) return;
   // What loads lazily may lie where only root can read it.
-  await import("../../../src/sandbox/scan/lane.js");
-  await import("../../../src/sandbox/setup/export.js");
+  await import("../../../sandbox/scan/lane.js");
+  await import("../../../sandbox/environment/export.js");
   await import("tar-stream");
   process.setgroups([]);
   process.setgid(NOBODY);

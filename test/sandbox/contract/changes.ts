@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { Checkpoint } from "../../../src/core/checkpoint.js";
-import { shellWord } from "../../../src/core/names.js";
+import { Checkpoint } from "../../../core/protocol/checkpoint.js";
+import { shellWord } from "../../../core/protocol/names.js";
 import type { Site } from "../fixture.js";
 
 export function changes(site: Site): void {

@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { expect, test } from "vitest";
-import { MAX_OUTPUT_BYTES, SandboxDied } from "../../../src/sandbox/sandbox.js";
+import { MAX_OUTPUT_BYTES, SandboxDied } from "../../../sandbox/sandbox.js";
 import type { Site } from "../fixture.js";
 
 const until = (condition: string) => `until ${condition}; do sleep 0.01; done`;

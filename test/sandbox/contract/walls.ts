@@ -2,7 +2,7 @@ import { once } from "node:events";
 import { createServer } from "node:net";
 import type { Duplex } from "node:stream";
 import { expect, onTestFinished, test } from "vitest";
-import { PROXY_PORT } from "../../../src/sandbox/defaults.js";
+import { PROXY_PORT } from "../../../sandbox/defaults.js";
 import type { Site } from "../fixture.js";
 
 export function walls(site: Site): void {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { covers } from "../../../src/core/glob.js";
+import { covers } from "../../../core/policy/glob.js";
 import type { Site } from "../fixture.js";
 
 const onlySource = { mayWrite: covers(["src/**"]) };

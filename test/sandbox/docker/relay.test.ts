@@ -6,8 +6,8 @@ import { connect, createServer } from "node:net";
 import { Duplex } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { serveRelay } from "../../../src/sandbox/docker/relay.js";
-import { relayArgv } from "../../../src/sandbox/docker/relay-programs.js";
+import { serveRelay } from "../../../sandbox/backends/docker/relay.js";
+import { relayArgv } from "../../../sandbox/backends/docker/relay-programs.js";
 import { listen } from "../egress/fixture.js";
 
 const languages = (["node", "perl"] as const).filter((name) => !spawnSync(name, ["-e", "1"]).error);

@@ -1,8 +1,8 @@
 import { text } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
-import { fetchThrough } from "../../../src/sandbox/egress/fetch.js";
-import { HostRefused } from "../../../src/sandbox/egress/gate.js";
+import { fetchThrough } from "../../../sandbox/network/fetch.js";
+import { HostRefused } from "../../../sandbox/network/gate.js";
 import { gateFor, site } from "./fixture.js";
 
 const options = { signal: new AbortController().signal, maxBytes: 1000 };

@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { createServer, type RequestListener } from "node:http";
 import type { AddressInfo, Server, Socket } from "node:net";
 import { onTestFinished } from "vitest";
-import { hostMatches } from "../../../src/core/hosts.js";
-import type { Decision, Gate } from "../../../src/sandbox/egress/gate.js";
+import { hostMatches } from "../../../core/policy/hosts.js";
+import type { Decision, Gate } from "../../../sandbox/network/gate.js";
 
 /** Listens on loopback until the test ends, and gives the port. */
 export async function listen(server: Server): Promise<number> {

@@ -2,8 +2,8 @@ import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
-import { type Gate, isPublic } from "../../../src/sandbox/egress/gate.js";
-import { createProxy } from "../../../src/sandbox/egress/proxy.js";
+import { type Gate, isPublic } from "../../../sandbox/network/gate.js";
+import { createProxy } from "../../../sandbox/network/proxy.js";
 import { gateFor, listen, site } from "./fixture.js";
 
 const proxyFor = (gate: Gate) => listen(createServer({ allowHalfOpen: true }, createProxy(gate)));

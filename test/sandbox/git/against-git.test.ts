@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { Checkpoint } from "../../../src/core/checkpoint.js";
-import { land } from "../../../src/sandbox/git/land.js";
-import { merge } from "../../../src/sandbox/git/merge.js";
+import { land } from "../../../core/git/land.js";
+import { merge } from "../../../core/git/merge.js";
+import { Checkpoint } from "../../../core/protocol/checkpoint.js";
 import { type Files, memory, numbered, ODD_NAMES, project } from "./fixture.js";
 
 const NAMES = ["plain.txt", "src/deep/code.ts", ODD_NAMES[2], ODD_NAMES[8]];

@@ -1,8 +1,8 @@
 import { chmodSync, existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { apply } from "../../../src/sandbox/git/apply.js";
-import { diffText } from "../../../src/sandbox/git/diff.js";
+import { apply } from "../../../core/git/apply.js";
+import { diffText } from "../../../core/git/diff.js";
 import { type Files, memory, numbered, ODD_NAMES, present, project, readFiles, writeFiles } from "./fixture.js";
 
 const odd = (content: string) => Object.fromEntries(ODD_NAMES.map((name) => [name, content]));

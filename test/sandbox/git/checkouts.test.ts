@@ -11,9 +11,9 @@ import {
 } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { packFile } from "../../../src/core/base.js";
-import { blobId } from "../../../src/core/checkpoint.js";
-import { Checkouts } from "../../../src/sandbox/git/checkouts.js";
+import { Checkouts } from "../../../core/git/checkouts.js";
+import { packFile } from "../../../core/protocol/base.js";
+import { blobId } from "../../../core/protocol/checkpoint.js";
 import { ODD_NAMES, project, readFiles, writeFiles } from "./fixture.js";
 
 function another(home: string, env) {

@@ -14,11 +14,11 @@ import {
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
-import { blobId, Checkpoint, entryOf } from "../../../src/core/checkpoint.js";
-import { decodeName, encodeName } from "../../../src/core/names.js";
-import { Checkouts } from "../../../src/sandbox/git/checkouts.js";
-import { findRepo } from "../../../src/sandbox/git/repo.js";
-import { snapshot } from "../../../src/sandbox/git/snapshot.js";
+import { Checkouts } from "../../../core/git/checkouts.js";
+import { findRepo } from "../../../core/git/repo.js";
+import { snapshot } from "../../../core/git/snapshot.js";
+import { blobId, Checkpoint, entryOf } from "../../../core/protocol/checkpoint.js";
+import { decodeName, encodeName } from "../../../core/protocol/names.js";
 
 /** A file's content, an executable's or a link's. Null deletes. */
 export type File = string | Buffer | { run: string } | { link: string };

@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
-import { Checkpoint } from "../../../src/core/checkpoint.js";
-import { diffText } from "../../../src/sandbox/git/diff.js";
-import { merge } from "../../../src/sandbox/git/merge.js";
+import { diffText } from "../../../core/git/diff.js";
+import { merge } from "../../../core/git/merge.js";
+import { Checkpoint } from "../../../core/protocol/checkpoint.js";
 import { type Files, memory, numbered } from "./fixture.js";
 
 async function merged(base: Files, ours: Files, theirs: Files) {

@@ -1,11 +1,11 @@
 import { chownSync, existsSync, readdirSync, rmSync, truncateSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { Base } from "../../../src/core/base.js";
-import { blobId, Checkpoint } from "../../../src/core/checkpoint.js";
-import { LITTER_RULES } from "../../../src/sandbox/git/litter.js";
-import { blobReader, findRepo, listFiles } from "../../../src/sandbox/git/repo.js";
-import { checkTravelSize, MAX_SNAPSHOT_BYTES, restoreBase } from "../../../src/sandbox/git/snapshot.js";
+import { LITTER_RULES } from "../../../core/git/litter.js";
+import { blobReader, findRepo, listFiles } from "../../../core/git/repo.js";
+import { checkTravelSize, MAX_SNAPSHOT_BYTES, restoreBase } from "../../../core/git/snapshot.js";
+import { Base } from "../../../core/protocol/base.js";
+import { blobId, Checkpoint } from "../../../core/protocol/checkpoint.js";
 import { memory, numbered, ODD_NAMES, project, readFiles, writeFiles } from "./fixture.js";
 
 const refusal = (message: RegExp) => ({ name: "UsageError", message: expect.stringMatching(message) });

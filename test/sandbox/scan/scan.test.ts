@@ -3,10 +3,10 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, onTestFinished, test } from "vitest";
-import { Checkpoint } from "../../../src/core/checkpoint.js";
-import { foldersAbove, shellWord } from "../../../src/core/names.js";
-import { openBubblewrap } from "../../../src/sandbox/bubblewrap/backend.js";
-import { Ignores } from "../../../src/sandbox/scan/ignores.js";
+import { Checkpoint } from "../../../core/protocol/checkpoint.js";
+import { foldersAbove, shellWord } from "../../../core/protocol/names.js";
+import { openBubblewrap } from "../../../sandbox/backends/bubblewrap/backend.js";
+import { Ignores } from "../../../sandbox/scan/ignores.js";
 import { makeFolder, removeFolder } from "../../support/folder.js";
 import { useSite } from "../fixture.js";
 

@@ -3,11 +3,11 @@
 import { lstatSync, readdirSync, readFileSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
-import { Checkpoint, entryOf } from "../../../src/core/checkpoint.js";
-import { createProxy } from "../../../src/sandbox/egress/proxy.js";
-import { SetupFailed } from "../../../src/sandbox/sandbox.js";
-import { pruneSetups } from "../../../src/sandbox/setup/cache.js";
-import { prepare } from "../../../src/sandbox/setup/prepare.js";
+import { Checkpoint, entryOf } from "../../../core/protocol/checkpoint.js";
+import { pruneSetups } from "../../../sandbox/environment/cache.js";
+import { prepare } from "../../../sandbox/environment/prepare.js";
+import { createProxy } from "../../../sandbox/network/proxy.js";
+import { SetupFailed } from "../../../sandbox/sandbox.js";
 import { bench, sh } from "../../docker/fixture.js";
 import { gateFor, site } from "../egress/fixture.js";
 import type { MakeBackend } from "../fixture.js";

@@ -2,8 +2,8 @@ import { mkdirSync, readdirSync } from "node:fs";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { describe, expect, it } from "vitest";
-import { openBackend } from "../../../src/sandbox/backends.js";
-import { Unpacked } from "../../../src/sandbox/setup/export.js";
+import { openBackend } from "../../../sandbox/backends/registry.js";
+import { Unpacked } from "../../../sandbox/environment/export.js";
 import { world } from "../../support/world.js";
 import { setupCases } from "./cases.js";
 

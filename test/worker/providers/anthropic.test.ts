@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { type Message, textBlock } from "../../../src/core/messages.js";
+import { type Message, textBlock } from "../../../core/protocol/messages.js";
 import { bash, type Request, stopped } from "../../support/model.js";
 import { after, PROMPT, scripted } from "./fixture.js";
 

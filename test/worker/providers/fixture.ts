@@ -1,10 +1,10 @@
 import { expect, onTestFinished } from "vitest";
-import { listen } from "../../../src/cli/demo/model-server.js";
-import type { ModelSettings } from "../../../src/core/config.js";
-import { type Message, textBlock } from "../../../src/core/messages.js";
-import { resolveModel } from "../../../src/core/models.js";
-import { ModelFault, type ModelReply, type ModelRequest } from "../../../src/worker/model/provider.js";
-import { Providers } from "../../../src/worker/model/providers/index.js";
+import type { ModelSettings } from "../../../core/protocol/config.js";
+import { type Message, textBlock } from "../../../core/protocol/messages.js";
+import { resolveModel } from "../../../core/protocol/models.js";
+import { listen } from "../../../interfaces/cli/demo/model-server.js";
+import { Providers } from "../../../worker/models/index.js";
+import { ModelFault, type ModelReply, type ModelRequest } from "../../../worker/models/provider.js";
 import { CHAT_MODEL, type Entry, KEY, type ModelOptions, startModel } from "../../support/model.js";
 
 export const APIS = ["anthropic", "openai"] as const;

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { EVENT_STREAM } from "../../../src/cli/demo/model-server.js";
+import { EVENT_STREAM } from "../../../interfaces/cli/demo/model-server.js";
 import { choice } from "../../support/dialect-chat.js";
 import { after, callsOf, PROMPT, scripted, served } from "./fixture.js";
 

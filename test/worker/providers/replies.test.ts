@@ -1,5 +1,5 @@
 import { describe, expect, test, vi } from "vitest";
-import { textBlock, textOf } from "../../../src/core/messages.js";
+import { textBlock, textOf } from "../../../core/protocol/messages.js";
 import { bash, call, KEY, outOfTokens, stopped } from "../../support/model.js";
 import { APIS, after, callsOf, PROMPT, scripted } from "./fixture.js";
 

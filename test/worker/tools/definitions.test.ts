@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
-import { schemaOf } from "../../../src/worker/context/prefix.js";
-import { webFetch } from "../../../src/worker/tools/fetch.js";
-import { fileTools } from "../../../src/worker/tools/files/index.js";
-import { todoWrite } from "../../../src/worker/tools/todo.js";
+import { schemaOf } from "../../../worker/context/prefix.js";
+import { webFetch } from "../../../worker/tools/fetch.js";
+import { fileTools } from "../../../worker/tools/files/index.js";
+import { todoWrite } from "../../../worker/tools/todo.js";
 
 test("the definitions that every request carries stay small", () => {
   const definitions = [...fileTools, todoWrite, webFetch].map(({ name, description, input }) => ({

@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import { rgPath } from "@vscode/ripgrep";
 import { describe, expect, test } from "vitest";
-import { git, ripgrep } from "../../../src/worker/tools/files/engines.js";
+import { git, ripgrep } from "../../../worker/tools/files/engines.js";
 import { world } from "../../support/world.js";
 
 const ODD = "-odd 'name'\n$(x)*.txt";

@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { replace } from "../../../src/worker/tools/files/replace.js";
-import { decode, encode, withLf } from "../../../src/worker/tools/files/text.js";
+import { replace } from "../../../worker/tools/files/replace.js";
+import { decode, encode, withLf } from "../../../worker/tools/files/text.js";
 
 test.each([
   ["dollar signs", "a b", "a", "$& $$ $1", "$& $$ $1 b"],

@@ -1,0 +1,159 @@
+// The bases of runs as folders on this machine.
+
+import { existsSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { basename, join } from "node:path";
+import { covers } from "../policy/glob.js";
+import type { Base } from "../protocol/base.js";
+import { memo } from "../util/memo.js";
+import type { Env } from "../util/places.js";
+import { DAY_MS } from "../util/time.js";
+import { type BlobReader, blobReader } from "./blobs.js";
+import { buildFiles, buildHistory, buildSingleCommit, cachedRepo, historyHolds } from "./build.js";
+import { evict, type FolderLease, keyOf, lease, newestFirst } from "./cache.js";
+import type { Checkout } from "./checkout.js";
+import { Listing } from "./listing.js";
+import { indexFile, packFolder } from "./packs.js";
+import { Shared } from "./shared.js";
+import { onDisk } from "./working.js";
+
+/** Part of every key. A change to what a checkout holds needs a new one. */
+const LAYOUT = 1;
+
+export interface PruneOptions {
+  /** The bases of runs that may still need their packs. */
+  keep?: readonly Base[];
+  /** How many of the checkouts that were used last may stay. */
+  checkouts?: number;
+  packBytes?: number;
+  /** What has not been used for this long goes in any case. */
+  maxAgeMs?: number;
+}
+
+/** A pack this young may belong to a run that is just starting. */
+const PACK_GRACE_MS = 60 * 60 * 1000;
+
+const keyOfBase = memo(({ head, branch, refs, shallow, packs, exclude }: Base) => {
+  const names = packs.map((pack) => pack.name);
+  return keyOf(LAYOUT, head, branch, refs, shallow, names, exclude);
+});
+
+export class Checkouts {
+  readonly #home: string;
+  readonly #env: Env;
+
+  readonly #files = new Shared<FolderLease & { listing: Listing }>((files) => files.release());
+  readonly #histories = new Shared<FolderLease & { blobs: BlobReader }>(async (history) => {
+    await history.blobs.close();
+    history.release();
+  });
+  readonly #verdicts = new Shared<boolean>(() => {});
+
+  constructor(home: string, env: Env) {
+    this.#home = home;
+    this.#env = env;
+  }
+
+  /** Where `hide` matches anything in history, its `.git` holds a single commit. */
+  async open(base: Base, hide: readonly string[]): Promise<Checkout> {
+    const globs = [...new Set(hide)].sort();
+    const single = globs.length > 0 && (await this.#reveals(base, globs));
+    const content = single ? [LAYOUT, base.head, base.branch, base.exclude, globs] : keyOfBase(base);
+    const key = keyOf(content, base.builtAt);
+    const { value, release } = await this.#files.hold(key, async () => {
+      const leased = await lease(this.#place("checkouts", key), async (draft) => {
+        const place = cachedRepo(join(draft, "files"), this.#env);
+        if (!single) await buildHistory(place, this.#home, base);
+        else await this.#withHistory(base, (at) => buildSingleCommit(place, this.#repo(at), base, covers(globs)));
+        writeFileSync(join(draft, "listing"), await buildFiles(place));
+      });
+      return { ...leased, listing: new Listing(readFileSync(join(leased.folder, "listing"))) };
+    });
+    const { listing } = value;
+    const folder = join(value.folder, "files");
+    return {
+      key,
+      folder,
+      exclude: base.exclude,
+      entry: (path) => listing.entry(path),
+      list: (path) => listing.list(path),
+      content(path) {
+        const mode = listing.entry(path)?.mode;
+        if (!mode) throw new Error(`The checkout has no file ${path}.`);
+        if (mode === "160000") return Buffer.alloc(0);
+        return mode === "120000" ? readlinkSync(onDisk(folder, path), "buffer") : readFileSync(onDisk(folder, path));
+      },
+      release,
+    };
+  }
+
+  /** Any blob of the base, hidden or not. */
+  readBlob(base: Base, oid: string): Promise<Buffer> {
+    return this.#withHistory(base, (history) => history.blobs.read(oid));
+  }
+
+  /** Bounds the cache, and says how much it removed. What any process holds stays. */
+  async prune(options: PruneOptions = {}): Promise<{ checkouts: number; packs: number }> {
+    const { keep = [], checkouts = 6, packBytes = 2e9, maxAgeMs = 14 * DAY_MS } = options;
+    const before = Date.now() - maxAgeMs;
+    await Promise.all([this.#files.dropIdle(), this.#histories.dropIdle()]);
+    const removed = { checkouts: await evict(this.#place("checkouts"), checkouts, before), packs: 0 };
+    await evict(this.#place("histories"), checkouts, before);
+
+    const needed = new Set(keep.flatMap((base) => base.packs.map((pack) => `${pack.name}.pack`)));
+    let total = 0;
+    for (const { name, path, usedAt, bytes, links } of newestFirst(packFolder(this.#home))) {
+      if (name.endsWith(".idx") && !name.startsWith("tmp-")) continue;
+      total += bytes;
+      const isPack = name.endsWith(".pack");
+      // A checkout that uses a pack has a hard link to it.
+      if (needed.has(name) || (isPack && links > 1) || usedAt > Date.now() - PACK_GRACE_MS) continue;
+      if (usedAt >= before && total <= packBytes && !name.startsWith("tmp-")) continue;
+      await rm(path, { recursive: true, force: true });
+      if (!isPack) continue;
+      await rm(indexFile(this.#home, basename(name, ".pack")), { force: true });
+      removed.packs++;
+    }
+    return removed;
+  }
+
+  async close(): Promise<void> {
+    await this.#files.close();
+    await this.#histories.close();
+  }
+
+  /** Whether the base's history would show a file that the globs hide. Finding out reads all of it, so it is kept. */
+  async #reveals(base: Base, globs: string[]): Promise<boolean> {
+    const key = keyOf(keyOfBase(base), globs);
+    const { value, release } = await this.#verdicts.hold(key, () =>
+      this.#withHistory(base, async (history) => {
+        const note = (verdict: boolean) => join(history.folder, `${key}.${verdict}`);
+        const known = [true, false].find((verdict) => existsSync(note(verdict)));
+        const verdict = known ?? (await historyHolds(this.#repo(history), base, covers(globs)));
+        writeFileSync(note(verdict), "");
+        return verdict;
+      }),
+    );
+    release();
+    return value;
+  }
+
+  /** Lends the base's `.git` with no files around it. No task ever sees this one. */
+  async #withHistory<T>(base: Base, use: (history: FolderLease & { blobs: BlobReader }) => Promise<T>): Promise<T> {
+    const key = keyOfBase(base);
+    const { value, release } = await this.#histories.hold(key, async () => {
+      const build = (draft: string) => buildHistory(cachedRepo(draft, this.#env), this.#home, base);
+      const leased = await lease(this.#place("histories", key), build);
+      return { ...leased, blobs: blobReader(this.#repo(leased)) };
+    });
+    return use(value).finally(release);
+  }
+
+  #repo({ folder }: FolderLease) {
+    return cachedRepo(folder, this.#env);
+  }
+
+  #place(...names: string[]): string {
+    return join(this.#home, "cache", ...names);
+  }
+}

@@ -1,0 +1,111 @@
+// Every git process that Cordon starts outside a sandbox starts here.
+import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { Readable } from "node:stream";
+import { decodeLatin1, encodeName } from "../protocol/names.js";
+import { codeOf, UsageError } from "../util/errors.js";
+import type { Env } from "../util/places.js";
+import { oneLine } from "../util/text.js";
+
+/** Where git runs. */
+export interface Place {
+  readonly top: string;
+  readonly env: Env;
+}
+
+export class GitError extends Error {
+  override readonly name = "GitError";
+
+  constructor(
+    command: string,
+    readonly stderr: string,
+  ) {
+    super(`git ${command} failed: ${oneLine(stderr, 400)}`);
+  }
+}
+
+const SETTINGS = [
+  "core.hooksPath=/dev/null",
+  "core.fsmonitor=false",
+  "core.splitIndex=false",
+  "core.sparseCheckout=false",
+  "core.safecrlf=false",
+  "pack.packSizeLimit=0",
+  "log.showSignature=false",
+  "gc.auto=0",
+].flatMap((setting) => ["-c", setting]);
+
+const VARIABLES = {
+  LC_ALL: "C",
+  // Otherwise `git status` rewrites the index.
+  GIT_OPTIONAL_LOCKS: "0",
+  GIT_TERMINAL_PROMPT: "0",
+  // History as it is stored, which is how it travels.
+  GIT_NO_REPLACE_OBJECTS: "1",
+  GIT_GRAFT_FILE: "/dev/null/none",
+};
+
+/** Author and committer of all that Cordon commits. */
+export const IDENTITY = { name: "Cordon", email: "cordon@localhost" };
+
+export const withEnv = (place: Place, env: Env): Place => ({ top: place.top, env: { ...place.env, ...env } });
+
+export function startGit(place: Place, args: string[], settings: string[] = []): ChildProcessWithoutNullStreams {
+  const all = [...SETTINGS, ...settings.flatMap((setting) => ["-c", setting]), ...args];
+  const child = spawn("git", all, { cwd: place.top, env: { ...place.env, ...VARIABLES } });
+  // When git stops reading, its exit status says why.
+  child.stdin.on("error", () => {});
+  return child;
+}
+
+/** Settles when the process has ended, with git's complaint if it failed. */
+export function ended(child: ChildProcessWithoutNullStreams, command: string): Promise<void> {
+  let stderr = "";
+  child.stderr.on("data", (chunk) => {
+    stderr += chunk;
+  });
+  return new Promise((resolve, reject) => {
+    child.on("error", (error) => {
+      const missing = codeOf(error) === "ENOENT";
+      reject(missing ? new UsageError("git is not on the PATH. Install it, as with `apt install git`.") : error);
+    });
+    child.on("close", (exit, signal) =>
+      exit === 0 ? resolve() : reject(new GitError(command, stderr || `it ended with ${signal ?? exit}`)),
+    );
+  });
+}
+
+export interface GitOptions {
+  input?: string | Buffer | Buffer[];
+  /** Config for this command, each as `name=value`. */
+  settings?: string[];
+}
+
+export async function git(place: Place, args: string[], { input = "", settings }: GitOptions = {}): Promise<Buffer> {
+  const child = startGit(place, args, settings);
+  const output: Buffer[] = [];
+  child.stdout.on("data", (chunk: Buffer) => output.push(chunk));
+  if (Array.isArray(input)) Readable.from(input).pipe(child.stdin);
+  else child.stdin.end(typeof input === "string" ? encodeName(input) : input);
+  await ended(child, args[0] ?? "");
+  return Buffer.concat(output);
+}
+
+/** Output cut at each `separator`, with names as `decodeName` gives them. */
+export function records(output: Buffer, separator: "\0" | "\n"): string[] {
+  const parts = output.toString("latin1").split(separator).filter(Boolean);
+  // Fields before a name are ASCII, so they do not change how the name is decoded.
+  return parts.map((part) => (/[\x80-\xff]/.test(part) ? decodeLatin1(part) : part));
+}
+
+export const gitLines = async (place: Place, args: string[], options?: GitOptions): Promise<string[]> =>
+  records(await git(place, args, options), "\n");
+
+export const asLines = (items: Iterable<string>): string => Array.from(items, (item) => `${item}\n`).join("");
+
+/** A path in git's C-style quotes, which hold any bytes. */
+export function quoted(path: string): string {
+  const escaped = encodeName(path)
+    .toString("latin1")
+    .replace(/[^ -~]|["\\]/g, (char) => `\\${char.charCodeAt(0).toString(8).padStart(3, "0")}`);
+  return `"${escaped}"`;
+}

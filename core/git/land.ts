@@ -1,0 +1,143 @@
+// Results as commits in the user's repository. Only objects and refs are written: no file, no index and no HEAD.
+import { blobId, type Change } from "../protocol/checkpoint.js";
+import { foldersAbove } from "../protocol/names.js";
+import { asLines, GitError, git, gitLines, IDENTITY, quoted } from "./git.js";
+import { commitsSince, type RefState, readRefs } from "./refs.js";
+import type { Repo } from "./repo.js";
+import { importedBlob } from "./working.js";
+
+export { deleteRef } from "./refs.js";
+
+export interface Landing {
+  /** A full name, such as `refs/heads/cordon/<run>`. */
+  ref: string;
+  /** Each builds on the one before. One without changes is left out, and a ref without commits is not made. */
+  commits: readonly Commit[];
+}
+
+interface Commit {
+  message: string;
+  changes: readonly Change[];
+  /** Its date, in milliseconds. With one, it is the same commit wherever it is landed. Default: now. */
+  at?: number;
+}
+
+export interface Landed {
+  wanted: string;
+  /** It differs from `wanted` where that name was the user's. */
+  ref: string;
+  commit: string;
+}
+
+/** `fast-import` builds on a ref. This one is reset before the end, so it never reaches the disk. */
+const DRAFT = "refs/cordon-draft";
+const ATTEMPTS = 3;
+
+export async function land(
+  repo: Repo,
+  base: { head: string },
+  refs: readonly Landing[],
+  readBlob: (oid: string) => Promise<Buffer>,
+): Promise<Landed[]> {
+  const landings = refs
+    .map(({ ref, commits }) => ({ ref, commits: commits.filter(({ changes }) => changes.length > 0) }))
+    .filter(({ commits }) => commits.length > 0);
+  if (landings.length === 0) return [];
+  const families = [...new Set(landings.map(({ ref }) => ref.split("/", 2).join("/")))];
+  let [tips, existing] = await Promise.all([
+    writeCommits(repo, base.head, landings, readBlob),
+    readRefs(repo, families),
+  ]);
+
+  for (let attempt = 1; ; attempt++) {
+    const landed: Landed[] = [];
+    for (const [index, { ref }] of landings.entries()) {
+      landed.push({ wanted: ref, ...(await findPlace(repo, base.head, ref, tips[index] ?? "", existing)) });
+    }
+    // Each update names what it replaces, so one that another process got ahead of fails and is thought through again.
+    const updates = landed.flatMap(({ ref, commit }) => {
+      const old = existing.get(ref)?.commit;
+      if (old === commit) return [];
+      return old ? `update ${ref} ${commit} ${old}` : `create ${ref} ${commit}`;
+    });
+    try {
+      const options = { input: asLines(updates), settings: ["core.filesRefLockTimeout=1000"] };
+      if (updates.length > 0) await git(repo, ["update-ref", "--no-deref", "-m", "cordon", "--stdin"], options);
+      return landed;
+    } catch (error) {
+      if (!(error instanceof GitError) || attempt === ATTEMPTS) throw error;
+      existing = await readRefs(repo, families);
+    }
+  }
+}
+
+/** The first of `wanted`, `wanted-2`, ... that is free, that already has these commits, or that may be moved. */
+async function findPlace(repo: Repo, base: string, wanted: string, tip: string, existing: Map<string, RefState>) {
+  // Beside a branch named `cordon`, git can have no `cordon/x`.
+  const blocker = foldersAbove(wanted).find((name) => existing.has(name));
+  const stem = blocker ? `${blocker}-${wanted.slice(blocker.length + 1)}` : wanted;
+  for (let number = 1; ; number++) {
+    const ref = number === 1 ? stem : `${stem}-${number}`;
+    const state = existing.get(ref);
+    if (!state) {
+      if ([...existing.keys()].some((name) => name.startsWith(`${ref}/`))) continue;
+      return { ref, commit: tip };
+    }
+    const [there, ours] = await Promise.all([commitsSince(repo, base, state.commit), commitsSince(repo, base, tip)]);
+    const same = ours.every(({ tree, message }, at) => there[at]?.tree === tree && there[at].message === message);
+    if (same && !there[ours.length]?.own) return { ref, commit: state.commit };
+    if (!state.inUse && there.every(({ own }) => own)) return { ref, commit: tip };
+  }
+}
+
+/** One process for all commits, which reads only the folders that change. Gives the tip of each landing. */
+async function writeCommits(
+  repo: Repo,
+  base: string,
+  landings: Landing[],
+  readBlob: (oid: string) => Promise<Buffer>,
+): Promise<string[]> {
+  const now = Date.now();
+  const script = landings.flatMap(({ commits }) => [
+    `reset ${DRAFT}\nfrom ${base}`,
+    ...commits.flatMap(({ message, changes, at = now }) => {
+      const committer = `committer ${IDENTITY.name} <${IDENTITY.email}> ${Math.floor(at / 1000)} +0000`;
+      const text = `${message.replaceAll("\0", "").toWellFormed().trim()}\n`;
+      return [
+        `commit ${DRAFT}\nmark :1\n${committer}\ndata ${Buffer.byteLength(text)}\n${text}`,
+        // Deletions go first, since a file may take the place of a folder.
+        ...changes.flatMap(({ path, after }) => (after ? [] : `D ${quoted(path)}`)),
+        ...changes.flatMap(({ path, after }) => (after ? `M ${after.mode} ${after.oid} ${quoted(path)}` : [])),
+        "",
+      ];
+    }),
+    "get-mark :1",
+  ]);
+  const blobs = await newBlobs(repo, landings, readBlob);
+  const input = [...blobs.flatMap(importedBlob), Buffer.from(asLines([...script, `reset ${DRAFT}`, "", "done"]))];
+  return gitLines(repo, ["fast-import", "--quiet", "--done"], { input, settings: ["core.ignoreCase=false"] });
+}
+
+/** The contents that the commits name. One that `readBlob` lacks must be in the repository, as a moved file's is. */
+async function newBlobs(
+  repo: Repo,
+  landings: Landing[],
+  readBlob: (oid: string) => Promise<Buffer>,
+): Promise<Buffer[]> {
+  const changes = landings.flatMap(({ commits }) => commits.flatMap((commit) => commit.changes));
+  const oids = new Set(changes.flatMap(({ after }) => (after && after.mode !== "160000" ? after.oid : [])));
+  const unread = new Map<string, unknown>();
+  const contents = await Promise.all(
+    Array.from(oids, async (oid) => {
+      const content = await readBlob(oid).catch((error: unknown) => void unread.set(oid, error));
+      if (content && blobId(content) !== oid) throw new Error(`The stored content of ${oid} is damaged.`);
+      return content ?? [];
+    }),
+  );
+  if (unread.size > 0) {
+    const answers = await gitLines(repo, ["cat-file", "--batch-check"], { input: asLines(unread.keys()) });
+    const missing = answers.find((line) => line.endsWith(" missing"));
+    if (missing) throw unread.get(missing.slice(0, 40));
+  }
+  return contents.flat();
+}

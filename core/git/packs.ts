@@ -1,0 +1,142 @@
+// A repository's history as a chain of cached packs, each holding only what those before it lack.
+import { randomUUID } from "node:crypto";
+import { mkdirSync, readdirSync, readFileSync, renameSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
+import * as z from "zod";
+import { Base, packFile } from "../protocol/base.js";
+import { UsageError } from "../util/errors.js";
+import { keyOf } from "./cache.js";
+import { asLines, git, gitLines } from "./git.js";
+import { type Repo, withScratch } from "./repo.js";
+
+export type Pack = Base["packs"][number];
+
+const MAX_CHAIN = 12;
+
+/** `wanted` names the tips that the chain was last made for. */
+const Chain = z.object({ wanted: z.string(), packs: Base.shape.packs });
+type Chain = z.infer<typeof Chain>;
+
+export const packFolder = (home: string): string => dirname(packFile(home, "any"));
+export const indexFile = (home: string, name: string): string => packFile(home, name).replace(/pack$/, "idx");
+
+/**
+ * Packs that hold all that `tips` reach, down to `shallow`.
+ * `trunk` gets a pack of its own, which outlives the rewriting of other branches.
+ */
+export function packHistory(repo: Repo, home: string, tips: string[], shallow: string[], trunk?: string) {
+  return remembered(repo, home, ["history", shallow], tips, async (old) => {
+    const kept = await stillReachable(repo, old.length < MAX_CHAIN ? old : old.slice(0, 1), tips);
+    const packed = new Set(kept.flatMap((pack) => pack.tips));
+    const fresh = tips.filter((tip) => !packed.has(tip));
+    const groups = trunk && kept.length === 0 ? [[trunk], fresh.filter((tip) => tip !== trunk)] : [fresh];
+    const made = groups
+      .filter((group) => group.length > 0)
+      .map((group) => {
+        const revisions = [...group, ...Array.from(packed, (tip) => `^${tip}`)];
+        for (const tip of group) packed.add(tip);
+        return writePack(repo, home, group, ["--revs"], asLines(revisions));
+      });
+    return [...kept, ...(await Promise.all(made))];
+  });
+}
+
+/** One pack with a commit and its files, and none of its ancestors. */
+export function packCommit(repo: Repo, home: string, commit: string) {
+  return remembered(repo, home, ["commit"], [commit], async () => {
+    const objects = await gitLines(repo, [
+      "rev-list",
+      "--objects",
+      "--no-object-names",
+      "--missing=print",
+      "-1",
+      commit,
+    ]);
+    if (objects.some((line) => line.startsWith("?"))) {
+      throw new UsageError(
+        "This partial clone has not fetched every file of HEAD. Run `git sparse-checkout disable`, or use a full clone.",
+      );
+    }
+    return [await writePack(repo, home, [commit], [], asLines(objects))];
+  });
+}
+
+async function remembered(
+  repo: Repo,
+  home: string,
+  kind: unknown[],
+  tips: string[],
+  make: (old: Pack[]) => Promise<Pack[]>,
+): Promise<Pack[]> {
+  const file = join(packFolder(home), `${keyOf(repo.commonDir, kind)}.json`);
+  const wanted = keyOf(tips.toSorted());
+  const chain = readChain(file);
+  const gap = chain.packs.findIndex((pack) => !touchPack(home, pack));
+  if (gap < 0 && chain.wanted === wanted) return chain.packs;
+
+  mkdirSync(packFolder(home), { recursive: true, mode: 0o700 });
+  const packs = await make(gap < 0 ? chain.packs : chain.packs.slice(0, gap));
+  const draft = join(packFolder(home), `tmp-${randomUUID()}`);
+  writeFileSync(draft, JSON.stringify({ wanted, packs }));
+  renameSync(draft, file);
+  return packs;
+}
+
+function readChain(file: string): Chain {
+  try {
+    return Chain.parse(JSON.parse(readFileSync(file, "utf8")));
+  } catch {
+    return { wanted: "", packs: [] };
+  }
+}
+
+/** Marks a pack as just used, and says whether it is there and whole. */
+export function touchPack(home: string, { name, bytes }: Pack): boolean {
+  try {
+    utimesSync(packFile(home, name), new Date(), new Date());
+    return statSync(packFile(home, name)).size === bytes;
+  } catch {
+    return false;
+  }
+}
+
+/** The start of a chain, up to the first pack with a commit that the user has since dropped: tasks must not see that. */
+async function stillReachable(repo: Repo, packs: Pack[], tips: string[]): Promise<Pack[]> {
+  if (packs.length === 0) return packs;
+  const input = asLines([...packs.flatMap((pack) => pack.tips), ...tips.map((tip) => `^${tip}`)]);
+  // It fails when git has collected one of the old tips.
+  const dropped = await gitLines(repo, ["rev-list", "--stdin"], { input }).then(
+    (commits) => new Set(commits),
+    () => undefined,
+  );
+  const stale = packs.findIndex((pack) => !dropped || pack.tips.some((tip) => dropped.has(tip)));
+  return stale < 0 ? packs : packs.slice(0, stale);
+}
+
+function writePack(repo: Repo, home: string, tips: string[], flags: string[], input: string): Promise<Pack> {
+  // Deltas that exist are reused. A search for new ones would cost more time than it saves.
+  const quick = ["--quiet", "--delta-base-offset", "--window=0", "--compression=1"];
+  return withScratch(
+    repo,
+    async (scratch, folder) => {
+      const name = String(
+        await git(scratch, ["pack-objects", ...quick, ...flags, join(folder, "new")], { input }),
+      ).trim();
+      renameSync(join(folder, `new-${name}.idx`), indexFile(home, name));
+      renameSync(join(folder, `new-${name}.pack`), packFile(home, name));
+      return { name, bytes: statSync(packFile(home, name)).size, tips };
+    },
+    packFolder(home),
+  );
+}
+
+/** What the repository's own packs tell about it, at no cost of a process. */
+export function storedPacks(repo: Repo): { bytes: number; partial: boolean } {
+  const folder = join(repo.commonDir, "objects", "pack");
+  const names = statSync(folder, { throwIfNoEntry: false }) ? readdirSync(folder) : [];
+  const sizeOf = (name: string) => statSync(join(folder, name), { throwIfNoEntry: false })?.size ?? 0;
+  return {
+    bytes: names.filter((name) => name.endsWith(".pack")).reduce((sum, name) => sum + sizeOf(name), 0),
+    partial: names.some((name) => name.endsWith(".promisor")),
+  };
+}

@@ -1,0 +1,164 @@
+// Where a run starts: the user's HEAD and history, and their uncommitted work.
+import { existsSync, readFileSync, statSync } from "node:fs";
+import { join, resolve } from "node:path";
+import type { Base } from "../protocol/base.js";
+import type { Patch } from "../protocol/checkpoint.js";
+import { UsageError } from "../util/errors.js";
+import { userHome } from "../util/places.js";
+import { oneLine, some } from "../util/text.js";
+import { carriedFolders, lastBuilt } from "./carried.js";
+import { GitError, gitLines } from "./git.js";
+import { LITTER_RULES } from "./litter.js";
+import { packCommit, packHistory, storedPacks, touchPack } from "./packs.js";
+import type { Repo } from "./repo.js";
+import { readStatus } from "./status.js";
+import { megabytes, readUncommitted } from "./uncommitted.js";
+
+/** The most that a run may send to remote workers: packs and uncommitted files together. */
+export const MAX_SNAPSHOT_BYTES = 1000e6;
+
+const TRUNKS = ["remotes/origin/HEAD", "remotes/origin/main", "remotes/origin/master", "heads/main", "heads/master"];
+const OPERATIONS = {
+  MERGE_HEAD: "merge",
+  "rebase-merge": "rebase",
+  "rebase-apply": "rebase",
+  CHERRY_PICK_HEAD: "cherry-pick",
+  REVERT_HEAD: "revert",
+};
+
+export interface Snapshot {
+  base: Base;
+  uncommitted: Patch;
+  /** The ignored folders that `carry` names, relative to the top. */
+  carried: string[];
+  warnings: string[];
+}
+
+export interface SnapshotOptions {
+  home: string;
+  /** Needed only at the end, so the config that names them can be read meanwhile. */
+  carry: readonly string[] | Promise<readonly string[]>;
+}
+
+export async function snapshot(repo: Repo, options: SnapshotOptions): Promise<Snapshot> {
+  const working = async () => {
+    const status = await readStatus(repo);
+    return { status, ...(await readUncommitted(repo, status)) };
+  };
+  const [{ base, cut }, { status, patch, warnings }] = await both(readBase(repo, options.home), working());
+  const carried = carriedFolders(repo.top, status.ignored, await options.carry);
+  const builtAt = lastBuilt(repo.top, carried);
+  return {
+    base: builtAt ? { ...base, builtAt } : base,
+    uncommitted: patch,
+    carried,
+    warnings: [...(cut ? [cut] : []), ...cautions(repo, status.unmerged), ...warnings],
+  };
+}
+
+/** Like `Promise.all`, but a failure leaves nothing running. */
+async function both<A, B>(a: Promise<A>, b: Promise<B>): Promise<[A, B]> {
+  await Promise.allSettled([a, b]);
+  return [await a, await b];
+}
+
+/** Refuses a snapshot that is too large for remote workers. */
+export function checkTravelSize({ base, uncommitted }: Pick<Snapshot, "base" | "uncommitted">): void {
+  const sizes = [...base.packs.map((pack) => pack.bytes), ...Array.from(uncommitted.blobs.values(), (b) => b.length)];
+  const bytes = sizes.reduce((sum, size) => sum + size, 0);
+  if (bytes <= MAX_SNAPSHOT_BYTES) return;
+  throw new UsageError(
+    `This repository packs to ${megabytes(bytes)}, and at most ${megabytes(MAX_SNAPSHOT_BYTES)} can travel to remote ` +
+      "workers. Start from a shallow clone (`git clone --depth 1`), or run without --redis.",
+  );
+}
+
+/** An earlier run's base, with packs that are on this machine. If they have to be made again, only HEAD is in them. */
+export async function restoreBase(repo: Repo, home: string, base: Base): Promise<Base> {
+  if (base.packs.every((pack) => touchPack(home, pack))) return base;
+  const packs = await packCommit(repo, home, base.head).catch((error: unknown) => {
+    if (!(error instanceof GitError)) throw error;
+    throw new UsageError(`The run started from ${base.head}, which this repository lacks. Fetch that commit first.`);
+  });
+  return { ...base, ...withoutHistory(base), packs };
+}
+
+const withoutHistory = ({ head, branch }: Pick<Base, "head" | "branch">) => ({
+  refs: branch ? { [branch]: head } : {},
+  shallow: [head],
+});
+
+async function readBase(repo: Repo, home: string): Promise<{ base: Base; cut?: string }> {
+  const [{ head, branch, refs, tips }, exclude] = await both(readRefs(repo), readExclude(repo));
+  const { bytes, partial } = storedPacks(repo);
+  if (partial || bytes > MAX_SNAPSHOT_BYTES) {
+    const packs = await packCommit(repo, home, head);
+    const why = partial ? "This is a partial clone" : `The history is over ${megabytes(MAX_SNAPSHOT_BYTES)}`;
+    const base = { head, branch, ...withoutHistory({ head, branch }), packs, exclude };
+    return { base, cut: `${why}, so tasks see only the latest commit.` };
+  }
+  const shallow = readText(join(repo.commonDir, "shallow")).split("\n").filter(Boolean);
+  const trunk = TRUNKS.map((name) => refs[`refs/${name}`]).find(Boolean);
+  const packs = await packHistory(repo, home, tips, shallow, trunk);
+  return { base: { head, branch, refs, shallow, packs, exclude } };
+}
+
+async function readRefs(repo: Repo) {
+  const format = "--format=%(HEAD)%(refname) %(objectname) %(objecttype)%(*objecttype) %(*objectname)";
+  const refs: Base["refs"] = {};
+  const tips = new Set<string>();
+  let branch: string | null = null;
+  for (const line of await gitLines(repo, ["for-each-ref", format, "refs/heads", "refs/remotes", "refs/tags"])) {
+    const [name = "", oid = "", type, tagged] = line.slice(1).split(" ");
+    if (line.startsWith("*")) branch = name;
+    // The results of other runs stay out, or each run would need a new checkout.
+    else if (/^refs\/heads\/cordon\//.test(name) || !type?.endsWith("commit")) continue;
+    refs[name] = oid;
+    tips.add(oid).add(tagged || oid);
+  }
+  const head = (branch && refs[branch]) || (await detachedHead(repo));
+  return { head, branch, refs, tips: [...tips.add(head)] };
+}
+
+async function detachedHead(repo: Repo): Promise<string> {
+  const [head] = await gitLines(repo, ["rev-list", "--ignore-missing", "-1", "HEAD", "--"]);
+  if (head) return head;
+  throw new UsageError('This branch has no commits yet. Make one: git add -A && git commit -m "Start"');
+}
+
+async function readExclude(repo: Repo): Promise<string> {
+  const usual = join(repo.env.XDG_CONFIG_HOME || join(userHome(repo.env), ".config"), "git", "ignore");
+  const [file = usual] = await gitLines(repo, ["config", "--type=path", "--default=", "core.excludesFile"]);
+  // The last pattern that matches wins, and the repository's own file outranks the global one.
+  const texts = [resolve(repo.top, file), join(repo.commonDir, "info", "exclude")].map(readText);
+  return LITTER_RULES + texts.map((text) => text && `${text.replace(/^\ufeff/, "")}\n`).join("");
+}
+
+function readText(file: string): string {
+  try {
+    return statSync(file).isFile() ? readFileSync(file, "utf8") : "";
+  } catch {
+    return "";
+  }
+}
+
+/** Where a task's files are not what the user sees in theirs. */
+function cautions(repo: Repo, unmerged: string[]): string[] {
+  const found: string[] = [];
+  if (/^\s*path\s*=/m.test(readText(join(repo.top, ".gitmodules")))) {
+    found.push("Submodules are empty folders in a task's workspace, and stay as they are in the result.");
+  }
+  const attributes = readText(join(repo.top, ".gitattributes"));
+  for (const filter of new Set(Array.from(attributes.matchAll(/^[^#\n]*\sfilter=([\w.-]+)/gm), ([, name]) => name))) {
+    found.push(
+      filter === "lfs"
+        ? "Tasks see Git LFS files as pointers, and files that they add are not put in LFS."
+        : `Tasks see files under the git filter "${filter}" as they are stored, and what they write is not filtered.`,
+    );
+  }
+  const operation = Object.entries(OPERATIONS).find(([file]) => existsSync(join(repo.gitDir, file)))?.[1];
+  if (operation)
+    found.push(`A ${operation} is in progress. Tasks get its files as uncommitted work, and cannot end it.`);
+  if (unmerged.length > 0) found.push(`These files have unresolved conflicts: ${oneLine(some(unmerged, 5), 400)}.`);
+  return found;
+}

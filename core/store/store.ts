@@ -1,0 +1,137 @@
+// Where the orchestrator and the workers meet.
+import type { Blobs } from "../protocol/checkpoint.js";
+import type { Event, LogEntry } from "../protocol/events.js";
+import type { Envelope, Letter } from "../protocol/mail.js";
+import type { Run } from "../protocol/run.js";
+
+export interface Store {
+  /** Stores the run and posts the root its `start`. */
+  create(run: Run, blobs: Blobs): Promise<void>;
+  /** Puts an archived run back, with its journals, inboxes and ledger. It wakes nobody. */
+  restore(run: Run, log: LogEntry[], blobs: AsyncIterable<[id: string, content: Buffer]>): Promise<void>;
+  /** Validated. Undefined once the run has left Redis. */
+  run(id: string): Promise<Run | undefined>;
+  /** The run's log after its first `skip` entries, as it grows. It outlasts a restart of Redis, and ends with the signal. */
+  follow(run: string, skip: number, signal: AbortSignal): AsyncIterable<LogPage>;
+  /** Removes all of the run, timers included, unless its log has more than `length` entries. Says whether it did. */
+  remove(run: string, length: number): Promise<boolean>;
+  /** For a run that stays in Redis with its first `length` entries archived: unless it grows, it is removed in a week. */
+  release(run: string, length: number): Promise<void>;
+  /** The ids of the runs that are in Redis. */
+  runs(): Promise<string[]>;
+
+  /** Rejects if it is missing, or if its content does not have that id. */
+  blob(run: string, id: string): Promise<Buffer>;
+  /** Like `blob`, for one that may be missing. */
+  findBlob(run: string, id: string): Promise<Buffer | undefined>;
+  /** Another task's events. */
+  journal(task: string): Promise<Event[]>;
+
+  /** Delivers mail from outside any task, and wakes its recipient. False if the run has left Redis. */
+  post(envelope: Envelope): Promise<boolean>;
+  /** Makes sure that the task is activated after this call, or after `at`. Waking it in vain is harmless. */
+  wake(task: string, at?: number): Promise<void>;
+  /** Stops the task and all beneath it: at once where they are active, and as they wake otherwise. Wakes the task. */
+  cancel(task: string, reason: string): Promise<void>;
+  /** Lifts the cancellations of the task and of all beneath it. */
+  pardon(task: string): Promise<void>;
+  /** Tells every caller on a model account to wait. */
+  coolDown(account: string, until: number): Promise<void>;
+
+  /** Sends a pack of the base for remote workers, unless it is there already. */
+  sendPack(run: string, name: string, file: string): Promise<void>;
+  /** Writes that pack to `file`, whole or not at all. */
+  fetchPack(name: string, file: string): Promise<void>;
+
+  /** Runs activations until closed. If `activate` rejects, the task is activated again later. */
+  serve(options: ServeOptions, activate: (lease: Lease) => Promise<void>): Promise<Serving>;
+  /** How many workers are listening. With a name: whether that one is still connected, as 1 or 0. */
+  workers(name?: string): Promise<number>;
+  /** Frees the jobs that dead processes hold, without waiting for their locks. Only for a private server. */
+  reclaim(): Promise<void>;
+  /** Calls back when the run cannot go on: Redis is full or gone, or a task cannot be taken up. Gives a way to stop. */
+  onTrouble(run: string, listener: (message: string) => void): () => void;
+  close(): Promise<void>;
+}
+
+export interface LogPage {
+  entries: LogEntry[];
+  /** The ids of the blobs that were stored with them. */
+  blobs: string[];
+}
+
+export interface ServeOptions {
+  name: string;
+  concurrency: number;
+  leaseMs: number;
+  onError(error: Error): void;
+}
+
+export interface Serving {
+  /** Takes no more jobs, and resolves when the activations under way have returned. */
+  close(): Promise<void>;
+}
+
+export interface Cancellation {
+  task: string;
+  reason: string;
+}
+
+/** One activation's hold on a task. Every write first checks that it still has the job's lock, or throws `LeaseLost`. */
+export interface Lease {
+  readonly task: string;
+  /** Aborts when the lock is known to be lost. */
+  readonly lost: AbortSignal;
+  /** Aborts, with a `Cancellation` as its reason, when this task or one above it is cancelled. `open` brings it up to date. */
+  readonly cancelled: AbortSignal;
+
+  /**
+   * The journal from event `from` on, the inbox's length, and what an earlier activation reserved and never settled.
+   * `copy` changes whenever the run is restored, and what a worker remembers of an earlier copy may not be in this one.
+   */
+  open(from: number): Promise<{ events: Event[]; letters: number; heldUsd: number; copy: string }>;
+  /** The inbox from letter `from` on. */
+  letters(from: number): Promise<Letter[]>;
+  /** Resolves once the inbox holds more than `count` letters. */
+  waitForMail(count: number, signal: AbortSignal): Promise<void>;
+
+  /**
+   * One atomic write, harmless if it is repeated, after which it wakes the mail's recipients. The ledger follows from
+   * the events: `turn.started` sets the task's limits, and `model.responded` and `model.failed` settle its reservation.
+   */
+  append(write: { events: Event[]; blobs: Blobs; mail: Envelope[] }): Promise<{ letters: number }>;
+  /** Reserves a call's worst case with this task and all above it. A task holds one reservation at a time. */
+  reserve(ask: Ask): Promise<Reservation>;
+  /** Counts a child against the cap of this task and all above it, once. Names the cap that it would pass. */
+  admit(child: string): Promise<{ task: string; cap: number } | undefined>;
+}
+
+export interface Ask {
+  /** The provider account, for its cool-down. */
+  account: string;
+  inputUsd: number;
+  usdPerOutputToken: number;
+  minTokens: number;
+  maxTokens: number;
+  /** Whether it counts as a step. It does so while it is held, and for good once a `model.responded` settles it. */
+  step: boolean;
+}
+
+/** `usdLeft` and `stepsLeft` are what the tightest limits leave unspent before this call. Absent: there is no limit. */
+export type Reservation =
+  | { kind: "granted"; maxTokens: number; usd: number; usdLeft?: number; stepsLeft?: number }
+  /** That task's limit cannot pay for it, whatever becomes of other reservations. */
+  | { kind: "spent"; of: "usd" | "steps"; task: string; limit: number }
+  /** Only other tasks' reservations stand in the way. */
+  | { kind: "crowded" }
+  | { kind: "cooling"; until: number };
+
+/** The job has moved on to another activation, or the run has left Redis. */
+export class LeaseLost extends Error {
+  override readonly name = "LeaseLost";
+}
+
+/** Redis refuses to write. The message names the cause and the cure. */
+export class StoreFull extends Error {
+  override readonly name = "StoreFull";
+}

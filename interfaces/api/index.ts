@@ -1,0 +1,107 @@
+// Cordon as a library. The command line is built on it. Each function loads only the code that it needs.
+
+import type { Budget } from "../../core/policy/limits.js";
+import { UsageError } from "../../core/util/errors.js";
+import { findRun } from "../../orchestrator/run/archive/runs.js";
+import { siteOf } from "../../orchestrator/run/site.js";
+import { Handle } from "./handle.js";
+import { checkHosting, outputSchema } from "./options.js";
+import { Steering } from "./steering.js";
+import type {
+  BatchOptions,
+  BatchPlan,
+  GcOptions,
+  GcResult,
+  HostOptions,
+  ListOptions,
+  RunHandle,
+  RunListing,
+  RunOptions,
+  WorkerHandle,
+  WorkerOptions,
+} from "./types.js";
+
+export type { Budget } from "../../core/policy/limits.js";
+export type { Event } from "../../core/protocol/events.js";
+export type { Answer } from "../../core/protocol/mail.js";
+export type {
+  Claim,
+  Denial,
+  Question,
+  Report,
+  RunStatus,
+  Status,
+  TaskReport,
+  Usage,
+  Verdict,
+} from "../../core/protocol/report.js";
+export { EXIT_CODES } from "../../core/protocol/report.js";
+export type { Approvals } from "../../core/protocol/run.js";
+export { UsageError } from "../../core/util/errors.js";
+export type { RunView, TaskState, TaskView } from "../../orchestrator/run/view/run.js";
+export type * from "../../worker/extensions/api.js";
+export { defineExtension } from "../../worker/extensions/api.js";
+export type * from "./types.js";
+
+/** Resolves once the run is under way. Rejects with a `UsageError`, and leaves nothing behind, if it cannot start. */
+export async function startRun<Data = unknown>(given: RunOptions<Data>): Promise<RunHandle<Data>> {
+  const site = siteOf(given);
+  const options = { ...given, output: outputSchema(given.output) };
+  if (options.detach) {
+    const { detach } = await import("./detach.js");
+    return openRun(await detach(site, { kind: "start", options }), options);
+  }
+  const { startHere } = await import("./start.js");
+  const { found, host } = await startHere(site, options);
+  return new Handle(site, found, new Steering(site, found, options, host));
+}
+
+/** Like `startRun`, for the tasks of a batch file. */
+export async function startBatch(options: BatchOptions): Promise<RunHandle> {
+  const site = siteOf(options);
+  if (options.detach) {
+    const { detach } = await import("./detach.js");
+    return openRun(await detach(site, { kind: "batch", options }), options);
+  }
+  const { found, host } = await (await import("./batch.js")).startBatchHere(site, options);
+  return new Handle(site, found, new Steering(site, found, options, host));
+}
+
+/** What `startBatch` would start. It needs no key, Redis or sandbox. */
+export async function planBatch(options: BatchOptions): Promise<BatchPlan> {
+  return (await import("./batch.js")).planBatchHere(siteOf(options), options);
+}
+
+/** `ref` is a run's id, a unique prefix or `last`, or the id of one of its tasks or questions. Opening changes nothing. */
+export async function openRun<Data = unknown>(ref: string, options: HostOptions = {}): Promise<RunHandle<Data>> {
+  checkHosting(options);
+  const site = siteOf(options);
+  const found = await findRun(site, ref);
+  return new Handle(site, found, new Steering(site, found, options));
+}
+
+/** Opens a run and carries it on. */
+export async function resumeRun<Data = unknown>(
+  ref: string,
+  { budget, ...options }: HostOptions & { budget?: Budget } = {},
+): Promise<RunHandle<Data>> {
+  const run = await openRun<Data>(ref, options);
+  await run.resume({ budget });
+  return run;
+}
+
+/** Newest first. */
+export async function listRuns(options: ListOptions = {}): Promise<RunListing[]> {
+  return (await import("./list.js")).list(siteOf(options), options.all ?? false);
+}
+
+/** Serves the runs of a shared Redis until it is drained or closed. */
+export async function startWorker(options: WorkerOptions = {}): Promise<WorkerHandle> {
+  return (await import("./worker.js")).startWorker(options);
+}
+
+/** Removes old archives and caches. It never removes work that is on no branch. */
+export async function collectGarbage(options: GcOptions = {}): Promise<GcResult> {
+  if (!((options.days ?? 0) >= 0)) throw new UsageError("The number of days must be 0 or more.");
+  return (await import("../../orchestrator/run/gc.js")).collect(siteOf(options), options);
+}

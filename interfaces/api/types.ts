@@ -1,0 +1,228 @@
+// The library's public types.
+
+import type { Budget } from "../../core/policy/limits.js";
+import type { Event } from "../../core/protocol/events.js";
+import type { Answer } from "../../core/protocol/mail.js";
+import type { Report, RunStatus, Usage } from "../../core/protocol/report.js";
+import type { Approvals } from "../../core/protocol/run.js";
+import type { Env } from "../../core/util/places.js";
+import type { OpenedReceipt } from "../../orchestrator/run/archive/evidence.js";
+import type { Narrowing, Terms } from "../../orchestrator/run/start/terms.js";
+import type { RunView } from "../../orchestrator/run/view/run.js";
+
+export type { GcResult } from "../../orchestrator/run/gc.js";
+export type { Narrowing, OpenedReceipt };
+
+export interface PlaceOptions {
+  /** A folder in the git repository to act on. Default: the process's. */
+  cwd?: string;
+  /** Where keys, `CORDON_HOME`, `CORDON_REDIS_URL`, `PATH` and granted variables are read. Default: the process's. */
+  env?: Env;
+}
+
+export type SandboxChoice = "auto" | "bubblewrap" | "docker";
+
+/** How a run is carried on, whenever this process has to do that. */
+export interface HostOptions extends PlaceOptions {
+  /** A shared Redis, whose workers do the work. Default: `CORDON_REDIS_URL`, else a private server and a worker here. */
+  redis?: string;
+  sandbox?: SandboxChoice;
+  image?: string;
+  /** How many tasks work at once. Default: 16. */
+  concurrency?: number;
+  /**
+   * Host the run in a background process, which outlives this one and ends with the run.
+   * With `now`, `startRun` does not wait for the set-up to prove sound, so a fault in it ends the run as `failed`.
+   */
+  detach?: boolean | "now";
+  /** Takes lines for a person, such as that no worker is listening. */
+  onNotice?(text: string): void;
+}
+
+/** A zod schema, or any other that can give its JSON Schema by the Standard Schema convention. */
+export interface TypedSchema<Data> {
+  readonly "~standard": {
+    readonly types?: { readonly input: Data } | undefined;
+    readonly jsonSchema: { input(options: { target: "draft-2020-12" }): Record<string, unknown> };
+  };
+}
+
+export interface RunOptions<Data = unknown> extends HostOptions, Terms {
+  prompt: string;
+  /** Default: `orchestrator`. */
+  agent?: string;
+  /** The shape of the report's `data`. */
+  output?: TypedSchema<Data> | Record<string, unknown>;
+}
+
+/** `agent` and `model` are those of the tasks that name none. `verify` and `budget` beat the file's. */
+export interface BatchOptions extends Omit<RunOptions, "prompt" | "output"> {
+  /** A batch file in YAML or JSON, relative to `cwd`. */
+  file: string;
+}
+
+export interface PlannedTask {
+  /** Its id will be the run's, a dot and this. */
+  name: string;
+  /** The `id` in the file that it comes from, and those that it needs. */
+  entry: string;
+  needs: string[];
+  agent: string;
+  model: string;
+  description: string;
+  prompt: string;
+  budget: Budget;
+  verify: string | null;
+  /** Each list that bears on it, and where that was written. */
+  grant: { part: string; value: string; from: string }[];
+}
+
+export interface BatchPlan {
+  verify: string | null;
+  budget: Budget;
+  warnings: string[];
+  /** Each after those that it needs. */
+  tasks: PlannedTask[];
+}
+
+/** What is fixed about a run when it starts. */
+export interface RunInfo {
+  id: string;
+  createdAt: number;
+  prompt: string;
+  agent: string;
+  model: string;
+  budget: Budget;
+  verify?: string;
+  approvals: Approvals;
+  batch: boolean;
+  /** Where its tasks were set to run. `remote`: on the workers of a shared Redis. */
+  sandbox: "bubblewrap" | "docker" | "remote";
+  /** The checkout that it started from. */
+  repository: string;
+  /** The folder of its archive. */
+  archive: string;
+  /** What was wrong with the config. */
+  warnings: string[];
+}
+
+export type RunReport<Data = unknown> = Omit<Report, "data"> & { data?: Data };
+
+export interface ListOptions extends PlaceOptions {
+  /** The runs of every repository. */
+  all?: boolean;
+  /** Takes a line for each archive that cannot be read. */
+  onNotice?(text: string): void;
+}
+
+export interface RunListing {
+  id: string;
+  createdAt: number;
+  updatedAt: number;
+  status: RunStatus;
+  prompt: string;
+  agent: string;
+  repository: string;
+  branch: string | null;
+  tasks: number;
+  /** How many questions wait for an answer. */
+  questions: number;
+  usage: Usage;
+}
+
+export interface FollowOptions {
+  /** False: end at the journal's present end. Default: go on until the run ends or nothing hosts it. */
+  follow?: boolean;
+  /** Ends the iteration quietly. The run goes on. */
+  signal?: AbortSignal;
+}
+
+/** The events that arrived together, and the view after them. It is the same view each time. */
+export interface Progress {
+  view: RunView;
+  events: Event[];
+}
+
+export interface ApplyResult {
+  /** The paths that changed in the working tree. */
+  files: string[];
+  /** In their reasons, "current" is the working tree and "incoming" is the run. */
+  conflicts: { path: string; reason: string }[];
+}
+
+/** A run, live or archived. Wherever a task is named, its id may start with the run's prefix or `last`. Default: the root. */
+export interface RunHandle<Data = unknown> {
+  readonly id: string;
+  readonly info: RunInfo;
+  /** Whether this process carries the run on, and so must stay until `wait` or `close` has settled. */
+  readonly hosting: boolean;
+
+  /** Every event, from the start of the journal. */
+  events(options?: FollowOptions): AsyncIterable<Event>;
+  /** The same events in batches, with the view that they lead to. It yields at least once. */
+  watch(options?: FollowOptions): AsyncIterable<Progress>;
+  view(): Promise<RunView>;
+  /** The report as things stand. */
+  report(): Promise<RunReport<Data>>;
+  /**
+   * The report once the run has ended and landed, or with the status `interrupted` if nothing carries it on.
+   * Rejects with a `UsageError` if the set-up proved faulty before anything was spent. No run is left then.
+   */
+  wait(options?: { signal?: AbortSignal }): Promise<RunReport<Data>>;
+
+  /** Steers a running task, or starts a finished one's next turn. If nothing hosts the run, this takes it up. */
+  send(text: string, task?: string): Promise<void>;
+  /** Answers an open question. If nothing hosts the run, this takes it up. */
+  answer(question: string, answer: Answer): Promise<void>;
+  /** Stops a task and all beneath it, and keeps the work so far. `wait` gives the report. */
+  cancel(task?: string): Promise<void>;
+  /** Carries on a run that was cut short. `budget` replaces the limits that it names. A completed run stays as it is. */
+  resume(options?: { budget?: Budget }): Promise<void>;
+  /** Stops hosting at once. The run is left `interrupted`, and can resume. */
+  close(): Promise<void>;
+
+  /** A task's changes as a patch for `git apply`. Empty if there are none. */
+  diff(task?: string): Promise<string>;
+  /** Merges a task's changes three-way into the working tree. Without `markers`, a conflict leaves it all as it was. */
+  apply(task?: string, options?: { markers?: boolean }): Promise<ApplyResult>;
+  receipt(receipt: string, task?: string): Promise<OpenedReceipt>;
+  /** A file as the task left it. */
+  file(path: string, task?: string): Promise<Buffer>;
+}
+
+export interface WorkerOptions {
+  env?: Env;
+  /** Default: `CORDON_REDIS_URL`. */
+  redis?: string;
+  sandbox?: SandboxChoice;
+  /** The one Docker image that its tasks may have. Default: the one that each run names. */
+  image?: string;
+  /** The most for one task. Default: 8,192 MB, every processor and 4,096 processes. */
+  resources?: { memoryMb?: number; cpus?: number; processes?: number };
+  /** Default: 16. */
+  concurrency?: number;
+  /** How long a silent worker keeps its tasks. Default: 15,000. */
+  leaseMs?: number;
+  /** The ceiling that no job can exceed. By default it allows none of these. */
+  allowHosts?: string[];
+  allowEnv?: string[];
+  /** Each is a URL, or `KEY_VARIABLE=URL` if it may be sent the key in that variable. */
+  allowEndpoints?: string[];
+  allowExtensions?: boolean;
+  onNotice?(text: string): void;
+}
+
+export interface WorkerHandle {
+  readonly sandbox: "bubblewrap" | "docker";
+  /** Hands its tasks back at a step boundary, then closes. */
+  drain(): Promise<void>;
+  /** Stops at once. Another worker takes its tasks from their last checkpoints. */
+  close(): Promise<void>;
+}
+
+export interface GcOptions extends PlaceOptions {
+  /** Remove archives that are older than this. Default: 30. */
+  days?: number;
+  /** Say what would go, and remove nothing. */
+  dryRun?: boolean;
+}

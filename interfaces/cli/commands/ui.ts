@@ -1,0 +1,61 @@
+import { type Command, InvalidArgumentError } from "commander";
+import { siteOf } from "../../../orchestrator/run/site.js";
+import { listRuns, openRun, type RunHandle } from "../../api/index.js";
+import type { Order } from "../../dashboard/order.js";
+import { serveDashboard } from "../../dashboard/server.js";
+import { type HostFlags, hostFlags, hostOptions, type JsonFlag, jsonFlag } from "../flags.js";
+import { note, printJson, say } from "../output.js";
+import { taskOf } from "../refs.js";
+import { onStop } from "../terminal/signals.js";
+import { tellingOf } from "../views/events.js";
+import { callInBrief } from "../views/style.js";
+
+interface Flags extends JsonFlag, HostFlags {
+  port?: number;
+  all?: boolean;
+}
+
+export default (command: Command) =>
+  jsonFlag(hostFlags(command))
+    .argument("[run]", "a run or one of its tasks to open on (default: the list of runs)")
+    .option("--port <n>", "the port on 127.0.0.1 (default: any that is free)", portNumber)
+    .option("--all", "list the runs of every repository")
+    .action(async (ref: string | undefined, flags: Flags) => {
+      const list = () => listRuns({ all: flags.all });
+      // Either fails here, in the terminal, if there is nothing to show.
+      const task = ref === undefined ? void (await list()) : await taskOf(await openRun(ref), ref);
+      const dashboard = await serveDashboard({
+        site: siteOf({}),
+        port: flags.port,
+        words: { tellingOf, callInBrief },
+        list,
+        // A run that the page takes up goes on in the background, so that closing the dashboard stops no work.
+        carryOut: async (run, order) => carryOut(await openRun(run, hostOptions({ ...flags, detach: true })), order),
+      });
+      const url = dashboard.url + (task ? `#${task.id}` : "");
+      await new Promise<void>((stop) => {
+        onStop(stop, stop);
+        if (flags.json) printJson({ url });
+        else say(url);
+        note("Open that address in a browser. Whoever has it can steer your runs. Ctrl-C stops the dashboard.");
+      });
+      dashboard.close();
+    });
+
+function carryOut(run: RunHandle, order: Order): Promise<void> {
+  switch (order.kind) {
+    case "send":
+      return run.send(order.text, order.task);
+    case "answer":
+      return run.answer(order.question, order.answer);
+    case "cancel":
+      return run.cancel(order.task);
+    case "resume":
+      return run.resume();
+  }
+}
+
+function portNumber(text: string): number {
+  if (/^\d{1,5}$/.test(text.trim()) && Number(text) <= 65_535) return Number(text);
+  throw new InvalidArgumentError("Give a port from 1 to 65535.");
+}

@@ -1,0 +1,49 @@
+// Results go to standard output and everything else to standard error.
+import { codeOf } from "../../core/util/errors.js";
+import { plain } from "../../core/util/text.js";
+
+const { stdout, stderr } = process;
+let unwritten: Error | undefined;
+
+// A reader that has left, as `head` does, is no fault. A full disk is, and must not pass for success.
+stdout.on("error", (error) => {
+  if (codeOf(error) !== "EPIPE") unwritten ??= error;
+});
+stderr.on("error", () => {});
+
+export const ON_GITHUB = process.env.GITHUB_ACTIONS === "true";
+
+/** GitHub's runner obeys a line that starts with `::`, however far it is indented, and `##[` anywhere. */
+const defused = (text: string): string =>
+  text.replace(/^((?:[^\S\n]|\p{Cf})*:)(?=\p{Cf}*:)/gmu, "$1 ").replace(/(#\p{Cf}*#)(?=\p{Cf}*\[)/gu, "$1 ");
+
+/** Lines that a view has made, and so has already made safe. */
+export function print(lines: readonly string[], stream: NodeJS.WriteStream = stdout): void {
+  const text = `${lines.join("\n")}\n`;
+  if (lines.length > 0) stream.write(ON_GITHUB ? defused(text) : text);
+}
+
+/** A result of one line. */
+export const say = (text: string): void => print([plain(text)]);
+
+export const note = (text: string): void => print([plain(text)], stderr);
+
+/** JSON leaves some characters that terminals and CI logs obey as they are, so those are escaped too. */
+export const toJson = (value: unknown, indent?: number): string =>
+  JSON.stringify(value, null, indent).replace(
+    /[\u007f-\u009f\u2028-\u202e\u2066-\u2069]|#(?=\p{Cf}*#\p{Cf}*\[)/gu,
+    (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+
+export const printJson = (value: unknown): void => print([toJson(value, stdout.isTTY ? 2 : undefined)]);
+
+const flushed = (stream: NodeJS.WriteStream) => new Promise((resolve) => stream.write("", resolve));
+
+/** Leaves as soon as the output is written, whatever timers and sockets are still open. */
+export async function exit(code: number): Promise<never> {
+  await flushed(stdout);
+  await new Promise(setImmediate);
+  if (unwritten) note(`cordon: The output could not be written: ${unwritten.message}`);
+  await flushed(stderr);
+  process.exit(unwritten && code === 0 ? 1 : code);
+}

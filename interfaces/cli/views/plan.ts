@@ -1,0 +1,40 @@
+// A batch as `--dry-run` shows it.
+import type { Budget } from "../../../core/policy/limits.js";
+import { count, dollars, oneLine } from "../../../core/util/text.js";
+import type { BatchPlan } from "../../api/types.js";
+import { quoted, revealed, table, warningSection } from "./layout.js";
+import { dotted, elapsed, type Style } from "./style.js";
+
+const limitsOf = ({ usd, steps, minutes, depth, tasks }: Budget): string =>
+  dotted(
+    usd !== undefined && dollars(usd),
+    steps !== undefined && count(steps, "step"),
+    minutes !== undefined && elapsed(minutes * 60_000),
+    depth !== undefined && `depth ${depth}`,
+    tasks !== undefined && `agents may start ${count(tasks, "task")}`,
+  );
+
+export function planView(style: Style, { tasks, verify, budget, warnings }: BatchPlan): string[] {
+  const rows = (...all: string[][]) =>
+    table(
+      style,
+      all.filter(([, value]) => value),
+      { indent: "  ", wrap: true },
+    );
+  return [
+    ...tasks.flatMap((task) => [
+      `${style.bold(task.name)}  ${style.dim(dotted(oneLine(task.agent), oneLine(task.model)))}`,
+      ...rows(
+        ["prompt", quoted(task.prompt)],
+        ["needs", task.needs.join(", ")],
+        ["verify", revealed(task.verify ?? "")],
+        ["budget", limitsOf(task.budget)],
+        ...task.grant.map(({ part, value, from }) => [part, `${revealed(value)}  ${style.dim(`(${oneLine(from)})`)}`]),
+      ),
+      "",
+    ]),
+    `${style.bold(count(tasks.length, "task"))}  ${style.dim("This was a dry run, and nothing started.")}`,
+    ...rows(["verify", revealed(verify ?? "none: no check runs on the merged tree")], ["budget", limitsOf(budget)]),
+    ...warningSection(style, warnings),
+  ];
+}

@@ -1,0 +1,156 @@
+// A run's report, and one task's, for people.
+import { lineageOf } from "../../../core/protocol/ids.js";
+import { MERGE_QUEUE } from "../../../core/protocol/plan.js";
+import type { Denial, Report, TaskReport, Usage } from "../../../core/protocol/report.js";
+import { count, dollars, oneLine } from "../../../core/util/text.js";
+import { claimLines, verifyLines } from "./claims.js";
+import { firstOf, hang, quoted, section, table } from "./layout.js";
+import { questionLines } from "./question.js";
+import { callInBrief, dotted, figure, mark, type Style, shortId, tint } from "./style.js";
+
+const LISTED = 30;
+
+export function reportView(style: Style, report: Report): string[] {
+  const { run, tasks, usage, data } = report;
+  const agents = tasks.filter(({ agent }) => agent !== MERGE_QUEUE);
+  const bullets = (items: string[], bullet = "•") => items.flatMap((item) => hang(style, `  ${bullet} `, quoted(item)));
+  return [
+    ...headline(style, report, dotted(`run ${run}`, count(agents.length, "task"), spending(usage))),
+    ...findings(style, report, tasks),
+    ...section(style, "Data", data === undefined ? [] : hang(style, "  ", quoted(JSON.stringify(data, null, 2)))),
+    ...section(style, "Tasks", tasks.length > 1 ? taskLines(style, agents, tasks[0]) : []),
+    ...section(style, report.branch ? `Files on ${report.branch}` : "Files", fileLines(style, report.files)),
+    ...section(style, "Work that was not merged", keptLines(style, tasks)),
+    ...section(style, "Risks", bullets(report.risks)),
+    ...section(style, "Denied", denialLines(style, report.denials)),
+    ...section(style, "Warnings", bullets(report.warnings, style.yellow("!"))),
+    ...section(
+      style,
+      "Waiting for an answer",
+      report.approvals.flatMap((one) => questionLines(style, one)),
+    ),
+    ...section(style, "The agent suggests", bullets(report.next)),
+    ...section(style, "Next", commandTable(style, nextSteps(report))),
+  ];
+}
+
+export function taskView(style: Style, task: TaskReport, report: Report): string[] {
+  const { id, agent, description, usage } = task;
+  const below = report.tasks.filter((other) => other.id.startsWith(`${id}.`));
+  return [
+    ...headline(style, task, dotted(`task ${id}`, oneLine(agent), oneLine(description), spending(usage))),
+    ...findings(style, task, below),
+    ...section(style, "Tasks", below.length > 0 ? taskLines(style, [task, ...below], task) : []),
+    ...section(style, "Files", fileLines(style, task.files)),
+    ...section(style, "Work that was not merged", keptLines(style, [task])),
+    ...section(
+      style,
+      "Denied",
+      denialLines(
+        style,
+        report.denials.filter((denial) => denial.task === id),
+      ),
+    ),
+    ...section(
+      style,
+      "Next",
+      commandTable(style, [
+        [`cordon trace ${id}`, "see what it did"],
+        [`cordon show ${id} r1`, "read a receipt's whole output"],
+      ]),
+    ),
+  ];
+}
+
+export const commandTable = (style: Style, steps: [command: string, purpose: string][]): string[] =>
+  // A command that is cut or wrapped cannot be copied, so in a narrow window its purpose goes instead.
+  Math.max(...steps.map(([command]) => command.length)) + 20 > style.width
+    ? steps.map(([command]) => `  ${command}`)
+    : table(
+        style,
+        steps.map(([command, purpose]) => [command, style.dim(purpose)]),
+        { indent: "  " },
+      );
+
+const spending = ({ usd, inputTokens, outputTokens }: Usage): string =>
+  dotted(`${figure(inputTokens + outputTokens)} tokens`, usd > 0 && dollars(usd));
+
+const headline = (style: Style, { status, reason }: Report | TaskReport, facts: string): string[] => [
+  ...hang(style, `${mark(style, status)} `, `${style.bold(tint(style, status))}  ${style.dim(facts)}`),
+  ...(reason ? hang(style, "  ", quoted(reason)) : []),
+];
+
+const findings = (style: Style, { summary, reason, claims, verify }: Report | TaskReport, tasks: TaskReport[]) => [
+  ...section(style, "Summary", summary.trim() && summary !== reason ? hang(style, "  ", quoted(summary)) : []),
+  ...section(style, "Claims", claimLines(style, claims, tasks)),
+  ...section(style, "Verify", verifyLines(style, verify)),
+];
+
+const fileLines = (style: Style, files: string[]) =>
+  firstOf(style, files, LISTED, (file) => [`  ${oneLine(file, 4096)}`]);
+
+/** Of very many tasks, those that did not complete are the ones to show. */
+function taskLines(style: Style, tasks: TaskReport[], headlined?: TaskReport): string[] {
+  const isDone = (task: TaskReport) => task.status === "completed";
+  const many = tasks.length > LISTED;
+  const listed = many ? tasks.filter((task) => !isDone(task)) : tasks;
+  const top = lineageOf(tasks[0]?.id ?? "").length;
+  const rows = listed
+    .slice(0, LISTED)
+    .map((task) => [
+      `${"  ".repeat(many ? 0 : lineageOf(task.id).length - top)}${mark(style, task.status)} ${shortId(task.id)}`,
+      oneLine(task.agent, 30),
+      style.dim(dollars(task.usage.usd)),
+      dotted(
+        oneLine(task.description, 60),
+        !isDone(task) && tint(style, task.status, dotted(task.status, task !== headlined && oneLine(task.reason))),
+      ),
+    ]);
+  return [
+    ...table(style, rows, { indent: "  " }),
+    ...firstOf(style, listed, LISTED, () => []),
+    ...(many ? [`  ${mark(style, "completed")} ${count(tasks.length - listed.length, "task")} completed`] : []),
+  ];
+}
+
+const keptLines = (style: Style, tasks: TaskReport[]): string[] =>
+  firstOf(
+    style,
+    tasks.filter(({ ref }) => ref),
+    LISTED,
+    ({ ref, files }) => [`  ${ref}  ${style.dim(count(files.length, "file"))}`],
+  );
+
+const denialLines = (style: Style, denials: Denial[]): string[] =>
+  firstOf(style, denials, LISTED, ({ task, tool, input, rule, reason }) => [
+    ...hang(
+      style,
+      `  ${style.red("✗")} `,
+      `${callInBrief(tool, input)}  ${style.dim(dotted(shortId(task), oneLine(rule)))}`,
+    ),
+    ...(reason && reason !== rule ? hang(style, "    ", style.dim(oneLine(reason, 500))) : []),
+  ]);
+
+function nextSteps({ run, status, branch, approvals, tasks }: Report): [string, string][] {
+  const batch = tasks[0]?.agent === MERGE_QUEUE;
+  const telling = tasks.find((task) => task.parent && task.status !== "completed") ?? tasks[1];
+  const steps: [applies: unknown, command: string, purpose: string][] = [
+    [approvals[0], `cordon approve ${approvals[0]?.id}`, "allow the call, or refuse it with cordon deny"],
+    [status === "running", `cordon watch ${run}`, "follow it to its end"],
+    [status === "running", `cordon cancel ${run}`, "stop it and keep its work"],
+    [branch, `cordon diff ${run}`, "read the changes"],
+    [branch, `cordon apply ${run}`, status === "completed" ? "bring them into your files" : "take them as they are"],
+    [status === "cancelled" || status === "interrupted", `cordon resume ${run}`, "carry on where it stopped"],
+    [status === "limit", `cordon resume ${run}`, "carry on, with --max-usd, --max-steps or --timeout"],
+    [status === "blocked", `cordon resume ${run}`, "try again"],
+    [batch && status === "failed", `cordon resume ${run}`, "try again what did not land"],
+    [batch && telling, `cordon show ${telling?.id}`, "read a task's claims"],
+    [
+      !batch && ["completed", "failed", "unverified", "blocked"].includes(status),
+      `cordon send ${run} "..."`,
+      "follow up",
+    ],
+    [status !== "completed", `cordon trace ${run}`, "see each step"],
+  ];
+  return steps.filter(([applies]) => applies).map(([, command, purpose]) => [command, purpose]);
+}

@@ -1,0 +1,106 @@
+// One frame of the live tree.
+import { MERGE_QUEUE } from "../../../core/protocol/plan.js";
+import { dollars, oneLine } from "../../../core/util/text.js";
+import type { RunView, TaskView } from "../../../orchestrator/run/view/run.js";
+import type { RunInfo } from "../../api/types.js";
+import { cut, pad, widthOf } from "./layout.js";
+import { queueBar } from "./queue.js";
+import { callInBrief, dotted, elapsed, mark, type Style, tint } from "./style.js";
+
+const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
+
+/** At most `rows` lines, none wider than the terminal. */
+export function treeView(
+  style: Style,
+  view: RunView,
+  { budget }: Pick<RunInfo, "budget">,
+  rows: number,
+  now: number,
+): string[] {
+  const shown = mostTelling(view, Math.max(1, rows - (view.queue ? 3 : 2)));
+  const branches = branchesOf(view.root, shown, "", "");
+  const names = branches.map(({ task, twig }) => {
+    const sign =
+      task.state === "running"
+        ? style.cyan(SPINNER[Math.floor(now / 100) % SPINNER.length])
+        : mark(style, stateOf(task));
+    return `${style.dim(twig)}${sign} ${style.bold(oneLine(task.agent, 24))} ${oneLine(task.description, 60)}`;
+  });
+
+  // The last column stays empty, since terminals differ on what writing there does.
+  const width = Math.min(style.width, 140) - 1;
+  const room = width - (width >= 60 ? 16 : 0);
+  const nameWidth = Math.min(Math.max(...names.map((name) => widthOf(name))), Math.floor(room * 0.55));
+  const lines = branches.map(({ task }, index) => {
+    const time = task.startedAt === undefined ? "" : elapsed((task.stoppedAt ?? now) - task.startedAt);
+    const cost = task.usage.usd > 0 ? dollars(task.usage.usd) : "";
+    const left = cut(`${pad(cut(names[index] ?? "", nameWidth), nameWidth)}  ${activity(style, task, now)}`, room);
+    return room < width ? pad(left, room) + style.dim(time.padStart(8) + cost.padStart(8)) : left;
+  });
+
+  const hidden = view.tasks.size - shown.size;
+  const totals = dotted(
+    dollars(view.usage.usd) +
+      (budget.usd !== undefined && view.usage.usd <= budget.usd ? ` of ${dollars(budget.usd)}` : ""),
+    ...Object.entries(view.counts).map(([state, n]) => n > 0 && `${n} ${state}`),
+    hidden > 0 && `${hidden} not shown`,
+  );
+  const bar = view.queue ? [cut(queueBar(style, view.queue, width), width)] : [];
+  return [...lines, "", ...bar, style.dim(cut(totals, width))].slice(0, Math.max(1, rows));
+}
+
+const stateOf = ({ state, waitsFor }: TaskView) =>
+  waitsFor === "approval" ? "blocked" : state === "queued" ? "waiting" : state;
+
+function activity(style: Style, task: TaskView, now: number): string {
+  const { state, waitsFor, until, tools, sentBack, children } = task;
+  const [call] = tools;
+  if (waitsFor === "approval") return style.yellow(`asks: cordon approve ${task.id}`);
+  if (waitsFor === "children")
+    return style.dim(`waits for ${children.filter(({ outcome }) => !outcome).length} of ${children.length}`);
+  if (waitsFor) return style.dim(dotted(`waits for ${waitsFor}`, until !== undefined && elapsed(until - now)));
+  if (state !== "running") return tint(style, stateOf(task), state);
+  if (task.agent === MERGE_QUEUE) return "merges and verifies";
+  if (!call) return style.dim(sentBack > 0 ? "sent back, thinking" : "thinking");
+  if (call.tool === "Report") return "checking its report";
+  return callInBrief(call.tool, call.input) + (tools.length > 1 ? style.dim(` +${tools.length - 1}`) : "");
+}
+
+function urgency({ state, waitsFor }: TaskView): number {
+  if (waitsFor === "approval") return 0;
+  if (state === "running") return 1;
+  if (state === "waiting") return 2;
+  if (state === "completed") return 4;
+  return state === "queued" ? 5 : 3;
+}
+
+/** As many tasks as fit, each with those above it. */
+function mostTelling({ tasks, root }: RunView, limit: number): Set<TaskView> {
+  if (tasks.size <= limit) return new Set(tasks.values());
+  const shown = new Set([root]);
+  const ranked = [...tasks.values()].sort((a, b) => urgency(a) - urgency(b) || (b.stoppedAt ?? 0) - (a.stoppedAt ?? 0));
+  for (const task of ranked) {
+    if (shown.size >= limit) break;
+    const missing: TaskView[] = [];
+    for (let up: TaskView | undefined = task; up && !shown.has(up); up = tasks.get(up.parent ?? "")) missing.push(up);
+    if (shown.size + missing.length <= limit) for (const one of missing) shown.add(one);
+  }
+  return shown;
+}
+
+function branchesOf(
+  task: TaskView,
+  shown: Set<TaskView>,
+  twig: string,
+  trunk: string,
+): { task: TaskView; twig: string }[] {
+  const children = task.children.filter((child) => shown.has(child));
+  return [
+    { task, twig },
+    ...children.flatMap((child) =>
+      child === children.at(-1)
+        ? branchesOf(child, shown, `${trunk}└ `, `${trunk}  `)
+        : branchesOf(child, shown, `${trunk}├ `, `${trunk}│ `),
+    ),
+  ];
+}

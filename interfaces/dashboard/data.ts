@@ -1,0 +1,146 @@
+// What the page is told. Times are milliseconds on the run's own clock, which stands still between its turns.
+import type { ContextLayer, Receipt, Source, Todo, Wait } from "../../core/protocol/events.js";
+import type {
+  CheckedEvidence,
+  Claim,
+  Question,
+  Report,
+  RunStatus,
+  TaskReport,
+  Usage,
+} from "../../core/protocol/report.js";
+
+export type State = TaskReport["status"] | "queued" | "waiting";
+
+export interface Listing {
+  id: string;
+  createdAt: number;
+  status: RunStatus;
+  prompt: string;
+  agent: string;
+  tasks: number;
+  questions: number;
+  usage: Usage;
+}
+
+/** A run's overview. Asked for with `since`, it holds only the rows that changed after that revision. */
+export interface Overview {
+  revision: number;
+  run: RunHead;
+  rows: Row[];
+}
+
+export interface RunHead extends Pick<Report, "status" | "reason" | "branch" | "usage" | "warnings"> {
+  id: string;
+  prompt: string;
+  model: string;
+  sandbox: string;
+  maxUsd?: number;
+  createdAt: number;
+  /** The date at which its clock read 0, and the time of its last event. */
+  zero: number;
+  time: number;
+  workers: string[];
+  questions: Question[];
+}
+
+/** A stretch of a task's life: work on one of the run's `workers`, or a wait. The last may still be open. */
+export type Span = { from: number; to?: number } & ({ worker: number; lost?: true } | { waitsFor: Wait });
+
+export interface Row extends Pick<TaskReport, "id" | "parent" | "agent" | "description"> {
+  state: State;
+  /** What it is doing or waiting for. */
+  doing?: string;
+  steps: number;
+  usd: number;
+  files: number;
+  spans: Span[];
+  /** When its work was sent back to it. */
+  sentBack: number[];
+  /** The length of its journal, which tells the page when to read its detail again. */
+  events: number;
+}
+
+/** `key` names it within its task. */
+export type KeyedClaim = Claim & { key: string };
+
+export interface Detail extends Pick<TaskReport, "reason" | "summary" | "verify" | "usage" | "ref"> {
+  model: string;
+  claims: KeyedClaim[];
+  risks: string[];
+  next: string[];
+  todos: Todo[];
+  denials: { call: string; reason: string }[];
+  steps: Step[];
+  context: Context;
+}
+
+export type Step = { time: number } & (
+  | { kind: "message"; from: string; text: string }
+  | ({ kind: "call" } & Call)
+  | { kind: "sent back"; claims: KeyedClaim[]; problems: string[] }
+  | { kind: "note"; label: string; text: string; state?: string }
+);
+
+export interface Call extends Pick<Receipt, "receipt" | "tool" | "command"> {
+  /** As JSON. */
+  input: string;
+  /** Absent while it runs. With `cut`, there is more to the output. */
+  result?: Pick<Receipt, "outcome" | "exit" | "timedOut" | "undone" | "ms"> & { output: string; cut: boolean };
+}
+
+export interface Context {
+  /** One for each step. `measured` is what the model's endpoint counted. */
+  requests: { time: number; layers: Record<ContextLayer, number>; measured?: number; cached?: number; usd?: number }[];
+  /** `request` is the index of the first request after it. */
+  compactions: { request: number; kind: string; before: number; after: number }[];
+  /** Each was in the requests from `from` up to, but not including, `until`. */
+  sources: (Source & { from: number; until?: number })[];
+}
+
+/** Lines of an output or a file. */
+export interface Passage {
+  /** The number of the first, and how many the whole has. */
+  first: number;
+  total: number;
+  /** `mark` is the part of the line that was quoted. */
+  lines: { text: string; mark?: [from: number, to: number]; cited?: true }[];
+}
+
+/** A piece of evidence, and what the record holds for it. */
+export interface Exhibit {
+  evidence: CheckedEvidence;
+  ms?: number;
+  passage?: Passage;
+  /** Why there is less to see than there should be. */
+  trouble?: string;
+  child?: { id: string; description: string; state: State; summary: string; claims: KeyedClaim[] };
+}
+
+export interface FileDiff {
+  path: string;
+  change: "added" | "deleted" | "changed";
+  added: number;
+  removed: number;
+  /** Of a unified diff: hunk headers and lines with their signs. */
+  lines: string[];
+  /** What the lines do not show. */
+  notes: string[];
+}
+
+/** All that the page reads of a run, by path. */
+export interface Resources {
+  overview: Overview;
+  [detail: `detail/${string}`]: Detail;
+  [diff: `diff/${string}`]: FileDiff[];
+  [claim: `claim/${string}/${string}`]: Exhibit[];
+  [output: `output/${string}/${string}`]: Passage;
+}
+
+/** What a self-contained page carries. A resource that could not be read is there as its error. */
+export interface Snapshot {
+  run: string;
+  /** The task that it opens on. */
+  task: string;
+  resources: Record<string, { value: unknown } | { error: string }>;
+}

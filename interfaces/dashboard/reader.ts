@@ -1,0 +1,165 @@
+// Follows one run's journal. It only ever reads what was added, so asking often is cheap.
+
+import type { LogEntry } from "../../core/protocol/events.js";
+import type { Report, TaskReport } from "../../core/protocol/report.js";
+import { UsageError } from "../../core/util/errors.js";
+import { clip, oneLine } from "../../core/util/text.js";
+import { liveHost } from "../../orchestrator/run/archive/claim.js";
+import type { Journal } from "../../orchestrator/run/archive/journal.js";
+import { currentReport, type Found } from "../../orchestrator/run/archive/runs.js";
+import { RunView } from "../../orchestrator/run/view/run.js";
+import type { Detail, Overview, Row, RunHead, State } from "./data.js";
+import { Story, type Words } from "./story.js";
+
+const PROMPT_CHARACTERS = 2000;
+
+export class Reader {
+  readonly view: RunView;
+  readonly #journal: Journal;
+  readonly #stories = new Map<string, Story>();
+  readonly #workers: string[] = [];
+  readonly #rows = new Map<string, { row: Row; json: string; revision: number }>();
+  #report: Report;
+  #tasks = new Map<string, TaskReport>();
+  #zero: number;
+  #maxUsd?: number;
+  #standing = "";
+  #revision = 0;
+
+  constructor(
+    readonly found: Found,
+    private readonly words: Words,
+  ) {
+    this.view = new RunView(found.record.run);
+    this.#journal = found.archive.journal();
+    this.#zero = found.record.run.createdAt;
+    this.#maxUsd = found.record.run.root.budget.usd;
+    this.#report = currentReport(found, this.view);
+  }
+
+  /** Catches up with the archive. */
+  advance(): this {
+    const { archive } = this.found;
+    if (!archive.exists) throw new UsageError(`Run ${archive.id} no longer exists.`);
+    // Asked first, so that all that a host wrote before it ended is read.
+    const [hosted, finished] = [liveHost(archive) !== undefined, archive.finished];
+    for (const entries of this.#journal.read()) for (const entry of entries) this.#add(entry);
+    const standing = [hosted, finished, this.view.length].join();
+    if (standing !== this.#standing) this.#revise();
+    this.#standing = standing;
+    return this;
+  }
+
+  overview(since = 0): Overview {
+    const rows = [...this.#rows.values()].flatMap(({ row, revision }) => (revision > since ? row : []));
+    return { revision: this.#revision, run: this.#head(), rows };
+  }
+
+  detail(id: string): Detail {
+    const { reason, summary, verify, usage, ref } = this.task(id);
+    const { model = "", todos = [], outcome } = this.view.tasks.get(id) ?? {};
+    const { reported: claims, steps, history } = this.story(id);
+    const { risks = [], next = [] } = outcome ?? {};
+    const denials = this.view.denials
+      .filter(({ task }) => task === id)
+      .map(({ tool, input, rule, reason }) => ({ call: this.words.callInBrief(tool, input), reason: reason || rule }));
+    const { context } = history;
+    return { reason, summary, verify, usage, ref, model, claims, risks, next, todos, denials, steps, context };
+  }
+
+  task(id: string): TaskReport {
+    const task = this.#tasks.get(id);
+    if (!task) throw new UsageError(`Run ${this.view.root.id} has no task ${oneLine(id, 100)}.`);
+    return task;
+  }
+
+  story(id: string): Story {
+    const createdAt = this.view.tasks.get(id)?.createdAt ?? this.#zero;
+    const story = this.#stories.get(id) ?? new Story(this.words, this.#workers, Math.max(0, createdAt - this.#zero));
+    this.#stories.set(id, story);
+    return story;
+  }
+
+  stateOf({ id, status }: TaskReport): State {
+    if (status !== "running") return status;
+    const { state = "queued", outcome, parent } = this.view.tasks.get(id) ?? {};
+    // A child has then only the merge queue before it, and the root its landing.
+    return outcome ? (parent ? "waiting" : "running") : state;
+  }
+
+  #add(entry: LogEntry): void {
+    const { view } = this;
+    const isRoot = entry.task === view.root.id;
+    // A run may be taken up days later, and that gap would leave no room on the timeline for the work.
+    const resumed = isRoot && entry.type === "letter" && entry.mail.kind === "resume";
+    if (view.over || resumed) this.#zero += Math.max(0, entry.at - view.updatedAt);
+    view.add(entry);
+    const [story, time] = [this.story(entry.task), Math.max(0, entry.at - this.#zero)];
+    if (entry.type !== "letter") story.add(entry, time);
+    if (entry.type === "queue.rejected") this.story(entry.child).sentBack.push(time);
+    if (isRoot && entry.type === "turn.started") this.#maxUsd = entry.budget.usd;
+  }
+
+  #revise(): void {
+    // By the clock, so that a page's revision also means something to a reader made later.
+    this.#revision = Math.max(Date.now(), this.#revision + 1);
+    this.#report = currentReport(this.found, this.view);
+    this.#tasks = new Map(this.#report.tasks.map((task) => [task.id, task]));
+    for (const task of this.#report.tasks) {
+      const row = this.#rowOf(task);
+      const json = JSON.stringify(row);
+      if (json !== this.#rows.get(task.id)?.json) this.#rows.set(task.id, { row, json, revision: this.#revision });
+    }
+  }
+
+  #rowOf(task: TaskReport): Row {
+    const { id, parent, agent, description, usage, files } = task;
+    const steps = this.view.tasks.get(id)?.steps ?? 0;
+    const story = this.story(id);
+    const state = this.stateOf(task);
+    return {
+      id,
+      parent,
+      agent,
+      description: oneLine(description),
+      state,
+      steps,
+      doing: this.#doing(id, state),
+      usd: usage.usd,
+      files: files.length,
+      spans: story.events > 0 || state === "queued" ? story.spans.all : [],
+      sentBack: story.sentBack,
+      events: story.events,
+    };
+  }
+
+  #doing(id: string, state: State): string | undefined {
+    const { queue, root, tasks } = this.view;
+    const { waitsFor = "the merge queue", tools: [call] = [] } = tasks.get(id) ?? {};
+    if (queue && id === root.id) return `${queue.landed.size} of ${queue.total} landed`;
+    if (state === "waiting") return `waits for ${waitsFor}`;
+    return state === "running" && call ? this.words.callInBrief(call.tool, call.input) : undefined;
+  }
+
+  #head(): RunHead {
+    const { run, sandbox } = this.found.record;
+    const { status, reason, branch, usage, warnings, approvals: questions } = this.#report;
+    return {
+      id: run.id,
+      status,
+      reason,
+      branch,
+      usage,
+      warnings,
+      questions,
+      sandbox,
+      prompt: clip(run.root.prompt, PROMPT_CHARACTERS),
+      model: run.root.model,
+      maxUsd: this.#maxUsd,
+      createdAt: run.createdAt,
+      zero: this.#zero,
+      time: Math.max(0, this.view.updatedAt - this.#zero),
+      workers: this.#workers,
+    };
+  }
+}

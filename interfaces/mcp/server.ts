@@ -1,0 +1,104 @@
+// Cordon as an MCP server: each tool is a few calls on the desk.
+import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
+import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
+import { UsageError } from "../../core/util/errors.js";
+import { oneLine } from "../../core/util/text.js";
+import { packageVersion } from "../../core/util/version.js";
+import type { Desk, OpenRun } from "./desk.js";
+import { digestOf, standingOf, taskDigestOf } from "./digest.js";
+import { type Following, follow } from "./follow.js";
+import { jsonResult, pageResult } from "./results.js";
+import { INSTRUCTIONS, TOOLS } from "./tools.js";
+
+const LISTED_RUNS = 20;
+const CANCEL_SECONDS = 20;
+
+/** Resolves when the client hangs up. Standard output is the protocol's alone until then. */
+export async function serveMcp(desk: Desk, notify: (text: string) => void): Promise<void> {
+  const server = new McpServer({ name: "cordon", version: packageVersion() }, { instructions: INSTRUCTIONS });
+  addSteering(server, desk);
+  addReading(server, desk);
+  server.server.onerror = (error) => notify(`A message from the client was ignored: ${oneLine(error.message)}`);
+  await new Promise<void>((resolve, reject) => {
+    server.server.onclose = resolve;
+    // The SDK's transport notices neither.
+    process.stdin.once("end", resolve);
+    process.stdout.once("error", () => resolve());
+    server.connect(new StdioServerTransport()).catch(reject);
+  });
+}
+
+function addSteering(server: McpServer, desk: Desk): void {
+  const shown = new Set<string>();
+  async function reportAfter(run: OpenRun, following: Omit<Following, "shown">) {
+    const progress = await follow(run, { ...following, shown });
+    const report = await run.report();
+    if (!following.signal.aborted) for (const { id } of report.approvals) shown.add(id);
+    if (report.status !== "running") return jsonResult(digestOf(report));
+    return jsonResult({ ...standingOf(report), progress });
+  }
+
+  server.registerTool("start_run", TOOLS.start_run, async (input) => {
+    const { prompt, agent, verify, sandbox, deny, budget, read_only: readOnly, output_schema: output } = input;
+    const narrow = { ...sandbox, permissions: { deny }, budget, verify };
+    const { id, info } = await desk.start({ prompt, agent, readOnly, narrow, output });
+    const terms = { agent: info.agent, model: info.model, budget: info.budget, verify: info.verify };
+    return jsonResult({ run: id, ...terms, warnings: info.warnings, advice: "Call wait_run for its report." });
+  });
+
+  server.registerTool("wait_run", TOOLS.wait_run, async ({ run, seconds }, { signal, _meta, sendNotification }) => {
+    const progressToken = _meta?.progressToken;
+    let progress = 0;
+    function onProgress(message: string): void {
+      if (progressToken === undefined) return;
+      const params = { progressToken, progress: ++progress, message };
+      sendNotification({ method: "notifications/progress", params }).catch(() => {});
+    }
+    return reportAfter(await desk.open(run), { seconds, signal, onProgress });
+  });
+
+  server.registerTool("cancel_run", TOOLS.cancel_run, async ({ run: ref, task }, { signal }) => {
+    const run = await desk.open(ref);
+    const target = task ?? (ref.includes(".") ? ref : undefined);
+    await run.cancel(target);
+    if (target && target !== run.id) return jsonResult({ task: target, advice: "It stops, and the run goes on." });
+    for (const { id } of (await run.report()).approvals) shown.add(id);
+    return reportAfter(run, { seconds: CANCEL_SECONDS, signal });
+  });
+}
+
+function addReading(server: McpServer, desk: Desk): void {
+  server.registerTool("list_agents", TOOLS.list_agents, async ({ offset }) => {
+    const lines = (await desk.agents()).map(({ name, description }) => `${name}: ${oneLine(description, 300)}`);
+    return pageResult({ agents: lines.length }, lines.join("\n"), offset);
+  });
+
+  server.registerTool("list_runs", TOOLS.list_runs, async () => {
+    const runs = (await desk.list()).slice(0, LISTED_RUNS).map(({ id, createdAt, status, prompt, branch }) => {
+      return { run: id, started: new Date(createdAt).toISOString(), status, prompt: oneLine(prompt), branch };
+    });
+    return jsonResult({ runs });
+  });
+
+  server.registerTool("read_report", TOOLS.read_report, async ({ run, task, full, offset }) => {
+    const report = await (await desk.open(run)).report();
+    if (full || offset !== undefined) return pageResult({ status: report.status }, JSON.stringify(report), offset);
+    return jsonResult(task ? taskDigestOf(report, task) : digestOf(report));
+  });
+
+  server.registerTool("read_diff", TOOLS.read_diff, async ({ run, task, offset }) =>
+    pageResult({}, await (await desk.open(run)).diff(task), offset),
+  );
+
+  server.registerTool("open_evidence", TOOLS.open_evidence, async ({ run: ref, task, receipt, file, offset }) => {
+    const run = await desk.open(ref);
+    if (receipt && !file) {
+      const { tool, command, outcome, exit, timedOut, undone, output } = await run.receipt(receipt, task);
+      return pageResult({ receipt, tool, outcome, exit, timedOut, command, undone }, output, offset);
+    }
+    if (!file || receipt) throw new UsageError("Give either receipt or file, as the claim's evidence names it.");
+    const content = await run.file(file, task);
+    if (content.includes(0)) return jsonResult({ file, binary: true, bytes: content.length });
+    return pageResult({ file }, content.toString(), offset);
+  });
+}

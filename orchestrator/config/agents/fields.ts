@@ -1,0 +1,130 @@
+// The fields of an agent in Cordon, Claude Code and OpenCode. Their names never clash, so one reader serves all.
+
+import * as z from "zod";
+import type { Layer, Permissions } from "../../../core/policy/limits.js";
+import { Effort } from "../../../core/protocol/config.js";
+import { isMap } from "../../../core/util/json.js";
+import { oneLine } from "../../../core/util/text.js";
+import { readHooks } from "../hooks.js";
+import { readServers } from "../mcp.js";
+import { Mode, readSandbox, withMode } from "../permissions/layer.js";
+import { isOpenCodeShaped, readOrdered } from "../permissions/opencode.js";
+import { joinPermissions, readRules } from "../permissions/rules.js";
+import { conform } from "../read/conform.js";
+import type { Data } from "../read/data.js";
+import { quoted } from "../read/problem.js";
+import type { Scope } from "../scope.js";
+import { BudgetSettings, PermissionSettings, SandboxSettings } from "../settings.js";
+import type { Draft } from "./definition.js";
+import { readTools } from "./tools.js";
+
+const anything = z.unknown().optional();
+const text = z.string().trim().optional();
+const flag = z.boolean().optional();
+const steps = z.number().int().positive().optional();
+
+/** Real in another product, and of no consequence here. */
+const IGNORED = [
+  "color",
+  "mode",
+  "hidden",
+  "temperature",
+  "top_p",
+  "variant",
+  "request",
+  "isolation",
+  "initialPrompt",
+] as const;
+
+const Fields = z.object({
+  name: text,
+  description: text.catch(undefined),
+  tools: anything,
+  disallowedTools: anything,
+  model: text.catch(undefined),
+  effort: anything,
+  maxTurns: steps,
+  maxSteps: steps,
+  steps,
+  permissionMode: Mode.optional(),
+  readonly: flag,
+  sandbox: SandboxSettings.optional(),
+  permissions: anything,
+  permission: anything,
+  budget: BudgetSettings.optional(),
+  verify: z.string().trim().min(1).optional(),
+  skills: z.array(z.string()).optional(),
+  hooks: anything,
+  mcpServers: anything,
+  memory: text,
+  background: flag,
+  disable: flag,
+  disabled: flag,
+  prompt: text,
+  system: text,
+  ...(Object.fromEntries(IGNORED.map((key) => [key, anything])) as Record<(typeof IGNORED)[number], typeof anything>),
+});
+
+export const AGENT_KEYS = Object.keys(Fields.shape);
+
+export function readEffort(scope: Scope, data: Data): Effort | undefined {
+  if (data.value === undefined) return undefined;
+  const { data: effort } = Effort.safeParse(
+    String(data.value)
+      .toLowerCase()
+      .replace(/^(none|minimal)$/, "low"),
+  );
+  if (!effort)
+    scope.warn(data, `The effort ${quoted(data.value)} is ignored. Use one of ${Effort.options.join(", ")}.`);
+  return effort;
+}
+
+function readPermissions(scope: Scope, data: Data): Permissions {
+  return isOpenCodeShaped(data.value) ? readOrdered(scope, data) : readRules(scope, conform(data, PermissionSettings));
+}
+
+export const firstLineOf = (body: string): string => oneLine(/[\p{L}\p{N}].*/u.exec(body)?.[0] ?? "");
+
+/** Undefined for an agent that is switched off. Throws `FileError`. */
+export function agentFrom(scope: Scope, written: Data, body: string, claim: (name: string) => void): Draft | undefined {
+  const data = conform(written, Fields, scope.warn);
+  const fields = data.value;
+  if (fields.name) claim(fields.name);
+  if (fields.disable || fields.disabled) return undefined;
+
+  const { tools, disallowedTools, agents, ...held } = readTools(scope, data.at("tools"), data.at("disallowedTools"));
+  // A list may also name servers of the run, which every agent has anyway.
+  const listed = data.at("mcpServers");
+  const own = readServers(scope, ...[listed, ...listed.items()].filter(({ value }) => isMap(value)));
+  const rules = [data.at("permissions"), data.at("permission")].map((part) => readPermissions(scope, part));
+  const permissions = joinPermissions(held.permissions, ...rules, own.permissions);
+  const layer: Layer = {
+    kind: "agent",
+    from: data.file,
+    ...readSandbox(scope, data.at("sandbox")),
+    permissions,
+    agents,
+  };
+  const prompt = body || fields.system || fields.prompt || "";
+  if (!fields.description)
+    scope.warn(data, "There is no description, so other agents cannot tell when to use it. Add one.");
+  return {
+    description: fields.description?.replaceAll("\\n", "\n") || firstLineOf(prompt),
+    file: data.file,
+    prompt,
+    tools,
+    disallowedTools,
+    model: fields.model,
+    modelLine: fields.model ? data.at("model").line : undefined,
+    effort: readEffort(scope, data.at("effort")),
+    maxSteps: fields.maxTurns ?? fields.steps ?? fields.maxSteps,
+    layer: withMode(withMode(layer, fields.permissionMode), fields.readonly ? "plan" : undefined),
+    budget: fields.budget ?? {},
+    verify: fields.verify,
+    skills: fields.skills ?? [],
+    hooks: readHooks(scope, data.at("hooks")),
+    mcpServers: own.servers,
+    remembers: !/^(false|no|off|none|)$/i.test(fields.memory ?? ""),
+    background: fields.background,
+  };
+}

@@ -1,0 +1,95 @@
+// An agent's `tools` and `disallowedTools`.
+
+import * as z from "zod";
+import type { Permissions } from "../../../core/policy/limits.js";
+import { parseRule } from "../../../core/policy/rules.js";
+import { isMap } from "../../../core/util/json.js";
+import { some } from "../../../core/util/text.js";
+import { openCodeTool } from "../permissions/opencode.js";
+import { joinPermissions, readRule } from "../permissions/rules.js";
+import { isOurs, standIn, toolName } from "../permissions/tools.js";
+import { conform } from "../read/conform.js";
+import type { Data } from "../read/data.js";
+import { splitList } from "../read/spelling.js";
+import type { Scope } from "../scope.js";
+
+export interface Tools {
+  tools?: string[];
+  disallowedTools: string[];
+  /** From `Agent(a, b)`. */
+  agents?: string[];
+  /** From entries with a pattern, such as `Bash(git *)`. */
+  permissions?: Permissions;
+}
+
+const Names = z.array(z.string()).default([]);
+const Switches = z.record(z.string(), z.boolean());
+
+const EDITORS = ["Write", "Edit", "Patch", "MultiEdit"];
+
+/** YAML splits `[Agent(a, b)]` at its comma, so a list is joined before it is split. */
+function entriesOf(data: Data): string[] {
+  const items = conform(data, Names).value;
+  return splitList(items.join(", ").replace(/(?<=\w) +\(/g, "("), /[,;\s]/).map((entry) =>
+    entry.replace(/^["'“‘]|["'”’]$/g, ""),
+  );
+}
+
+/** OpenCode's switches, which turn tools off and on again. What they do not mention stays on. */
+function fromSwitches(scope: Scope, data: Data): Tools {
+  const switches = conform(data, Switches)
+    .entries()
+    .map(([key, on]) => ({ tool: openCodeTool(scope, on, key), on: on.value }));
+  const allOff = switches.findLastIndex(({ tool, on }) => tool === "*" && !on);
+  const later = switches.slice(allOff + 1);
+  const off = later.filter(({ on }) => !on).map(({ tool }) => tool);
+  // There, the editing tools are one permission, and the last of them decides.
+  if (later.findLast(({ tool }) => EDITORS.includes(tool))?.on === false) off.push("Write", "Edit");
+  const held = later.filter(({ on }) => on).map(({ tool }) => standIn(tool));
+  return { tools: allOff < 0 ? undefined : [...new Set(held)], disallowedTools: off.filter(isOurs) };
+}
+
+function fromList(scope: Scope, data: Data): Tools {
+  const entries = entriesOf(data).map((text) => {
+    const { tool, specifier } = parseRule(text);
+    const name = toolName(tool);
+    return { text, specifier, known: name !== undefined, tool: name ? standIn(name) : tool };
+  });
+  const missing = entries.filter(({ tool }) => !isOurs(tool));
+  if (missing.length > 0) {
+    const result = missing.length === entries.length ? "can only report" : "does without";
+    scope.warn(data, `Cordon has no tool ${some(missing.map(({ text }) => text))}, so the agent ${result}.`);
+  }
+  // An unknown name stays, since an extension may add that tool.
+  const held = entries.filter(({ tool, known }) => isOurs(tool) || (!known && /^[\w-]+$/.test(tool)));
+  const tools = [...new Set(held.map(({ tool }) => tool))];
+  if (tools.includes("*")) return { disallowedTools: [] };
+
+  const whole = new Set(held.filter(({ specifier }) => !specifier).map(({ tool }) => tool));
+  const partial = held.filter(({ tool }) => !whole.has(tool));
+  const delegating = partial.filter(({ tool }) => tool === "Agent");
+  const patterned = partial.filter(({ tool }) => tool !== "Agent");
+  const ordered = [
+    ...[...new Set(patterned.map(({ tool }) => tool))].map((rule) => ({ effect: "deny" as const, rule })),
+    ...patterned
+      .flatMap(({ tool, specifier }) => readRule(scope, data.with(`${tool}(${specifier})`), "allow"))
+      .map((rule) => ({ effect: "allow" as const, rule })),
+  ];
+  // A plugin's agents name each other `plugin:name`.
+  const agents = delegating
+    .flatMap(({ specifier = "" }) => splitList(specifier))
+    .map((name) => name.replace(/^.*:/, ""));
+  return { tools, disallowedTools: [], agents: agents.length > 0 ? agents : undefined, permissions: { ordered } };
+}
+
+export function readTools(scope: Scope, allowed: Data, disallowed: Data): Tools {
+  const read = isMap(allowed.value) ? fromSwitches : fromList;
+  const held: Tools = allowed.value === undefined ? { disallowedTools: [] } : read(scope, allowed);
+  const refused = entriesOf(disallowed).flatMap((entry) => readRule(scope, disallowed.with(entry), "deny"));
+  const hasPattern = (rule: string) => rule.includes("(");
+  return {
+    ...held,
+    disallowedTools: [...new Set([...held.disallowedTools, ...refused.filter((rule) => !hasPattern(rule))])],
+    permissions: joinPermissions(held.permissions, { deny: refused.filter(hasPattern) }),
+  };
+}

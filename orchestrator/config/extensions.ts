@@ -1,0 +1,67 @@
+// An extension travels to workers as one module, with all that it imports inside it.
+import { existsSync } from "node:fs";
+import { dirname } from "node:path";
+import type { BuildFailure, Plugin } from "esbuild";
+import type { Extension } from "../../core/protocol/config.js";
+import { messageOf } from "../../core/util/errors.js";
+import { nameOf } from "./files.js";
+import type { Data } from "./read/data.js";
+import { FileError, problemOf } from "./read/problem.js";
+import { allows, type Scope } from "./scope.js";
+
+const MAX_CHARACTERS = 16 * 1024 * 1024;
+
+/** Bundled CommonJS packages call `require` for Node's own modules. */
+const REQUIRE = `import { createRequire as __requireFrom } from "node:module";
+const require = __requireFrom(process.execPath);\n`;
+
+/** An extension may import `defineExtension` in a project that has not installed Cordon. */
+const withoutCordon: Plugin = {
+  name: "cordon",
+  setup(build) {
+    build.onResolve({ filter: /^cordon$/ }, ({ path }) => ({ path, namespace: "cordon" }));
+    build.onLoad({ filter: /^/, namespace: "cordon" }, () => ({
+      contents: "export const defineExtension = (extension) => extension;",
+    }));
+  },
+};
+
+async function bundle(scope: Scope, entry: Data, path: string): Promise<string> {
+  const file = nameOf(scope, path);
+  if (!existsSync(path)) throw entry.error(`The extension ${file} does not exist. Correct its path.`);
+  const { build } = await import("esbuild");
+  const { outputFiles } = await build({
+    entryPoints: [path],
+    absWorkingDir: scope.own ? dirname(path) : scope.root,
+    bundle: true,
+    write: false,
+    format: "esm",
+    platform: "node",
+    target: "node20",
+    logLevel: "silent",
+    plugins: [withoutCordon],
+  }).catch((error: Partial<BuildFailure>) => {
+    const { text = messageOf(error), location } = error.errors?.[0] ?? {};
+    throw new FileError(location ?? entry, `The extension ${file} does not build: ${text}. Correct or remove it.`);
+  });
+  const source = outputFiles[0]?.text ?? "";
+  if (source.length > MAX_CHARACTERS) throw entry.error(`${file} is over 16 MB with its imports. Import less.`);
+  return source.includes("__require") ? REQUIRE + source.replace(/^#!.*/, "") : source;
+}
+
+/** Bundling runs none of its code. Trust is tied to the bundle, so it ends when any imported file changes. */
+export async function readExtension(scope: Scope, entry: Data, path: string): Promise<Extension[]> {
+  const file = nameOf(scope, path);
+  const what = `the extension ${file}, which runs outside the sandbox`;
+  const wanted = scope.own || scope.trust.all;
+  const source =
+    !wanted && scope.trust.shut
+      ? undefined
+      : await bundle(scope, entry, path).catch((error) => {
+          // One that does not build is not the one that was trusted.
+          if (wanted) throw error;
+          problemOf(error);
+          return undefined;
+        });
+  return allows(scope, entry, what, source) && source !== undefined ? [{ file, source }] : [];
+}

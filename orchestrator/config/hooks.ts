@@ -1,0 +1,117 @@
+// Hooks in Claude Code's shape, which Codex and cordon.yaml share.
+import * as z from "zod";
+import { type Hook, HookEvent, type HookHandler } from "../../core/protocol/config.js";
+import { some } from "../../core/util/text.js";
+import { readRule } from "./permissions/rules.js";
+import { AnyMap, conform } from "./read/conform.js";
+import type { Data } from "./read/data.js";
+import { quoted } from "./read/problem.js";
+import { nearest, spelled } from "./read/spelling.js";
+import { allows, type Scope } from "./scope.js";
+
+const text = z.string().optional();
+
+const Handler = z.looseObject({
+  type: z.enum(["command", "http", "mcp_tool", "prompt", "agent"]).default("command"),
+  command: text.describe("For `command`: what to run in the sandbox."),
+  args: z.array(z.string()).optional().describe("For `command`: arguments, to run it without a shell."),
+  url: text.describe("For `http`: where to post the event. Needs trust."),
+  headers: z.record(z.string(), z.string()).optional(),
+  allowedEnvVars: z.array(z.string()).optional().describe("For `http`: the variables that headers may use."),
+  server: text.describe("For `mcp_tool`: the server."),
+  tool: text.describe("For `mcp_tool`: the tool."),
+  input: z.record(z.string(), z.unknown()).optional(),
+  prompt: text.describe("For `prompt` and `agent`: the question, with $ARGUMENTS for the event."),
+  model: text,
+  if: text.describe("A permission rule that the call must match."),
+  timeout: z.number().positive().optional().describe("In seconds."),
+  onFailure: z.enum(["continue", "block"]).default("continue").describe("What a crash or a timeout does."),
+  async: z.boolean().optional().describe("Its outcome decides nothing."),
+});
+type Handler = z.output<typeof Handler>;
+
+export const HookGroups = z.array(
+  z.looseObject({
+    matcher: text.describe("Tool names joined by |, or a regular expression. Absent: everything."),
+    hooks: z.array(Handler),
+  }),
+);
+
+/** Timers overflow long before a timeout that was meant in milliseconds would end. */
+const MAX_SECONDS = 24 * 60 * 60;
+
+function handlerOf(data: Data<Handler>): HookHandler {
+  const { type, args, headers = {}, allowedEnvVars = [], input = {}, model } = data.value;
+  const needed = (key: "command" | "url" | "server" | "tool" | "prompt") => {
+    const value = data.value[key];
+    if (!value?.trim()) throw data.error(`A hook of type ${type} needs a "${key}". Add it.`);
+    return value;
+  };
+  if (type === "command") return { type, command: needed("command"), args };
+  if (type === "http") return { type, url: needed("url"), headers, allowedEnvVars };
+  if (type === "mcp_tool") return { type, server: needed("server"), tool: needed("tool"), input };
+  return { type, prompt: needed("prompt"), model };
+}
+
+function secondsFor(event: HookEvent, { type, timeout }: Handler): number {
+  if (event === "SessionEnd") return Math.min(timeout ?? 10, 60);
+  if (timeout) return Math.min(timeout, MAX_SECONDS);
+  return type === "agent" ? 60 : type === "prompt" || event === "UserPromptSubmit" ? 30 : 600;
+}
+
+/** In Cordon's names for tools. Undefined if it can match nothing. */
+function matcherOf(scope: Scope, data: Data<string | undefined>): string | undefined {
+  const matcher = data.value?.trim() ?? "";
+  if (/^[\w ,|-]*$|^\*$/.test(matcher)) {
+    return matcher.replace(/\bapply_patch\b/g, "Edit|Write").replace(/(?<![\w-])Task(?![\w-])/g, "Agent");
+  }
+  if (/^(Bash|Read|Edit|Write)\([^?].*\)$/.test(matcher)) {
+    scope.warn(data, `The matcher ${quoted(matcher)} is a rule, so it matches no tool. Move it to the hook's "if".`);
+  }
+  try {
+    new RegExp(matcher);
+    return matcher.replace(/\bapply_patch\b/g, "(?:Edit|Write)");
+  } catch {
+    scope.warn(data, `The matcher ${quoted(matcher)} is not a regular expression, so its hooks never run. Correct it.`);
+    return undefined;
+  }
+}
+
+function hooksFor(scope: Scope, event: HookEvent, groups: Data): Hook[] {
+  return conform(groups, HookGroups)
+    .items()
+    .flatMap((group) => {
+      const matcher = matcherOf(scope, group.at("matcher"));
+      if (matcher === undefined) return [];
+      return group
+        .at("hooks")
+        .items()
+        .flatMap((data) => {
+          const handler = handlerOf(data);
+          if (handler.type === "http" && !allows(scope, data, `the ${event} hook at ${handler.url}`, handler))
+            return [];
+          const { if: condition, onFailure, async } = data.value;
+          const [rule] = condition ? readRule(scope, data.with(condition, "if"), "ask") : [];
+          if (condition && !rule) return [];
+          const timeoutSeconds = secondsFor(event, data.value);
+          return [{ event, matcher, if: rule, handler, timeoutSeconds, onFailure, async, from: data.file }];
+        });
+    });
+}
+
+/** The value of a `hooks` key. Throws `FileError`. */
+export function readHooks(scope: Scope, data: Data): Hook[] {
+  if (!scope.hooks || data.value === undefined) return [];
+  const events = conform(data, AnyMap).entries();
+  const others = events.filter(([name]) => !spelled(name, HookEvent.options));
+  for (const [name, groups] of others) {
+    const meant = nearest(name, HookEvent.options);
+    if (meant) throw groups.error(`There is no hook event ${quoted(name)}. Did you mean "${meant}"?`);
+  }
+  if (others[0])
+    scope.note(others[0][1], `Cordon has no event ${some(others.map(([name]) => name))}, so these hooks never run.`);
+  return events.flatMap(([name, groups]) => {
+    const event = spelled(name, HookEvent.options);
+    return event ? hooksFor(scope, event, groups) : [];
+  });
+}

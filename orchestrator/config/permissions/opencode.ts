@@ -1,0 +1,89 @@
+// OpenCode's rules, among which the last match wins.
+
+import * as z from "zod";
+import { Effect, type Permissions } from "../../../core/policy/limits.js";
+import { takesPath } from "../../../core/policy/rules.js";
+import { isMap } from "../../../core/util/json.js";
+import { conform } from "../read/conform.js";
+import type { Data } from "../read/data.js";
+import { quoted } from "../read/problem.js";
+import { fold } from "../read/spelling.js";
+import type { Scope } from "../scope.js";
+import { readRule } from "./rules.js";
+import { isOurs, refusedTool, toolName } from "./tools.js";
+
+interface Entry {
+  action: string;
+  resource: string;
+  effect: Effect;
+  data: Data;
+}
+
+const Listed = z.strictObject({ action: z.string(), resource: z.string().default("*"), effect: Effect });
+
+/** `permissions` is Cordon's key too, with `allow`, `ask` and `deny` lists in it. */
+export const isOpenCodeShaped = (value: unknown): boolean =>
+  !isMap(value) ||
+  Object.entries(value).every(
+    ([key, member]) =>
+      !Effect.safeParse(fold(key)).success && (isMap(member) || Effect.safeParse(fold(String(member))).success),
+  );
+
+/** OpenCode calls a server's tool `server_tool`, and either part may hold underscores of its own. */
+export function openCodeTool(scope: Scope, data: Data, key: string): string {
+  if (key === "*" || /^mcp__/.test(key)) return key;
+  const isMcp = key.includes("*") || (key.includes("_") && !toolName(key));
+  return isMcp ? `mcp__${key.replaceAll("_", "_*")}`.replaceAll("**", "*") : refusedTool(scope, data, key);
+}
+
+function entriesOf(data: Data): Entry[] {
+  const entry = (action: string, resource: string, at: Data) => ({
+    action,
+    resource,
+    effect: conform(at, Effect).value,
+    data: at,
+  });
+  if (Array.isArray(data.value)) return data.items().map((item) => ({ ...conform(item, Listed).value, data: item }));
+  if (!isMap(data.value)) return data.value === undefined ? [] : [entry("*", "*", data)];
+  return data.entries().flatMap(([action, member]) => {
+    if (!isMap(member.value)) return [entry(action, "*", member)];
+    return member.entries().map(([resource, effect]) => entry(action, resource, effect));
+  });
+}
+
+/** There, `*` crosses folders. */
+function pathOf(resource: string): string {
+  const path = resource.replace(/(^|\/)\*(?=[^*/])/g, "$1**/*").replaceAll("**/**/", "**/");
+  if (path.startsWith("/")) return `/${path}`;
+  return path.startsWith("~") ? path : `/${path}`;
+}
+
+function rulesOf(scope: Scope, { action, resource, effect, data }: Entry): string[] {
+  const name = openCodeTool(scope, data, action);
+  const tool = name === "Patch" ? "Edit" : name;
+  if (toolName(tool) && !isOurs(tool)) return [];
+  if (resource === "*") return [tool];
+  if (tool === "WebFetch") {
+    const host = /^(?:[\w*]+:\/\/)?([^/:]*)/.exec(resource)?.[1];
+    return readRule(scope, data.with(`WebFetch(domain:${host})`), effect);
+  }
+  const text = effect === "allow" ? resource : resource.replaceAll("?", "*");
+  return readRule(scope, data.with(`${tool}(${takesPath(tool) ? pathOf(resource) : text})`), effect);
+}
+
+export function readOrdered(scope: Scope, data: Data): Permissions {
+  const entries = entriesOf(data);
+  const catchAll = new Map(entries.flatMap(({ action, resource }, at) => (resource === "*" ? [[action, at]] : [])));
+  const dead = entries.find(({ action, effect }, at) => {
+    const last = catchAll.get(action) ?? at;
+    return last > at && entries[last]?.effect !== effect;
+  });
+  if (dead) {
+    scope.warn(dead.data, `The last match wins, so the "*" below overrules ${quoted(dead.resource)}. Put "*" first.`);
+  }
+  const ordered = entries.flatMap((entry) => rulesOf(scope, entry).map((rule) => ({ effect: entry.effect, rule })));
+  // A task that could not report could never end.
+  if (ordered.some(({ rule, effect }) => rule === "*" && effect !== "allow"))
+    ordered.push({ effect: "allow", rule: "Report" });
+  return { ordered };
+}

@@ -1,0 +1,62 @@
+import { isMap } from "../../../core/util/json.js";
+import { FileError, type Where } from "./problem.js";
+
+export type Path = readonly PropertyKey[];
+/** The line of a path, or of as much of it as the file has. */
+export type Locate = (path: Path) => number;
+
+type Member<T> = unknown extends T ? unknown : T extends readonly (infer Item)[] ? Item : T[keyof T];
+
+export const MAX_NESTING = 64;
+
+/** A value from a YAML, JSON or TOML file that remembers where it was written. */
+export class Data<T = unknown> implements Where {
+  constructor(
+    readonly file: string,
+    readonly value: T,
+    private readonly locate: Locate,
+    readonly path: Path = [],
+  ) {}
+
+  get line(): number {
+    return this.locate(this.path);
+  }
+
+  /** Its place in the file, such as `hooks.Stop[0]`. */
+  get name(): string {
+    const steps = this.path.map((key) => (typeof key === "number" ? `[${key}]` : `.${String(key)}`));
+    return steps.join("").replace(/^\./, "") || "The file";
+  }
+
+  at<Key extends keyof NonNullable<T>>(key: Key): Data<NonNullable<T>[Key] | Extract<T, undefined>> {
+    return this.with(this.value?.[key] as NonNullable<T>[Key], key);
+  }
+
+  /** Another value in the same place, or at a path below it. */
+  with<Other>(value: Other, ...below: Path): Data<Other> {
+    return new Data(this.file, value, this.locate, [...this.path, ...below]);
+  }
+
+  entries(): [string, Data<Member<NonNullable<T>>>][] {
+    const members = isMap(this.value) ? Object.entries(this.value) : [];
+    return members.map(([key, value]) => [key, this.with(value as Member<NonNullable<T>>, key)]);
+  }
+
+  items(): Data<Member<NonNullable<T>>>[] {
+    return Array.isArray(this.value) ? this.value.map((item, index) => this.with(item, index)) : [];
+  }
+
+  error(message: string): FileError {
+    return new FileError(this, message);
+  }
+}
+
+export const tooDeep = (where: Where): FileError =>
+  new FileError(where, `Values are nested more than ${MAX_NESTING} deep. Flatten them.`);
+
+/** Refuses nesting, a cycle of aliases included, that would overflow the stack of whatever walks the value. */
+export function checkNesting(value: unknown, where: Where, depth = 0): void {
+  if (typeof value !== "object" || value === null) return;
+  if (depth >= MAX_NESTING) throw tooDeep(where);
+  for (const member of Object.values(value)) checkNesting(member, where, depth + 1);
+}

@@ -1,0 +1,105 @@
+// Markdown that starts with YAML. Many published files are not valid YAML, and are recovered a field at a time.
+import { isMap } from "../../../core/util/json.js";
+import { Data } from "./data.js";
+import { limitMeant } from "./limiting.js";
+import { parsePlain } from "./plain.js";
+import { FileError, problemOf } from "./problem.js";
+import { fold, spelled } from "./spelling.js";
+import { parseYaml } from "./yaml.js";
+
+export interface Frontmatter {
+  /** Absent if the file has no frontmatter. */
+  fields?: Data;
+  body: string;
+  /** The line at which the YAML was invalid, if it had to be recovered. */
+  recoveredAt?: number;
+}
+
+interface Field {
+  key: string;
+  line: number;
+  /** The rest of its first line, then the lines below. */
+  lines: string[];
+}
+
+const MAX_CHARACTERS = 64 * 1024;
+
+/** A description runs on over lines such as `user: …`, but never over anything that looks like a limit. */
+function fieldsOf(lines: string[], file: string, firstLine: number, keys: readonly string[]): Field[] {
+  const fields: Field[] = [];
+  for (const [index, text] of lines.entries()) {
+    const line = firstLine + index;
+    const open = fields.at(-1);
+    const inProse = open !== undefined && fold(open.key) === "description";
+    const [, key, rest = ""] = /^["']?(\w[\w-]*)["']?[ \t]*:(.*)$/s.exec(text) ?? [];
+    if (key && (!inProse || spelled(key, keys) || limitMeant(key, keys))) {
+      fields.push({ key, line, lines: [rest.trim()] });
+    } else if (open) open.lines.push(text);
+    else if (!/^\s*(#|$)/.test(text)) throw new FileError({ file, line }, 'This is not "key: value". Correct it.');
+  }
+  return fields;
+}
+
+/** Refuses to take as text a line that may be a limit with a slip in its indentation or its colon. */
+function checkSwallowed({ key, line, lines }: Field, file: string, keys: readonly string[]): void {
+  for (const [index, text] of lines.entries()) {
+    const word = /^[^\w#]*([\w-]+)(?:["']?\s*[:：=;]|\s+[A-Z[{]|\s*$)/.exec(text)?.[1];
+    const meant = index > 0 && word && limitMeant(word, keys);
+    if (!meant) continue;
+    const message = `This looks like "${meant}" but reads as part of "${key}". Start the line with "${meant}: ".`;
+    throw new FileError({ file, line: line + index }, message);
+  }
+}
+
+async function recoverField(field: Field, file: string, keys: readonly string[]): Promise<Data> {
+  const { key, line, lines } = field;
+  const limiting = limitMeant(key, keys) !== undefined;
+  const known = spelled(key, keys) !== undefined;
+  const inBlock = /^[|>]/.test(lines[0] ?? "");
+  const parsed = await parseYaml(`${key}: ${lines.join("\n")}`, file, line).catch(problemOf);
+  const valid = parsed instanceof Data && isMap(parsed.value) && Object.keys(parsed.value).length === 1;
+  if (!limiting && !(valid && (inBlock || !known))) checkSwallowed(field, file, keys);
+  if (valid) return parsed;
+
+  const text = lines
+    .slice(inBlock ? 1 : 0)
+    .join("\n")
+    .trim();
+  // A limit is never guessed at, beyond taking one unquoted line as it stands.
+  if (limiting && (inBlock || text !== lines[0] || /^["'[{]/.test(text))) {
+    if (parsed instanceof Data) throw parsed.error(`A line below "${key}" is not part of it. Indent or remove it.`);
+    throw new FileError(parsed, parsed.message);
+  }
+  return new Data(file, { [key]: text.replace(/^(["'])(.*)\1$/s, "$2") }, () => line);
+}
+
+async function recover(lines: string[], file: string, firstLine: number, keys: readonly string[]): Promise<Data> {
+  const parts = new Map<string, Data>();
+  for (const field of fieldsOf(lines, file, firstLine, keys)) {
+    if (parts.has(fold(field.key)) && spelled(field.key, keys)) {
+      throw new FileError({ file, line: field.line }, `"${field.key}" is set twice. Keep one.`);
+    }
+    parts.set(fold(field.key), await recoverField(field, file, keys));
+  }
+  const value = Object.fromEntries([...parts.values()].flatMap((part) => Object.entries(part.value ?? {})));
+  return new Data(file, value, (path) => parts.get(fold(path[0] ?? ""))?.with(0, ...path).line ?? firstLine);
+}
+
+/** `keys` are those that the kind of file takes. Throws `FileError`. */
+export async function parseFrontmatter(text: string, file: string, keys: readonly string[]): Promise<Frontmatter> {
+  const opening = /^\s*-{3,}[^\S\n]*\n/.exec(text)?.[0];
+  if (!opening) return { body: text.trim() };
+  const firstLine = opening.split("\n").length;
+  const refusal = (why: string) => new FileError({ file, line: firstLine - 1 }, why);
+  const rest = text.slice(opening.length);
+  const closing = /(?<=^|\n)(?:-{3,}|\.{3})[^\S\n]*(?:\n|$)/.exec(rest);
+  if (!closing) throw refusal("The frontmatter never ends. Add a line of --- after its last field.");
+  if (closing.index > MAX_CHARACTERS) throw refusal("The frontmatter is over 64 KB. Move text to the body.");
+
+  const source = rest.slice(0, closing.index);
+  const lines = source.split("\n");
+  const body = rest.slice(closing.index + closing[0].length).trim();
+  const strict = parsePlain(lines, file, firstLine) ?? (await parseYaml(source, file, firstLine).catch(problemOf));
+  if (strict instanceof Data && (strict.value === null || isMap(strict.value))) return { fields: strict, body };
+  return { fields: await recover(lines, file, firstLine, keys), body, recoveredAt: strict.line };
+}

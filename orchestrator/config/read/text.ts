@@ -1,0 +1,69 @@
+// Text files as editors really save them.
+import { isUtf8 } from "node:buffer";
+import { readFileSync, statSync } from "node:fs";
+import { codeOf, messageOf } from "../../../core/util/errors.js";
+import { FileError } from "./problem.js";
+
+const MAX_FILE_BYTES = 1024 * 1024;
+
+function encodingOf(bytes: Buffer): string {
+  const [first, second] = bytes;
+  // Without a byte order mark, UTF-16 shows itself by the zero beside its first character.
+  if ((first === 0xff && second === 0xfe) || (first && second === 0)) return "utf-16le";
+  if ((first === 0xfe && second === 0xff) || (first === 0 && second)) return "utf-16be";
+  return isUtf8(bytes) ? "utf-8" : "windows-1252";
+}
+
+/** Node 20 reads Windows-1252 as Latin-1, which has control characters in place of these. */
+const WINDOWS_1252 = "€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8dŽ\x8f\x90‘’“”•–—˜™š›œ\x9džŸ";
+
+function decode(bytes: Buffer): string {
+  const encoding = encodingOf(bytes);
+  if (encoding !== "windows-1252") return new TextDecoder(encoding).decode(bytes);
+  return bytes
+    .toString("latin1")
+    .replace(/^ï»¿/, "")
+    .replace(/[\x80-\x9f]/g, (char) => WINDOWS_1252.charAt(char.charCodeAt(0) - 0x80));
+}
+
+/** UTF-8, UTF-16 or Windows-1252, as text with no byte order mark and only `\n` for line ends. */
+function decodeText(bytes: Buffer, file: string): string {
+  const text = decode(bytes);
+  if (text.includes("\0")) throw new FileError({ file, line: 1 }, "This is not a text file. Save it as UTF-8.");
+  return text.replace(/^\ufeff+/, "").replace(/\r\r?\n|\r/g, "\n");
+}
+
+const sizeOf = (bytes: number): string =>
+  bytes < 1024 * 1024 ? `${Math.ceil(bytes / 1024)} KB` : `${Math.ceil(bytes / 104_857.6) / 10} MB`;
+
+/** The file's text, or undefined if it does not exist. `file` is its name in messages. Throws `FileError`. */
+export function readText(path: string, { file = path, maxBytes = MAX_FILE_BYTES } = {}): string | undefined {
+  const refusal = (why: string) => new FileError({ file, line: 1 }, why);
+  try {
+    const stats = statSync(path);
+    // Opening a pipe or a device could wait for ever.
+    if (!stats.isFile()) throw refusal("This is not a regular file. Put a text file in its place.");
+    if (stats.size > maxBytes) {
+      throw refusal(`The file is ${sizeOf(stats.size)}, and the limit is ${sizeOf(maxBytes)}. Shorten or split it.`);
+    }
+    return decodeText(readFileSync(path), file);
+  } catch (error) {
+    if (error instanceof FileError) throw error;
+    if (codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR") return undefined;
+    throw refusal(`The file cannot be read (${codeOf(error) ?? messageOf(error)}). Check its permissions.`);
+  }
+}
+
+/** Like `lineAt`, for a text of which thousands of lines may be asked. */
+export function lineFinder(text: string): (offset: number) => number {
+  const breaks = Array.from(text.matchAll(/\n/g), ({ index }) => index);
+  return (offset) => {
+    let [low, high] = [0, breaks.length];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if ((breaks[middle] ?? offset) < offset) low = middle + 1;
+      else high = middle;
+    }
+    return low + 1;
+  };
+}

@@ -1,0 +1,49 @@
+import type { Dirent } from "node:fs";
+import { join } from "node:path";
+import { type Env, userHome } from "../../core/util/places.js";
+import type { Where } from "./read/problem.js";
+import type { Trust } from "./widening.js";
+
+/** What a reader needs to know of the project, and of whose files it is reading. */
+export interface Scope {
+  /** With links resolved, as is `cwd`. */
+  root: string;
+  cwd: string;
+  env: Env;
+  /** The files are the user's own, which need no trust. */
+  own: boolean;
+  /** Whether their hooks are on. */
+  hooks: boolean;
+  trust: Trust;
+  /** Says it at the start of every run. */
+  warn(where: Where, message: string): void;
+  /** Says it only in `cordon agents`. */
+  note(where: Where, message: string): void;
+  /** Shared by all the scopes of one reading. */
+  disk: { listings: Map<string, Dirent[]>; characters: number };
+}
+
+export interface Scopes {
+  repository: Scope;
+  user: Scope;
+}
+
+/** For files that come by the hundred, and that most runs never use. */
+export const quiet = (scope: Scope): Scope => ({ ...scope, warn: scope.note });
+
+/** Whether something that reaches beyond the sandbox may take effect. `content` is what a user's trust is tied to. */
+export const allows = (scope: Scope, where: Where, what: string, content?: unknown): boolean =>
+  scope.own || scope.trust.allows(where, what, content);
+
+/** The folders in which each tool keeps the user's own files. */
+export function userFolders(env: Env) {
+  const home = userHome(env);
+  const config = env.XDG_CONFIG_HOME || join(home, ".config");
+  return {
+    cordon: join(config, "cordon"),
+    claude: env.CLAUDE_CONFIG_DIR || join(home, ".claude"),
+    codex: env.CODEX_HOME || join(home, ".codex"),
+    opencode: join(config, "opencode"),
+    agents: join(home, ".agents"),
+  };
+}

@@ -1,0 +1,129 @@
+// Skills and command files.
+import { realpathSync } from "node:fs";
+import { basename, dirname, isAbsolute, join } from "node:path";
+import * as z from "zod";
+import type { Skill } from "../../core/protocol/config.js";
+import { clip } from "../../core/util/text.js";
+import { firstLineOf } from "./agents/fields.js";
+import { isStrayPage } from "./agents/markdown.js";
+import { findAll, foldersUp, inside, open, walk } from "./files.js";
+import { conform } from "./read/conform.js";
+import { Data } from "./read/data.js";
+import { parseFrontmatter } from "./read/frontmatter.js";
+import { problemOf } from "./read/problem.js";
+import { type Scope, type Scopes, userFolders } from "./scope.js";
+
+const MAX_DESCRIPTION = 1536;
+
+const text = z.string().trim().optional().catch(undefined);
+const anything = z.unknown().optional();
+
+const Fields = z.looseObject({
+  name: text,
+  description: text,
+  when_to_use: text,
+  arguments: z.array(z.string()).catch([]),
+  "disable-model-invocation": z.boolean().optional(),
+  "user-invocable": z.boolean().optional(),
+  agent: text,
+  hooks: anything,
+  "disallowed-tools": anything,
+  "allowed-tools": anything,
+  "argument-hint": anything,
+  model: anything,
+});
+
+interface Found {
+  scope: Scope;
+  /** The folder that was searched. */
+  folder: string;
+  path: string;
+  name: string;
+  /** Codex's and OpenCode's commands count arguments from 1, and are only for people. */
+  kind: "skill" | "command" | "prompt";
+}
+
+function skillsIn(scope: Scope, folder: string): Found[] {
+  const paths = walk(scope, folder, /^skill\.md$/i, { leaves: true });
+  return paths.map((path) => ({ scope, folder, path, name: basename(dirname(path)), kind: "skill" }));
+}
+
+function commandsIn(scope: Scope, folder: string, kind: Found["kind"]): Found[] {
+  const paths = walk(scope, folder, /\.md$/i).filter((path) => !isStrayPage(path));
+  const nameOf = (path: string) => (inside(folder, path) ?? path).slice(0, -".md".length).replaceAll("/", ":");
+  return paths.map((path) => ({ scope, folder, path, name: nameOf(path), kind }));
+}
+
+/** Strongest first: as in Claude Code, a skill beats a command, and the user's own beats the repository's. */
+function findSkills({ repository, user }: Scopes): Found[] {
+  const { cordon, claude, agents, codex, opencode } = userFolders(user.env);
+  const own = (folders: string[], names: string[]) =>
+    folders.flatMap((folder) => findAll(user, folder, names)).map((folder) => [user, folder] as const);
+  const shared = (paths: string[]) =>
+    foldersUp(repository)
+      .flatMap((folder) => findAll(repository, folder, paths))
+      .map((folder) => [repository, folder] as const);
+  const skills = [
+    ...own([cordon, claude, agents, codex, opencode], ["skills", "skill"]),
+    ...shared([".claude/skills", ".agents/skills", ".codex/skills", ".opencode/skills", ".opencode/skill"]),
+  ];
+  const commands = [...own([cordon, claude], ["commands"]), ...shared([".claude/commands"])];
+  const prompts = [
+    ...own([codex], ["prompts"]),
+    ...own([opencode], ["commands", "command"]),
+    ...shared([".opencode/commands", ".opencode/command"]),
+  ];
+  return [
+    ...skills.flatMap(([scope, folder]) => skillsIn(scope, folder)),
+    ...commands.flatMap(([scope, folder]) => commandsIn(scope, folder, "command")),
+    ...prompts.flatMap(([scope, folder]) => commandsIn(scope, folder, "prompt")),
+  ];
+}
+
+async function readSkill({ scope, path, name, kind }: Found): Promise<Skill | undefined> {
+  const opened = open(scope, path);
+  if (!opened) return undefined;
+  const { fields, body } = await parseFrontmatter(opened.text, opened.file, Object.keys(Fields.shape));
+  const data = conform(fields ?? new Data(opened.file, {}, () => 1), Fields);
+  for (const key of ["hooks", "disallowed-tools"] as const) {
+    if (data.value[key]) scope.note(data.at(key), `A skill's "${key}" has no effect in Cordon. Move it to an agent.`);
+  }
+  const { description, when_to_use: when, agent } = data.value;
+  return {
+    name,
+    description: clip([description || firstLineOf(body), when].filter(Boolean).join(" "), MAX_DESCRIPTION),
+    // Where it really is, so that `hide` holds against a link.
+    file: scope.own ? opened.file : opened.real,
+    body,
+    arguments: data.value.arguments.flatMap((names) => names.split(/\s+/)),
+    firstArgument: kind === "prompt" ? 1 : 0,
+    modelInvocable: kind !== "prompt" && !data.value["disable-model-invocation"],
+    userInvocable: data.value["user-invocable"] ?? true,
+    agent,
+  };
+}
+
+/** Where a sandbox finds the files of a skill from outside the repository. A link's target must be mounted itself. */
+function mounted({ scope, folder, path }: Found): { file: string; mount: string } {
+  const real = realpathSync.native(dirname(path));
+  const linked = !scope.own || inside(realpathSync.native(folder), real) === undefined;
+  return linked ? { file: join(real, basename(path)), mount: real } : { file: path, mount: folder };
+}
+
+export async function readSkills(scopes: Scopes): Promise<{ skills: Skill[]; mounts: string[] }> {
+  const skills = new Map<string, Skill>();
+  const mounts = new Set<string>();
+  for (const found of findSkills(scopes)) {
+    const name = found.name.replace(/[\s\p{C}]+/gu, "-");
+    if (skills.has(name.toLowerCase())) continue;
+    const skill = await readSkill({ ...found, name }).catch((error) => {
+      const problem = problemOf(error);
+      found.scope.warn(problem, `${problem.message} The ${found.kind} is left out.`);
+    });
+    if (!skill) continue;
+    const outside = found.kind === "skill" && isAbsolute(skill.file) ? mounted(found) : undefined;
+    if (outside && inside(found.scope.root, outside.mount) === undefined) mounts.add(outside.mount);
+    skills.set(name.toLowerCase(), { ...skill, file: outside?.file ?? skill.file });
+  }
+  return { skills: [...skills.values()], mounts: [...mounts] };
+}

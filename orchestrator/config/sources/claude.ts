@@ -1,0 +1,52 @@
+// Claude Code's settings files and .mcp.json.
+
+import * as z from "zod";
+import { isMap } from "../../../core/util/json.js";
+import { find, findAll, openData } from "../files.js";
+import { readServers } from "../mcp.js";
+import { Mode } from "../permissions/layer.js";
+import { readRules } from "../permissions/rules.js";
+import { AnyMap, conform } from "../read/conform.js";
+import type { Scope } from "../scope.js";
+import type { Source } from "./source.js";
+
+const texts = z.array(z.string()).optional();
+
+const ClaudeSettings = z.looseObject({
+  permissions: z.looseObject({ allow: texts, ask: texts, deny: texts, defaultMode: Mode.optional() }).optional(),
+  hooks: z.unknown().optional(),
+  disableAllHooks: z.boolean().optional(),
+  disabledMcpjsonServers: texts,
+  claudeMdExcludes: texts,
+});
+
+async function readMcpJson(scope: Scope, disabled: string[]): Promise<Source[]> {
+  const data = await openData(scope, find(scope, scope.root, ".mcp.json"));
+  if (!data) return [];
+  const wrapped = data.entries().find(([key]) => /^(mcp_?)?servers$/i.test(key))?.[1];
+  const entries = conform(wrapped ?? data, AnyMap);
+  const wanted = Object.entries(entries.value).filter(([name, entry]) => isMap(entry) && !disabled.includes(name));
+  return [{ file: data.file, ...readServers(scope, entries.with(Object.fromEntries(wanted))) }];
+}
+
+/** Strongest first. */
+export async function readClaude(scope: Scope, folder: string | undefined): Promise<Source[]> {
+  const sources: Source[] = [];
+  const disabled: string[] = [];
+  const names = scope.own ? ["settings.json"] : ["settings.local.json", "settings.json"];
+  for (const path of folder ? findAll(scope, folder, names) : []) {
+    const written = await openData(scope, path);
+    if (!written) continue;
+    const data = conform(written, ClaudeSettings);
+    disabled.push(...(data.value.disabledMcpjsonServers ?? []));
+    sources.push({
+      file: data.file,
+      permissions: readRules(scope, data.at("permissions"), scope.own ? folder : undefined),
+      mode: data.at("permissions").at("defaultMode"),
+      hooks: data.at("hooks"),
+      hooksOff: data.value.disableAllHooks,
+      excludedRules: data.value.claudeMdExcludes,
+    });
+  }
+  return scope.own ? sources : [...sources, ...(await readMcpJson(scope, disabled))];
+}

@@ -1,0 +1,152 @@
+// cordon.yaml, the repository's or the user's own.
+
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import type { Budget } from "../../../core/policy/limits.js";
+import type { Extension, ModelSettings, Resources, Setup } from "../../../core/protocol/config.js";
+import { userHome } from "../../../core/util/places.js";
+import { some } from "../../../core/util/text.js";
+import { isWebUrl } from "../../../core/util/url.js";
+import { readExtension } from "../extensions.js";
+import { findAll, nameOf, openData } from "../files.js";
+import { readServers } from "../mcp.js";
+import { readHost, readSandbox } from "../permissions/layer.js";
+import { repositoryGlob } from "../permissions/paths.js";
+import { joinPermissions, readRules } from "../permissions/rules.js";
+import { conform } from "../read/conform.js";
+import type { Data } from "../read/data.js";
+import { FileError, quoted } from "../read/problem.js";
+import { allows, type Scope } from "../scope.js";
+import { DEFAULT_CARRY, megabytes, Settings } from "../settings.js";
+import { realOrSame } from "../state.js";
+import type { Source } from "./source.js";
+
+export interface CordonFile extends Source, Pick<Settings, "model" | "verify" | "image" | "compactAt"> {
+  network: string[];
+  env: string[];
+  mounts: string[];
+  carry?: string[];
+  budget: Budget;
+  resources: Resources;
+  setup?: Setup;
+  models: Record<string, ModelSettings>;
+  /** The names of those that were left out for want of trust. */
+  modelsLeftOut: string[];
+  extensions: Extension[];
+}
+
+/** Any other ignored folder could be where the user keeps secrets. */
+const DEPENDENCY_FOLDERS = [
+  ...DEFAULT_CARRY,
+  ...[".tox", "bower_components", "Pods", "deps", "_build", "build", "dist", ".gradle", ".yarn"],
+];
+
+const pathFrom = (scope: Scope, folder: string, path: string): string =>
+  resolve(
+    folder,
+    path.replace(/^~(?=\/|$)/, () => userHome(scope.env)),
+  );
+
+function readCarried(scope: Scope, data: Data<string>): string[] {
+  const name = data.value.replace(/^(\.|\*\*)\/|\/$/g, "");
+  if (/^\.{0,2}$|^\.git$|[/\\*]/.test(name)) {
+    throw data.error(`${quoted(data.value)} is not a folder's name. Give the name alone, such as node_modules.`);
+  }
+  return DEPENDENCY_FOLDERS.includes(name) || allows(scope, data, `the ignored folder ${name}`) ? [name] : [];
+}
+
+function readMount(scope: Scope, data: Data<string>, folder: string): string[] {
+  const path = pathFrom(scope, folder, data.value);
+  const real = realOrSame(path);
+  if (!allows(scope, data, `the folder ${path}${real === path ? "" : `, a link to ${real}`}`)) return [];
+  if (existsSync(path)) return [path];
+  scope.warn(data, `${path} does not exist, so it is not mounted. Create it or remove it from sandbox.mounts.`);
+  return [];
+}
+
+function readSetup(scope: Scope, data: Data<Settings["setup"]>): Setup | undefined {
+  if (!data.value) return undefined;
+  const { run } = data.value;
+  const keys = data
+    .at("keys")
+    .items()
+    .map((key) => repositoryGlob(scope, key));
+  const hosts = data.at("network").items().map(readHost);
+  const what = `the hosts ${some(hosts, Infinity)} for the setup command \`${run}\``;
+  return { run, keys, network: hosts.length > 0 && allows(scope, data.at("network"), what) ? hosts : [] };
+}
+
+function allowsModel(scope: Scope, name: string, data: Data<ModelSettings>): boolean {
+  const { provider, baseUrl, keyEnv, price } = data.value;
+  if (baseUrl && !isWebUrl(baseUrl)) {
+    throw data.at("baseUrl").error(`${quoted(baseUrl)} is not a URL. Write one such as http://localhost:11434/v1.`);
+  }
+  if (keyEnv && !/^[A-Za-z_]\w*$/.test(keyEnv)) {
+    throw data.at("keyEnv").error("keyEnv must be the name of a variable, not the key itself.");
+  }
+  const reach = [
+    baseUrl ? `at ${baseUrl}` : provider === "openai" && "at OpenAI",
+    keyEnv && `with the key in ${keyEnv}`,
+    price && `priced at $${price.input} in and $${price.output} out`,
+  ].filter(Boolean);
+  return reach.length === 0 || allows(scope, data, `the model ${name} ${reach.join(" ")}`, data.value);
+}
+
+function fileIn(scope: Scope, folder: string): string | undefined {
+  const [path, second] = findAll(scope, folder, ["cordon.yaml", "cordon.yml"]);
+  if (!second) return path;
+  throw new FileError({ file: nameOf(scope, second), line: 1 }, "There is a cordon.yaml beside it. Join the two.");
+}
+
+export async function readCordon(scope: Scope, folder: string): Promise<CordonFile | undefined> {
+  const written = await openData(scope, fileIn(scope, folder));
+  if (!written) return undefined;
+  const data = conform(written, Settings);
+  const { model, verify, image, compactAt, budget = {}, disableAllHooks } = data.value;
+  const sandbox = data.at("sandbox");
+  const { memory, cpus, processes, image: sandboxImage = image } = sandbox.value ?? {};
+  if (image && sandboxImage !== image) throw sandbox.at("image").error('"image" is set twice. Keep one.');
+
+  const { network = [], env = [], ...limits } = readSandbox(scope, sandbox);
+  const { servers, permissions } = readServers(scope, data.at("mcpServers"));
+  const models = data
+    .at("models")
+    .entries()
+    .filter(([name, entry]) => allowsModel(scope, name, entry));
+  const modelsLeftOut = Object.keys(data.value.models ?? {}).filter((one) => !models.some(([name]) => name === one));
+  const extensions: Extension[] = [];
+  for (const entry of data.at("extensions").items()) {
+    extensions.push(...(await readExtension(scope, entry, pathFrom(scope, folder, entry.value))));
+  }
+  return {
+    file: data.file,
+    limits,
+    permissions: joinPermissions(readRules(scope, data.at("permissions")), permissions),
+    mode: data.at("permissionMode"),
+    hooks: data.at("hooks"),
+    hooksOff: disableAllHooks,
+    servers,
+    network: network.filter((host, at) => allows(scope, sandbox.at("network").at(at), `the host ${host}`)),
+    env: env.filter((name, at) => allows(scope, sandbox.at("env").at(at), `the variable ${name}`)),
+    mounts: sandbox
+      .at("mounts")
+      .items()
+      .flatMap((mount) => readMount(scope, mount, folder)),
+    carry:
+      sandbox.value?.carry &&
+      sandbox
+        .at("carry")
+        .items()
+        .flatMap((name) => readCarried(scope, name)),
+    resources: { memoryMb: memory === undefined ? undefined : megabytes(memory), cpus, processes },
+    setup: readSetup(scope, data.at("setup")),
+    models: Object.fromEntries(models.map(([name, entry]) => [name, entry.value])),
+    modelsLeftOut,
+    model: modelsLeftOut.includes(model ?? "") ? undefined : model,
+    image: sandboxImage,
+    verify,
+    compactAt,
+    budget,
+    extensions,
+  };
+}

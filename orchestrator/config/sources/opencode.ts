@@ -1,0 +1,63 @@
+// OpenCode's opencode.json, in both of its dialects.
+
+import { dirname } from "node:path";
+import * as z from "zod";
+import { isMap } from "../../../core/util/json.js";
+import { openCodeAgent } from "../agents/markdown.js";
+import { findAll, list, nameOf, openData } from "../files.js";
+import { readServers } from "../mcp.js";
+import { readOrdered } from "../permissions/opencode.js";
+import { joinPermissions } from "../permissions/rules.js";
+import { AnyMap, conform } from "../read/conform.js";
+import type { Data } from "../read/data.js";
+import type { Scope } from "../scope.js";
+import type { Source } from "./source.js";
+
+const map = AnyMap.optional();
+
+const OpenCodeConfig = z.looseObject({
+  permission: z.unknown().optional(),
+  permissions: z.unknown().optional(),
+  tools: z.record(z.string(), z.boolean()).optional(),
+  agent: map,
+  agents: map,
+  mcp: map,
+  instructions: z.array(z.string()).optional(),
+});
+
+function sourceOf(scope: Scope, written: Data, folder: string): Source {
+  const data = conform(written, OpenCodeConfig);
+  const switches = Object.entries(data.value.tools ?? {}).map(([tool, on]) => [tool, on ? "allow" : "deny"]);
+  const rules = [data.with(Object.fromEntries(switches), "tools"), data.at("permission"), data.at("permissions")];
+  const mcp = data.at("mcp");
+  const nested = mcp.at("servers");
+  // The user's own servers hold their tokens.
+  const { servers } = scope.own ? { servers: [] } : readServers(scope, isMap(nested.value) ? nested : mcp);
+  const agents = [...data.at("agent").entries(), ...data.at("agents").entries()];
+  return {
+    file: data.file,
+    permissions: joinPermissions(...rules.map((part) => readOrdered(scope, part))),
+    servers,
+    agents: agents.flatMap(([name, entry]) => openCodeAgent(scope, name, entry, folder)),
+    instructions: scope.own ? [] : data.at("instructions").items(),
+  };
+}
+
+export async function readOpenCode(scope: Scope, folders: string[]): Promise<Source[]> {
+  const sources: Source[] = [];
+  for (const path of folders.flatMap((folder) => findAll(scope, folder, ["opencode.jsonc", "opencode.json"]))) {
+    const data = await openData(scope, path);
+    if (data) sources.push(sourceOf(scope, data, dirname(path)));
+  }
+  for (const code of scope.own
+    ? []
+    : findAll(
+        scope,
+        scope.root,
+        ["plugin", "plugins", "tool", "tools"].map((name) => `.opencode/${name}`),
+      )) {
+    const message = "OpenCode's plugins and tools do not run in Cordon. Rewrite them as hooks or extensions.";
+    if (list(scope, code).length > 0) scope.warn({ file: nameOf(scope, code), line: 1 }, message);
+  }
+  return sources;
+}

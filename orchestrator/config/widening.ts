@@ -1,0 +1,61 @@
+// The one check on whatever a repository asks for beyond its sandbox.
+import { createHash } from "node:crypto";
+import { join } from "node:path";
+import { oneLine, some } from "../../core/util/text.js";
+import type { Where } from "./read/problem.js";
+import { readState, repositoryKey } from "./state.js";
+
+export interface Widening extends Where {
+  /** For people: `the host api.example.com`. */
+  what: string;
+  /** Of the thing itself, so that trust survives edits around it and ends when it changes. */
+  hash: string;
+  /** Whether `cordon trust` has remembered it. */
+  trusted: boolean;
+}
+
+export const HOW_TO_TRUST = "Run `cordon trust` to allow it, or pass --trust for one run.";
+
+export const untrustedModel = (name: string): string =>
+  `The model ${oneLine(name, 60)} is not trusted, and no other stands in for it. ${HOW_TO_TRUST}`;
+
+export const trustFile = (home: string, root: string): string => join(home, "trust", `${repositoryKey(root)}.txt`);
+
+export class Trust {
+  readonly asked: Widening[] = [];
+  private readonly remembered: Set<string>;
+
+  constructor(
+    home: string,
+    root: string,
+    /** `--trust`. */
+    readonly all: boolean,
+  ) {
+    this.remembered = new Set(readState(trustFile(home, root))?.match(/^[0-9a-f]{64}/gm));
+  }
+
+  /** Nothing can pass, so there is no need to work out its content. */
+  get shut(): boolean {
+    return !this.all && this.remembered.size === 0;
+  }
+
+  allows({ file, line }: Where, what: string, content?: unknown): boolean {
+    const hash = createHash("sha256")
+      .update(JSON.stringify([what, content]))
+      .digest("hex");
+    const trusted = this.remembered.has(hash);
+    if (!this.asked.some((other) => other.hash === hash)) {
+      this.asked.push({ file, line, what: oneLine(what, Infinity), hash, trusted });
+    }
+    return this.all || trusted;
+  }
+
+  /** One for each file that had something left out. */
+  warnings(): string[] {
+    const refused = this.asked.filter(({ trusted }) => !trusted && !this.all);
+    return [...new Set(refused.map(({ file }) => file))].map((file) => {
+      const things = refused.filter((widening) => widening.file === file).map(({ what }) => oneLine(what));
+      return `${oneLine(file)} asks for what is not trusted, so it is left out: ${some(things)}. ${HOW_TO_TRUST}`;
+    });
+  }
+}

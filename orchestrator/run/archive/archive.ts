@@ -1,0 +1,206 @@
+// A run as plain files. docs/archive.md describes them, and later releases must go on reading them.
+import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { basename, dirname, join } from "node:path";
+import * as z from "zod";
+import { blobId, Checkpoint, Oid } from "../../../core/protocol/checkpoint.js";
+import { Report } from "../../../core/protocol/report.js";
+import { Run } from "../../../core/protocol/run.js";
+import { UsageError } from "../../../core/util/errors.js";
+import { writeWhole } from "../../../core/util/write.js";
+import { RunView } from "../view/run.js";
+import { damaged, ifPresent, inBatches, namesIn, readJson, syncToDisk, writeJson } from "./files.js";
+import { Journal } from "./journal.js";
+
+const FORMAT = 1;
+
+export const RunRecord = z.object({
+  format: z.literal(FORMAT),
+  /** The checkout that the run lands in, and the git folder that holds its refs. */
+  repository: z.object({ top: z.string(), commonDir: z.string() }),
+  /** Where the archive was written, which tells a copy from the original. */
+  folder: z.string(),
+  sandbox: z.enum(["bubblewrap", "docker", "remote"]),
+  run: Run,
+});
+export type RunRecord = z.infer<typeof RunRecord>;
+
+/** Where each task's work was last landed. */
+const Landed = z.record(z.string(), z.object({ ref: z.string(), commit: Oid }));
+export type Landed = z.infer<typeof Landed>;
+
+/** The trace that the run was started in, and how many entries of its log a collector has the spans of. */
+const TraceMark = z.object({ traceparent: z.string().optional(), tracestate: z.string().optional(), sent: z.number() });
+export type TraceMark = z.infer<typeof TraceMark>;
+
+export const runsFolder = (home: string): string => join(home, "runs");
+
+export class Archive {
+  readonly folder: string;
+  /** The blobs that are known to be whole, and the files that may not be on the disk yet. */
+  readonly #whole = new Set<string>();
+  readonly #unsynced = new Set<string>();
+
+  constructor(
+    readonly home: string,
+    readonly id: string,
+  ) {
+    this.folder = join(runsFolder(home), id);
+  }
+
+  /** Holds the private server's data while the run is in it. */
+  get serverFolder(): string {
+    return this.#path("redis");
+  }
+
+  /** A folder is a run from the moment that it has its record. */
+  get exists(): boolean {
+    return existsSync(this.#path("run.json"));
+  }
+
+  /** Whether anything has happened in it. */
+  get written(): boolean {
+    return (statSync(this.#path("journal.jsonl"), { throwIfNoEntry: false })?.size ?? 0) > 0;
+  }
+
+  get finished(): boolean {
+    return existsSync(this.#path("report.json"));
+  }
+
+  /** A request that outlasts any process, so that a run can end as cancelled with no worker to stop its tasks. */
+  get cancelled(): boolean {
+    return existsSync(this.#path("cancelled"));
+  }
+
+  set cancelled(asked: boolean) {
+    if (asked) writeFileSync(this.#path("cancelled"), "");
+    else rmSync(this.#path("cancelled"), { force: true });
+  }
+
+  /** Makes the folders. A copy may lack those that were empty. */
+  prepare(): void {
+    mkdirSync(this.#path("blobs"), { recursive: true, mode: 0o700 });
+    // CI often keeps the state inside the checkout, where it must not pass for uncommitted work.
+    const ignore = join(this.home, ".gitignore");
+    if (!existsSync(ignore) && !existsSync(join(this.home, ".git"))) writeFileSync(ignore, "*\n");
+  }
+
+  record(): RunRecord {
+    const file = this.#path("run.json");
+    const stored = readJson(file);
+    if (stored === undefined) throw new UsageError(`There is no run ${this.id}. See \`cordon ls\`.`);
+    const format = z.object({ format: z.number() }).safeParse(stored).data?.format;
+    if (format !== undefined && format > FORMAT) {
+      throw new UsageError(`A newer Cordon wrote run ${this.id}, in format ${format}. Upgrade to open it.`);
+    }
+    const record = checked(RunRecord, stored, file);
+    if (record.run.id === this.id) return record;
+    throw new UsageError(`${this.folder} holds run ${record.run.id}. Give the folder that name.`);
+  }
+
+  saveRecord(given: Omit<RunRecord, "format" | "folder">): RunRecord {
+    const record = { format: FORMAT, folder: this.folder, ...given } as const;
+    writeJson(this.#path("run.json"), record);
+    this.#unsynced.add(this.#path("run.json"));
+    return record;
+  }
+
+  journal(): Journal {
+    return new Journal(this.#path("journal.jsonl"));
+  }
+
+  /** Folds all that the journal holds from its position on. */
+  view(run: Run, journal = this.journal()): RunView {
+    const view = new RunView(run);
+    for (const entries of journal.read()) for (const entry of entries) view.add(entry);
+    return view;
+  }
+
+  /** Undefined if it is missing, or if its content does not have that id. */
+  findBlob(id: string): Buffer | undefined {
+    const content = ifPresent(() => readFileSync(this.#blobPath(id)));
+    return content && blobId(content) === id ? content : undefined;
+  }
+
+  blob(id: string): Buffer {
+    const content = this.findBlob(id);
+    if (!content) throw damaged(this.#blobPath(id), "is missing or changed");
+    return content;
+  }
+
+  checkpoint(id: string): Checkpoint {
+    return id === Checkpoint.base.id ? Checkpoint.base : Checkpoint.parse(this.blob(id));
+  }
+
+  async *blobs(): AsyncGenerator<[id: string, content: Buffer]> {
+    for (const id of namesIn(this.#path("blobs"))) if (Oid.safeParse(id).success) yield [id, this.blob(id)];
+  }
+
+  /** Makes sure that the archive has this blob. */
+  async keepBlob(id: string, fetch: () => Promise<Buffer> | Buffer): Promise<void> {
+    if (this.#whole.has(id)) return;
+    if (!this.findBlob(id)) writeWhole(this.#blobPath(id), await fetch());
+    this.#whole.add(id);
+    this.#unsynced.add(this.#blobPath(id));
+  }
+
+  /** Resolves once all that was written so far would outlast a power cut. */
+  async sync(): Promise<void> {
+    const files = [...this.#unsynced, this.#path("journal.jsonl"), this.#path("blobs"), this.folder];
+    this.#unsynced.clear();
+    await inBatches([...files, dirname(this.folder)], syncToDisk);
+  }
+
+  /** Present while the run is finished. */
+  report(): Report | undefined {
+    return this.#read("report.json", Report);
+  }
+
+  saveReport(report: Report | undefined): void {
+    if (report) writeJson(this.#path("report.json"), report);
+    else rmSync(this.#path("report.json"), { force: true });
+  }
+
+  landed(): Landed {
+    return this.#read("refs.json", Landed) ?? {};
+  }
+
+  saveLanded(refs: Landed): void {
+    writeJson(this.#path("refs.json"), refs);
+  }
+
+  traceMark(): TraceMark | undefined {
+    return this.#read("trace.json", TraceMark);
+  }
+
+  /** A run whose set-up was faulty may be gone by now. */
+  saveTraceMark(mark: TraceMark): void {
+    ifPresent(() => writeJson(this.#path("trace.json"), mark));
+  }
+
+  /** The run is gone at once, and its files follow. */
+  async remove(): Promise<void> {
+    const aside = join(dirname(this.folder), `.${basename(this.folder)}.${process.pid}`);
+    ifPresent(() => renameSync(this.folder, aside));
+    await rm(aside, { recursive: true, force: true });
+  }
+
+  #read<T>(name: string, schema: z.ZodType<T>): T | undefined {
+    const stored = readJson(this.#path(name));
+    return stored === undefined ? undefined : checked(schema, stored, this.#path(name));
+  }
+
+  #blobPath(id: string): string {
+    return this.#path("blobs", Oid.parse(id));
+  }
+
+  #path(...names: string[]): string {
+    return join(this.folder, ...names);
+  }
+}
+
+function checked<T>(schema: z.ZodType<T>, value: unknown, file: string): T {
+  const result = schema.safeParse(value);
+  if (result.success) return result.data;
+  throw damaged(file, `has no valid ${result.error.issues[0]?.path.join(".") || "content"}`);
+}

@@ -1,0 +1,129 @@
+// Who hosts a run, and how to reach it.
+//
+// A claimant writes a file of its own and then looks for others. Of two that do so at once, at least one sees the other
+// and steps back. So there is never more than one host, and a dead one's file blocks nobody.
+
+import { randomUUID } from "node:crypto";
+import { readFileSync, renameSync, rmSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import * as z from "zod";
+import { isRunning } from "../../../core/util/programs.js";
+import type { Archive } from "./archive.js";
+import { ifPresent, namesIn, writeJson } from "./files.js";
+
+const Reach = z.object({
+  /** It may hold a password, which is why the file is for its owner alone. */
+  address: z.string(),
+  /** A Redis that the user named, not a private one. */
+  shared: z.boolean(),
+});
+export type Reach = z.infer<typeof Reach>;
+
+const HostFile = z.object({
+  pid: z.number().int().positive(),
+  /** Tells this process from a later one with its id. */
+  started: z.string(),
+  /** Of the archive's folder. The file says nothing about a copy. */
+  inode: z.number(),
+  /** Present while the run is in Redis. */
+  reach: Reach.optional(),
+  /** Why the host gave up before the run ended. */
+  left: z.string().optional(),
+});
+export type HostFile = z.infer<typeof HostFile>;
+
+/** Ends the name of the file of a host that gave up and could not write why. */
+const LEFT = "-left.json";
+
+/** When a process started, where the system tells that. Undefined if it has ended. */
+function startOf(pid: number): string | undefined {
+  if (!isRunning(pid)) return undefined;
+  if (process.platform !== "linux") return "";
+  try {
+    const stat = readFileSync(`/proc/${pid}/stat`, "latin1");
+    const [state, ...fields] = stat.slice(stat.lastIndexOf(")") + 2).split(" ");
+    const boot = ifPresent(() => readFileSync("/proc/sys/kernel/random/boot_id", "latin1").trim());
+    return state === "Z" ? undefined : `${boot}/${fields[18]}`;
+  } catch {
+    return undefined;
+  }
+}
+
+const inodeOf = (archive: Archive) => statSync(archive.folder, { throwIfNoEntry: false })?.ino ?? 0;
+
+const isLive = (host?: HostFile): boolean => !!host && host.left === undefined && startOf(host.pid) === host.started;
+
+function hostFiles(archive: Archive): { file: string; host?: HostFile }[] {
+  const names = namesIn(archive.folder).filter((name) => /^host-[\w-]+\.json$/.test(name));
+  return names.map((name) => {
+    const file = join(archive.folder, name);
+    try {
+      const host = HostFile.parse(JSON.parse(readFileSync(file, "utf8")));
+      if (name.endsWith(LEFT)) host.left ??= "Its disk was full.";
+      return { file, host: host.inode === inodeOf(archive) ? host : undefined };
+    } catch {
+      return { file };
+    }
+  });
+}
+
+export function liveHost(archive: Archive): HostFile | undefined {
+  const live = hostFiles(archive).flatMap(({ host }) => (host && isLive(host) ? [host] : []));
+  return live.find((host) => host.reach) ?? live[0];
+}
+
+/** The last host, if it died or gave up. */
+export const formerHost = (archive: Archive): HostFile | undefined =>
+  hostFiles(archive).find(({ host }) => (host?.reach || host?.left) && !isLive(host))?.host;
+
+export class HostClaim {
+  readonly #file: string;
+  #host: HostFile;
+
+  private constructor(private readonly archive: Archive) {
+    this.#file = join(archive.folder, `host-${randomUUID()}.json`);
+    this.#host = { pid: process.pid, started: startOf(process.pid) ?? "", inode: inodeOf(archive) };
+    writeJson(this.#file, this.#host);
+  }
+
+  /** Undefined if the run has a host. */
+  static async take(archive: Archive): Promise<HostClaim | undefined> {
+    while (!liveHost(archive)) {
+      const claim = new HostClaim(archive);
+      if (!claim.#others().some(({ host }) => isLive(host))) return claim;
+      claim.release();
+      await sleep(Math.random() * 20);
+    }
+    return undefined;
+  }
+
+  /** Says where the run is from now on, in place of whatever earlier hosts said. */
+  publish(reach: Reach | undefined): void {
+    this.#host = { ...this.#host, reach };
+    writeJson(this.#file, this.#host);
+    for (const { file, host } of this.#others()) if (!isLive(host)) rmSync(file, { force: true });
+  }
+
+  /** Gives up an unfinished run, and leaves the next host its address and the reason. */
+  leave(reason: string): void {
+    try {
+      writeJson(this.#file, { ...this.#host, left: reason });
+    } catch {
+      // The disk is full. A new name takes no room, and keeps the address: that Redis has steps that the archive lacks.
+      try {
+        renameSync(this.#file, this.#file.replace(/\.json$/, LEFT));
+      } catch {
+        this.release();
+      }
+    }
+  }
+
+  release(): void {
+    rmSync(this.#file, { force: true });
+  }
+
+  #others() {
+    return hostFiles(this.archive).filter(({ file }) => file !== this.#file);
+  }
+}

@@ -1,0 +1,50 @@
+// Opens what a claim points at.
+import { posix } from "node:path";
+import { GitError, git } from "../../../core/git/git.js";
+import type { Repo } from "../../../core/git/repo.js";
+import { accessOf } from "../../../core/policy/access.js";
+import type { Receipt } from "../../../core/protocol/events.js";
+import { textOf } from "../../../core/protocol/messages.js";
+import { isSafePath } from "../../../core/protocol/names.js";
+import type { Run } from "../../../core/protocol/run.js";
+import { UsageError } from "../../../core/util/errors.js";
+import { oneLine } from "../../../core/util/text.js";
+import type { TaskView } from "../view/run.js";
+import type { Archive } from "./archive.js";
+import { checkpointOf, withContents } from "./work.js";
+
+export interface OpenedReceipt extends Omit<Receipt, "output"> {
+  task: string;
+  input: unknown;
+  /** The whole output, also where the model saw only a part. */
+  output: string;
+}
+
+export function openReceipt(archive: Archive, task: string, wanted: string): OpenedReceipt {
+  let input: unknown;
+  for (const entries of archive.journal().read()) {
+    for (const entry of entries) {
+      if (entry.task !== task) continue;
+      if (entry.type === "model.tool_requested" && entry.receipt === wanted) input = entry.input;
+      if (entry.type !== "tool.completed" || entry.receipt !== wanted) continue;
+      const { type, seq, at, result, output, ...receipt } = entry;
+      return { ...receipt, input, output: output ? archive.blob(output).toString() : textOf(result.content) };
+    }
+  }
+  throw new UsageError(`Task ${task} has no receipt ${oneLine(wanted)}. \`cordon trace\` lists them.`);
+}
+
+export async function openFile(archive: Archive, repo: Repo, run: Run, task: TaskView, given: string): Promise<Buffer> {
+  const path = posix.normalize(given);
+  const missing = new UsageError(
+    `Task ${task.id} has no file ${oneLine(given)}. Give a path from the repository's top.`,
+  );
+  // Whoever is shown a run's evidence is shown no more than the run could see.
+  if (!isSafePath(path) || accessOf(run.root.grant).hidden(path)) throw missing;
+  const entry = checkpointOf(archive, task).at(path);
+  if (entry === null) throw missing;
+  if (entry) return withContents(archive, repo, (read) => read(path, entry));
+  return git(repo, ["cat-file", "blob", `${run.base.head}:${path}`]).catch((error: unknown) => {
+    throw error instanceof GitError ? missing : error;
+  });
+}

@@ -1,0 +1,78 @@
+// Puts a run's work in the user's repository: the root's on a branch, and each unmerged task's on a ref of its own.
+
+import { deleteRef, land, type Landing as Plan } from "../../../core/git/land.js";
+import type { Repo } from "../../../core/git/repo.js";
+import { Checkpoint } from "../../../core/protocol/checkpoint.js";
+import type { Run } from "../../../core/protocol/run.js";
+import { oneLine, plain } from "../../../core/util/text.js";
+import type { Archive, Landed } from "../archive/archive.js";
+import { checkpointOf, originOf } from "../archive/work.js";
+import type { Landing } from "../view/report.js";
+import type { RunView, TaskView } from "../view/run.js";
+import { isUnmerged } from "../view/task.js";
+
+const UNCOMMITTED = "Uncommitted work from before the run\n\nThese changes are yours. No agent made them.";
+
+/** Landing again, after a crash or a later turn, moves the same refs. It never drops a commit of the user's. */
+export async function landRun(archive: Archive, repo: Repo, run: Run, view: RunView): Promise<Landing> {
+  const plans = new Map<string, Plan>();
+  for (const task of view.tasks.values()) {
+    const commits = task === view.root ? rootCommits(archive, run, view) : unmergedCommits(archive, run, task);
+    if (commits.length > 0) plans.set(task.id, { ref: refFor(run, task), commits });
+  }
+  const made = await land(repo, run.base, [...plans.values()], async (oid) => archive.blob(oid));
+  const byWish = new Map(made.map(({ wanted, ...place }) => [wanted, place]));
+  const landed: Landed = {};
+  for (const [task, { ref }] of plans) {
+    const place = byWish.get(ref);
+    if (place) landed[task] = place;
+  }
+  for (const [task, { ref }] of Object.entries(archive.landed())) {
+    if (!landed[task]) await deleteRef(repo, run.base, ref);
+  }
+  archive.saveLanded(landed);
+
+  const branch = landed[run.id]?.ref.replace("refs/heads/", "") ?? null;
+  const moved = branch !== null && branch !== `cordon/${run.id}`;
+  return {
+    branch,
+    refs: new Map(Object.entries(landed).flatMap(([task, { ref }]) => (task === run.id ? [] : [[task, ref]]))),
+    warnings: moved ? [`The work is on ${branch}, since cordon/${run.id} is in use or holds commits of yours.`] : [],
+  };
+}
+
+/** Git has no ref whose name ends in `.lock`, and a batch may name a task so. */
+const refFor = (run: Run, { id }: TaskView): string =>
+  id === run.id ? `refs/heads/cordon/${id}` : `refs/cordon/${run.id}/${id.replace(/\.lock$/, ".lock+")}`;
+
+function rootCommits(archive: Archive, run: Run, { root, commits }: RunView): Plan["commits"] {
+  const [start, end] = [archive.checkpoint(root.start), checkpointOf(archive, root)];
+  if (end.id === start.id) return [];
+  const queued = start.with(commits.flatMap(({ changes }) => changes));
+  return [
+    // With their own dates, a batch that is resumed on another machine only adds to a branch that was pushed.
+    { message: UNCOMMITTED, changes: start.changes, at: run.createdAt },
+    ...commits.map((commit) => ({ ...commit, message: plain(commit.message) })),
+    { message: messageFor(root, run.root.prompt), changes: end.since(queued) },
+  ];
+}
+
+/** The last commit holds the task's own changes, so it can be picked alone. */
+function unmergedCommits(archive: Archive, run: Run, task: TaskView): Plan["commits"] {
+  if (!task.conflicted && (task.outcome ? !isUnmerged(task) : task.changes.size === 0)) return [];
+  const [origin, end] = [originOf(archive, task), checkpointOf(archive, task)];
+  if (end.id === origin.id || (end.id === task.merged && !task.conflicted)) return [];
+  const start = archive.checkpoint(run.root.checkpoint);
+  return [
+    { message: UNCOMMITTED, changes: start.since(Checkpoint.base) },
+    { message: `The work that task ${task.id} started from`, changes: origin.since(start) },
+    { message: messageFor(task, task.description), changes: end.since(origin) },
+  ];
+}
+
+function messageFor({ id, outcome }: TaskView, job: string): string {
+  const trailers = `Cordon-Task: ${id}\nCordon-Status: ${outcome?.status ?? "cancelled"}`;
+  return [oneLine(job, 72) || `Task ${id}`, plain(outcome?.summary ?? "").trim(), trailers]
+    .filter(Boolean)
+    .join("\n\n");
+}

@@ -1,0 +1,154 @@
+// A run's private server as a container, for machines that have only Docker. The container and the volume that holds
+// its data are named after the run's folder, so the engine itself keeps two servers off one append-only file.
+
+import { createHash, randomBytes } from "node:crypto";
+import { mkdirSync } from "node:fs";
+import { stat } from "node:fs/promises";
+import { hostname } from "node:os";
+import { setTimeout as sleep } from "node:timers/promises";
+import type Docker from "dockerode";
+import { Redis } from "ioredis";
+import { codeOf, messageOf, UsageError } from "../../../core/util/errors.js";
+import type { Env } from "../../../core/util/places.js";
+import {
+  connectDocker,
+  dockerEndpoint,
+  engineMessage,
+  ensureImage,
+  statusOf,
+} from "../../../sandbox/backends/docker/client.js";
+import { type Held, hold, removeOrphans } from "../../../sandbox/backends/docker/containers.js";
+import { TAKEN } from "./claim.js";
+import { ServerLog } from "./log.js";
+import type { PrivateServer, ServerOptions } from "./private.js";
+
+const REDIS_IMAGE = "redis:8-alpine";
+const PORT = "6379/tcp";
+const FOLDER = "cordon.folder";
+const MACHINE = "cordon.machine";
+/** How long a container that is going down may keep its name. */
+const LEAVING_MS = 6000;
+
+/** It ends with the server or with its input. That kills the server, which has every answered write on the disk. */
+const MAIN = `trap exit TERM
+{
+  printf '%s\\n' "requirepass $PASSWORD" 'dir /tmp' 'save ""' 'appendonly yes' 'appendfsync always' | redis-server - 2>&1
+  kill $$
+} &
+while read -r _; do :; done`;
+
+/** Throws `UsageError`. */
+export async function startRedisContainer({ folder, env, notify }: ServerOptions): Promise<PrivateServer> {
+  const docker = await localEngine(env);
+  const image = env.CORDON_REDIS_IMAGE || REDIS_IMAGE;
+  const name = `cordon-redis-${createHash("sha256").update(`${hostname()} ${folder}`).digest("hex").slice(0, 16)}`;
+  const password = randomBytes(24).toString("hex");
+  const refusal = (why: string) =>
+    new UsageError(
+      `Redis did not start from ${image} (${why}). Install redis-server, or set CORDON_REDIS_IMAGE to an image that has it and sh.`,
+    );
+
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  await ensureImage(docker, image, notify);
+  const held = await holdAlone(docker, containerOptions({ name, image, folder, password })).catch((error: unknown) => {
+    throw error instanceof UsageError ? error : refusal(engineMessage(error));
+  });
+  const log = new ServerLog([held.output]);
+  const ended = new Promise<string>((resolve) =>
+    held.output.once("close", () => resolve(log.complaint || "no reason given")),
+  );
+  const ready = await Promise.race([log.ready, ended.then(() => false)]);
+  const found = ready ? await held.container.inspect().catch(() => undefined) : undefined;
+  const port = found?.NetworkSettings.Ports[PORT]?.[0]?.HostPort;
+  if (!port) {
+    await held.remove();
+    throw refusal(await ended);
+  }
+
+  const address = `redis://:${password}@127.0.0.1:${port}`;
+  let stopping: Promise<void> | undefined;
+  async function stop(): Promise<void> {
+    const empty = await holdsNoRun(address);
+    await held.remove();
+    await dropVolumes(docker, empty ? name : undefined).catch(() => {});
+  }
+  return {
+    address,
+    failed: ended.then((why) =>
+      stopping
+        ? new Promise(() => {})
+        : `Cordon's Redis container stopped (${why}). Its data is in the volume ${name}.`,
+    ),
+    stop: () => (stopping ??= stop()),
+  };
+}
+
+/** The server's port is on the loopback of the engine's machine. */
+async function localEngine(env: Env): Promise<Docker> {
+  const lacking = "Cordon needs redis-server, valkey-server or Docker. Run `cordon doctor --fix`, or pass --redis URL.";
+  const { url } = dockerEndpoint(env);
+  if (!/^(unix:|npipe:|tcp:\/\/(localhost|127\.0\.0\.1)(:|$))/.test(url)) {
+    throw new UsageError(`${lacking} The Docker engine at ${url} will not do, since it is remote.`);
+  }
+  return connectDocker(env).catch((error: unknown) => {
+    throw new UsageError(`${lacking} ${messageOf(error)}`);
+  });
+}
+
+async function holdAlone(docker: Docker, options: Docker.ContainerCreateOptions): Promise<Held> {
+  for (const deadline = Date.now() + LEAVING_MS; Date.now() < deadline; await sleep(100)) {
+    try {
+      return await hold(docker, options);
+    } catch (error) {
+      if (statusOf(error) !== 409) throw error;
+      await removeOrphans(docker);
+    }
+  }
+  throw new UsageError(TAKEN);
+}
+
+function containerOptions(server: Record<"name" | "image" | "folder" | "password", string>) {
+  const Labels = { "cordon.role": "redis", [FOLDER]: server.folder, [MACHINE]: hostname() };
+  const VolumeOptions = { NoCopy: false, Labels, DriverConfig: { Name: "local", Options: {} } };
+  return {
+    name: server.name,
+    Image: server.image,
+    Entrypoint: ["sh", "-c", MAIN],
+    Cmd: [],
+    User: "65534:65534",
+    WorkingDir: "/",
+    Env: [`PASSWORD=${server.password}`],
+    Labels,
+    ExposedPorts: { [PORT]: {} },
+    HostConfig: {
+      ReadonlyRootfs: true,
+      // A new volume takes the mode of the folder that it covers, and in every image all may write to this one.
+      Mounts: [{ Type: "volume", Source: server.name, Target: "/tmp", VolumeOptions }],
+      PortBindings: { [PORT]: [{ HostIp: "127.0.0.1", HostPort: "" }] },
+    },
+  } satisfies Docker.ContainerCreateOptions;
+}
+
+async function holdsNoRun(address: string): Promise<boolean> {
+  const redis = new Redis(address, { retryStrategy: () => null, commandTimeout: 5000 }).on("error", () => {});
+  const keys = await redis.keys("cordon:run:*").catch(() => undefined);
+  redis.disconnect();
+  return keys?.length === 0;
+}
+
+/** Drops the volume `emptied`, and those of runs whose folders have been deleted. One that is in use stays. */
+async function dropVolumes(docker: Docker, emptied?: string): Promise<void> {
+  const { Volumes } = await docker.listVolumes({ filters: { label: [FOLDER, `${MACHINE}=${hostname()}`] } });
+  for (const { Name, Labels } of Volumes ?? []) {
+    const deleted = await stat(Labels[FOLDER] ?? "/").then(
+      () => false,
+      (error: unknown) => codeOf(error) === "ENOENT",
+    );
+    if (deleted || Name === emptied) {
+      await docker
+        .getVolume(Name)
+        .remove()
+        .catch(() => {});
+    }
+  }
+}

@@ -1,0 +1,82 @@
+// The root of a batch: the merge queue and its plan. Every task is briefed here first, so a fault costs nothing.
+import { resolve } from "node:path";
+import { listFiles } from "../../../core/git/repo.js";
+import type { Budget } from "../../../core/policy/limits.js";
+import { childId } from "../../../core/protocol/ids.js";
+import { resolveModel } from "../../../core/protocol/models.js";
+import { MERGE_QUEUE, type Plan, type Planned } from "../../../core/protocol/plan.js";
+import { type Brief, briefFor } from "../../../core/protocol/run.js";
+import { UsageError } from "../../../core/util/errors.js";
+import { count, oneLine, some } from "../../../core/util/text.js";
+import { type Expanded, expand, type Flags } from "../../config/batch/expand.js";
+import { readBatch } from "../../config/batch/read.js";
+import { Template } from "../../config/batch/template.js";
+import { namedLimits } from "../steer.js";
+import { agentNamed } from "./agent-root.js";
+import type { Footing, Root } from "./draft.js";
+
+const MOST_WARNINGS = 20;
+
+export interface BatchJob extends Flags {
+  /** As the user gave it, so relative to `cwd`. */
+  file: string;
+  cwd: string;
+  verify?: string;
+  budget?: Budget;
+  readOnly?: boolean;
+}
+
+export interface BatchRoot extends Root {
+  tasks: { planned: Planned; brief: Brief }[];
+}
+
+export async function batchRoot(job: BatchJob, footing: Footing): Promise<BatchRoot> {
+  const { id, repo, config, parent, checkpoint } = footing;
+  const path = resolve(job.cwd, job.file);
+  const batch = await readBatch(path, job.file);
+  let files: Promise<string[]> | undefined;
+  const expanded = await expand(batch, job, { root: repo.top, path, files: () => (files ??= listFiles(repo)) });
+
+  const budget = { ...footing.budget, ...batch.value.budget, ...namedLimits(job.budget) };
+  // The queue is no level of delegation, so its tasks have a root's whole depth.
+  const depth = budget.depth === undefined ? parent.depth : budget.depth + 1;
+  const briefed = expanded.map((one) => briefOf(one, { ...footing, parent: { ...parent, depth }, budget }));
+  const models = [...new Set(briefed.map(({ brief }) => brief.model))];
+  const unpriced = models.filter((model) => !resolveModel(model, config.models).priced);
+  const model = models.find((one) => !unpriced.includes(one)) ?? models[0] ?? parent.model;
+
+  const written = batch.value.verify && new Template(batch.with(batch.value.verify, "verify"), []).with(() => "");
+  const verify = job.verify?.trim() || (job.readOnly ? undefined : written) || footing.verify;
+  const description = `${oneLine(job.file, 60)} (${count(briefed.length, "task")})`;
+  const root = { id, agent: MERGE_QUEUE, description, prompt: `batch ${description}` };
+  const plan: Plan = { tasks: briefed.map(({ planned }) => planned) };
+  const warnings = [...new Set(briefed.flatMap((one) => one.warnings))];
+  const more = warnings.splice(MOST_WARNINGS).length;
+  if (more > 0) warnings.push(`${job.file} asks for ${more} more things that its tasks cannot have.`);
+  if (unpriced.length > 0 && unpriced.length < models.length) {
+    warnings.push(`The money limit does not count tasks whose models have no known price: ${some(unpriced)}.`);
+  }
+  return {
+    brief: { ...parent, ...root, model, depth, budget, verify, checkpoint },
+    plan: Buffer.from(JSON.stringify(plan)),
+    warnings,
+    tasks: briefed,
+  };
+}
+
+function briefOf({ task, placeOf }: Expanded, { id, config, parent, budget, checkpoint }: Footing) {
+  const at = <T>(key: "agent" | "model", work: () => T): T => {
+    try {
+      return work();
+    } catch (error) {
+      throw error instanceof UsageError ? placeOf(key).error(error.message) : error;
+    }
+  };
+  const { name, entry, needs, ...asked } = task;
+  const agent = at("agent", () => agentNamed(task.agent, config));
+  const assignment = { ...asked, id: childId(id, name), agent, checkpoint };
+  const { brief, warnings } = at("model", () => briefFor(parent, assignment, config));
+  // The batch's own money limit must be able to hold for it too.
+  if (budget.usd !== undefined) at("model", () => briefFor(parent, { ...assignment, budget }, config));
+  return { planned: { ...task, agent: agent.name, model: brief.model }, brief, warnings };
+}

@@ -1,0 +1,35 @@
+// What a user may say about any kind of run.
+import type { Budget, Permissions, SandboxLimits } from "../../../core/policy/limits.js";
+import type { Approvals } from "../../../core/protocol/run.js";
+
+/** Limits from a caller who may be less trusted than the user. Each can only take away. */
+export interface Narrowing extends SandboxLimits {
+  permissions?: Pick<Permissions, "ask" | "deny">;
+  /** Each limit holds where it is lower than the run's own. */
+  budget?: Budget;
+  /** A command that must pass as well as the run's own. The run's Bash rules must allow it. */
+  verify?: string;
+}
+
+export interface Terms {
+  model?: string;
+  image?: string;
+  /** A command that must pass on the root's final files. */
+  verify?: string;
+  /** Each limit that is named replaces that of `cordon.yaml`. */
+  budget?: Budget;
+  /** Default: `deny`. Under `ask` and `wait`, answer the view's questions with `answer`. */
+  approvals?: Approvals;
+  /** No file may change, and the `verify` of `cordon.yaml` does not run. */
+  readOnly?: boolean;
+  /** Hosts that tasks may reach, beside those of trusted config. */
+  allowHosts?: string[];
+  /** Variables that tasks may have, beside those of trusted config. */
+  allowEnv?: string[];
+  /** Limits that only narrow what the run would have without them. */
+  narrow?: Narrowing;
+  /** Let the repository's config reach outside the sandbox, for this run. */
+  trust?: boolean;
+  /** False turns every hook off. */
+  hooks?: boolean;
+}

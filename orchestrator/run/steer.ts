@@ -1,0 +1,53 @@
+// What a user can do to a run, as data, so that whichever process hosts the run can be asked to do it.
+
+import type { Budget } from "../../core/policy/limits.js";
+import { askerOf, lineageOf } from "../../core/protocol/ids.js";
+import type { Answer } from "../../core/protocol/mail.js";
+import type { Store } from "../../core/store/store.js";
+import type { Archive } from "./archive/archive.js";
+import type { RunView } from "./view/run.js";
+
+export type Action =
+  | { kind: "send"; task: string; text: string }
+  | { kind: "answer"; question: string; answer: Answer }
+  | { kind: "cancel"; task: string }
+  | { kind: "resume"; budget?: Budget }
+  /** Only to see it to its end, as a run on a shared Redis goes on without its host. */
+  | { kind: "attend" };
+
+export const ON_REQUEST = "It was cancelled on request.";
+
+/** False if the run has left Redis. */
+export async function perform(action: Action, store: Store, archive: Archive, view: RunView): Promise<boolean> {
+  switch (action.kind) {
+    case "send": {
+      // A finished task's next turn starts from the top of its finished lineage, which a cancellation may still bind.
+      const top = lineageOf(action.task).find((id) => view.tasks.get(id)?.outcome);
+      if (top) await store.pardon(top);
+      return store.post({ to: action.task, mail: { kind: "message", from: "user", text: action.text } });
+    }
+    case "answer": {
+      const { question, answer } = action;
+      return store.post({ to: askerOf(question), mail: { kind: "answer", question, answer } });
+    }
+    case "cancel":
+      if (action.task === archive.id) archive.cancelled = true;
+      await store.cancel(action.task, ON_REQUEST);
+      return true;
+    case "resume":
+      // A completed root has nothing to carry on, though its host may have died before it landed.
+      if (view.root.state === "completed") return true;
+      return store.post({ to: archive.id, mail: { kind: "resume", budget: action.budget } });
+    case "attend":
+      return true;
+  }
+}
+
+/** Whether the action asks for more work, and so lifts a cancellation and needs a worker. */
+export const asksForWork = ({ kind }: Action): boolean => kind !== "cancel" && kind !== "attend";
+
+/** Without the keys that are undefined, so that it can be spread over other limits. */
+export const namedLimits = (budget: Budget = {}): Budget =>
+  Object.fromEntries(Object.entries(budget).filter(([, limit]) => limit !== undefined));
+
+export const setsLimits = (budget?: Budget): boolean => Object.keys(namedLimits(budget)).length > 0;

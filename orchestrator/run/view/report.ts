@@ -1,0 +1,134 @@
+// The run's report, from its view.
+
+import { runsOnHostLater } from "../../../core/policy/risky.js";
+import type { Claim, Report, TaskReport } from "../../../core/protocol/report.js";
+import { count, oneLine, some } from "../../../core/util/text.js";
+import type { Drop } from "./queue.js";
+import type { RunView, TaskView } from "./run.js";
+
+/** What landing made. */
+export interface Landing {
+  branch: string | null;
+  /** The refs of unmerged work, by task. */
+  refs: Map<string, string>;
+  warnings: string[];
+}
+
+/** How a run stands that has not come to an end of its own. */
+export interface Standing {
+  status: "running" | "interrupted" | "cancelled";
+  reason: string;
+}
+
+export const RUNNING: Standing = { status: "running", reason: "It is under way." };
+export const ABANDONED: Standing = { status: "cancelled", reason: "It was cancelled while no worker had it." };
+
+export const interrupted = (run: string, cause = "The process that hosted it is gone."): Standing => ({
+  status: "interrupted",
+  reason: `${cause} No finished step is lost: carry on with \`cordon resume ${run}\`.`,
+});
+
+const UNCHECKED = {
+  run: "Files changed and no check ran: neither `verify` nor a cited command backs them.",
+  batch: "Files changed and no check ran on the merged tree.",
+};
+
+const NOT_LANDED: Landing = { branch: null, refs: new Map(), warnings: [] };
+
+/** `standing` is that of the run, and of each task that has not stopped. Without it, the view must be over. */
+export function reportOf(view: RunView, standing?: Standing, landing = NOT_LANDED): Report {
+  const { root } = view;
+  const describe = (task: TaskView) => ({
+    ...taskReport(task, standing ?? ABANDONED, landing.refs.get(task.id)),
+    ...inQueue(view, task, standing),
+  });
+  const { status, reason } = standing ?? root.outcome ?? ABANDONED;
+  const { summary, files, claims, verify } = describe(root);
+  const stopped = status !== "running" && status !== "interrupted";
+  const unchecked = stopped && files.length > 0 && !isChecked(root);
+  return {
+    version: 1,
+    run: root.id,
+    status,
+    reason,
+    summary,
+    branch: landing.branch,
+    files,
+    claims,
+    risks: root.outcome?.risks ?? [],
+    next: root.outcome?.next ?? [],
+    verify,
+    usage: { ...view.usage },
+    denials: [...view.denials],
+    warnings: [
+      ...new Set([
+        ...view.warnings,
+        ...unstartedIn(view, standing),
+        ...(unchecked ? [view.queue ? UNCHECKED.batch : UNCHECKED.run] : []),
+        ...evidenceWarnings(view.queue ? root.children.flatMap(({ outcome }) => outcome?.claims ?? []) : claims),
+        ...riskyFiles(files),
+        ...landing.warnings,
+      ]),
+    ],
+    approvals: stopped ? [] : [...view.questions.values()],
+    ...(root.outcome?.data !== undefined && { data: root.outcome.data }),
+    tasks: Array.from(view.tasks.values(), describe),
+  };
+}
+
+function taskReport(task: TaskView, standing: Standing, ref?: string): TaskReport {
+  const { id, parent, agent, description, usage, outcome } = task;
+  const { status, reason } = outcome ?? standing;
+  const { summary = "", claims = [], verify = null, files = [...task.changes.keys()].sort() } = outcome ?? {};
+  const ending = { status, reason, summary, claims, verify, files };
+  return { id, parent, agent, description, ...ending, usage: { ...usage }, ...(ref && { ref }) };
+}
+
+/** A batch's task is `completed` only once its change has landed. */
+function inQueue(
+  { queue, root }: RunView,
+  { id, parent, outcome }: TaskView,
+  standing?: Standing,
+): Drop | Standing | undefined {
+  if (!queue || parent !== root.id || queue.landed.has(id)) return undefined;
+  const drop = queue.dropped.get(id);
+  if (drop || outcome?.status !== "completed") return drop;
+  if (standing?.status === "running") return { status: "running", reason: "Its change waits in the merge queue." };
+  const { status } = standing ?? root.outcome ?? ABANDONED;
+  return { status, reason: "The batch stopped before its change landed." };
+}
+
+/** A batch that ends says why of each task that never started. One that is cut off knows only how many. */
+function unstartedIn({ queue, root }: RunView, standing?: Standing): string[] {
+  const left = (queue?.total ?? 0) - root.children.length;
+  return standing && left > 0 ? [`Not listed: ${count(left, "task")} that the batch has not started.`] : [];
+}
+
+/** Whether a command ran on the task's last files. A child's counts only if it left those very files. */
+function isChecked({ outcome, children }: TaskView): boolean {
+  if (!outcome) return false;
+  const evidence = outcome.claims.flatMap((claim) => claim.evidence);
+  return (
+    outcome.verify !== null ||
+    evidence.some(({ verdict, past, found }) => verdict === "supported" && !past && found?.tool === "Bash") ||
+    children.some((child) => child.outcome?.checkpoint === outcome.checkpoint && isChecked(child))
+  );
+}
+
+const evidenceWarnings = (claims: Claim[]): string[] =>
+  claims.flatMap(({ text, evidence }) =>
+    evidence.flatMap(({ warning }) => (warning ? [`The evidence for "${oneLine(text, 80)}": ${warning}`] : [])),
+  );
+
+function riskyFiles(files: string[]): string[] {
+  const byKind = new Map<string, string[]>();
+  for (const path of files) {
+    const kind = runsOnHostLater(path);
+    if (kind) byKind.set(kind, [...(byKind.get(kind) ?? []), oneLine(path)]);
+  }
+  return Array.from(
+    byKind,
+    ([kind, paths]) =>
+      `Read before you merge, since it will take effect outside the sandbox (${kind}): ${some(paths)}.`,
+  );
+}

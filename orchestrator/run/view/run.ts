@@ -1,0 +1,215 @@
+// One fold over a run's log. The terminal, the list of runs, the dashboard and the report all read it.
+// The library hands it out too. What is marked internal is left out of the published types, and may change.
+import type { Change } from "../../../core/protocol/checkpoint.js";
+import type { Event, LogEntry, Wait } from "../../../core/protocol/events.js";
+import type { Letter } from "../../../core/protocol/mail.js";
+import type { Denial, Question } from "../../../core/protocol/report.js";
+import type { Brief } from "../../../core/protocol/run.js";
+import { QueueView } from "./queue.js";
+import { newTask, noUsage, record, type TaskState, type TaskView } from "./task.js";
+
+export type { TaskState, TaskView, ToolUse } from "./task.js";
+
+/** Each entry costs constant time. The view changes in place, so copy whatever must stay as it was. */
+export class RunView {
+  /** The root first, then in the order in which they were started. */
+  readonly tasks = new Map<string, TaskView>();
+  readonly root: TaskView;
+  /** Those that wait for an answer, by id. */
+  readonly questions = new Map<string, Question>();
+  /** @internal The keys of the questions that were answered with `always`. */
+  readonly always = new Set<string>();
+  readonly denials: Denial[] = [];
+  readonly warnings: Set<string>;
+  readonly usage = noUsage();
+  /** @internal In a batch: each task that the merge queue has landed, as the commit that it becomes. */
+  readonly commits: { message: string; changes: Change[]; at: number }[] = [];
+  /** Present in a batch, once its merge queue has opened. */
+  queue?: QueueView;
+  /** How many tasks are in each state. */
+  readonly counts: Partial<Record<TaskState, number>> = {};
+  /** @internal How many model calls have begun. */
+  requests = 0;
+  /** @internal How many entries it has taken in. */
+  length = 0;
+  /** The time of the latest entry. */
+  updatedAt: number;
+
+  readonly #unread = new Map<string, number>();
+  readonly #uncommitted = new Map<string, Change>();
+
+  /** @internal */
+  constructor(run: { root: Brief; createdAt: number; warnings: string[] }) {
+    this.warnings = new Set(run.warnings);
+    this.updatedAt = run.createdAt;
+    this.root = this.#describe(run.root);
+  }
+
+  /** Every task has stopped, and no letter is left that could start one again. */
+  get over(): boolean {
+    const { queued, running, waiting } = this.counts;
+    return !queued && !running && !waiting && this.#unread.size === 0;
+  }
+
+  /** @internal */
+  add(entry: LogEntry): void {
+    this.length++;
+    this.updatedAt = entry.at;
+    if (entry.type === "letter") this.#deliver(entry);
+    else this.#apply(this.#task(entry.task), entry);
+    if (entry.type !== "letter" && entry.task === this.root.id) this.#applyToQueue(entry);
+  }
+
+  /** @internal The tasks that have not stopped, or that have mail to read. */
+  unfinished(): TaskView[] {
+    return [...this.tasks.values()].filter(
+      ({ id, outcome, state }) => (!outcome && state !== "skipped") || this.#unread.has(id),
+    );
+  }
+
+  #deliver({ task, seq, mail }: Letter): void {
+    this.#unread.set(task, seq + 1);
+    if (mail.kind === "start") this.#describe(mail.brief);
+    if (mail.kind !== "answer") return;
+    const question = this.questions.get(mail.question);
+    if (question && mail.answer === "always") this.always.add(question.key);
+    this.questions.delete(mail.question);
+  }
+
+  #apply(task: TaskView, event: Event): void {
+    switch (event.type) {
+      case "task.activated":
+        task.worker = event.worker;
+        if (!task.outcome) this.#enter(task, "running");
+        break;
+      case "task.parked":
+        if (!task.outcome) this.#enter(task, "waiting", event);
+        break;
+      case "mail.read":
+        if (event.count >= (this.#unread.get(task.id) ?? 0)) this.#unread.delete(task.id);
+        break;
+      case "turn.started":
+        Object.assign(task, { turn: event.turn, sentBack: 0, outcome: undefined, stoppedAt: undefined });
+        task.startedAt ??= event.at;
+        this.#enter(task, "running");
+        break;
+      case "turn.stopped": {
+        const { type, task: id, seq, at, ...outcome } = event;
+        Object.assign(task, { outcome, stoppedAt: at, tools: [] });
+        this.#enter(task, outcome.status);
+        for (const question of this.questions.values()) if (question.task === id) this.questions.delete(question.id);
+        break;
+      }
+      case "model.requested":
+        this.requests++;
+        if (!task.outcome) this.#enter(task, "running");
+        break;
+      case "model.responded":
+        if (event.purpose === "step") task.steps++;
+        this.#charge(task, event.usd, event.tokens);
+        break;
+      case "model.failed":
+        this.#charge(task, event.usd);
+        break;
+      case "model.tool_requested":
+        task.tools.push({ receipt: event.receipt, tool: event.tool, input: event.input, since: event.at });
+        break;
+      case "tool.completed":
+        task.tools = task.tools.filter(({ receipt }) => receipt !== event.receipt);
+        break;
+      case "permission.decided": {
+        const { effect, tool, input = null, rule, reason = "" } = event;
+        if (effect === "deny") this.denials.push({ task: task.id, tool, input, rule, reason });
+        break;
+      }
+      case "network.decided": {
+        const { allowed, host, port, reason } = event;
+        if (allowed) break;
+        this.denials.push({ task: task.id, tool: "network", input: { host, port }, rule: "sandbox.network", reason });
+        break;
+      }
+      case "approval.requested": {
+        const { id, tool, input, reason, key } = event;
+        this.questions.set(id, { id, task: task.id, tool, input, reason, key });
+        if (!task.outcome) this.#enter(task, "waiting", { waitsFor: "approval" });
+        break;
+      }
+      case "approval.answered":
+        this.questions.delete(event.id);
+        if (!task.outcome) this.#enter(task, "running");
+        break;
+      case "files.changed":
+        task.origin = event.origin ?? task.origin;
+        for (const change of event.changes) record(task.changes, change);
+        if (task === this.root) for (const change of event.changes) record(this.#uncommitted, change);
+        break;
+      case "todo.updated":
+        task.todos = event.todos;
+        break;
+      case "subagent.started":
+        Object.assign(this.#task(event.child), { agent: event.agent, description: event.description });
+        break;
+      case "subagent.merged":
+        Object.assign(this.#task(event.child), { merged: event.checkpoint, conflicted: event.conflicts.length > 0 });
+        if (task !== this.root || event.message === undefined) break;
+        this.commits.push({ message: event.message, changes: [...this.#uncommitted.values()], at: event.at });
+        this.#uncommitted.clear();
+        break;
+      case "verification.completed":
+        if (!event.final) task.sentBack++;
+        break;
+      case "warning":
+        this.warnings.add(event.text);
+        break;
+    }
+  }
+
+  #applyToQueue(event: Event): void {
+    if (event.type === "queue.opened") this.queue = new QueueView(event.tasks);
+    for (const id of this.queue?.apply(event) ?? []) {
+      const task = this.#task(id);
+      if (task.outcome) this.#enter(task, task.outcome.status);
+      else if (event.type === "subagent.started") this.#enter(Object.assign(task, { start: "" }), "queued");
+    }
+    if (event.type !== "queue.dropped") return;
+    const task = this.#task(event.child);
+    const { start } = this.root;
+    if (!task.start) Object.assign(task, { agent: event.agent, description: event.description, start, origin: start });
+    this.#enter(task, event.status);
+  }
+
+  #enter(task: TaskView, state: TaskState, wait?: { waitsFor: Wait; until?: number }): void {
+    this.#count(task.state, -1);
+    this.#count(state, 1);
+    Object.assign(task, { state, waitsFor: wait?.waitsFor, until: wait?.until });
+  }
+
+  #count(state: TaskState, by: number): void {
+    this.counts[state] = (this.counts[state] ?? 0) + by;
+  }
+
+  #charge(task: TaskView, usd: number, tokens = { inputTokens: 0, outputTokens: 0 }): void {
+    for (const usage of [task.usage, this.usage]) {
+      usage.usd += usd;
+      usage.inputTokens += tokens.inputTokens;
+      usage.outputTokens += tokens.outputTokens;
+    }
+  }
+
+  #describe({ id, agent, description, model, checkpoint }: Brief): TaskView {
+    const task = this.#task(id);
+    return task.start
+      ? task
+      : Object.assign(task, { agent, description, model, start: checkpoint, origin: checkpoint });
+  }
+
+  #task(id: string): TaskView {
+    const known = this.tasks.get(id);
+    if (known) return known;
+    const task = newTask(id, this.updatedAt);
+    if (task.parent !== null) this.#task(task.parent).children.push(task);
+    this.tasks.set(id, task);
+    this.#count("queued", 1);
+    return task;
+  }
+}

@@ -1,0 +1,104 @@
+// What each event adds to its span. Only `contentOf` gives anything that a person, a model or a command wrote.
+import type { Attributes } from "@opentelemetry/api";
+import type { Event } from "../../core/protocol/events.js";
+import { textOf } from "../../core/protocol/messages.js";
+import { resolveModel } from "../../core/protocol/models.js";
+import type { Brief, Run } from "../../core/protocol/run.js";
+import { clipMiddle } from "../../core/util/text.js";
+
+const CONTENT_CHARACTERS = 4000;
+
+export function attributesOf(event: Event, brief: Brief | undefined, { id, plan, config }: Run): Attributes {
+  const models = (...names: string[]) => names.map((name) => resolveModel(name, config.models));
+  const own = brief ? models(brief.model) : [];
+  switch (event.type) {
+    case "turn.started": {
+      const turn = { "cordon.turn": event.turn, "cordon.turn.cause": event.cause };
+      if (plan && event.task === id)
+        return { "gen_ai.operation.name": "invoke_workflow", "gen_ai.workflow.name": "batch", ...turn };
+      return {
+        "gen_ai.operation.name": "invoke_agent",
+        "gen_ai.agent.name": brief?.agent,
+        "gen_ai.provider.name": own[0]?.provider,
+        "gen_ai.request.model": own[0]?.id,
+        ...turn,
+      };
+    }
+    case "turn.stopped":
+      return {
+        "cordon.status": event.status,
+        "cordon.files": event.files.length,
+        "error.type": event.status === "completed" ? undefined : event.status,
+      };
+    case "model.requested": {
+      // A hook may call another model than its task's.
+      const known = [...own, ...models(...Object.keys(config.models), event.model)];
+      return {
+        "gen_ai.operation.name": "chat",
+        "gen_ai.provider.name": known.find((model) => model.id === event.model)?.provider,
+        "gen_ai.request.model": event.model,
+        "gen_ai.request.max_tokens": event.maxTokens,
+        "cordon.purpose": event.purpose,
+      };
+    }
+    case "model.responded":
+      return {
+        "gen_ai.response.finish_reasons": [event.stop],
+        "gen_ai.usage.input_tokens": event.tokens.inputTokens,
+        "gen_ai.usage.output_tokens": event.tokens.outputTokens,
+        "gen_ai.usage.cache_read.input_tokens": event.tokens.cacheReadTokens,
+        "gen_ai.usage.cache_creation.input_tokens": event.tokens.cacheWriteTokens,
+        "cordon.usd": event.usd,
+      };
+    case "model.failed":
+      return { "cordon.usd": event.usd, "error.type": event.retryAt ? "transient" : "_OTHER" };
+    case "model.tool_requested":
+      return {
+        "gen_ai.operation.name": "execute_tool",
+        // A weak model may put a whole command where the name belongs.
+        "gen_ai.tool.name": /^[\w-]{1,128}$/.test(event.tool) ? event.tool : "unknown",
+        "gen_ai.tool.type": "function",
+        "gen_ai.tool.call.id": event.callId,
+        "cordon.receipt": event.receipt,
+      };
+    case "tool.completed":
+      return { "cordon.exit": event.exit, "error.type": event.outcome === "ok" ? undefined : event.outcome };
+    default:
+      return {};
+  }
+}
+
+/** The attributes of an event that is worth a mark on its turn's span. */
+export function remarkOf(event: Event): Attributes | undefined {
+  switch (event.type) {
+    case "task.activated":
+      return { "cordon.worker": event.worker, "cordon.crashes": event.crashes };
+    case "task.parked":
+      return { "cordon.waits_for": event.waitsFor };
+    case "compaction.completed":
+      return { "cordon.kind": event.kind, "cordon.tokens": event.tokens };
+    case "verification.completed":
+      return { "cordon.status": event.status, "cordon.final": event.final, "cordon.exit": event.verify?.exit };
+    default:
+      return undefined;
+  }
+}
+
+const bounded = (text: string) => clipMiddle(text, CONTENT_CHARACTERS);
+const message = (role: string, text: string, more?: object) =>
+  JSON.stringify([{ role, parts: [{ type: "text", content: bounded(text) }], ...more }]);
+
+export function contentOf(event: Event, brief: Brief | undefined): Attributes {
+  switch (event.type) {
+    case "turn.started":
+      return brief && event.cause === "prompt" ? { "gen_ai.input.messages": message("user", brief.prompt) } : {};
+    case "turn.stopped":
+      return { "gen_ai.output.messages": message("assistant", event.summary, { finish_reason: event.status }) };
+    case "model.tool_requested":
+      return { "gen_ai.tool.call.arguments": bounded(JSON.stringify(event.input ?? null)) };
+    case "tool.completed":
+      return { "gen_ai.tool.call.result": bounded(textOf(event.result.content)) };
+    default:
+      return {};
+  }
+}

@@ -1,0 +1,115 @@
+// The bubblewrap backend: finds the best way that works on this machine by trying each for real.
+
+import { mkdirSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Checkout } from "../../../core/git/checkout.js";
+import { entryOf } from "../../../core/protocol/checkpoint.js";
+import { messageOf, UsageError } from "../../../core/util/errors.js";
+import { findProgram, pathOf } from "../../../core/util/programs.js";
+import { OpenSandboxes } from "../../open.js";
+import { type Backend, type BackendOptions, type Sandbox, SandboxDied, type SandboxPlan } from "../../sandbox.js";
+import { cureFor } from "./cure.js";
+import type { Layering } from "./layers.js";
+import { Machine } from "./machine.js";
+import { openSandbox } from "./sandbox.js";
+import { Scratch } from "./scratch.js";
+
+export interface BubblewrapOptions extends BackendOptions {
+  /** The ways to try, best first. */
+  layerings?: Layering[];
+}
+
+export async function openBubblewrap(options: BubblewrapOptions): Promise<Bubblewrap> {
+  const { home, env, layerings = ["overlay", "premounted", "copy"] } = options;
+  if (process.platform !== "linux") throw new UsageError("bubblewrap runs only on Linux.");
+  const bwrap = findProgram("bwrap", pathOf(env));
+  if (!bwrap) throw new UsageError("bubblewrap is not installed: run `cordon doctor --fix`.");
+  const scratch = await Scratch.claim(home);
+  let machine: Machine | undefined;
+  try {
+    machine = new Machine(bwrap, scratch, options);
+    const [layering] = await Promise.all([
+      firstThatWorks(machine, layerings),
+      machine.addRipgrep(),
+      machine.copyDevices(),
+    ]);
+    return new Bubblewrap(machine, layering);
+  } catch (error) {
+    await (machine ?? scratch).close();
+    throw error;
+  }
+}
+
+export class Bubblewrap implements Backend {
+  readonly name = "bubblewrap";
+  readonly layering: Layering;
+  readonly #machine: Machine;
+  readonly #open = new OpenSandboxes();
+  #closing?: Promise<void>;
+
+  constructor(machine: Machine, layering: Layering) {
+    this.#machine = machine;
+    this.layering = layering;
+  }
+
+  async open(plan: SandboxPlan): Promise<Sandbox> {
+    if (this.#closing) throw new SandboxDied("The worker is closing.");
+    const opening = openSandbox(this.#machine, this.layering, plan).catch((error: unknown) => {
+      // Some folders cannot lie under an overlay, such as one with a mount inside it.
+      const overlayFailed =
+        this.layering !== "copy" && error instanceof SandboxDied && /overlay|mount:/.test(error.message);
+      if (!overlayFailed) throw error;
+      return openSandbox(this.#machine, "copy", plan);
+    });
+    return this.#open.add(opening);
+  }
+
+  close(): Promise<void> {
+    this.#closing ??= this.#open.close().then(() => this.#machine.close());
+    return this.#closing;
+  }
+}
+
+async function firstThatWorks(machine: Machine, layerings: Layering[]): Promise<Layering> {
+  const checkout = trialCheckout(join(machine.scratch.folder, "trial"));
+  let failure: unknown;
+  for (const layering of layerings) {
+    try {
+      await tryOut(machine, layering, checkout);
+      return layering;
+    } catch (error) {
+      failure = error;
+    }
+  }
+  const complaint = messageOf(failure).replace(/\.$/, "");
+  throw new UsageError(`bubblewrap cannot start (${complaint}): ${cureFor(complaint, machine.bwrap)}.`);
+}
+
+/** Remaking a folder is what an overlay on an unfit file system gets wrong. */
+async function tryOut(machine: Machine, layering: Layering, checkout: Checkout): Promise<void> {
+  const plan = { run: "trial", task: "trial", checkout, files: [], hide: [], prepared: {}, env: {}, resources: {} };
+  const sandbox = await openSandbox(machine, layering, plan);
+  try {
+    const { output } = await sandbox.run("rm -r folder && mkdir folder", { timeoutMs: 60_000 });
+    const seen = await sandbox.scanner.scan({ entry: checkout.entry, changed: [] });
+    if (seen.length !== 1) throw new Error(output.trim() || "a trial change went unseen");
+  } finally {
+    // Nobody need wait for this but the removal of its files, which follows it.
+    void sandbox.close();
+  }
+}
+
+function trialCheckout(folder: string): Checkout {
+  const content = Buffer.from("trial\n");
+  mkdirSync(join(folder, "folder"), { recursive: true });
+  writeFileSync(join(folder, "folder/file"), content);
+  return {
+    key: "trial",
+    folder,
+    exclude: "",
+    entry: (path) => (path === "folder/file" ? entryOf("100644", content) : null),
+    list: (path) => ({ "": ["folder"], folder: ["file"] })[path],
+    content: () => content,
+    release() {},
+  };
+}

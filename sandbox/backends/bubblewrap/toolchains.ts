@@ -1,0 +1,152 @@
+// Which folders make the programs on the user's PATH work. Only parts known to hold programs or downloads are named,
+// so the settings and credentials that lie beside them are never shown.
+
+import { existsSync, readdirSync, readlinkSync } from "node:fs";
+import { basename, dirname, join, resolve } from "node:path";
+import { within } from "../../../core/protocol/names.js";
+import { type Env, userHome } from "../../../core/util/places.js";
+import { isProgram, pathOf } from "../../../core/util/programs.js";
+import { attempt, isFolder, namesIn, realPath } from "./paths.js";
+import { isSystem } from "./system.js";
+
+export interface Toolchains {
+  /** The user's PATH, without what cannot be shown. */
+  path: string[];
+  /** Files and folders to show read-only. */
+  shown: string[];
+  /** Download caches, to show copy-on-write. */
+  caches: string[];
+  /** Folders in which tools keep locks and new downloads. */
+  writable: string[];
+  variables: Record<string, string>;
+}
+
+/** A version manager, known by a folder that it puts on the PATH. The pattern's group is its root. */
+type Manager = { folder: RegExp; variable: string; parts: string };
+
+const ENV_PARTS = "bin shims libexec plugins versions version";
+const MANAGERS: Manager[] = [
+  { folder: /^(.*\/\.?pyenv)\/(bin|shims)$/, variable: "PYENV_ROOT", parts: `${ENV_PARTS} pyenv.d` },
+  { folder: /^(.*\/\.?rbenv)\/(bin|shims)$/, variable: "RBENV_ROOT", parts: `${ENV_PARTS} rbenv.d` },
+  { folder: /^(.*\/\.?nodenv)\/(bin|shims)$/, variable: "NODENV_ROOT", parts: `${ENV_PARTS} nodenv.d` },
+  { folder: /^(.*\/\.?goenv)\/(bin|shims)$/, variable: "GOENV_ROOT", parts: ENV_PARTS },
+  { folder: /^(.*\/\.?asdf)\/(bin|shims)$/, variable: "ASDF_DATA_DIR", parts: "bin shims lib plugins installs" },
+  { folder: /^(.*\/mise)\/(shims|installs\/.*)$/, variable: "MISE_DATA_DIR", parts: "shims plugins installs" },
+  { folder: /^(.*\/\.volta)\/bin$/, variable: "VOLTA_HOME", parts: "bin tools layout.v3 layout.v4" },
+  { folder: /^(.*\/\.?nvm)\/versions\/.*$/, variable: "NVM_DIR", parts: "versions alias nvm.sh nvm-exec" },
+  { folder: /^(.*\/\.?cargo)\/bin$/, variable: "CARGO_HOME", parts: "bin" },
+  { folder: /^(.*\/pnpm)(\/bin)?$/, variable: "PNPM_HOME", parts: "global nodejs .tools" },
+];
+
+/** What an installation keeps beside its `bin`. `share` is left out of `~/.local`, where it holds keyrings. */
+const BESIDE_BIN = ["lib", "lib64", "libexec", "include", "share", "pyvenv.cfg"];
+/** Installations that keep more, by a file that gives them away: a JDK, Go, conda, Homebrew, Maven. */
+const LARGER = {
+  "lib/modules": "conf jmods release",
+  "pkg/tool": "api src pkg misc go.env VERSION",
+  "conda-meta": "conda-meta ssl x86_64-conda-linux-gnu aarch64-conda-linux-gnu",
+  Cellar: "Cellar opt",
+  "bin/m2.conf": "boot conf/logging",
+};
+
+const CACHES = {
+  home: ".npm/_cacache .m2/repository .gradle/caches .gradle/wrapper .yarn/berry/cache .bun/install/cache go/pkg/mod",
+  cache: "pip uv yarn pnpm node/corepack node-gyp deno ms-playwright pypoetry/artifacts",
+  data: "pnpm/store",
+};
+
+const WRITTEN_TO = ["CARGO_HOME", "RUSTUP_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"];
+
+const SECRET_NAME = /^\.|credential|secret|token|^id_|\.(env|pem|key)$/i;
+
+const under = (root: string, parts: string): string[] => parts.split(" ").map((part) => join(root, part));
+
+export interface Project {
+  /** The workspace's path. A repository must not widen its own box, so links on the PATH in here choose nothing. */
+  root: string;
+  /** Its virtual environment's Python, which may be on no PATH. */
+  python?: string;
+}
+
+export function findToolchains(env: Env, project: Project): Toolchains {
+  const home = realPath(userHome(env)) ?? userHome(env);
+  const shown = new Set<string>();
+  const variables: Record<string, string> = {};
+  const tooWide = (folder: string) => /^\/([^/]*|home\/[^/]*)$/.test(folder) || within(realPath(folder) ?? "/", home);
+
+  const visited = new Set<string>();
+  function showPrograms(folder: string): void {
+    if (visited.has(folder) || tooWide(folder) || within(project.root, realPath(folder) ?? folder)) return;
+    visited.add(folder);
+    if (!isSystem(folder)) for (const path of [...programsIn(folder), ...besides(folder)]) shown.add(path);
+    for (const manager of MANAGERS) {
+      const root = manager.folder.exec(folder)?.[1];
+      if (!root) continue;
+      variables[manager.variable] ??= root;
+      for (const part of under(root, manager.parts)) shown.add(part);
+    }
+    // The distribution's links stay among its own folders, and there are thousands of them.
+    if (isSystem(folder) && !folder.startsWith("/usr/local/")) return;
+    for (const entry of attempt(() => readdirSync(folder, { withFileTypes: true })) ?? []) {
+      if (entry.isSymbolicLink()) follow(join(folder, entry.name));
+    }
+  }
+
+  function besides(folder: string): string[] {
+    const prefix = dirname(folder);
+    if (!/^s?bin$/.test(basename(folder)) || tooWide(prefix)) return [];
+    const more = Object.entries(LARGER).flatMap(([sign, parts]) => (existsSync(join(prefix, sign)) ? parts : []));
+    const parts = BESIDE_BIN.filter((part) => part !== "share" || basename(prefix) !== ".local");
+    return under(prefix, [...parts, ...more].join(" "));
+  }
+
+  function follow(link: string): void {
+    if (!isProgram(link)) return;
+    const target = attempt(() => resolve(realPath(dirname(link)) ?? "/", readlinkSync(link)));
+    if (!target || isSystem(target)) return;
+    const packages = /^.*?\/node_modules(?=\/)/.exec(target)?.[0];
+    if (packages) shown.add(packages);
+    else if (/^s?bin$/.test(basename(dirname(target)))) showPrograms(dirname(target));
+    else shown.add(target);
+  }
+
+  const path = [...new Set(pathOf(env).map((folder) => resolve(folder)))].filter(isFolder);
+  for (const folder of path) showPrograms(folder);
+  if (project.python) follow(project.python);
+
+  const data = env.XDG_DATA_HOME || join(home, ".local/share");
+  const cache = env.XDG_CACHE_HOME || join(home, ".cache");
+  if (env.XDG_DATA_HOME) variables.XDG_DATA_HOME = data;
+  if (env.XDG_CACHE_HOME) variables.XDG_CACHE_HOME = cache;
+  for (const part of [join(data, "uv/python"), join(home, ".tool-versions")]) shown.add(part);
+  const caches = [...under(home, CACHES.home), ...under(cache, CACHES.cache), ...under(data, CACHES.data)];
+
+  const cargo = env.CARGO_HOME || variables.CARGO_HOME || join(home, ".cargo");
+  const rustup = [env.RUSTUP_HOME, ...under(dirname(cargo), ".rustup rustup")].find((at) => at && isFolder(at));
+  if (rustup) {
+    variables.RUSTUP_HOME = rustup;
+    for (const part of under(rustup, "toolchains settings.toml")) shown.add(part);
+  }
+  if (isFolder(cargo) && !isSystem(cargo)) variables.CARGO_HOME = cargo;
+  else delete variables.CARGO_HOME;
+  caches.push(...under(cargo, "registry git"));
+
+  for (const name of ["JAVA_HOME", "GOROOT", "PYENV_VERSION", "RBENV_VERSION", "RUSTUP_TOOLCHAIN"]) {
+    if (env[name]) variables[name] = env[name];
+  }
+  if (env.JAVA_HOME) showPrograms(join(env.JAVA_HOME, "bin"));
+  return {
+    path: path.filter((folder) => isSystem(folder) || !tooWide(folder)),
+    shown: [...shown].filter((file) => existsSync(file) && !isSystem(file)),
+    caches: caches.filter(isFolder),
+    writable: WRITTEN_TO.flatMap((name) => variables[name] ?? []),
+    variables,
+  };
+}
+
+/** The folder, or if something in it looks private, the rest of what it holds. */
+function programsIn(folder: string): string[] {
+  const names = namesIn(folder);
+  const open = names.filter((name) => !SECRET_NAME.test(name) || isProgram(join(folder, name)));
+  return open.length === names.length ? [folder] : open.map((name) => join(folder, name));
+}

@@ -1,0 +1,82 @@
+// Finds out, once for each image, whether it can be a sandbox and what else it offers.
+import { mkdir, readFile, writeFile } from "node:fs/promises";
+import { dirname, join } from "node:path";
+import { text } from "node:stream/consumers";
+import type Docker from "dockerode";
+import * as z from "zod";
+import { UsageError } from "../../../core/util/errors.js";
+import { oneLine } from "../../../core/util/text.js";
+import { engineMessage, ensureImage } from "./client.js";
+import { hold } from "./containers.js";
+import { TASK_USER, userAndGroup } from "./layout.js";
+
+/** It has git, Node, Python and a C compiler. */
+export const DEFAULT_IMAGE = "node:24-trixie";
+
+const NEEDED = "git tar cat chmod cp head ln mkdir readlink rm rmdir stat";
+const CHECK_SECONDS = 60;
+const CHECK = `((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 404)) || echo 'lacks bash 4.4 or later'
+for name in ${NEEDED}; do type -P "$name" >/dev/null || echo "lacks $name"; done
+[[ -w /tmp ]] || echo 'lacks a /tmp that all may write to'
+if perl -MIO::Select -MIO::Socket::INET -e 1; then echo 'relay perl'; elif node -e 0; then echo 'relay node'; fi
+ripgrep=$(type -P rg) && echo "ripgrep $ripgrep"
+echo 'done checking'`;
+
+const Abilities = z.object({ relay: z.enum(["perl", "node"]).optional(), ripgrep: z.string().optional() });
+type Abilities = z.infer<typeof Abilities>;
+
+export interface Image extends Abilities {
+  name: string;
+  /** Containers start from this, so a tag that moves changes nothing under a running task. */
+  id: string;
+  env: Record<string, string>;
+  /** It has this machine's OS and CPU. */
+  native: boolean;
+}
+
+/** Throws `UsageError`. */
+export async function checkImage(docker: Docker, name: string, home: string, notify?: (line: string) => void) {
+  const { Id: id, Os, Architecture, Config } = await ensureImage(docker, name, notify);
+  if (Os !== "linux") throw new UsageError(`${name} is an image for ${Os}. Choose a Linux one with --image.`);
+  const file = join(home, "cache", "images", `${id.replace(/\W/g, "-")}.json`);
+  const abilities = await readFile(file, "utf8")
+    .then((saved) => Abilities.parse(JSON.parse(saved)))
+    .catch(async () => {
+      const found = await examine(docker, name, id);
+      await mkdir(dirname(file), { recursive: true });
+      await writeFile(file, JSON.stringify(found));
+      return found;
+    });
+  const env = Object.fromEntries((Config?.Env ?? []).map((pair) => pair.split(/=(.*)/s)));
+  const native = process.platform === "linux" && Architecture === process.arch.replace("x64", "amd64");
+  return { name, id, env, native, ...abilities } satisfies Image;
+}
+
+async function examine(docker: Docker, name: string, id: string): Promise<Abilities> {
+  const lacking = (what: string) =>
+    new UsageError(
+      `The image ${name} lacks ${what}. A sandbox needs bash, git, tar and the usual file commands: add them, or choose another image, as with --image ${DEFAULT_IMAGE}.`,
+    );
+  const held = await hold(docker, {
+    Image: id,
+    Entrypoint: ["bash", "-c", CHECK],
+    Cmd: [],
+    User: userAndGroup(TASK_USER),
+    WorkingDir: "/",
+    HostConfig: { NetworkMode: "none" },
+  }).catch((error: unknown) => {
+    const why = engineMessage(error);
+    if (/executable file.* not found/.test(why)) throw lacking("bash");
+    throw new UsageError(`Docker could not start a container from ${name} (${why}). Try \`docker run ${name} true\`.`);
+  });
+  const timer = setTimeout(held.remove, CHECK_SECONDS * 1000);
+  const lines = (await text(held.output).finally(held.remove)).split("\n");
+  clearTimeout(timer);
+
+  const said = (word: string) => lines.filter((line) => line.startsWith(word)).map((line) => line.slice(word.length));
+  if (said("done").length === 0) {
+    throw new UsageError(`bash does not run in ${name}. Choose an image that was built for the engine's CPU.`);
+  }
+  if (said("lacks ").length > 0) throw lacking(oneLine(said("lacks ").join(", ")));
+  return Abilities.parse({ relay: said("relay ")[0], ripgrep: said("ripgrep ")[0] });
+}

@@ -1,0 +1,27 @@
+// Chooses a backend. There is no way to run without one.
+import { UsageError } from "../../core/util/errors.js";
+import type { Backend, BackendName, BackendOptions } from "../sandbox.js";
+
+/** Only Docker waits for the image, which may come from config that is still being read. */
+export type BackendOrder = Omit<BackendOptions, "image"> & { image?: string | Promise<string | undefined> };
+
+const OPENERS: Record<BackendName, (options: BackendOrder) => Promise<Backend>> = {
+  bubblewrap: async ({ home, env }) => (await import("./bubblewrap/backend.js")).openBubblewrap({ home, env }),
+  docker: async (options) =>
+    (await import("./docker/backend.js")).openDocker({ ...options, image: await options.image }),
+};
+
+/** `auto` takes bubblewrap where it works, else Docker. Throws a `UsageError` with the cure if none can start. */
+export async function openBackend(choice: "auto" | BackendName, options: BackendOrder): Promise<Backend> {
+  if (choice !== "auto") return OPENERS[choice](options);
+  const reasons: string[] = [];
+  for (const name of process.platform === "linux" ? (["bubblewrap", "docker"] as const) : (["docker"] as const)) {
+    try {
+      return await OPENERS[name](options);
+    } catch (error) {
+      if (!(error instanceof UsageError)) throw error;
+      reasons.push(error.message);
+    }
+  }
+  throw new UsageError(`No sandbox can start. ${reasons.join(" Or: ")}`);
+}

@@ -1,0 +1,96 @@
+// Runs `setup` in a sandbox of its own, and keeps the ignored files that it leaves for the tasks that follow.
+
+import { masker } from "../../core/policy/mask.js";
+import type { Checkpoint, ReadEntry } from "../../core/protocol/checkpoint.js";
+import type { Setup } from "../../core/protocol/config.js";
+import { unlessAborted } from "../../core/util/abort.js";
+import { oneLine, plain } from "../../core/util/text.js";
+import type { Backend, CommandResult, SandboxPlan } from "../sandbox.js";
+import { SetupFailed } from "../sandbox.js";
+import { Workspace } from "../workspace.js";
+import { entryFolder, lookUp, pruneSetups, save } from "./cache.js";
+import { setupKey } from "./key.js";
+
+const TIMEOUT_MINUTES = 30;
+const TAIL_CHARACTERS = 4000;
+
+export interface PrepareOptions {
+  backend: Backend;
+  home: string;
+  setup: Setup;
+  /** That of the task which asks. Its own `prepared` and `proxy` play no part. */
+  plan: Omit<SandboxPlan, "files" | "prepared">;
+  /** The files to run on. */
+  checkpoint: Checkpoint;
+  read: ReadEntry;
+  /** Serves the hosts of `setup.network`. */
+  proxy?: SandboxPlan["proxy"];
+  signal?: AbortSignal;
+  warn?(warning: string): void;
+}
+
+const underWay = new Map<string, Promise<void>>();
+
+/** The value of `SandboxPlan.prepared`. Throws `SetupFailed`, which is never cached. */
+export async function prepare(options: PrepareOptions): Promise<Record<string, string>> {
+  const { backend, home, setup, plan, checkpoint, signal } = options;
+  const system = (await backend.imageId?.(plan.image)) ?? `${process.arch} ${process.version}`;
+  const folder = entryFolder(home, setupKey(setup, `${backend.name} ${system}`, plan, checkpoint));
+
+  let prepared = lookUp(folder);
+  while (!prepared) {
+    signal?.throwIfAborted();
+    const other = underWay.get(folder);
+    if (other) await follow(other, signal);
+    else {
+      const own = build(folder, options).finally(() => underWay.delete(folder));
+      underWay.set(folder, own);
+      await own;
+    }
+    prepared = lookUp(folder);
+    if (!prepared && !other) throw new Error(`What setup made cannot be read back from ${folder}.`);
+  }
+  if (Object.keys(prepared).length === 0) {
+    options.warn?.(
+      "setup left no ignored files in the workspace, and nothing else of it is kept. Have it install into a folder that .gitignore lists.",
+    );
+  }
+  return prepared;
+}
+
+/** Waits for another task's attempt. If that ends for a reason of that task's own, this one makes the next. */
+function follow(attempt: Promise<void>, signal?: AbortSignal): Promise<void> {
+  const ended = attempt.catch((error: unknown) => {
+    if (error instanceof SetupFailed) throw error;
+  });
+  return signal ? unlessAborted(ended, signal) : ended;
+}
+
+async function build(folder: string, options: PrepareOptions): Promise<void> {
+  const { backend, home, setup, plan, checkpoint, read, proxy, signal } = options;
+  const own = {
+    ...plan,
+    task: `${plan.task}-setup`,
+    local: plan.local && { ...plan.local, carried: [] },
+    prepared: {},
+    proxy: setup.network.length > 0 ? proxy : undefined,
+  };
+  const { sandbox } = await Workspace.open(backend, own, checkpoint, read);
+  try {
+    const result = await sandbox.run(setup.run, { timeoutMs: TIMEOUT_MINUTES * 60_000, signal });
+    signal?.throwIfAborted();
+    if (result.exit !== 0) throw failureOf(setup.run, { ...result, output: masker(plan.env)(result.output) });
+    await save(folder, (into) => sandbox.exportIgnored(into));
+  } finally {
+    await sandbox.close();
+  }
+  await pruneSetups(home);
+}
+
+function failureOf(command: string, { exit, timedOut, output }: CommandResult): SetupFailed {
+  const tail = plain(output.slice(-TAIL_CHARACTERS)).trim();
+  const how = timedOut ? `was stopped after ${TIMEOUT_MINUTES} minutes` : `exited ${exit}`;
+  return new SetupFailed(
+    `The setup command \`${oneLine(command)}\` ${how}. Mend \`setup\` in cordon.yaml.${tail && `\n${tail}`}`,
+  );
+}

@@ -1,0 +1,82 @@
+// The one decision that every outgoing connection passes.
+import type { LookupAddress } from "node:dns";
+import { lookup } from "node:dns/promises";
+import { isIP, type LookupFunction } from "node:net";
+import ipaddr from "ipaddr.js";
+import { canonicalHost, hostAndPort } from "../../core/policy/hosts.js";
+import { codeOf, messageOf } from "../../core/util/errors.js";
+
+export interface Decision {
+  host: string;
+  port: number;
+  allowed: boolean;
+  reason: string;
+}
+
+export interface Gate {
+  /** The grant's answer for a name or address. */
+  decide(host: string, port: number): Promise<{ allowed: boolean; reason: string }>;
+  /** Whether the grant lists this address itself. */
+  lists(address: string, port: number): boolean;
+  /** Gets every final decision. Nothing connects until it has returned, or if it throws. */
+  record(decision: Decision): void | Promise<void>;
+}
+
+/** Its message is the reason. */
+export class HostRefused extends Error {
+  override readonly name = "HostRefused";
+}
+
+/** Options for `net.connect` and `http.request` that lead to the checked addresses and nowhere else. */
+export interface Route {
+  host: string;
+  port: number;
+  lookup: LookupFunction;
+  autoSelectFamily: true;
+}
+
+const GLOBAL_IPV6 = ipaddr.parseCIDR("2000::/3");
+const NAT64 = ipaddr.parseCIDR("64:ff9b::/96");
+
+/** Whether an address is on the open internet. An IPv4 address that is wrapped in IPv6 counts as itself. */
+export function isPublic(address: string): boolean {
+  if (!ipaddr.isValid(address)) return false;
+  const parsed = ipaddr.process(address);
+  if (parsed.kind() === "ipv4") return parsed.range() === "unicast";
+  if (parsed.match(NAT64)) return isPublic(parsed.toByteArray().slice(12).join("."));
+  return parsed.range() === "unicast" && parsed.match(GLOBAL_IPV6);
+}
+
+/** Decides, records, and gives the way there. Throws `HostRefused`. */
+export async function admit(gate: Gate, name: string, port: number): Promise<Route> {
+  const host = canonicalHost(name);
+  const refuse = async (reason: string) => {
+    await gate.record({ host: host ?? name, port, allowed: false, reason });
+    return new HostRefused(reason);
+  };
+  if (host === undefined) throw await refuse(`${JSON.stringify(name)} is not a host name.`);
+
+  // The grant comes first, since even looking a name up carries it out of the machine.
+  const { allowed, reason } = await gate.decide(host, port);
+  if (!allowed) throw await refuse(reason);
+
+  const found = await lookup(host, { all: true }).catch(async (error: unknown) => {
+    await gate.record({ host, port, allowed, reason });
+    throw new Error(`${host} could not be looked up (${codeOf(error) ?? messageOf(error)})`);
+  });
+  const usable = found.filter(({ address }) => isIP(host) || isPublic(address) || gate.lists(address, port));
+  if (usable.length === 0) throw await refuse(notPublic(host, port, found));
+
+  await gate.record({ host, port, allowed, reason });
+  return {
+    host,
+    port,
+    autoSelectFamily: true,
+    lookup: (_host, _options, done) => process.nextTick(done, null, usable),
+  };
+}
+
+function notPublic(host: string, port: number, found: LookupAddress[]): string {
+  const address = (found.find(({ family }) => family === 4) ?? found[0])?.address ?? host;
+  return `${host} resolves to ${address}, a private address. To allow it, add --allow-host ${hostAndPort(address, port)}.`;
+}

@@ -1,0 +1,138 @@
+// The one interface behind which every backend stands.
+import type { Duplex } from "node:stream";
+import type { Checkout } from "../core/git/checkout.js";
+import type { Entry } from "../core/protocol/checkpoint.js";
+import type { Resources } from "../core/protocol/config.js";
+import type { Local } from "../core/util/local.js";
+import type { Env } from "../core/util/places.js";
+
+export type BackendName = "bubblewrap" | "docker";
+
+export interface BackendOptions {
+  /** Cordon's state folder. */
+  home: string;
+  env: Env;
+  /** For Docker, where a plan names none. */
+  image?: string;
+  /** Is told of a long wait, such as for an image. */
+  notify?(line: string): void;
+}
+
+export interface Backend {
+  readonly name: BackendName;
+  open(plan: SandboxPlan): Promise<Sandbox>;
+  /** Names the content of the image that a plan with this `image` would get. */
+  imageId?(image?: string): Promise<string>;
+  /** Ends every sandbox that it opened and removes their files. */
+  close(): Promise<void>;
+}
+
+/** A file to put in a workspace, or to delete from it. */
+export type FileWrite = { path: string; file: { entry: Entry; content: Buffer } | null };
+
+export interface SandboxPlan {
+  run: string;
+  task: string;
+  /** The workspace's bottom layer, `.git` included. It is shared and never written. */
+  checkout: Checkout;
+  /** What differs from that layer at the start. */
+  files: FileWrite[];
+  /** Present on the user's own machine. */
+  local?: Local;
+  /** Globs to mask in carried folders. The checkout already lacks them. */
+  hide: string[];
+  /** Folders that `setup` made: where each lies on this machine, by its path in the workspace. */
+  prepared: Record<string, string>;
+  /** Granted variables. */
+  env: Record<string, string>;
+  /** Takes each connection made to the sandbox's proxy port. Absent: there is no such port. */
+  proxy?: (connection: Duplex) => void;
+  image?: string;
+  resources: Resources;
+}
+
+export interface CommandOptions {
+  timeoutMs: number;
+  /** Aborting kills the command's process group and rejects with the signal's reason. */
+  signal?: AbortSignal;
+  /** Default: the workspace, which is also used when this folder is gone. */
+  cwd?: string;
+  env?: Record<string, string>;
+  stdin?: string;
+  /** Keep standard error out of `output`. */
+  separateStderr?: boolean;
+}
+
+export interface CommandResult {
+  /** The shell's own status: 128 + n after signal n, and never 0 after a timeout. */
+  exit: number;
+  /** The status of the first pipeline stage whose failure the shell overlooked, SIGPIPE aside. Otherwise 0. */
+  failedStage: number;
+  timedOut: boolean;
+  /** Whole up to `MAX_OUTPUT_BYTES`; beyond that, its two ends around a note of what was dropped. */
+  output: string;
+  stderr: string;
+  /** The working folder when the command ended. */
+  cwd: string;
+}
+
+export const MAX_OUTPUT_BYTES = 8 * 1024 * 1024;
+
+/** Holds saved output and logs inside every sandbox. */
+export const OUTPUT_FOLDER = "/tmp/cordon";
+
+/** What lies at a path, after links. `real` is that place, whether or not anything is there. */
+export type Found = { real: string } & (
+  | { kind: "file"; size: number; content: Buffer }
+  | { kind: "folder" | "missing" | "unreadable" }
+);
+
+/** Paths are absolute, as seen inside. Whatever comes back was shaped by the task and is not to be trusted. */
+export interface Sandbox {
+  /** The workspace's path inside. */
+  readonly root: string;
+  /** Runs a bash command in a process group of its own. It returns when the shell does, whatever stays behind. */
+  run(command: string, options: CommandOptions): Promise<CommandResult>;
+  /** Starts a bash command whose output, and then its exit status, go to the file `log`. Gives its process group. */
+  start(command: string, options: { log: string; cwd?: string; env?: Record<string, string> }): Promise<number>;
+  /** Starts a program and gives its standard input and output. Its standard error goes to the file `log`. */
+  connect(argv: string[], options: { log: string; cwd?: string; env?: Record<string, string> }): Promise<Duplex>;
+  /** `content` holds the first `maxBytes`. */
+  read(path: string, maxBytes: number): Promise<Found>;
+  /** Makes the folders above, and keeps the mode of a file that exists. Rejects with the shell's complaint. */
+  write(path: string, content: Buffer): Promise<void>;
+  /** The path of ripgrep inside, or undefined where none can run. */
+  ripgrep(): Promise<string | undefined>;
+  /** Puts files in the workspace exactly, replacing whatever is in their way and following no link. */
+  put(files: FileWrite[]): Promise<void>;
+  /** How this backend finds what changed. */
+  readonly scanner: Scanner;
+  /** Copies the workspace's ignored files into a folder of this machine and names their top paths. For `setup`. */
+  exportIgnored(into: string): Promise<string[]>;
+  close(): Promise<void>;
+}
+
+/** A path that now holds something other than the workspace expected. */
+export type Sighting = FileWrite | { path: string; tooLarge: true };
+
+/** The files as of the last checkpoint. */
+export interface Expected {
+  entry(path: string): Entry | null;
+  /** The paths at which that differs from the checkout. */
+  changed: readonly string[];
+}
+
+export interface Scanner {
+  /** Every path that differs from `expected`. New files that git ignores are left out. */
+  scan(expected: Expected): Promise<Sighting[]>;
+}
+
+/** The sandbox ended while it was in use, as after `kill -9 -1` or running out of memory. */
+export class SandboxDied extends Error {
+  override readonly name = "SandboxDied";
+}
+
+/** The project's `setup` command failed. The message ends with its output, in which granted values are masked. */
+export class SetupFailed extends Error {
+  override readonly name = "SetupFailed";
+}

@@ -1,0 +1,177 @@
+// A task's files: a sandbox, and the checkpoint that it is known to hold.
+
+import type { Checkout } from "../core/git/checkout.js";
+import { covers } from "../core/policy/glob.js";
+import type { Blobs, Change, Checkpoint, Patch, ReadEntry } from "../core/protocol/checkpoint.js";
+import { foldersAbove } from "../core/protocol/names.js";
+import type { Backend, Expected, FileWrite, Sandbox, SandboxPlan, Sighting } from "./sandbox.js";
+import { isIgnoreFile } from "./scan/files.js";
+
+export interface SettleOptions {
+  mayWrite(path: string): boolean;
+  /** Files that are new count as ignored from now on. For what hooks leave behind. */
+  ignoreNew?: boolean;
+}
+
+export interface Settled {
+  patch: Patch;
+  /** Paths that were changed without leave, and have been put back. */
+  undone: string[];
+  /** Files that have grown past the size limit since the last time. They stay in the sandbox and out of checkpoints. */
+  tooLarge: string[];
+}
+
+/** A background process may spoil what was undone again and again. What it wrote is never checkpointed. */
+const UNDO_ROUNDS = 4;
+
+export class Workspace {
+  readonly sandbox: Sandbox;
+  readonly #checkout: Checkout;
+  readonly #hidden: (path: string) => boolean;
+  readonly #read: ReadEntry;
+  readonly #leftByHooks = new Set<string>();
+  #tooLarge = new Set<string>();
+  #checkpoint: Checkpoint;
+  #view?: { checkpoint: Checkpoint; expected: Expected };
+  #lastInLine: Promise<unknown> = Promise.resolve();
+
+  static async open(
+    backend: Backend,
+    plan: Omit<SandboxPlan, "files">,
+    checkpoint: Checkpoint,
+    read: ReadEntry,
+  ): Promise<Workspace> {
+    const hidden = covers(plan.hide);
+    const visible = checkpoint.changes.filter(({ path }) => !hidden(path));
+    const sandbox = await backend.open({ ...plan, files: await writesOf(visible, read) });
+    return new Workspace(sandbox, plan.checkout, hidden, checkpoint, read);
+  }
+
+  private constructor(
+    sandbox: Sandbox,
+    checkout: Checkout,
+    hidden: (path: string) => boolean,
+    checkpoint: Checkpoint,
+    read: ReadEntry,
+  ) {
+    this.sandbox = sandbox;
+    this.#checkout = checkout;
+    this.#hidden = hidden;
+    this.#checkpoint = checkpoint;
+    this.#read = read;
+  }
+
+  get checkpoint(): Checkpoint {
+    return this.#checkpoint;
+  }
+
+  /** Undoes what may not be written and takes the rest into the checkpoint. */
+  settle({ mayWrite, ignoreNew }: SettleOptions): Promise<Settled> {
+    return this.#inTurn(async () => {
+      const expected = this.#expected();
+      const undone = new Set<string>();
+      for (let round = 1; ; round++) {
+        const sightings = await this.#scan(expected, ignoreNew);
+        const refused = sightings.map(({ path }) => path).filter((path) => this.#hidden(path) || !mayWrite(path));
+        // Ignore rules go back first, since they decide what else counts as a change.
+        const rules = round < UNDO_ROUNDS ? refused.filter(isIgnoreFile) : [];
+        const due = rules.length > 0 ? rules : refused;
+        await this.#restore(due, expected);
+        for (const path of due) undone.add(path);
+        if (due.length > 0 && round < UNDO_ROUNDS) continue;
+        return { ...this.#accept(apartFrom(due, sightings), expected), undone: [...undone].sort() };
+      }
+    });
+  }
+
+  /** A file tool wrote this path, so it is the task's own work even if a hook made it. */
+  claim(path: string): void {
+    this.#leftByHooks.delete(path);
+  }
+
+  /** Whether the checkpoint has a file at this path. It has none that git ignores. */
+  holds(path: string): boolean {
+    return this.#expected().entry(path) !== null;
+  }
+
+  /** Makes the files those of another checkpoint. Ignored files stay. */
+  moveTo(checkpoint: Checkpoint): Promise<void> {
+    return this.#inTurn(async () => {
+      const visible = checkpoint.since(this.#checkpoint).filter(({ path }) => !this.#hidden(path));
+      await this.sandbox.put(await writesOf(visible, this.#read));
+      for (const { path } of visible) this.claim(path);
+      this.#checkpoint = checkpoint;
+    });
+  }
+
+  close(): Promise<void> {
+    return this.sandbox.close();
+  }
+
+  #expected(): Expected {
+    const checkpoint = this.#checkpoint;
+    if (this.#view?.checkpoint === checkpoint) return this.#view.expected;
+    const expected: Expected = {
+      changed: checkpoint.changes.map(({ path }) => path).filter((path) => !this.#hidden(path)),
+      entry: (path) => {
+        const entry = checkpoint.at(path);
+        return entry === undefined || this.#hidden(path) ? this.#checkout.entry(path) : entry;
+      },
+    };
+    this.#view = { checkpoint, expected };
+    return expected;
+  }
+
+  async #scan(expected: Expected, ignoreNew?: boolean): Promise<Sighting[]> {
+    const sightings = await this.sandbox.scanner.scan(expected);
+    for (const { path } of ignoreNew ? sightings : []) {
+      if (!expected.entry(path) && !this.#checkout.entry(path)) this.#leftByHooks.add(path);
+    }
+    return sightings.filter(({ path }) => !this.#leftByHooks.has(path));
+  }
+
+  async #restore(paths: string[], expected: Expected): Promise<void> {
+    const changes = paths.map((path) => ({ path, after: expected.entry(path) }));
+    const read: ReadEntry = async (path, entry) =>
+      this.#checkpoint.at(path) ? this.#read(path, entry) : this.#checkout.content(path);
+    await this.sandbox.put(await writesOf(changes, read));
+  }
+
+  #accept(sightings: Sighting[], expected: Expected): Omit<Settled, "undone"> {
+    const changes: Change[] = [];
+    const blobs: Blobs = new Map();
+    const large: string[] = [];
+    for (const { path, ...seen } of sightings) {
+      if ("tooLarge" in seen) large.push(path);
+      else {
+        changes.push({ path, before: expected.entry(path), after: seen.file?.entry ?? null });
+        if (seen.file) blobs.set(seen.file.entry.oid, seen.file.content);
+      }
+    }
+    const tooLarge = large.filter((path) => !this.#tooLarge.has(path));
+    this.#tooLarge = new Set(large);
+    this.#checkpoint = this.#checkpoint.with(changes);
+    return { patch: { changes, blobs }, tooLarge };
+  }
+
+  /** Calls of one reply run side by side, but each change must be seen by one of them only. */
+  #inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const done = this.#lastInLine.then(work);
+    this.#lastInLine = done.catch(() => {});
+    return done;
+  }
+}
+
+/** The sightings that putting `paths` back has left as they were: not at, above or below one of them. */
+function apartFrom(paths: string[], sightings: Sighting[]): Sighting[] {
+  const [put, above] = [new Set(paths), new Set(paths.flatMap(foldersAbove))];
+  return sightings.filter(({ path }) => !above.has(path) && ![path, ...foldersAbove(path)].some((at) => put.has(at)));
+}
+
+const writesOf = (changes: Pick<Change, "path" | "after">[], read: ReadEntry): Promise<FileWrite[]> =>
+  Promise.all(
+    changes.map(async ({ path, after: entry }) => ({
+      path,
+      file: entry && { entry, content: entry.mode === "160000" ? Buffer.alloc(0) : await read(path, entry) },
+    })),
+  );

@@ -1,0 +1,34 @@
+// What a task's hooks have said that still matters, as a fold over the journal.
+import type { Event } from "../../core/protocol/events.js";
+
+export class HookRecord {
+  /** What each SessionStart hook last wrote to `CLAUDE_ENV_FILE`. */
+  readonly preludes = new Map<string, string>();
+  /** The task's prompt, if an extension rewrote it. */
+  prompt?: string;
+  /** SessionStart hooks have run in this turn. */
+  greeted = false;
+  /** A message started this turn, and the model has been told nothing yet. */
+  idle = false;
+  /** The answer of the Stop hooks to the latest reply, if they have given one. */
+  stop?: { refusals: string[] };
+  /** How often they have refused in this turn. */
+  holds = 0;
+
+  apply(event: Event): void {
+    if (event.type === "turn.started")
+      Object.assign(this, { greeted: false, idle: event.cause === "message", stop: undefined, holds: 0 });
+    if (event.type === "message.appended") this.idle &&= event.source === "hook" || event.source === "recovery";
+    if (event.type === "model.responded" && event.purpose === "step") this.stop = undefined;
+    if (event.type === "prompt.rewritten") this.prompt = event.text;
+    if (event.type !== "hook.completed") return;
+
+    if (event.event === "SessionStart") this.greeted = true;
+    if (event.prelude) this.preludes.set(event.handler, event.prelude);
+    if (event.event !== "Stop" && event.event !== "SubagentStop") return;
+    this.stop ??= { refusals: [] };
+    if (event.refusal === undefined) return;
+    if (this.stop.refusals.length === 0) this.holds++;
+    this.stop.refusals.push(event.refusal);
+  }
+}

@@ -1,0 +1,86 @@
+// Keeps a history acceptable to any API, whatever a model or a tool put in it. A message is always repaired in the same
+// way, so the prefix that signatures and caches depend on never changes.
+
+import { randomBytes } from "node:crypto";
+import {
+  type AssistantBlock,
+  type Message,
+  type TextBlock,
+  type ToolCall,
+  textBlock,
+  type UserBlock,
+} from "../../core/protocol/messages.js";
+import { isMap } from "../../core/util/json.js";
+import { growingFold } from "../../core/util/memo.js";
+import { clip } from "../../core/util/text.js";
+
+/** No blank text, no empty message, no two user messages in a row, and results first, in call order. */
+export const sendable = growingFold<Message, Message[]>(() => [], addSendable);
+
+function addSendable(sent: Message[], message: Message): void {
+  if (message.role === "assistant") {
+    const content = withoutBlanks(message.content).map(sendableCall);
+    if (content.some((block) => block.type !== "thinking")) sent.push({ role: "assistant", content });
+    return;
+  }
+  const last = sent.at(-1);
+  const earlier = last?.role === "user" ? last.content : [];
+  if (earlier.length > 0) sent.pop();
+  const content = orElse([...earlier, ...withoutBlanks(message.content).map(sendableResult)], "(empty)");
+  const calls = callIdsOf(sent.at(-1));
+  const rank = (block: UserBlock) => (block.type === "tool_result" ? calls.indexOf(block.callId) : calls.length);
+  sent.push({ role: "user", content: content.sort((a, b) => rank(a) - rank(b)) });
+}
+
+const isCall = (block: UserBlock | AssistantBlock): block is ToolCall => block.type === "tool_call";
+const callIdsOf = (message?: Message) => [...(message?.content ?? [])].filter(isCall).map(({ id }) => id);
+
+const callIdsIn = growingFold<Message, Set<string>>(
+  () => new Set(),
+  (ids, message) => {
+    for (const id of callIdsOf(message)) ids.add(id);
+  },
+);
+
+const withoutBlanks = <Block extends UserBlock | AssistantBlock>(blocks: Block[]): Block[] =>
+  blocks
+    .filter((block) => block.type !== "text" || /\S/.test(block.text))
+    .map((block) => (block.type === "text" ? { ...block, text: block.text.toWellFormed() } : block));
+
+const orElse = <Block>(blocks: Block[], text: string): (Block | TextBlock)[] =>
+  blocks.length > 0 ? blocks : [textBlock(text)];
+
+const sendableResult = (block: UserBlock): UserBlock =>
+  block.type === "tool_result" ? { ...block, content: orElse(withoutBlanks(block.content), "(no output)") } : block;
+
+function sendableCall(block: AssistantBlock): AssistantBlock {
+  if (block.type !== "tool_call") return block;
+  const name = block.name.replace(/[^\w-]/g, "_").slice(0, 128) || "unnamed";
+  const input = isMap(block.input) ? block.input : { malformed_arguments: clip(String(block.input), 1000) };
+  return { ...block, name, input };
+}
+
+/** The object that a model wrote, or its text if that is not one whole JSON object. Nothing is guessed or completed. */
+export function parseInput(json: string): unknown {
+  if (!json.trim()) return {};
+  const mend = (_: string, value: unknown) => (typeof value === "string" ? value.toWellFormed() : value);
+  try {
+    const value: unknown = JSON.parse(json.toWellFormed(), /\\ud[89a-f]/i.test(json) ? mend : undefined);
+    return isMap(value) ? value : json.toWellFormed();
+  } catch {
+    return json.toWellFormed();
+  }
+}
+
+/** A reply without blank text, whose calls have ids that are legal and new to the history. */
+export function tidyReply(content: AssistantBlock[], history: readonly Message[]): AssistantBlock[] {
+  const [taken, given] = [callIdsIn(history), new Set<string>()];
+  const isNew = (id: string) => !taken.has(id) && !given.has(id);
+  return withoutBlanks(content).map((block) => {
+    if (!isCall(block)) return block;
+    // Nine letters and digits is the one shape that every chat template accepts.
+    const id = /^[\w-]{1,128}$/.test(block.id) && isNew(block.id) ? block.id : randomBytes(5).toString("hex").slice(1);
+    given.add(id);
+    return { ...block, id };
+  });
+}

@@ -1,0 +1,59 @@
+// The seam between the loop and any model API.
+import type { Effort } from "../../core/protocol/config.js";
+import type {
+  AssistantBlock,
+  Message,
+  Purpose,
+  StopReason,
+  Tokens,
+  ToolDefinition,
+} from "../../core/protocol/messages.js";
+
+export interface ModelRequest {
+  task: string;
+  purpose: Purpose;
+  system: string;
+  tools: ToolDefinition[];
+  messages: Message[];
+  maxTokens: number;
+  effort?: Effort;
+  signal: AbortSignal;
+  /** Called when the reply begins, by which time the prompt cache is written. */
+  onStart?: () => void;
+}
+
+export interface ModelReply {
+  content: AssistantBlock[];
+  stop: StopReason;
+  /** Absent if the provider sent none. */
+  tokens?: Tokens;
+}
+
+export interface Provider {
+  /** Names the endpoint and key without revealing the key. Calls that share it share a cool-down. */
+  readonly account: string;
+  /** From config, else the models endpoint, else the built-in table. Asked once and remembered; never rejects. */
+  sizes(): Promise<{ window: number; maxOutput: number }>;
+  /** One attempt. Rejects with a `ModelFault`, or with the signal's reason. */
+  call(request: ModelRequest): Promise<ModelReply>;
+}
+
+/** A failed call, sorted by who can act on it. */
+export class ModelFault extends Error {
+  override readonly name = "ModelFault";
+
+  constructor(
+    message: string,
+    readonly detail: {
+      /** `transient`: try again. `overflow`: compact first. `setup`: a rejected key or an unknown model. */
+      kind: "transient" | "overflow" | "setup" | "fatal";
+      /** The provider may have begun the work, and so may charge for it. */
+      began: boolean;
+      retryAfterMs?: number;
+      /** A 429 or an overload, which concerns every caller on the account. */
+      throttled?: boolean;
+    },
+  ) {
+    super(message);
+  }
+}

@@ -1,0 +1,60 @@
+import * as z from "zod";
+import { shellWord } from "../../core/protocol/names.js";
+import { type CommandResult, OUTPUT_FOLDER } from "../../sandbox/sandbox.js";
+import { withPrelude } from "../hooks/prelude.js";
+import { mayReachOutside } from "../permissions/network.js";
+import { inWorkspace } from "./paths.js";
+import { defineTool, type Output, ToolError } from "./tool.js";
+
+const TIMEOUT_MS = { usual: 120_000, longest: 3_600_000 };
+
+export const bash = defineTool({
+  name: "Bash",
+  description:
+    "Runs a bash command with no input. The working folder is kept between calls, and variables are not. A failure anywhere in a pipeline counts as the exit status. Long output is cut and saved to a file, so there is no need to pipe it to head or tail.",
+  input: z.object({
+    command: z.string().min(1),
+    description: z.string().optional(),
+    timeout: z.number().positive().optional().describe("In ms. Default 120000."),
+    run_in_background: z.boolean().optional().describe("For servers and watchers. Output goes to a file."),
+  }),
+  writes: true,
+  reachesOutside: mayReachOutside,
+  access: ({ command }) => ({ command }),
+  async run({ command, timeout = TIMEOUT_MS.usual, run_in_background }, { task, receipt }): Promise<Output> {
+    if (command.includes("\0"))
+      throw new ToolError("A command cannot hold a NUL character. Write it as \\0 for printf.");
+    const sandbox = await task.box.sandbox();
+    const { cwd } = task.state.calls;
+    if (run_in_background) {
+      const log = `${OUTPUT_FOLDER}/${receipt}.log`;
+      const group = await sandbox.start(withPrelude(task, command), { log, cwd });
+      const text = `Started. Its output, and then its exit status, go to ${log}. To stop it: kill -- -${group}`;
+      return { text, exit: null };
+    }
+    const timeoutMs = Math.min(timeout, TIMEOUT_MS.longest);
+    const ran = await sandbox.run(withPrelude(task, command), { timeoutMs, cwd, signal: task.signal });
+    const folder = inWorkspace(sandbox.root, cwd ?? ".");
+    const moved = ran.cwd === (cwd ?? sandbox.root) ? [] : [`The working folder is now ${ran.cwd}.`];
+    return {
+      // A progress bar's redrawn lines would otherwise run together.
+      text: ran.output.replace(/\r(?!\n)/g, "\n"),
+      // The same words prove something else in another folder, so the receipt names it.
+      ...(folder !== "." && { command: `cd ${task.mask(shellWord(folder))} && ${command}` }),
+      exit: ran.exit || ran.failedStage,
+      notes: [...statusOf(ran, timeoutMs), ...moved],
+      ...(moved.length > 0 && { cwd: ran.cwd }),
+      ...(ran.timedOut && { timedOut: true }),
+    };
+  },
+});
+
+function statusOf({ exit, failedStage, timedOut }: CommandResult, timeoutMs: number): string[] {
+  if (timedOut) {
+    return [
+      `Timed out after ${timeoutMs} ms and was killed: exit status ${exit}. Set a longer timeout, or use run_in_background.`,
+    ];
+  }
+  if (exit !== 0) return [`Exit status ${exit}.`];
+  return failedStage === 0 ? [] : [`Exit status ${failedStage}, from a stage of a pipeline.`];
+}

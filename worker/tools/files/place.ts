@@ -1,0 +1,77 @@
+// Where a path really leads. The road judges a path as the model wrote it, but a link may lead somewhere else.
+import { blobId } from "../../../core/protocol/checkpoint.js";
+import { messageOf } from "../../../core/util/errors.js";
+import { type Found, SandboxDied } from "../../../sandbox/sandbox.js";
+import { CARRY_ON, judgeCall } from "../../permissions/authorise.js";
+import type { Task } from "../../task/task.js";
+import { absolute, inWorkspace } from "../paths.js";
+import { ToolError, type Use } from "../tool.js";
+
+const MAX_FILE_BYTES = 32 * 1024 * 1024;
+
+/** `path` is the real one, as grants know it. */
+export type Place = Found & { path: string };
+export type File = Extract<Place, { kind: "file" }>;
+
+export interface Visit {
+  tool: string;
+  /** As the model wrote it. */
+  path: string;
+  to: "reads" | "writes";
+}
+
+/** What lies at a path, if the task may go where it leads. */
+export async function visit(use: Use, { tool, path: written, to }: Visit, maxBytes = MAX_FILE_BYTES): Promise<Place> {
+  const { task, receipt, facts } = use;
+  const sandbox = await task.box.sandbox();
+  const found = await sandbox.read(absolute(sandbox.root, written), maxBytes);
+  const [given, path] = [inWorkspace(sandbox.root, written), inWorkspace(sandbox.root, found.real)];
+  if (path === given) return { ...found, path };
+
+  const judge = (at: string) => judgeCall(task, { tool, input: {}, [to]: [at] });
+  const [passed, { effect, rule, reason }] = await Promise.all([judge(given), judge(path)]);
+  if (effect === "allow" || (effect === "ask" && rule === passed.rule)) return { ...found, path };
+  const why = `${given} leads to ${path}. ${reason ?? `${rule} ${effect === "ask" ? "needs approval" : "denies that"}.`}`;
+  facts.push({
+    type: "permission.decided",
+    receipt,
+    tool,
+    effect: "deny",
+    rule,
+    reason: why,
+    input: { path: written },
+  });
+  throw new ToolError(`${why} ${effect === "ask" ? `To ask, call ${tool} with that path.` : CARRY_ON}`, "denied");
+}
+
+/** The file at a place, whole. */
+export function fileAt(place: Place): File {
+  const { path } = place;
+  if (place.kind === "file" && place.size <= MAX_FILE_BYTES) return place;
+  throw new ToolError(
+    {
+      file: `${path} is over ${MAX_FILE_BYTES / 1024 ** 2} MB. Search it with Grep, or use Bash (head, sed -n).`,
+      folder: `${path} is a folder. Name a file in it; Glob lists them.`,
+      missing: `${path} does not exist. Paths are relative to the workspace's root; Glob finds a file by its name.`,
+      unreadable: `${path} is not a regular file that you can read. Look at it with \`ls -l\`.`,
+    }[place.kind],
+  );
+}
+
+/** Whether the agent knows this file as it is now. */
+export function knowledge(task: Task, { path, content }: File): "current" | "stale" | "none" {
+  const known = task.state.calls.seen.get(path);
+  return known === undefined ? "none" : known === blobId(content) ? "current" : "stale";
+}
+
+export const seenAs = (path: string, content: Buffer): Record<string, string> => ({ [path]: blobId(content) });
+
+export async function save(task: Task, { path, real }: Place, content: Buffer): Promise<Record<string, string>> {
+  const workspace = await task.box.workspace();
+  await workspace.sandbox.write(real, content).catch((error: unknown) => {
+    if (error instanceof SandboxDied) throw error;
+    throw new ToolError(`${path} could not be written (${messageOf(error)}). Mend that, or choose another path.`);
+  });
+  workspace.claim(path);
+  return seenAs(path, content);
+}

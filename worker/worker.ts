@@ -1,0 +1,105 @@
+// Job in, report out.
+import { setMaxListeners } from "node:events";
+import { hostname } from "node:os";
+import { LRUCache } from "lru-cache";
+import { nanoid } from "nanoid";
+import { Checkouts } from "../core/git/checkouts.js";
+import type { Run } from "../core/protocol/run.js";
+import { LeaseLost, type Store } from "../core/store/store.js";
+import { messageOf } from "../core/util/errors.js";
+import { activate } from "./activation.js";
+import { CacheLeaders } from "./model/cache-leaders.js";
+import { Providers, preload } from "./models/index.js";
+import { RunFiles } from "./run-files.js";
+import type { Site } from "./site.js";
+import { Parked } from "./task/parked.js";
+import { Suspects } from "./task/suspects.js";
+
+export interface WorkerOptions extends Site {
+  store: Store;
+  concurrency: number;
+  leaseMs: number;
+  log?(line: string): void;
+}
+
+export interface OpenRun {
+  run: Run;
+  files: RunFiles;
+}
+
+/** What a worker's activations share. */
+export interface Worker extends WorkerOptions {
+  name: string;
+  providers: Providers;
+  cacheLeaders: CacheLeaders;
+  parked: Parked;
+  suspects: Suspects;
+  /** Undefined if the run has left Redis. */
+  open(run: string, copy: string): Promise<OpenRun | undefined>;
+  /** Aborts when tasks are to be handed back at their next step. */
+  draining: AbortSignal;
+  /** Aborts when they are to be dropped at once. */
+  closing: AbortSignal;
+  /** For what lives as long as the worker. */
+  onClose(closer: () => unknown): void;
+}
+
+export interface RunningWorker {
+  /** Hands each task back at its next step, and then stops. */
+  drain(): Promise<void>;
+  /** Stops at once. Its tasks recover as after a crash. */
+  close(): Promise<void>;
+}
+
+export async function startWorker(options: WorkerOptions): Promise<RunningWorker> {
+  const { store, home, env, concurrency, leaseMs, log } = options;
+  const [draining, closing] = [new AbortController(), new AbortController()];
+  const checkouts = new Checkouts(home, env);
+  const parked = new Parked();
+  const closers: (() => unknown)[] = [() => parked.close()];
+  const runs = new LRUCache<string, OpenRun, string>({
+    max: 16,
+    ignoreFetchAbort: true,
+    async fetchMethod(_copy, _stale, { context: id }) {
+      const run = await store.run(id);
+      return run && { run, files: new RunFiles(run, store, checkouts, home) };
+    },
+  });
+  const worker: Worker = {
+    ...options,
+    // A container that restarts keeps its host name and its process id.
+    name: `${hostname()}:${process.pid}:${nanoid(4)}`,
+    providers: new Providers(env),
+    cacheLeaders: new CacheLeaders(),
+    parked,
+    suspects: new Suspects(),
+    open: (id, copy) => runs.fetch(copy, { context: id }),
+    draining: draining.signal,
+    closing: closing.signal,
+    onClose: (closer) => void closers.push(closer),
+  };
+  // Every activation listens to these.
+  setMaxListeners(0, worker.draining, worker.closing);
+  void preload();
+
+  const onError = (error: Error) => log?.(messageOf(error));
+  const serving = await store.serve({ name: worker.name, concurrency, leaseMs, onError }, (lease) =>
+    activate(worker, lease),
+  );
+
+  let stopped: Promise<void> | undefined;
+  async function stop(): Promise<void> {
+    draining.abort();
+    await serving.close();
+    await Promise.allSettled(closers.map(async (closer) => closer()));
+    await checkouts.close();
+  }
+  const drain = () => (stopped ??= stop());
+  return {
+    drain,
+    close() {
+      closing.abort(new LeaseLost("The worker is closing."));
+      return drain();
+    },
+  };
+}
