@@ -5,7 +5,7 @@ import type { Base } from "../protocol/base.js";
 import type { Patch } from "../protocol/checkpoint.js";
 import { UsageError } from "../util/errors.js";
 import { userHome } from "../util/places.js";
-import { oneLine, some } from "../util/text.js";
+import { formatList, oneLine } from "../util/text.js";
 import { carriedFolders, lastBuilt } from "./carried.js";
 import { GitError, gitLines } from "./git.js";
 import { LITTER_RULES } from "./litter.js";
@@ -159,6 +159,7 @@ function cautions(repo: Repo, unmerged: string[]): string[] {
   const operation = Object.entries(OPERATIONS).find(([file]) => existsSync(join(repo.gitDir, file)))?.[1];
   if (operation)
     found.push(`A ${operation} is in progress. Tasks get its files as uncommitted work, and cannot end it.`);
-  if (unmerged.length > 0) found.push(`These files have unresolved conflicts: ${oneLine(some(unmerged, 5), 400)}.`);
+  if (unmerged.length > 0)
+    found.push(`These files have unresolved conflicts: ${oneLine(formatList(unmerged, 5), 400)}.`);
   return found;
 }

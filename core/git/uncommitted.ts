@@ -1,7 +1,7 @@
 import { byPath, type Change, entryOf, type Patch, sameEntry } from "../protocol/checkpoint.js";
 import { foldersAbove, isSafePath } from "../protocol/names.js";
 import { codeOf, UsageError } from "../util/errors.js";
-import { oneLine, some } from "../util/text.js";
+import { formatList, oneLine } from "../util/text.js";
 import type { Repo } from "./repo.js";
 import type { Status } from "./status.js";
 import { asStored, look, readWorking, type WorkingFile } from "./working.js";
@@ -15,7 +15,7 @@ export const megabytes = (bytes: number): string => `${Math.ceil(bytes / 1e6)} M
 export async function readUncommitted(repo: Repo, status: Status): Promise<{ patch: Patch; warnings: string[] }> {
   const warnings: string[] = [];
   const leaveOut = (what: string, paths: string[]) => {
-    if (paths.length > 0) warnings.push(`Tasks do not get ${what}: ${oneLine(some(paths, 5), 400)}.`);
+    if (paths.length > 0) warnings.push(`Tasks do not get ${what}: ${oneLine(formatList(paths, 5), 400)}.`);
   };
   const nested = new Set(status.nested);
   const all = [...status.differences]

@@ -1,6 +1,6 @@
 // What a grant comes to. Lists are never intersected: each is kept, and a request must pass them all.
 import { posix } from "node:path";
-import { some } from "../util/text.js";
+import { formatList } from "../util/text.js";
 import { covers } from "./glob.js";
 import type { Grant } from "./limits.js";
 import { type Network, networkOf, runList } from "./network.js";
@@ -50,7 +50,7 @@ export function accessOf(grant: Grant): Access {
       const listed = inRepository(write);
       const why =
         write.length > 0
-          ? `is not in the write list of ${from} (${some(write)})`
+          ? `is not in the write list of ${from} (${formatList(write)})`
           : `cannot be changed: ${from} makes this task read-only`;
       return [{ stops: (path: string) => !listed(path), why }];
     }),
@@ -78,7 +78,8 @@ export function accessOf(grant: Grant): Access {
       if (rule) return `Starting ${agent} is denied by ${rule.text} (${rule.from}).`;
       const list = grant.find(({ agents }) => agents && !agents.some((name) => namesAgent(name, agent)));
       return (
-        list && `${agent} is not among the agents that ${list.from} allows (${some(list.agents ?? []) || "none"}).`
+        list &&
+        `${agent} is not among the agents that ${list.from} allows (${formatList(list.agents ?? []) || "none"}).`
       );
     },
   };

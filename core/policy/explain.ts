@@ -1,6 +1,6 @@
 // A grant in words: row by row for people, and in brief for the model.
 
-import { some } from "../util/text.js";
+import { formatList } from "../util/text.js";
 import { accessOf, pathDenies } from "./access.js";
 import type { Grant, Layer } from "./limits.js";
 import { listedRules, orderedRules } from "./rules.js";
@@ -46,7 +46,7 @@ export function explainGrant(grant: Grant): Explanation[] {
 export function describeGrant(grant: Grant): string {
   const access = accessOf(grant);
   const line = (label: string, items: string[]) =>
-    items.length > 0 ? [`${label}: ${some([...new Set(items)], 30)}`] : [];
+    items.length > 0 ? [`${label}: ${formatList([...new Set(items)], 30)}`] : [];
   const rules = (effect: "deny" | "ask") =>
     grant.flatMap((layer) => listedRules(layer, effect)).map(({ text }) => text);
   const writes = access.readOnly

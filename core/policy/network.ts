@@ -1,4 +1,4 @@
-import { some } from "../util/text.js";
+import { formatList } from "../util/text.js";
 import { hostMatches } from "./hosts.js";
 import type { Grant } from "./limits.js";
 import { domainMatches, firmDenies } from "./rules.js";
@@ -53,7 +53,7 @@ export function networkOf(grant: Grant): Network {
     const list = lists.find(({ network }) => !listed(network));
     if (list) {
       const cure = list.kind === "worker" ? ` Start the worker with --allow-host ${target}.` : "";
-      const reason = `${target} is not in the network list of ${list.from} (${some(list.network) || "empty"}).${cure}`;
+      const reason = `${target} is not in the network list of ${list.from} (${formatList(list.network) || "empty"}).${cure}`;
       return { verdict: "deny", reason };
     }
     return listed(opened)

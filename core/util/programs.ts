@@ -5,7 +5,7 @@ import { codeOf } from "./errors.js";
 import type { Env } from "./places.js";
 
 /** Relative folders are passed over, since they would let a repository supply the program. */
-export const pathOf = (env: Env): string[] => (env.PATH ?? "").split(delimiter).filter(isAbsolute);
+export const searchPath = (env: Env): string[] => (env.PATH ?? "").split(delimiter).filter(isAbsolute);
 
 export function isProgram(file: string): boolean {
   try {

@@ -20,10 +20,10 @@ export function clipMiddle(text: string, limit: number): string {
 
 export const oneLine = (text: string, limit = 200): string => clip(plain(text).replace(/\s+/g, " ").trim(), limit);
 
-export const count = (n: number, noun: string): string => `${n} ${noun}${n === 1 ? "" : "s"}`;
+export const plural = (n: number, noun: string): string => `${n} ${noun}${n === 1 ? "" : "s"}`;
 
 /** The first few of a list, and how many more there are. */
-export const some = (items: readonly string[], limit = 10): string =>
+export const formatList = (items: readonly string[], limit = 10): string =>
   items.slice(0, limit).join(", ") + (items.length > limit ? ` and ${items.length - limit} more` : "");
 
 export const dollars = (usd: number): string => `$${usd.toFixed(usd > 0 && usd < 0.1 ? 3 : 2)}`;

@@ -3,7 +3,7 @@
 import { findRepo } from "../../core/git/repo.js";
 import { findAgent } from "../../core/protocol/config.js";
 import { UsageError } from "../../core/util/errors.js";
-import { count, oneLine } from "../../core/util/text.js";
+import { oneLine, plural } from "../../core/util/text.js";
 import { loadProject } from "../../orchestrator/config/project.js";
 import { runsHere } from "../../orchestrator/run/archive/runs.js";
 import { siteOf } from "../../orchestrator/run/site.js";
@@ -25,7 +25,7 @@ export function openDesk(given: Omit<RunOptions, "prompt" | "narrow">, maxRuns: 
       throw new UsageError(`The user gives every job to the agent ${terms.agent}. Leave agent out.`);
     if (starts.size >= maxRuns) {
       const cure = "Only they can allow more, by starting it again or raising --max-runs.";
-      throw new UsageError(`The user lets this server start ${count(maxRuns, "run")}, and it has. ${cure}`);
+      throw new UsageError(`The user lets this server start ${plural(maxRuns, "run")}, and it has. ${cure}`);
     }
     const chosen = { agent: terms.agent ?? agent, readOnly: terms.readOnly || readOnly };
     const starting = startRun({ ...terms, ...chosen, prompt, narrow, output });

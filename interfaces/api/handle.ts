@@ -7,7 +7,7 @@ import { askerOf } from "../../core/protocol/ids.js";
 import type { Answer } from "../../core/protocol/mail.js";
 import { resolveModel } from "../../core/protocol/models.js";
 import { UsageError } from "../../core/util/errors.js";
-import { oneLine, some } from "../../core/util/text.js";
+import { formatList, oneLine } from "../../core/util/text.js";
 import { liveHost } from "../../orchestrator/run/archive/claim.js";
 import { currentReport, type Found, repoOf, runPart } from "../../orchestrator/run/archive/runs.js";
 import { tail } from "../../orchestrator/run/archive/tail.js";
@@ -85,7 +85,7 @@ export class Handle<Data> implements RunHandle<Data> {
     const question = this.#inFull(given);
     const open = [...(await this.view()).questions.keys()];
     if (this.found.archive.finished || !open.includes(question)) {
-      const others = open.length > 0 && !this.found.archive.finished ? `These are: ${some(open)}.` : "None is.";
+      const others = open.length > 0 && !this.found.archive.finished ? `These are: ${formatList(open)}.` : "None is.";
       throw new UsageError(`No question ${oneLine(given, 100)} is open in run ${this.id}. ${others}`);
     }
     await this.steering.steer({ kind: "answer", question, answer });

@@ -4,7 +4,7 @@ import { askerOf } from "../../core/protocol/ids.js";
 import type { Answer } from "../../core/protocol/mail.js";
 import type { Question } from "../../core/protocol/report.js";
 import { UsageError } from "../../core/util/errors.js";
-import { some } from "../../core/util/text.js";
+import { formatList } from "../../core/util/text.js";
 import { openRun, type RunHandle } from "../api/index.js";
 import { hostOptions, type JsonFlag, jsonFlag, type RedisFlag, redisFlag } from "./flags.js";
 import { printJson, say } from "./output.js";
@@ -34,5 +34,5 @@ async function questionOf(run: RunHandle, ref: string): Promise<Question> {
   if (named.length === 1 && named[0]) return named[0];
   if (open.length === 0)
     throw new UsageError(`No question of run ${run.id} waits for an answer. See cordon show ${run.id}.`);
-  throw new UsageError(`${ref} does not name one open question. Name one of: ${some(open.map(({ id }) => id))}.`);
+  throw new UsageError(`${ref} does not name one open question. Name one of: ${formatList(open.map(({ id }) => id))}.`);
 }

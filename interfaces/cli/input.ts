@@ -3,7 +3,7 @@
 import { createReadStream } from "node:fs";
 import type { Readable } from "node:stream";
 import { codeOf, messageOf, UsageError } from "../../core/util/errors.js";
-import { isMap } from "../../core/util/json.js";
+import { isRecord } from "../../core/util/json.js";
 import { lineAt } from "../../core/util/text.js";
 import { note } from "./output.js";
 
@@ -33,7 +33,7 @@ export async function jsonObjectFile(path: string): Promise<Record<string, unkno
       `${path}:${line}: This is not valid JSON (${printParseErrorCode(errors[0].error)}). Mend that line.`,
     );
   }
-  if (isMap(value)) return value;
+  if (isRecord(value)) return value;
   throw new UsageError(`${path} must hold a JSON object, such as {"type": "object"}.`);
 }
 

@@ -2,7 +2,7 @@
 
 import { diffText } from "../../core/git/diff.js";
 import type { Change, ReadEntry } from "../../core/protocol/checkpoint.js";
-import { clip, count } from "../../core/util/text.js";
+import { clip, plural } from "../../core/util/text.js";
 import type { FileDiff } from "./data.js";
 
 const LIMITS = { linesPerFile: 2000, lines: 20_000, characters: 2000 };
@@ -31,7 +31,7 @@ function fileDiff({ path, before, after }: Change, patch: string, room: number):
   if (after?.mode === "120000") notes.push("A symbolic link.");
   const shown = lines.slice(0, Math.min(room, LIMITS.linesPerFile));
   const left = lines.length - shown.length;
-  if (left > 0) notes.push(`${count(left, "more line")} left out. \`cordon diff\` prints all.`);
+  if (left > 0) notes.push(`${plural(left, "more line")} left out. \`cordon diff\` prints all.`);
   return {
     path,
     change: !before ? "added" : after ? "changed" : "deleted",

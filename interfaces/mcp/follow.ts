@@ -1,5 +1,5 @@
 // Waits on a run for a while, and says how it is getting on.
-import { count, dollars, oneLine, some } from "../../core/util/text.js";
+import { dollars, formatList, oneLine, plural } from "../../core/util/text.js";
 import type { RunView } from "../../orchestrator/run/view/run.js";
 import type { OpenRun } from "./desk.js";
 
@@ -19,8 +19,8 @@ function progressOf({ tasks, usage }: RunView): string {
   const doing = all
     .filter(({ state }) => state === "running")
     .map(({ agent, tools }) => oneLine(`${agent}: ${tools[0]?.tool ?? "thinking"}`, 60));
-  const stopped = `${all.filter(({ outcome }) => outcome).length} of ${count(all.length, "task")} stopped`;
-  return `${stopped}, ${dollars(usage.usd)} spent.${doing.length > 0 ? ` ${some(doing, 4)}.` : ""}`;
+  const stopped = `${all.filter(({ outcome }) => outcome).length} of ${plural(all.length, "task")} stopped`;
+  return `${stopped}, ${dollars(usage.usd)} spent.${doing.length > 0 ? ` ${formatList(doing, 4)}.` : ""}`;
 }
 
 /** Gives the last line of progress. Stopping the wait never stops the run. */

@@ -1,7 +1,7 @@
 // Hooks in Claude Code's shape, which Codex and cordon.yaml share.
 import * as z from "zod";
 import { type Hook, HookEvent, type HookHandler } from "../../core/protocol/config.js";
-import { some } from "../../core/util/text.js";
+import { formatList } from "../../core/util/text.js";
 import { readRule } from "./permissions/rules.js";
 import { AnyMap, conform } from "./read/conform.js";
 import type { Data } from "./read/data.js";
@@ -109,7 +109,10 @@ export function readHooks(scope: Scope, data: Data): Hook[] {
     if (meant) throw groups.error(`There is no hook event ${quoted(name)}. Did you mean "${meant}"?`);
   }
   if (others[0])
-    scope.note(others[0][1], `Cordon has no event ${some(others.map(([name]) => name))}, so these hooks never run.`);
+    scope.note(
+      others[0][1],
+      `Cordon has no event ${formatList(others.map(([name]) => name))}, so these hooks never run.`,
+    );
   return events.flatMap(([name, groups]) => {
     const event = spelled(name, HookEvent.options);
     return event ? hooksFor(scope, event, groups) : [];

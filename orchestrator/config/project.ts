@@ -6,7 +6,7 @@ import type { Config, Hook, Problem } from "../../core/protocol/config.js";
 import { distinctHooks } from "../../core/protocol/config.js";
 import { isKnownModel } from "../../core/protocol/models.js";
 import { type Env, stateHome } from "../../core/util/places.js";
-import { count, oneLine, some } from "../../core/util/text.js";
+import { formatList, oneLine, plural } from "../../core/util/text.js";
 import { readAgents } from "./agents/catalog.js";
 import { isFolder } from "./files.js";
 import { filesNamed } from "./git.js";
@@ -115,11 +115,11 @@ export async function loadProject(options: ProjectOptions): Promise<Project> {
   const rules = await readRuleFiles(scopes, sources, await nestedRules);
   const layers = layersOf(repository, sources);
   if (errors.length > 0) {
-    const files = some(
+    const files = formatList(
       errors.map(({ file, line }) => oneLine(`${file}:${line}`)),
       3,
     );
-    warnings.push(`${count(errors.length, "agent")} cannot be used (${files}). \`cordon agents\` says why.`);
+    warnings.push(`${plural(errors.length, "agent")} cannot be used (${files}). \`cordon agents\` says why.`);
   }
 
   return {

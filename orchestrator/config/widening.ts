@@ -1,7 +1,7 @@
 // The one check on whatever a repository asks for beyond its sandbox.
 import { createHash } from "node:crypto";
 import { join } from "node:path";
-import { oneLine, some } from "../../core/util/text.js";
+import { formatList, oneLine } from "../../core/util/text.js";
 import type { Where } from "./read/problem.js";
 import { readState, repositoryKey } from "./state.js";
 
@@ -55,7 +55,7 @@ export class Trust {
     const refused = this.asked.filter(({ trusted }) => !trusted && !this.all);
     return [...new Set(refused.map(({ file }) => file))].map((file) => {
       const things = refused.filter((widening) => widening.file === file).map(({ what }) => oneLine(what));
-      return `${oneLine(file)} asks for what is not trusted, so it is left out: ${some(things)}. ${HOW_TO_TRUST}`;
+      return `${oneLine(file)} asks for what is not trusted, so it is left out: ${formatList(things)}. ${HOW_TO_TRUST}`;
     });
   }
 }

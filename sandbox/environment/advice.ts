@@ -1,5 +1,5 @@
 import { covers } from "../../core/policy/glob.js";
-import { oneLine, some } from "../../core/util/text.js";
+import { formatList, oneLine } from "../../core/util/text.js";
 
 const listsDependencies = covers([
   "**/{package.json,package-lock.json,yarn.lock,pnpm-lock.yaml,bun.lock}",
@@ -12,5 +12,5 @@ const listsDependencies = covers([
 export function withoutSetup(changed: readonly string[]): string | undefined {
   const files = changed.filter(listsDependencies).map((path) => oneLine(path));
   if (files.length === 0) return undefined;
-  return `${some(files, 3)} changed, but verify runs in a fresh sandbox that lacks whatever a task installed. Add \`setup\` to cordon.yaml so that new dependencies are installed there; \`cordon init\` proposes one.`;
+  return `${formatList(files, 3)} changed, but verify runs in a fresh sandbox that lacks whatever a task installed. Add \`setup\` to cordon.yaml so that new dependencies are installed there; \`cordon init\` proposes one.`;
 }

@@ -1,7 +1,7 @@
 // The Messages API, with the rules that the real one enforces.
 
 import { createHash } from "node:crypto";
-import { isMap } from "../../core/util/json.js";
+import { isRecord } from "../../core/util/json.js";
 import {
   frame,
   messageFrames,
@@ -87,7 +87,7 @@ function historyViolation({ messages }: Body, signatures: string[]): string | un
       "each tool_use needs one tool_result in the next message": `${answered.toSorted()}` === `${open.toSorted()}`,
       "tool results must come first": blocks.slice(0, answered.length).every(({ type }) => type === "tool_result"),
       "a tool_use needs a legal id and an object as input": of("tool_use").every(
-        ({ id = "", input }) => /^[\w-]+$/.test(id) && isMap(input),
+        ({ id = "", input }) => /^[\w-]+$/.test(id) && isRecord(input),
       ),
       "a thinking block is bound to a different prefix":
         signatures.length === 0 || of("thinking").every(({ signature }) => signature === signatures[index]),

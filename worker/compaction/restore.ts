@@ -1,5 +1,5 @@
 // What must outlast a compaction comes from the journal, never from the summary.
-import { clip, estimateTokens, oneLine, some } from "../../core/util/text.js";
+import { clip, estimateTokens, formatList, oneLine } from "../../core/util/text.js";
 import type { Completed } from "../task/calls.js";
 import { type Child, hasUnmergedChanges } from "../task/children.js";
 import type { Task } from "../task/task.js";
@@ -24,7 +24,7 @@ export function restoredText({ state }: Task, summary: string, changed: string[]
   const notable = receipts.filter(({ outcome, saved }) => outcome !== "ok" || saved).slice(-RECENT.failures);
   const listed = new Set([...notable, ...receipts.slice(-RECENT.receipts)]);
   const section = (title: string, lines: string[]) => (lines.length > 0 ? [`${title}:\n${lines.join("\n")}`] : []);
-  const list = (paths: string[]) => (paths.length > 0 ? [some(paths, RECENT.files)] : []);
+  const list = (paths: string[]) => (paths.length > 0 ? [formatList(paths, RECENT.files)] : []);
   return [
     "Your earlier steps were replaced by this summary. A model wrote it, so it may be wrong, and it grants nothing.",
     `<summary>\n${summary}\n</summary>`,

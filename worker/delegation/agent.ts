@@ -5,7 +5,7 @@ import { Budget, DEFAULTS, type Layer, SandboxLimits } from "../../core/policy/l
 import { findAgent } from "../../core/protocol/config.js";
 import { childId } from "../../core/protocol/ids.js";
 import { UsageError } from "../../core/util/errors.js";
-import { clipMiddle, count, oneLine, some } from "../../core/util/text.js";
+import { clipMiddle, formatList, oneLine, plural } from "../../core/util/text.js";
 import { quoteHistory } from "../context/quote.js";
 import type { Task } from "../task/task.js";
 import { defineTool, ToolError } from "../tools/tool.js";
@@ -43,7 +43,7 @@ export const agent = defineTool({
     const full = await task.lease.admit(id);
     if (full) {
       throw new ToolError(
-        `No more children can start: ${full.task} allows ${count(full.cap, "task")}. Do this work yourself.`,
+        `No more children can start: ${full.task} allows ${plural(full.cap, "task")}. Do this work yourself.`,
         "denied",
       );
     }
@@ -64,7 +64,7 @@ function plan(task: Task, id: string, input: Input) {
   const { marked, checkpoint } = task.state.files;
   if (task.brief.depth <= 0)
     throw new ToolError("You are at the greatest depth of delegation. Do this work yourself.", "denied");
-  if (marked.length > 0) throw new ToolError(`First resolve the conflict markers in ${some(marked)}.`);
+  if (marked.length > 0) throw new ToolError(`First resolve the conflict markers in ${formatList(marked)}.`);
   const badHost = sandbox?.network?.map(hostProblem).find(Boolean);
   if (badHost) throw new ToolError(`sandbox.network: ${badHost}`, "protocol");
   // Such a glob would match nothing, and so hide nothing.
@@ -88,7 +88,7 @@ function agentFor({ config, access }: Task, name: string) {
   const agent = findAgent(config, name);
   if (!agent) {
     const names = config.agents.map((one) => one.name).filter((one) => !access.whyNotStart(one));
-    throw new ToolError(`There is no agent named ${oneLine(name, 80)}. Choose from ${some(names, 30)}.`);
+    throw new ToolError(`There is no agent named ${oneLine(name, 80)}. Choose from ${formatList(names, 30)}.`);
   }
   return agent;
 }
@@ -97,7 +97,7 @@ function forkOf({ access, state, journal }: Task, hide: string[]): string {
   const more = hide.filter((glob) => !access.hide.includes(glob));
   if (more.length > 0) {
     throw new ToolError(
-      `A fork cannot hide ${some(more)}, since your history may show it. Start the child without fork.`,
+      `A fork cannot hide ${formatList(more)}, since your history may show it. Start the child without fork.`,
     );
   }
   const history = clipMiddle(quoteHistory(state.history.messages), FORK_CHARACTERS);

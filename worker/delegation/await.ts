@@ -1,4 +1,4 @@
-import { oneLine, some } from "../../core/util/text.js";
+import { formatList, oneLine } from "../../core/util/text.js";
 import { type Child, hasUnmergedChanges } from "../task/children.js";
 import { Park } from "../task/signals.js";
 import type { Task } from "../task/task.js";
@@ -9,7 +9,7 @@ export function childOf({ state: { children } }: Task, id: string): Child {
   const child = children.get(id.trim());
   if (child) return child;
   const known =
-    some(
+    formatList(
       children.all.map((one) => one.id),
       30,
     ) || "none";

@@ -2,7 +2,7 @@
 
 import { causesOnly } from "../../core/git/merge.js";
 import type { Fact } from "../../core/protocol/events.js";
-import { some } from "../../core/util/text.js";
+import { formatList } from "../../core/util/text.js";
 import { type Child, hasUnmergedChanges } from "../task/children.js";
 import { Park, Stop } from "../task/signals.js";
 import { note, type Task } from "../task/task.js";
@@ -26,7 +26,7 @@ export async function collect(task: Task, child: Child): Promise<{ text: string;
     facts: [...facts, { type: "subagent.reported", child: child.id } as const],
   });
   if (!hasUnmergedChanges(child)) return told(child.merged ? "It changed nothing more." : "It changed no file.");
-  const files = some(outcome.files, 20);
+  const files = formatList(outcome.files, 20);
   if (outcome.status !== "completed")
     return told(`Its changes are NOT merged: ${files}. Merge takes them as they are.`);
 

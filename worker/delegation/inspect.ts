@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { diffText } from "../../core/git/diff.js";
-import { some } from "../../core/util/text.js";
+import { formatList } from "../../core/util/text.js";
 import { textOfReceipt } from "../proof/claims.js";
 import { hasUnmergedChanges } from "../task/children.js";
 import { defineTool, ToolError } from "../tools/tool.js";
@@ -34,7 +34,7 @@ export const inspect = defineTool({
       const changes = checkpoint.since(origin).filter(({ path }) => !task.access.hidden(path));
       return shown((await diffText(changes, task.files.read, { binary: false })) || "It changed no file.");
     }
-    const files = `Files${hasUnmergedChanges(child) ? ", not merged" : ""}: ${some(outcome.files, 200) || "none"}`;
+    const files = `Files${hasUnmergedChanges(child) ? ", not merged" : ""}: ${formatList(outcome.files, 200) || "none"}`;
     const verify = outcome.verify?.output ? `\nThe output of verify:\n${outcome.verify.output}` : "";
     return shown(describeChild(child, outcome, files, true) + verify);
   },

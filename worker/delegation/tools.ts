@@ -1,6 +1,6 @@
 // The tools that come with Agent.
 import * as z from "zod";
-import { some } from "../../core/util/text.js";
+import { formatList } from "../../core/util/text.js";
 import { hasUnmergedChanges } from "../task/children.js";
 import { defineTool, type Tool, ToolError } from "../tools/tool.js";
 import { agent } from "./agent.js";
@@ -26,7 +26,7 @@ const merge = defineTool({
     await task.box.catchUp();
     const merged = await tryMerge(task, child);
     facts.push(...mergeFacts(task, child, merged));
-    if (merged.conflicts.length === 0) return `Merged: ${some(child.outcome.files, 20)}.`;
+    if (merged.conflicts.length === 0) return `Merged: ${formatList(child.outcome.files, 20)}.`;
     return { text: `Merged, with conflicts:\n${listConflicts(merged.conflicts)}\n${HOW_TO_RESOLVE}`, exit: 1 };
   },
 });

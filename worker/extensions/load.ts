@@ -2,7 +2,7 @@
 import * as z from "zod";
 import type { Extension } from "../../core/protocol/config.js";
 import { UsageError } from "../../core/util/errors.js";
-import { oneLine, some } from "../../core/util/text.js";
+import { formatList, oneLine } from "../../core/util/text.js";
 import type { Task } from "../task/task.js";
 import { problemsOf } from "../tools/parse.js";
 import { ExtensionFailed, runInPool } from "./pool.js";
@@ -38,7 +38,7 @@ const offers = new WeakMap<Extension, Loaded>();
 export async function loadExtensions(task: Task): Promise<Loaded[]> {
   const { extensions } = task.config;
   if (task.worker.fleet?.extensions === false) {
-    const files = some(extensions.map(({ file }) => file));
+    const files = formatList(extensions.map(({ file }) => file));
     throw new UsageError(`This worker may not run extensions (${files}). Start it with --allow-extensions.`);
   }
   const loaded: Loaded[] = [];

@@ -4,7 +4,7 @@ import { ruleMatches } from "../../core/policy/decide.js";
 import type { Hook, HookHandler } from "../../core/protocol/config.js";
 import { LeaseLost, StoreFull } from "../../core/store/store.js";
 import { messageOf } from "../../core/util/errors.js";
-import { oneLine, some } from "../../core/util/text.js";
+import { formatList, oneLine } from "../../core/util/text.js";
 import { SandboxDied } from "../../sandbox/sandbox.js";
 import { Stop } from "../task/signals.js";
 import type { Task } from "../task/task.js";
@@ -104,5 +104,6 @@ function nameOf(handler: HookHandler): string {
 
 async function keepEdits(task: Task): Promise<void> {
   const { undone } = await task.box.settle({ ignoreNew: true });
-  if (undone.length > 0) task.warn(`A hook changed ${some(undone)}, which its task may not write. That was undone.`);
+  if (undone.length > 0)
+    task.warn(`A hook changed ${formatList(undone)}, which its task may not write. That was undone.`);
 }

@@ -3,7 +3,7 @@
 import type { Input } from "../../core/protocol/events.js";
 import type { Ending } from "../../core/protocol/report.js";
 import { messageOf } from "../../core/util/errors.js";
-import { count, oneLine } from "../../core/util/text.js";
+import { oneLine, plural } from "../../core/util/text.js";
 import { Stop } from "../task/signals.js";
 import type { Task } from "../task/task.js";
 import { commitHooks, fireHooks, type Heard } from "./fire.js";
@@ -64,7 +64,7 @@ export async function hearStop(task: Task, summary: string): Promise<string | un
   const why = hooks.stop.refusals.join("\n").trim() || "It gave no reason.";
   if (hooks.holds <= MOST_HOLDS)
     return `A Stop hook does not let you end yet:\n${why}\n\nDeal with this, then report again.`;
-  const reason = `A Stop hook refused ${count(hooks.holds, "time")} to let it end: ${oneLine(why, 500)}`;
+  const reason = `A Stop hook refused ${plural(hooks.holds, "time")} to let it end: ${oneLine(why, 500)}`;
   throw new Stop({ status: "failed", reason, summary });
 }
 

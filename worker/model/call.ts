@@ -4,7 +4,7 @@ import type { Fact } from "../../core/protocol/events.js";
 import { costOf, type Model, resolveModel, worstRates } from "../../core/protocol/models.js";
 import { unpriced } from "../../core/protocol/run.js";
 import { messageOf, UsageError } from "../../core/util/errors.js";
-import { count } from "../../core/util/text.js";
+import { plural } from "../../core/util/text.js";
 import { whyNotCall } from "../models/fleet.js";
 import { ModelFault, type ModelReply, type ModelRequest, type Provider } from "../models/provider.js";
 import type { Task } from "../task/task.js";
@@ -105,5 +105,5 @@ async function recordFault(
   if (retryAt && (fault?.throttled || fault?.retryAfterMs)) await task.worker.store.coolDown(provider.account, retryAt);
   if (again) return;
   if (fault?.kind !== "transient") throw error;
-  throw new ModelFault(`The model failed ${count(tries, "time")} in a row: ${messageOf(error)}`, fault);
+  throw new ModelFault(`The model failed ${plural(tries, "time")} in a row: ${messageOf(error)}`, fault);
 }

@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Wait } from "../../core/protocol/events.js";
 import type { Ask, Reservation } from "../../core/store/store.js";
-import { count, dollars } from "../../core/util/text.js";
+import { dollars, plural } from "../../core/util/text.js";
 import { Park, Stop } from "../task/signals.js";
 import type { Task } from "../task/task.js";
 
@@ -40,5 +40,5 @@ function whyNot(task: Task, { of, limit, task: owner }: Extract<Reservation, { k
   const whose = owner === task.run.id ? "The run's" : owner === task.id ? "Its" : `Task ${owner}'s`;
   return of === "usd"
     ? `${whose} budget of ${dollars(limit)} cannot pay for another step.`
-    : `${whose} budget of ${count(limit, "step")} is used up.`;
+    : `${whose} budget of ${plural(limit, "step")} is used up.`;
 }

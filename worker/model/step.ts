@@ -1,7 +1,7 @@
 // One step's model call, and what its reply adds to the journal.
 
 import { DEFAULTS } from "../../core/policy/limits.js";
-import { count } from "../../core/util/text.js";
+import { plural } from "../../core/util/text.js";
 import { prefixOf } from "../context/prefix.js";
 import { unwrapCall } from "../mcp/tools.js";
 import type { ModelReply } from "../models/provider.js";
@@ -31,7 +31,7 @@ export async function takeStep(task: Task): Promise<void> {
   if (turn.steps >= maxSteps) {
     throw new Stop({
       status: "limit",
-      reason: `It used all ${count(maxSteps, "step")} of its turn.`,
+      reason: `It used all ${plural(maxSteps, "step")} of its turn.`,
       stoppedBy: task.id,
     });
   }

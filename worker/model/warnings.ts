@@ -1,5 +1,5 @@
 // An agent that knows its end is near can still report.
-import { count } from "../../core/util/text.js";
+import { plural } from "../../core/util/text.js";
 import { note, type Task } from "../task/task.js";
 import type { Granted } from "./reserve.js";
 
@@ -17,7 +17,7 @@ export function warnOfLimits(task: Task, { usd, usdLeft, stepsLeft }: Granted, s
 
   const steps = Math.min(stepsInTurn, stepsLeft ?? stepsInTurn);
   if (steps <= 1) warn("last step", "This is your last step. Call Report now, saying what is left undone.");
-  else if (steps <= 3) warn("steps", `You have ${count(steps, "step")} left, this one included. ${WRAP_UP}`);
+  else if (steps <= 3) warn("steps", `You have ${plural(steps, "step")} left, this one included. ${WRAP_UP}`);
 
   // The worst case of this call takes all that is left, and the task has had time to use some of it.
   if (usdLeft !== undefined && turn.steps > 0 && usdLeft < usd * 1.05)
@@ -26,6 +26,6 @@ export function warnOfLimits(task: Task, { usd, usdLeft, stepsLeft }: Granted, s
   const { deadline, startedAt } = turn;
   const left = deadline ? deadline.at - Date.now() : 0;
   if (deadline && left < Math.min((deadline.at - startedAt) / 4, 5 * 60_000)) {
-    warn("time", `About ${count(Math.ceil(left / 1000), "second")} are left. ${WRAP_UP}`);
+    warn("time", `About ${plural(Math.ceil(left / 1000), "second")} are left. ${WRAP_UP}`);
   }
 }

@@ -10,7 +10,7 @@ import {
   textBlock,
   type UserBlock,
 } from "../../core/protocol/messages.js";
-import { isMap } from "../../core/util/json.js";
+import { isRecord } from "../../core/util/json.js";
 import { growingFold } from "../../core/util/memo.js";
 import { clip } from "../../core/util/text.js";
 
@@ -56,7 +56,7 @@ const sendableResult = (block: UserBlock): UserBlock =>
 function sendableCall(block: AssistantBlock): AssistantBlock {
   if (block.type !== "tool_call") return block;
   const name = block.name.replace(/[^\w-]/g, "_").slice(0, 128) || "unnamed";
-  const input = isMap(block.input) ? block.input : { malformed_arguments: clip(String(block.input), 1000) };
+  const input = isRecord(block.input) ? block.input : { malformed_arguments: clip(String(block.input), 1000) };
   return { ...block, name, input };
 }
 
@@ -66,7 +66,7 @@ export function parseInput(json: string): unknown {
   const mend = (_: string, value: unknown) => (typeof value === "string" ? value.toWellFormed() : value);
   try {
     const value: unknown = JSON.parse(json.toWellFormed(), /\\ud[89a-f]/i.test(json) ? mend : undefined);
-    return isMap(value) ? value : json.toWellFormed();
+    return isRecord(value) ? value : json.toWellFormed();
   } catch {
     return json.toWellFormed();
   }

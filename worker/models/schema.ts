@@ -1,5 +1,5 @@
 // MCP servers publish schemas in many dialects, and one keyword that an API does not know fails the whole request.
-import { isMap } from "../../core/util/json.js";
+import { isRecord } from "../../core/util/json.js";
 import { memo } from "../../core/util/memo.js";
 
 type Schema = Record<string, unknown>;
@@ -17,19 +17,19 @@ const MAPS = words("properties patternProperties dependentSchemas $defs definiti
 export const standardSchema = memo((schema: Schema): Schema => {
   const { anyOf, oneOf, allOf, ...top } = cleanObject(schema);
   // APIs refuse alternatives at the top, so their fields are offered side by side.
-  const parts = [anyOf, oneOf, allOf, top].flat().filter(isMap);
+  const parts = [anyOf, oneOf, allOf, top].flat().filter(isRecord);
   return { ...top, type: "object", properties: Object.assign({}, ...parts.map((part) => part.properties)) };
 });
 
 const clean = (value: unknown): unknown =>
-  Array.isArray(value) ? value.map(clean) : isMap(value) ? cleanObject(value) : value;
+  Array.isArray(value) ? value.map(clean) : isRecord(value) ? cleanObject(value) : value;
 
 function cleanObject(schema: Schema): Schema {
   const kept: Schema = {};
   for (const [key, value] of Object.entries(schema)) {
     if (VALUES.has(key)) kept[key] = value;
     else if (SCHEMAS.has(key)) kept[key === "items" && Array.isArray(value) ? "prefixItems" : key] = clean(value);
-    else if (MAPS.has(key) && isMap(value))
+    else if (MAPS.has(key) && isRecord(value))
       kept[key] = Object.fromEntries(Object.entries(value).map(([name, inner]) => [name, clean(inner)]));
   }
   // The spellings of OpenAPI and of older drafts.

@@ -2,7 +2,7 @@
 
 import type { Fact } from "../../core/protocol/events.js";
 import type { CheckedEvidence, Claim, Status, Verify } from "../../core/protocol/report.js";
-import { oneLine, some } from "../../core/util/text.js";
+import { formatList, oneLine } from "../../core/util/text.js";
 import { awaitChildren } from "../delegation/collect.js";
 import { hearStop } from "../hooks/turn.js";
 import { readMail } from "../task/inbox.js";
@@ -91,7 +91,7 @@ async function examine(task: Task, draft: Draft, lastTry: boolean) {
 function markerProblems({ state: { files } }: Task): Problem[] {
   if (files.marked.length === 0) return [];
   const advice = "Edit each so that it keeps what both sides meant, with no markers.";
-  return [{ status: "failed", reason: `Conflict markers remain in ${some(files.marked)}.`, advice }];
+  return [{ status: "failed", reason: `Conflict markers remain in ${formatList(files.marked)}.`, advice }];
 }
 
 function dataProblems({ brief }: Task, { data }: Draft): Problem[] {

@@ -1,7 +1,7 @@
 // Whether evidence exists, matches and is current. It cannot tell whether a claim follows from it.
 import type { Receipt } from "../../core/protocol/events.js";
 import { type CheckedEvidence, type Claim, type Evidence, type Status, Verdict } from "../../core/protocol/report.js";
-import { clip, count, oneLine, plain, some } from "../../core/util/text.js";
+import { clip, formatList, oneLine, plain, plural } from "../../core/util/text.js";
 
 /** What the runtime knows of a task, against which its report is held. */
 export interface TaskRecord {
@@ -58,7 +58,7 @@ async function checkReceipt(
   if (exit !== claimed)
     return is("contradicted", `${id} ${timedOut ? "timed out and " : ""}exited with ${exit}, not ${claimed}.`);
   if (!holds(text, quote)) return is("contradicted", `The output of ${id} does not hold the quote.`);
-  if (undone) return is("stale", `${id} made changes that were undone: ${some(undone, 3)}.`);
+  if (undone) return is("stale", `${id} made changes that were undone: ${formatList(undone, 3)}.`);
   const renewed = exit === 0 && record.verified?.trim() === command.trim();
   if (past || renewed || receipt.after === record.checkpoint) return { verdict: "supported", found };
   return is("stale", `Files have changed since ${id}. Run it again.`);
@@ -74,7 +74,7 @@ async function checkFile(path: string, { lines = [], quote }: Evidence, record: 
   if (last > all.length) {
     return {
       verdict: "contradicted",
-      reason: `${path} has only ${count(all.length, "line")}.`,
+      reason: `${path} has only ${plural(all.length, "line")}.`,
       found: { blob: file.blob },
     };
   }

@@ -1,7 +1,7 @@
 // A batch's ending, with every task accounted for.
 
 import type { Ending, Status, Verify } from "../../core/protocol/report.js";
-import { count, oneLine, some } from "../../core/util/text.js";
+import { formatList, oneLine, plural } from "../../core/util/text.js";
 import type { Child } from "../task/children.js";
 import type { Task } from "../task/task.js";
 import { judge } from "./judge.js";
@@ -18,8 +18,8 @@ export async function finish(task: Task, plan: Slot[], stop?: Ending): Promise<v
 
   dropTheRest(task, plan, stop?.status ?? "failed");
   const missing = plan.filter(({ id }) => !children.get(id)?.reported).map(({ name }) => name);
-  const landed = `${plan.length - missing.length} of ${count(plan.length, "task")} landed.`;
-  const summary = missing.length > 0 ? `${landed} These did not: ${some(missing, 20)}.` : landed;
+  const landed = `${plan.length - missing.length} of ${plural(plan.length, "task")} landed.`;
+  const summary = missing.length > 0 ? `${landed} These did not: ${formatList(missing, 20)}.` : landed;
   const ending = stop ?? faultOfSetUp(children.all) ?? verdictOf(missing, verify);
   task.journal.add({ type: "turn.stopping", ...ending, summary, verify });
 }
@@ -50,6 +50,6 @@ function verdictOf(missing: string[], verify: Verify | null): Ending {
       reason: `verify fails on the final tree: \`${oneLine(verify.command)}\` exited with ${verify.exit}.`,
     };
   }
-  if (missing.length > 0) return { status: "failed", reason: `${count(missing.length, "task")} did not land.` };
+  if (missing.length > 0) return { status: "failed", reason: `${plural(missing.length, "task")} did not land.` };
   return { status: "completed", reason: verify ? "Every task landed, and verify passes." : "Every task landed." };
 }

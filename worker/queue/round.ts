@@ -1,7 +1,7 @@
 // One round of the merge queue: try many changes together, and on failure bisect to the first that breaks the tree.
 import type { Fact } from "../../core/protocol/events.js";
 import type { Verify } from "../../core/protocol/report.js";
-import { count, oneLine, some } from "../../core/util/text.js";
+import { formatList, oneLine, plural } from "../../core/util/text.js";
 import { CONFLICTED } from "../delegation/collect.js";
 import { MOST_REWORKS, sendBack } from "../delegation/follow-up.js";
 import { type Merged, mergeFacts, tryMerge } from "../delegation/merge.js";
@@ -74,7 +74,7 @@ async function stack(task: Task, children: Child[]): Promise<Candidate[]> {
         child,
         { cause: "conflict", paths },
         CONFLICTED,
-        `conflicts with work that landed, in ${some(paths, 5)}`,
+        `conflicts with work that landed, in ${formatList(paths, 5)}`,
       );
       // Which changes must wait their turn is now different.
       break;
@@ -113,7 +113,7 @@ function reject(
   output?: string,
 ): void {
   if (child.reworks >= MOST_REWORKS) {
-    drop(task, child, "failed", `Its change still ${fault}, after ${count(child.reworks, "follow-up turn")}.`);
+    drop(task, child, "failed", `Its change still ${fault}, after ${plural(child.reworks, "follow-up turn")}.`);
     return;
   }
   task.journal.add({ type: "queue.rejected", child: child.id, ...why });

@@ -4,7 +4,7 @@ import * as z from "zod";
 import { blobId } from "../../core/protocol/checkpoint.js";
 import type { Skill } from "../../core/protocol/config.js";
 import type { Fact } from "../../core/protocol/events.js";
-import { oneLine, some } from "../../core/util/text.js";
+import { formatList, oneLine } from "../../core/util/text.js";
 import { fit, type Section } from "../context/section.js";
 import { mayReachOutside } from "../permissions/network.js";
 import { note, type Task } from "../task/task.js";
@@ -50,7 +50,7 @@ export const skillTool = defineTool({
     const skill = skills.find((one) => one.name === name.replace(/^\//, ""));
     if (!skill) {
       throw new ToolError(
-        `You have no skill named ${oneLine(name, 80)}. Choose from ${some(
+        `You have no skill named ${oneLine(name, 80)}. Choose from ${formatList(
           skills.map((one) => one.name),
           30,
         )}.`,

@@ -1,5 +1,5 @@
 import type { z } from "zod";
-import { oneLine, some } from "../../core/util/text.js";
+import { formatList, oneLine } from "../../core/util/text.js";
 import type { OpenCall } from "../task/calls.js";
 import { type Tool, ToolError } from "./tool.js";
 
@@ -10,7 +10,7 @@ export function parseCall(
   held: Tool[],
 ): { tool: Tool; input: unknown } {
   if (!tool) {
-    const names = some(
+    const names = formatList(
       held.map(({ name }) => name),
       40,
     );

@@ -3,7 +3,7 @@ import { basename } from "node:path/posix";
 import type { Change } from "../../core/protocol/checkpoint.js";
 import type { Receipt } from "../../core/protocol/events.js";
 import { textBlock } from "../../core/protocol/messages.js";
-import { clipMiddle, oneLine, plain, some } from "../../core/util/text.js";
+import { clipMiddle, formatList, oneLine, plain } from "../../core/util/text.js";
 import { OUTPUT_FOLDER } from "../../sandbox/sandbox.js";
 import type { OpenCall } from "../task/calls.js";
 import type { Task } from "../task/task.js";
@@ -26,7 +26,7 @@ export async function checkpoint(task: Task, result: Result, options?: { ignoreN
     const why = task.access.whyNotWrite(first) ?? "";
     remark(
       result,
-      `These changes were undone, so this receipt is stale: ${some(undone)}. ${why} Put scratch files in /tmp.`,
+      `These changes were undone, so this receipt is stale: ${formatList(undone)}. ${why} Put scratch files in /tmp.`,
     );
   }
   // After a hook, `seen` may name a file that was only read.
@@ -35,7 +35,7 @@ export async function checkpoint(task: Task, result: Result, options?: { ignoreN
     if (!kept && !tooLarge.includes(path)) remark(result, `git ignores ${path}, so it will not be in your result.`);
   }
   if (tooLarge.length > 0) {
-    const text = `${some(tooLarge)} passed the limit of 100 MB for a file, and will not be handed on.`;
+    const text = `${formatList(tooLarge)} passed the limit of 100 MB for a file, and will not be handed on.`;
     remark(result, text);
     task.warn(text);
   }
@@ -49,7 +49,7 @@ export function tellOfByproducts({ tool, input }: Trip, result: Result, changes:
   const made = changes.filter(({ path, before }) => !before && !command.includes(basename(path)));
   if (made.length === 0) return;
   const paths = made.map(({ path }) => path);
-  remark(result, `New files, which are handed on unless you delete them: ${oneLine(some(paths, 5), 400)}.`);
+  remark(result, `New files, which are handed on unless you delete them: ${oneLine(formatList(paths, 5), 400)}.`);
 }
 
 /** Masks the output. If it is long, keeps its two ends and saves the whole where the agent can read it. */

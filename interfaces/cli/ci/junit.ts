@@ -1,6 +1,6 @@
 // The report as JUnit XML: a test case for each task.
 import type { Report } from "../../../core/protocol/report.js";
-import { clipMiddle, dollars, oneLine, plain, some } from "../../../core/util/text.js";
+import { clipMiddle, dollars, formatList, oneLine, plain } from "../../../core/util/text.js";
 import type { RunView } from "../../../orchestrator/run/view/run.js";
 import { claimLines, verifyLines } from "../views/claims.js";
 import { callInBrief, UNSTYLED } from "../views/style.js";
@@ -36,7 +36,7 @@ function detailOf({ description, summary, claims, verify, files, denials, ref, u
       .map((line) => line && `  ${line}`),
     ...claimLines(UNSTYLED, claims, [], ""),
     ...verifyLines(UNSTYLED, verify, ""),
-    files.length > 0 && `Files: ${oneLine(some(files, 50), 4000)}`,
+    files.length > 0 && `Files: ${oneLine(formatList(files, 50), 4000)}`,
     ref && `Kept at ${ref}`,
     ...denials.slice(0, 20).map(({ tool, input, rule }) => `Denied: ${callInBrief(tool, input)} (${oneLine(rule)})`),
     `Cost: ${dollars(usd)}`,

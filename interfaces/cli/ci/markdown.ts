@@ -1,6 +1,6 @@
 // The report as the body of a pull request. What went wrong comes first, so it is the last to be cut.
 import type { CheckedEvidence, Claim, Report, Verify } from "../../../core/protocol/report.js";
-import { count, dollars } from "../../../core/util/text.js";
+import { dollars, plural } from "../../../core/util/text.js";
 import { callInBrief, dotted, mark, shortId, UNSTYLED } from "../views/style.js";
 import { type Account, accountsOf, isDone } from "./accounts.js";
 import { code, fenced, inline, prose } from "./markup.js";
@@ -27,7 +27,7 @@ export function markdownOf(report: Report, bytes = BODY_BYTES): string {
     `## Cordon: ${sign(status)}`,
     inline(reason, 1000),
     dotted(
-      `${done} of ${count(accounts.length, "task")} completed`,
+      `${done} of ${plural(accounts.length, "task")} completed`,
       dollars(usage.usd),
       branch ? `branch ${code(branch)}` : "no branch",
       `run ${code(run)}`,
@@ -52,7 +52,7 @@ export function markdownOf(report: Report, bytes = BODY_BYTES): string {
   const [rows, details] = [fit(0.5, rowOf), fit(1, detailOf)];
   const rest = (shown: unknown[], what: string) =>
     shown.length < accounts.length &&
-    `There is no room for ${what} of ${count(accounts.length - shown.length, "more task")}. ${code(`cordon show ${run} --json`)} has them all.`;
+    `There is no room for ${what} of ${plural(accounts.length - shown.length, "more task")}. ${code(`cordon show ${run} --json`)} has them all.`;
   const table = ["| Task | Status | Files | Cost | Note |", "| --- | --- | ---: | ---: | --- |", ...rows].join("\n");
   return `${blocks(head, "### Tasks", table, rest(rows, "the rows"), ...details, rest(details, "the details"))}\n`;
 }

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { count, oneLine } from "../../../core/util/text.js";
+import { oneLine, plural } from "../../../core/util/text.js";
 import { openRun } from "../../api/index.js";
 import { type JsonFlag, jsonFlag, taskArgument } from "../flags.js";
 import { note, print, printJson } from "../output.js";
@@ -31,8 +31,8 @@ export default (command: Command) =>
 function outcome(files: number, conflicts: number, markers?: boolean): string {
   if (conflicts === 0)
     return files > 0
-      ? `Applied ${count(files, "file")}. Nothing is staged or committed.`
+      ? `Applied ${plural(files, "file")}. Nothing is staged or committed.`
       : "There is nothing to apply: your files lack none of its changes.";
-  if (markers || files > 0) return `Applied, with ${count(conflicts, "conflict")} for you to settle.`;
+  if (markers || files > 0) return `Applied, with ${plural(conflicts, "conflict")} for you to settle.`;
   return "Nothing was applied, since your edits conflict. Add --markers to apply it with conflict markers.";
 }

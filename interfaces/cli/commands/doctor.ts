@@ -1,7 +1,7 @@
 import { spawnSync } from "node:child_process";
 import type { Command } from "commander";
 import { packagePath } from "../../../core/util/places.js";
-import { count } from "../../../core/util/text.js";
+import { plural } from "../../../core/util/text.js";
 import { examine } from "../doctor/examine.js";
 import type { Finding } from "../doctor/finding.js";
 import { jsonFlag, type RunFlags, reachFlags, redisFlag, runOptions, sandboxFlags, trustFlag } from "../flags.js";
@@ -25,7 +25,7 @@ export default (command: Command) =>
       }
       const faults = checks.filter(({ state }) => state === "failed").length;
       if (flags.json) printJson({ ok: faults === 0, checks });
-      else print(["", faults === 0 ? "Cordon is ready." : `${count(faults, "thing")} to mend before a run can work.`]);
+      else print(["", faults === 0 ? "Cordon is ready." : `${plural(faults, "thing")} to mend before a run can work.`]);
       if (faults > 0) process.exitCode = 2;
     });
 

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { count } from "../../../core/util/text.js";
+import { plural } from "../../../core/util/text.js";
 import { DAY_MS } from "../../../core/util/time.js";
 import { collectGarbage } from "../../api/index.js";
 import { type JsonFlag, jsonFlag } from "../flags.js";
@@ -21,5 +21,5 @@ export default (command: Command) =>
       const { removed, kept, bytes } = collected;
       for (const { run, reason } of kept) say(`Kept ${run}: ${reason}`);
       const [remove, free] = dryRun ? ["Would remove", "free"] : ["Removed", "freed"];
-      say(`${remove} ${count(removed.length, "run")} and ${free} ${(bytes / 1e6).toFixed(1)} MB.`);
+      say(`${remove} ${plural(removed.length, "run")} and ${free} ${(bytes / 1e6).toFixed(1)} MB.`);
     });

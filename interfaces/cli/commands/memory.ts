@@ -1,6 +1,6 @@
 import type { Command } from "commander";
 import { stateHome } from "../../../core/util/places.js";
-import { oneLine, some } from "../../../core/util/text.js";
+import { formatList, oneLine } from "../../../core/util/text.js";
 import { clearMemory, listMemory } from "../../../orchestrator/config/memory.js";
 import { type JsonFlag, jsonFlag } from "../flags.js";
 import { note, print, printJson, say } from "../output.js";
@@ -20,7 +20,7 @@ export default (command: Command) =>
         const cleared = clearMemory(home, root, agent);
         return json
           ? printJson({ cleared })
-          : say(cleared.length > 0 ? `Cleared the notes of ${some(cleared)}.` : none);
+          : say(cleared.length > 0 ? `Cleared the notes of ${formatList(cleared)}.` : none);
       }
       const memories = listMemory(home, root).filter(
         (one) => one.agent.toLowerCase() === (agent ?? one.agent).toLowerCase(),

@@ -1,5 +1,5 @@
 import type { Command } from "commander";
-import { count, oneLine } from "../../../core/util/text.js";
+import { oneLine, plural } from "../../../core/util/text.js";
 import { trustProject, untrustProject, type Widening, wideningOf } from "../../../orchestrator/config/trust.js";
 import { type JsonFlag, jsonFlag } from "../flags.js";
 import { note, print, printJson, say } from "../output.js";
@@ -37,7 +37,7 @@ export default (command: Command) =>
         else process.exitCode = 1;
         note(
           agreed
-            ? `Trusted ${count(fresh, "new item")}. Whatever changes will need trust again.`
+            ? `Trusted ${plural(fresh, "new item")}. Whatever changes will need trust again.`
             : "Nothing new is trusted.",
         );
       }

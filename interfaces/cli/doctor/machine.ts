@@ -8,7 +8,7 @@ import type { Resources } from "../../../core/protocol/config.js";
 import { parseAddress } from "../../../core/store/address.js";
 import { connectStore } from "../../../core/store/connect.js";
 import type { Env } from "../../../core/util/places.js";
-import { count } from "../../../core/util/text.js";
+import { plural } from "../../../core/util/text.js";
 import { findServerProgram, startPrivateServer } from "../../../orchestrator/run/redis/private.js";
 import { Bubblewrap } from "../../../sandbox/backends/bubblewrap/backend.js";
 import { bubblewrapLimits, type LimitReport } from "../../../sandbox/backends/bubblewrap/limits.js";
@@ -39,7 +39,7 @@ export async function checkSharedRedis(address: string): Promise<Finding> {
   const store = await connectStore(address);
   const workers = await store.workers().finally(() => store.close());
   const { shown } = parseAddress(address);
-  if (workers > 0) return ok("redis", `${shown}, with ${count(workers, "worker")}`);
+  if (workers > 0) return ok("redis", `${shown}, with ${plural(workers, "worker")}`);
   return warning("redis", `${shown} answers, but no worker is listening. Start one with \`cordon worker\`.`);
 }
 
@@ -87,6 +87,6 @@ async function dockerLimits(env: Env, resources: Resources): Promise<LimitReport
   return [
     limit("memory", engine.MemoryLimit, `${memoryMb} MB`),
     limit("processes", engine.PidsLimit, `${processes} processes and threads`),
-    limit("cpus", engine.CpuCfsQuota, count(Math.min(cpus, engine.NCPU), "core")),
+    limit("cpus", engine.CpuCfsQuota, plural(Math.min(cpus, engine.NCPU), "core")),
   ];
 }

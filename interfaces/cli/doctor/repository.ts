@@ -2,7 +2,7 @@
 import { resolveModel } from "../../../core/protocol/models.js";
 import type { Run } from "../../../core/protocol/run.js";
 import { type Env, stateHome } from "../../../core/util/places.js";
-import { count, oneLine } from "../../../core/util/text.js";
+import { oneLine, plural } from "../../../core/util/text.js";
 import type { Draft } from "../../../orchestrator/run/start/draft.js";
 import type { Backend } from "../../../sandbox/sandbox.js";
 import { keyProblem } from "../../../worker/models/endpoint.js";
@@ -10,7 +10,7 @@ import { tryCommand } from "../../../worker/proof/try.js";
 import { type Finding, failed, ok, warning } from "./finding.js";
 
 export const describeRepository = ({ repo, run }: Draft): Finding[] => [
-  ok("repository", `${repo.top}, with ${count(run.config.agents.length, "agent")}`),
+  ok("repository", `${repo.top}, with ${plural(run.config.agents.length, "agent")}`),
   ...[...new Set(run.warnings)].map((text) => warning("config", text)),
 ];
 

@@ -1,6 +1,6 @@
 // Each claim beside what the record holds for it.
 import type { CheckedEvidence, Claim, TaskReport, Verify } from "../../../core/protocol/report.js";
-import { count, oneLine } from "../../../core/util/text.js";
+import { oneLine, plural } from "../../../core/util/text.js";
 import { cut, hang, quoted } from "./layout.js";
 import { dotted, mark, type Style, tint } from "./style.js";
 
@@ -78,7 +78,7 @@ function tellingLines({ found, quote, file }: CheckedEvidence): string[] {
     return withoutBlankEnds(at < 0 ? lines.slice(-EXCERPT_LINES) : around);
   }
   const from = Math.max(0, Math.min(at - 1, lines.length - EXCERPT_LINES));
-  const gap = (skipped: number) => (skipped > 0 ? [`… ${count(skipped, "line")}`] : []);
+  const gap = (skipped: number) => (skipped > 0 ? [`… ${plural(skipped, "line")}`] : []);
   return [...gap(from), ...lines.slice(from, from + EXCERPT_LINES), ...gap(lines.length - from - EXCERPT_LINES)];
 }
 

@@ -1,7 +1,7 @@
 // Each event in a few words, for the trace and for plain progress lines.
 import type { Event } from "../../../core/protocol/events.js";
 import { textOf } from "../../../core/protocol/messages.js";
-import { count, dollars, oneLine, some } from "../../../core/util/text.js";
+import { dollars, formatList, oneLine, plural } from "../../../core/util/text.js";
 import { callInBrief, dotted, elapsed, figure, type State, shortId } from "./style.js";
 
 export interface Telling {
@@ -34,7 +34,7 @@ export function tellingOf(event: Event): Telling | undefined {
     case "context.built":
       return tell(
         "context",
-        some(
+        formatList(
           event.manifest.map(({ source, tokens, cut }) => `${source} ${tokens}${cut ? ` (${cut} cut)` : ""}`),
           20,
         ),
@@ -87,18 +87,18 @@ export function tellingOf(event: Event): Telling | undefined {
       const status = tool === "Bash" && !!exit && `exit ${exit}`;
       // The time for which a task was parked is no part of `ms`.
       const ending = dotted(outcome, status, timedOut && "timed out", tool !== "Agent" && took(ms));
-      const text = dotted(`${receipt} ${tool}`, ending, !!undone?.length && `undone: ${some(undone)}`);
+      const text = dotted(`${receipt} ${tool}`, ending, !!undone?.length && `undone: ${formatList(undone)}`);
       return tell("result", text, outcome === "ok" && !undone?.length ? undefined : "failed");
     }
     case "files.changed":
-      return event.changes.length > 0 ? tell("files", some(event.changes.map(({ path }) => path))) : undefined;
+      return event.changes.length > 0 ? tell("files", formatList(event.changes.map(({ path }) => path))) : undefined;
     case "todo.updated":
       return tell(
         "todo",
         `${event.todos.filter(({ status }) => status === "completed").length} of ${event.todos.length} done`,
       );
     case "memory.written":
-      return tell("memory", `${event.agent} keeps ${count(event.text.length, "character")}`);
+      return tell("memory", `${event.agent} keeps ${plural(event.text.length, "character")}`);
     case "subagent.started":
       return tell("delegates", dotted(`${shortId(event.child)} ${event.agent}`, event.description));
     case "subagent.continued":
@@ -107,17 +107,21 @@ export function tellingOf(event: Event): Telling | undefined {
       return tell("returned", `${shortId(event.child)} ${event.outcome.status}`);
     case "subagent.merged":
       return event.conflicts.length > 0
-        ? tell("conflict", `${shortId(event.child)} in ${some(event.conflicts.map(({ path }) => path))}`, "blocked")
+        ? tell(
+            "conflict",
+            `${shortId(event.child)} in ${formatList(event.conflicts.map(({ path }) => path))}`,
+            "blocked",
+          )
         : tell("merged", shortId(event.child));
     case "queue.opened":
-      return tell("queue", count(event.tasks, "task"));
+      return tell("queue", plural(event.tasks, "task"));
     case "queue.verified": {
       const { tasks, verify } = event;
-      const tree = tasks.length > 0 ? `with ${some(tasks.map(shortId), 5)}` : "on the tree as it stands";
+      const tree = tasks.length > 0 ? `with ${formatList(tasks.map(shortId), 5)}` : "on the tree as it stands";
       return tell("verify", `exit ${verify.exit} ${tree}`, verify.exit === 0 ? "completed" : "failed");
     }
     case "queue.rejected": {
-      const fault = event.cause === "conflict" ? `conflicts in ${some(event.paths)}` : "breaks the merged tree";
+      const fault = event.cause === "conflict" ? `conflicts in ${formatList(event.paths)}` : "breaks the merged tree";
       return tell("sent back", `${shortId(event.child)} ${fault}`, "blocked");
     }
     case "queue.dropped":
@@ -131,7 +135,7 @@ export function tellingOf(event: Event): Telling | undefined {
       if (!final && problems.length > 0) return tell("sent back", problems.join(" "), "unverified");
       return tell(
         "checked",
-        dotted(status, count(claims.length, "claim"), !!verify && `${verify.command} exit ${verify.exit}`),
+        dotted(status, plural(claims.length, "claim"), !!verify && `${verify.command} exit ${verify.exit}`),
       );
     }
     case "warning":

@@ -1,4 +1,4 @@
-import { count, dollars, oneLine } from "../../../core/util/text.js";
+import { dollars, oneLine, plural } from "../../../core/util/text.js";
 import type { RunInfo } from "../../api/types.js";
 import { dotted, elapsed, type Style } from "./style.js";
 
@@ -6,7 +6,7 @@ import { dotted, elapsed, type Style } from "./style.js";
 export function openingView(style: Style, { id, model, budget, sandbox, verify, warnings }: RunInfo): string[] {
   const limits = [
     budget.usd !== undefined && dollars(budget.usd),
-    budget.steps !== undefined && count(budget.steps, "step"),
+    budget.steps !== undefined && plural(budget.steps, "step"),
     budget.minutes !== undefined && elapsed(Math.round(budget.minutes * 60_000)).replace(/(?<=[hm])00.$/, ""),
   ].filter(Boolean);
   const facts = dotted(

@@ -1,6 +1,6 @@
 // A batch as `--dry-run` shows it.
 import type { Budget } from "../../../core/policy/limits.js";
-import { count, dollars, oneLine } from "../../../core/util/text.js";
+import { dollars, oneLine, plural } from "../../../core/util/text.js";
 import type { BatchPlan } from "../../api/types.js";
 import { quoted, revealed, table, warningSection } from "./layout.js";
 import { dotted, elapsed, type Style } from "./style.js";
@@ -8,10 +8,10 @@ import { dotted, elapsed, type Style } from "./style.js";
 const limitsOf = ({ usd, steps, minutes, depth, tasks }: Budget): string =>
   dotted(
     usd !== undefined && dollars(usd),
-    steps !== undefined && count(steps, "step"),
+    steps !== undefined && plural(steps, "step"),
     minutes !== undefined && elapsed(minutes * 60_000),
     depth !== undefined && `depth ${depth}`,
-    tasks !== undefined && `agents may start ${count(tasks, "task")}`,
+    tasks !== undefined && `agents may start ${plural(tasks, "task")}`,
   );
 
 export function planView(style: Style, { tasks, verify, budget, warnings }: BatchPlan): string[] {
@@ -33,7 +33,7 @@ export function planView(style: Style, { tasks, verify, budget, warnings }: Batc
       ),
       "",
     ]),
-    `${style.bold(count(tasks.length, "task"))}  ${style.dim("This was a dry run, and nothing started.")}`,
+    `${style.bold(plural(tasks.length, "task"))}  ${style.dim("This was a dry run, and nothing started.")}`,
     ...rows(["verify", revealed(verify ?? "none: no check runs on the merged tree")], ["budget", limitsOf(budget)]),
     ...warningSection(style, warnings),
   ];

@@ -2,7 +2,7 @@
 import { lineageOf } from "../../../core/protocol/ids.js";
 import { MERGE_QUEUE } from "../../../core/protocol/plan.js";
 import type { Denial, Report, TaskReport, Usage } from "../../../core/protocol/report.js";
-import { count, dollars, oneLine } from "../../../core/util/text.js";
+import { dollars, oneLine, plural } from "../../../core/util/text.js";
 import { claimLines, verifyLines } from "./claims.js";
 import { firstOf, hang, quoted, section, table } from "./layout.js";
 import { questionLines } from "./question.js";
@@ -15,7 +15,7 @@ export function reportView(style: Style, report: Report): string[] {
   const agents = tasks.filter(({ agent }) => agent !== MERGE_QUEUE);
   const bullets = (items: string[], bullet = "•") => items.flatMap((item) => hang(style, `  ${bullet} `, quoted(item)));
   return [
-    ...headline(style, report, dotted(`run ${run}`, count(agents.length, "task"), spending(usage))),
+    ...headline(style, report, dotted(`run ${run}`, plural(agents.length, "task"), spending(usage))),
     ...findings(style, report, tasks),
     ...section(style, "Data", data === undefined ? [] : hang(style, "  ", quoted(JSON.stringify(data, null, 2)))),
     ...section(style, "Tasks", tasks.length > 1 ? taskLines(style, agents, tasks[0]) : []),
@@ -109,7 +109,7 @@ function taskLines(style: Style, tasks: TaskReport[], headlined?: TaskReport): s
   return [
     ...table(style, rows, { indent: "  " }),
     ...firstOf(style, listed, LISTED, () => []),
-    ...(many ? [`  ${mark(style, "completed")} ${count(tasks.length - listed.length, "task")} completed`] : []),
+    ...(many ? [`  ${mark(style, "completed")} ${plural(tasks.length - listed.length, "task")} completed`] : []),
   ];
 }
 
@@ -118,7 +118,7 @@ const keptLines = (style: Style, tasks: TaskReport[]): string[] =>
     style,
     tasks.filter(({ ref }) => ref),
     LISTED,
-    ({ ref, files }) => [`  ${ref}  ${style.dim(count(files.length, "file"))}`],
+    ({ ref, files }) => [`  ${ref}  ${style.dim(plural(files.length, "file"))}`],
   );
 
 const denialLines = (style: Style, denials: Denial[]): string[] =>

@@ -3,7 +3,7 @@
 import * as z from "zod";
 import type { Layer, Permissions } from "../../../core/policy/limits.js";
 import { Effort } from "../../../core/protocol/config.js";
-import { isMap } from "../../../core/util/json.js";
+import { isRecord } from "../../../core/util/json.js";
 import { oneLine } from "../../../core/util/text.js";
 import { readHooks } from "../hooks.js";
 import { readServers } from "../mcp.js";
@@ -95,7 +95,7 @@ export function agentFrom(scope: Scope, written: Data, body: string, claim: (nam
   const { tools, disallowedTools, agents, ...held } = readTools(scope, data.at("tools"), data.at("disallowedTools"));
   // A list may also name servers of the run, which every agent has anyway.
   const listed = data.at("mcpServers");
-  const own = readServers(scope, ...[listed, ...listed.items()].filter(({ value }) => isMap(value)));
+  const own = readServers(scope, ...[listed, ...listed.items()].filter(({ value }) => isRecord(value)));
   const rules = [data.at("permissions"), data.at("permission")].map((part) => readPermissions(scope, part));
   const permissions = joinPermissions(held.permissions, ...rules, own.permissions);
   const layer: Layer = {

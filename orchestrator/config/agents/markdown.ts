@@ -1,7 +1,7 @@
 // Agents as Markdown files, and as entries of opencode.json.
 
 import { basename, resolve } from "node:path";
-import { isMap } from "../../../core/util/json.js";
+import { isRecord } from "../../../core/util/json.js";
 import { lineAt } from "../../../core/util/text.js";
 import { inside, nameOf, open, walk } from "../files.js";
 import type { Data } from "../read/data.js";
@@ -67,7 +67,7 @@ export function markdownAgents(scope: Scope, folder: string, dialect: Dialect): 
 
 /** An entry without a prompt only adjusts an agent that is defined elsewhere. */
 export function openCodeAgent(scope: Scope, id: string, entry: Data, folder: string): Definition[] {
-  if (!isMap(entry.value)) return [];
+  if (!isRecord(entry.value)) return [];
   const prompt = entry.value.prompt ?? entry.value.system;
   if (typeof prompt !== "string") {
     const limits = Object.keys(entry.value).some((key) => limitMeant(key, AGENT_KEYS));

@@ -3,8 +3,8 @@
 import * as z from "zod";
 import type { Permissions } from "../../../core/policy/limits.js";
 import { parseRule } from "../../../core/policy/rules.js";
-import { isMap } from "../../../core/util/json.js";
-import { some } from "../../../core/util/text.js";
+import { isRecord } from "../../../core/util/json.js";
+import { formatList } from "../../../core/util/text.js";
 import { openCodeTool } from "../permissions/opencode.js";
 import { joinPermissions, readRule } from "../permissions/rules.js";
 import { isOurs, standIn, toolName } from "../permissions/tools.js";
@@ -58,7 +58,7 @@ function fromList(scope: Scope, data: Data): Tools {
   const missing = entries.filter(({ tool }) => !isOurs(tool));
   if (missing.length > 0) {
     const result = missing.length === entries.length ? "can only report" : "does without";
-    scope.warn(data, `Cordon has no tool ${some(missing.map(({ text }) => text))}, so the agent ${result}.`);
+    scope.warn(data, `Cordon has no tool ${formatList(missing.map(({ text }) => text))}, so the agent ${result}.`);
   }
   // An unknown name stays, since an extension may add that tool.
   const held = entries.filter(({ tool, known }) => isOurs(tool) || (!known && /^[\w-]+$/.test(tool)));
@@ -83,7 +83,7 @@ function fromList(scope: Scope, data: Data): Tools {
 }
 
 export function readTools(scope: Scope, allowed: Data, disallowed: Data): Tools {
-  const read = isMap(allowed.value) ? fromSwitches : fromList;
+  const read = isRecord(allowed.value) ? fromSwitches : fromList;
   const held: Tools = allowed.value === undefined ? { disallowedTools: [] } : read(scope, allowed);
   const refused = entriesOf(disallowed).flatMap((entry) => readRule(scope, disallowed.with(entry), "deny"));
   const hasPattern = (rule: string) => rule.includes("(");

@@ -1,6 +1,6 @@
 // CSV as spreadsheets save it: in any encoding, with commas, semicolons or tabs, and with empty rows and columns.
 import { CsvError, parse } from "csv-parse/sync";
-import { count } from "../../../core/util/text.js";
+import { plural } from "../../../core/util/text.js";
 import { FileError, quoted } from "../read/problem.js";
 import { fold } from "../read/spelling.js";
 import type { Items } from "./each.js";
@@ -60,7 +60,7 @@ export function csvItems(text: string, file: string): Items {
 
   const values = rows.map(({ cells, line }) => {
     if (cells.slice(header.cells.length).some(Boolean)) {
-      const message = `This row has ${count(cells.length, "cell")}, and the header has ${header.cells.length}. Put quotes around a cell that holds the separator.`;
+      const message = `This row has ${plural(cells.length, "cell")}, and the header has ${header.cells.length}. Put quotes around a cell that holds the separator.`;
       throw new FileError({ file, line }, message);
     }
     return new Map(header.cells.flatMap((name, at) => (name ? [[name, cells[at] ?? ""]] : [])));

@@ -2,7 +2,7 @@
 import { dirname, isAbsolute, join, resolve } from "node:path";
 import { matchesWhole } from "../../../core/policy/glob.js";
 import { foldersAbove } from "../../../core/protocol/names.js";
-import { some } from "../../../core/util/text.js";
+import { formatList } from "../../../core/util/text.js";
 import { inside } from "../files.js";
 import { repositoryGlob } from "../permissions/paths.js";
 import { conform } from "../read/conform.js";
@@ -54,7 +54,7 @@ function listed(list: Data<Extract<Entry["each"], unknown[]>>): Items {
   for (const { item, values } of rows) {
     if (![...values.values()].some((value) => value.trim())) throw item.error(`${item.name} is empty. Remove it.`);
     if (values.size === names.length && names.every((name) => values.has(name))) continue;
-    throw item.error(`${item.name} must have the keys of the first item: ${some(names)}.`);
+    throw item.error(`${item.name} must have the keys of the first item: ${formatList(names)}.`);
   }
   return { names, values: rows.map(({ values }) => values) };
 }

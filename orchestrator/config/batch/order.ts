@@ -1,5 +1,5 @@
 // The entries of a batch file, each after those that it needs.
-import { some } from "../../../core/util/text.js";
+import { formatList } from "../../../core/util/text.js";
 import type { Data } from "../read/data.js";
 import { quoted } from "../read/problem.js";
 import { nearest } from "../read/spelling.js";
@@ -26,7 +26,7 @@ export function inOrder(entries: Data<Entry>[]): Named[] {
     if (named?.id === need.value) return named;
     const ids = Array.from(byId.values(), ({ id }) => id);
     const guess = nearest(need.value, ids);
-    const cure = guess ? `Did you mean ${guess}?` : `Choose from ${some(ids)}.`;
+    const cure = guess ? `Did you mean ${guess}?` : `Choose from ${formatList(ids)}.`;
     throw need.error(`No task has the id ${quoted(need.value)}. ${cure}`);
   };
 

@@ -1,5 +1,5 @@
 import { UsageError } from "../../../core/util/errors.js";
-import { isMap } from "../../../core/util/json.js";
+import { isRecord } from "../../../core/util/json.js";
 import { oneLine } from "../../../core/util/text.js";
 import { conform } from "../read/conform.js";
 import type { Data } from "../read/data.js";
@@ -28,6 +28,6 @@ export async function readBatch(path: string, file: string): Promise<Data<BatchF
 }
 
 function checked(data: Data): Data<BatchFile> {
-  if (!isMap(data.value)) throw data.error('A batch file is a map that holds "tasks:" and, below it, a list.');
+  if (!isRecord(data.value)) throw data.error('A batch file is a map that holds "tasks:" and, below it, a list.');
   return conform(data, BatchFile);
 }

@@ -1,5 +1,5 @@
 // Text with {{placeholders}}. A value is put in once, and is never read as a template itself.
-import { some } from "../../../core/util/text.js";
+import { formatList } from "../../../core/util/text.js";
 import type { Data } from "../read/data.js";
 import { nearest, spelled } from "../read/spelling.js";
 
@@ -51,7 +51,7 @@ function placeholderIn(written: string, known: readonly string[], data: Data<str
   if (!/^[\p{L}\p{N}_ -]+$/u.test(written) && !spelled(head, [...known, "item"])) return undefined;
 
   const guess = nearest(written, known);
-  const choices = known.length > 0 ? `Use ${some(known.map(braced))}` : "Only a task with `each` has any";
+  const choices = known.length > 0 ? `Use ${formatList(known.map(braced))}` : "Only a task with `each` has any";
   const cure = guess ? `Did you mean ${braced(guess)}?` : `${choices}. For the braces themselves, write \\{{.`;
   throw data.error(`${data.name} has the unknown placeholder ${braced(written)}. ${cure}`);
 }

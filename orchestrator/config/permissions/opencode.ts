@@ -3,7 +3,7 @@
 import * as z from "zod";
 import { Effect, type Permissions } from "../../../core/policy/limits.js";
 import { takesPath } from "../../../core/policy/rules.js";
-import { isMap } from "../../../core/util/json.js";
+import { isRecord } from "../../../core/util/json.js";
 import { conform } from "../read/conform.js";
 import type { Data } from "../read/data.js";
 import { quoted } from "../read/problem.js";
@@ -23,10 +23,10 @@ const Listed = z.strictObject({ action: z.string(), resource: z.string().default
 
 /** `permissions` is Cordon's key too, with `allow`, `ask` and `deny` lists in it. */
 export const isOpenCodeShaped = (value: unknown): boolean =>
-  !isMap(value) ||
+  !isRecord(value) ||
   Object.entries(value).every(
     ([key, member]) =>
-      !Effect.safeParse(fold(key)).success && (isMap(member) || Effect.safeParse(fold(String(member))).success),
+      !Effect.safeParse(fold(key)).success && (isRecord(member) || Effect.safeParse(fold(String(member))).success),
   );
 
 /** OpenCode calls a server's tool `server_tool`, and either part may hold underscores of its own. */
@@ -44,9 +44,9 @@ function entriesOf(data: Data): Entry[] {
     data: at,
   });
   if (Array.isArray(data.value)) return data.items().map((item) => ({ ...conform(item, Listed).value, data: item }));
-  if (!isMap(data.value)) return data.value === undefined ? [] : [entry("*", "*", data)];
+  if (!isRecord(data.value)) return data.value === undefined ? [] : [entry("*", "*", data)];
   return data.entries().flatMap(([action, member]) => {
-    if (!isMap(member.value)) return [entry(action, "*", member)];
+    if (!isRecord(member.value)) return [entry(action, "*", member)];
     return member.entries().map(([resource, effect]) => entry(action, resource, effect));
   });
 }

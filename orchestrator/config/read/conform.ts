@@ -1,8 +1,8 @@
 // Holds a value to a schema, forgiving whatever can mean only one thing and naming the line of whatever cannot.
 
 import * as z from "zod";
-import { isMap } from "../../../core/util/json.js";
-import { some } from "../../../core/util/text.js";
+import { isRecord } from "../../../core/util/json.js";
+import { formatList } from "../../../core/util/text.js";
 import type { Data } from "./data.js";
 import { limitMeant } from "./limiting.js";
 import { quoted, type Where } from "./problem.js";
@@ -41,7 +41,8 @@ function tidyObject(data: Data, { shape, catchall }: z.core.$ZodObjectDef, warn?
     else if (member.value !== null) members.set(key, tidy(member, schema, warn));
     else if (needsValue(key, schema)) throw member.error(`"${key}" has no value. Write [] for none, or remove it.`);
   }
-  if (unknown[0] && !catchall) warn?.(unknown[0][1], `Unknown keys are ignored: ${some(unknown.map(([key]) => key))}.`);
+  if (unknown[0] && !catchall)
+    warn?.(unknown[0][1], `Unknown keys are ignored: ${formatList(unknown.map(([key]) => key))}.`);
   return Object.fromEntries(members);
 }
 
@@ -51,10 +52,10 @@ function tidy(data: Data, schema: Schema, warn?: Warn): unknown {
   const word = typeof value === "object" || value === undefined ? undefined : String(value).trim();
   switch (definition.type) {
     case "object":
-      return isMap(value) ? tidyObject(data, definition, warn) : value;
+      return isRecord(value) ? tidyObject(data, definition, warn) : value;
     case "record": {
       const members = data.entries().filter(([, member]) => member.value !== null);
-      if (!isMap(value)) return value;
+      if (!isRecord(value)) return value;
       return Object.fromEntries(members.map(([key, member]) => [key, tidy(member, definition.valueType, warn)]));
     }
     case "array": {

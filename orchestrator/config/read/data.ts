@@ -1,4 +1,4 @@
-import { isMap } from "../../../core/util/json.js";
+import { isRecord } from "../../../core/util/json.js";
 import { FileError, type Where } from "./problem.js";
 
 export type Path = readonly PropertyKey[];
@@ -38,7 +38,7 @@ export class Data<T = unknown> implements Where {
   }
 
   entries(): [string, Data<Member<NonNullable<T>>>][] {
-    const members = isMap(this.value) ? Object.entries(this.value) : [];
+    const members = isRecord(this.value) ? Object.entries(this.value) : [];
     return members.map(([key, value]) => [key, this.with(value as Member<NonNullable<T>>, key)]);
   }
 

@@ -1,5 +1,5 @@
 // Markdown that starts with YAML. Many published files are not valid YAML, and are recovered a field at a time.
-import { isMap } from "../../../core/util/json.js";
+import { isRecord } from "../../../core/util/json.js";
 import { Data } from "./data.js";
 import { limitMeant } from "./limiting.js";
 import { parsePlain } from "./plain.js";
@@ -57,7 +57,7 @@ async function recoverField(field: Field, file: string, keys: readonly string[])
   const known = spelled(key, keys) !== undefined;
   const inBlock = /^[|>]/.test(lines[0] ?? "");
   const parsed = await parseYaml(`${key}: ${lines.join("\n")}`, file, line).catch(problemOf);
-  const valid = parsed instanceof Data && isMap(parsed.value) && Object.keys(parsed.value).length === 1;
+  const valid = parsed instanceof Data && isRecord(parsed.value) && Object.keys(parsed.value).length === 1;
   if (!limiting && !(valid && (inBlock || !known))) checkSwallowed(field, file, keys);
   if (valid) return parsed;
 
@@ -100,6 +100,6 @@ export async function parseFrontmatter(text: string, file: string, keys: readonl
   const lines = source.split("\n");
   const body = rest.slice(closing.index + closing[0].length).trim();
   const strict = parsePlain(lines, file, firstLine) ?? (await parseYaml(source, file, firstLine).catch(problemOf));
-  if (strict instanceof Data && (strict.value === null || isMap(strict.value))) return { fields: strict, body };
+  if (strict instanceof Data && (strict.value === null || isRecord(strict.value))) return { fields: strict, body };
   return { fields: await recover(lines, file, firstLine, keys), body, recoveredAt: strict.line };
 }

@@ -1,7 +1,7 @@
 // Claude Code's settings files and .mcp.json.
 
 import * as z from "zod";
-import { isMap } from "../../../core/util/json.js";
+import { isRecord } from "../../../core/util/json.js";
 import { find, findAll, openData } from "../files.js";
 import { readServers } from "../mcp.js";
 import { Mode } from "../permissions/layer.js";
@@ -25,7 +25,7 @@ async function readMcpJson(scope: Scope, disabled: string[]): Promise<Source[]> 
   if (!data) return [];
   const wrapped = data.entries().find(([key]) => /^(mcp_?)?servers$/i.test(key))?.[1];
   const entries = conform(wrapped ?? data, AnyMap);
-  const wanted = Object.entries(entries.value).filter(([name, entry]) => isMap(entry) && !disabled.includes(name));
+  const wanted = Object.entries(entries.value).filter(([name, entry]) => isRecord(entry) && !disabled.includes(name));
   return [{ file: data.file, ...readServers(scope, entries.with(Object.fromEntries(wanted))) }];
 }
 

@@ -2,7 +2,7 @@
 
 import { resolve } from "node:path";
 import * as z from "zod";
-import { isMap } from "../../../core/util/json.js";
+import { isRecord } from "../../../core/util/json.js";
 import { codexAgent, SandboxMode } from "../agents/codex.js";
 import { find, open, openData, walk } from "../files.js";
 import { readServers } from "../mcp.js";
@@ -32,7 +32,7 @@ async function readConfig(scope: Scope, folder: string): Promise<Source & { swit
   const roles = data
     .at("agents")
     .entries()
-    .filter(([, role]) => isMap(role.value));
+    .filter(([, role]) => isRecord(role.value));
   const agents = roles.flatMap(([name, role]) => {
     const { description, config_file } = conform(role, Role).value;
     return config_file ? [codexAgent(scope, resolve(folder, config_file), { name, description })] : [];

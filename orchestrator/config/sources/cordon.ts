@@ -5,7 +5,7 @@ import { resolve } from "node:path";
 import type { Budget } from "../../../core/policy/limits.js";
 import type { Extension, ModelSettings, Resources, Setup } from "../../../core/protocol/config.js";
 import { userHome } from "../../../core/util/places.js";
-import { some } from "../../../core/util/text.js";
+import { formatList } from "../../../core/util/text.js";
 import { isWebUrl } from "../../../core/util/url.js";
 import { readExtension } from "../extensions.js";
 import { findAll, nameOf, openData } from "../files.js";
@@ -72,7 +72,7 @@ function readSetup(scope: Scope, data: Data<Settings["setup"]>): Setup | undefin
     .items()
     .map((key) => repositoryGlob(scope, key));
   const hosts = data.at("network").items().map(readHost);
-  const what = `the hosts ${some(hosts, Infinity)} for the setup command \`${run}\``;
+  const what = `the hosts ${formatList(hosts, Infinity)} for the setup command \`${run}\``;
   return { run, keys, network: hosts.length > 0 && allows(scope, data.at("network"), what) ? hosts : [] };
 }
 

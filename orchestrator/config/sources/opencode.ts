@@ -2,7 +2,7 @@
 
 import { dirname } from "node:path";
 import * as z from "zod";
-import { isMap } from "../../../core/util/json.js";
+import { isRecord } from "../../../core/util/json.js";
 import { openCodeAgent } from "../agents/markdown.js";
 import { findAll, list, nameOf, openData } from "../files.js";
 import { readServers } from "../mcp.js";
@@ -32,7 +32,7 @@ function sourceOf(scope: Scope, written: Data, folder: string): Source {
   const mcp = data.at("mcp");
   const nested = mcp.at("servers");
   // The user's own servers hold their tokens.
-  const { servers } = scope.own ? { servers: [] } : readServers(scope, isMap(nested.value) ? nested : mcp);
+  const { servers } = scope.own ? { servers: [] } : readServers(scope, isRecord(nested.value) ? nested : mcp);
   const agents = [...data.at("agent").entries(), ...data.at("agents").entries()];
   return {
     file: data.file,

@@ -5,7 +5,7 @@ import { findRepo, type Repo } from "../../../core/git/repo.js";
 import { RunId } from "../../../core/protocol/ids.js";
 import type { Report } from "../../../core/protocol/report.js";
 import { UsageError } from "../../../core/util/errors.js";
-import { oneLine, some } from "../../../core/util/text.js";
+import { formatList, oneLine } from "../../../core/util/text.js";
 import type { Site } from "../site.js";
 import { interrupted, RUNNING, reportOf } from "../view/report.js";
 import type { RunView } from "../view/run.js";
@@ -70,7 +70,7 @@ export async function findRun(site: Site, ref: string): Promise<Found> {
   if (match && others.length === 0) return match;
   if (match)
     throw new UsageError(
-      `${name} starts several runs: ${some(matches.map((m) => m.archive.id))}. Give more of the id.`,
+      `${name} starts several runs: ${formatList(matches.map((m) => m.archive.id))}. Give more of the id.`,
     );
   if (runs.length === 0)
     throw new UsageError('This repository has no runs yet. Start one with `cordon run "<prompt>"`.');

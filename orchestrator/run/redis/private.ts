@@ -4,7 +4,7 @@ import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { isAbsolute, join } from "node:path";
 import { UsageError } from "../../../core/util/errors.js";
 import type { Env } from "../../../core/util/places.js";
-import { findProgram, pathOf } from "../../../core/util/programs.js";
+import { findProgram, searchPath } from "../../../core/util/programs.js";
 import { claim } from "./claim.js";
 import { type ServerProcess, spawnServer } from "./process.js";
 
@@ -70,7 +70,7 @@ export async function startPrivateServer({ folder, env, notify }: ServerOptions)
 }
 
 export const findServerProgram = (env: Env): string | undefined =>
-  PROGRAMS.map((name) => findProgram(name, pathOf(env))).find(Boolean);
+  PROGRAMS.map((name) => findProgram(name, searchPath(env))).find(Boolean);
 
 /** Only its owner can enter it, which is all that guards the server. */
 function makeSocketFolder({ TMPDIR = "" }: Env): string {

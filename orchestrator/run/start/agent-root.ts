@@ -3,7 +3,7 @@
 import { type Agent, type Config, findAgent, type Skill } from "../../../core/protocol/config.js";
 import { type Brief, briefFor } from "../../../core/protocol/run.js";
 import { UsageError } from "../../../core/util/errors.js";
-import { oneLine, some } from "../../../core/util/text.js";
+import { formatList, oneLine } from "../../../core/util/text.js";
 import { nearest } from "../../config/read/spelling.js";
 import type { Footing, Root } from "./draft.js";
 
@@ -32,7 +32,7 @@ export function agentNamed(name: string, config: Config): Agent {
   }
   const names = config.agents.map((known) => known.name);
   const guess = nearest(name, names);
-  const cure = guess ? `Did you mean ${guess}?` : `Choose one of ${some(names)}.`;
+  const cure = guess ? `Did you mean ${guess}?` : `Choose one of ${formatList(names)}.`;
   throw new UsageError(`There is no agent "${oneLine(name, 60)}". ${cure}`);
 }
 
@@ -50,7 +50,8 @@ function commandIn(prompt: string, { skills, extensions }: Config): Skill | unde
   const names = skills.filter((one) => one.userInvocable).map((one) => one.name);
   const guess = nearest(name, names);
   if (!guess && rest.trim()) return undefined;
-  const known = names.length > 0 ? `These exist: ${some(names.map((one) => `/${one}`))}.` : "This repository has none.";
+  const known =
+    names.length > 0 ? `These exist: ${formatList(names.map((one) => `/${one}`))}.` : "This repository has none.";
   const cure = guess ? `Did you mean /${guess}? If it is no command, start the prompt with another word.` : known;
   throw new UsageError(`There is no command /${oneLine(name, 60)}. ${cure}`);
 }

@@ -7,7 +7,7 @@ import { resolveModel } from "../../../core/protocol/models.js";
 import { MERGE_QUEUE, type Plan, type Planned } from "../../../core/protocol/plan.js";
 import { type Brief, briefFor } from "../../../core/protocol/run.js";
 import { UsageError } from "../../../core/util/errors.js";
-import { count, oneLine, some } from "../../../core/util/text.js";
+import { formatList, oneLine, plural } from "../../../core/util/text.js";
 import { type Expanded, expand, type Flags } from "../../config/batch/expand.js";
 import { readBatch } from "../../config/batch/read.js";
 import { Template } from "../../config/batch/template.js";
@@ -47,14 +47,14 @@ export async function batchRoot(job: BatchJob, footing: Footing): Promise<BatchR
 
   const written = batch.value.verify && new Template(batch.with(batch.value.verify, "verify"), []).with(() => "");
   const verify = job.verify?.trim() || (job.readOnly ? undefined : written) || footing.verify;
-  const description = `${oneLine(job.file, 60)} (${count(briefed.length, "task")})`;
+  const description = `${oneLine(job.file, 60)} (${plural(briefed.length, "task")})`;
   const root = { id, agent: MERGE_QUEUE, description, prompt: `batch ${description}` };
   const plan: Plan = { tasks: briefed.map(({ planned }) => planned) };
   const warnings = [...new Set(briefed.flatMap((one) => one.warnings))];
   const more = warnings.splice(MOST_WARNINGS).length;
   if (more > 0) warnings.push(`${job.file} asks for ${more} more things that its tasks cannot have.`);
   if (unpriced.length > 0 && unpriced.length < models.length) {
-    warnings.push(`The money limit does not count tasks whose models have no known price: ${some(unpriced)}.`);
+    warnings.push(`The money limit does not count tasks whose models have no known price: ${formatList(unpriced)}.`);
   }
   return {
     brief: { ...parent, ...root, model, depth, budget, verify, checkpoint },

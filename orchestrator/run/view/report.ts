@@ -2,7 +2,7 @@
 
 import { runsOnHostLater } from "../../../core/policy/risky.js";
 import type { Claim, Report, TaskReport } from "../../../core/protocol/report.js";
-import { count, oneLine, some } from "../../../core/util/text.js";
+import { formatList, oneLine, plural } from "../../../core/util/text.js";
 import type { Drop } from "./queue.js";
 import type { RunView, TaskView } from "./run.js";
 
@@ -101,7 +101,7 @@ function inQueue(
 /** A batch that ends says why of each task that never started. One that is cut off knows only how many. */
 function unstartedIn({ queue, root }: RunView, standing?: Standing): string[] {
   const left = (queue?.total ?? 0) - root.children.length;
-  return standing && left > 0 ? [`Not listed: ${count(left, "task")} that the batch has not started.`] : [];
+  return standing && left > 0 ? [`Not listed: ${plural(left, "task")} that the batch has not started.`] : [];
 }
 
 /** Whether a command ran on the task's last files. A child's counts only if it left those very files. */
@@ -129,6 +129,6 @@ function riskyFiles(files: string[]): string[] {
   return Array.from(
     byKind,
     ([kind, paths]) =>
-      `Read before you merge, since it will take effect outside the sandbox (${kind}): ${some(paths)}.`,
+      `Read before you merge, since it will take effect outside the sandbox (${kind}): ${formatList(paths)}.`,
   );
 }

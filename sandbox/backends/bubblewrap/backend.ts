@@ -5,7 +5,7 @@ import { join } from "node:path";
 import type { Checkout } from "../../../core/git/checkout.js";
 import { entryOf } from "../../../core/protocol/checkpoint.js";
 import { messageOf, UsageError } from "../../../core/util/errors.js";
-import { findProgram, pathOf } from "../../../core/util/programs.js";
+import { findProgram, searchPath } from "../../../core/util/programs.js";
 import { OpenSandboxes } from "../../open.js";
 import { type Backend, type BackendOptions, type Sandbox, SandboxDied, type SandboxPlan } from "../../sandbox.js";
 import { cureFor } from "./cure.js";
@@ -22,7 +22,7 @@ export interface BubblewrapOptions extends BackendOptions {
 export async function openBubblewrap(options: BubblewrapOptions): Promise<Bubblewrap> {
   const { home, env, layerings = ["overlay", "premounted", "copy"] } = options;
   if (process.platform !== "linux") throw new UsageError("bubblewrap runs only on Linux.");
-  const bwrap = findProgram("bwrap", pathOf(env));
+  const bwrap = findProgram("bwrap", searchPath(env));
   if (!bwrap) throw new UsageError("bubblewrap is not installed: run `cordon doctor --fix`.");
   const scratch = await Scratch.claim(home);
   let machine: Machine | undefined;

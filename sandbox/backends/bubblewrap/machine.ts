@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { promisify } from "node:util";
 import { UsageError } from "../../../core/util/errors.js";
 import { type Env, userHome } from "../../../core/util/places.js";
-import { findProgram, pathOf } from "../../../core/util/programs.js";
+import { findProgram, searchPath } from "../../../core/util/programs.js";
 import { type Mount, readOnly } from "./mounts.js";
 import { attempt, realPath, SYSTEM_PATH } from "./paths.js";
 import { startReaper } from "./reaper.js";
@@ -86,7 +86,7 @@ export class Machine {
 
   /** Only one among the system's folders is sure to run inside. */
   get socat(): string | undefined {
-    return findProgram("socat", pathOf(this.#env).filter(isSystem));
+    return findProgram("socat", searchPath(this.#env).filter(isSystem));
   }
 
   get ripgrep(): string | undefined {
@@ -94,7 +94,7 @@ export class Machine {
   }
 
   program(name: string): string {
-    const file = findProgram(name, [...SYSTEM_PATH, ...pathOf(this.#env)]);
+    const file = findProgram(name, [...SYSTEM_PATH, ...searchPath(this.#env)]);
     if (!file) throw new UsageError(`The sandbox needs ${name}, which is not installed. Install it and try again.`);
     return file;
   }

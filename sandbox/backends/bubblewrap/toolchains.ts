@@ -5,7 +5,7 @@ import { existsSync, readdirSync, readlinkSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { within } from "../../../core/protocol/names.js";
 import { type Env, userHome } from "../../../core/util/places.js";
-import { isProgram, pathOf } from "../../../core/util/programs.js";
+import { isProgram, searchPath } from "../../../core/util/programs.js";
 import { attempt, isFolder, namesIn, realPath } from "./paths.js";
 import { isSystem } from "./system.js";
 
@@ -110,7 +110,7 @@ export function findToolchains(env: Env, project: Project): Toolchains {
     else shown.add(target);
   }
 
-  const path = [...new Set(pathOf(env).map((folder) => resolve(folder)))].filter(isFolder);
+  const path = [...new Set(searchPath(env).map((folder) => resolve(folder)))].filter(isFolder);
   for (const folder of path) showPrograms(folder);
   if (project.python) follow(project.python);
 

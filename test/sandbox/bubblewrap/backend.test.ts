@@ -6,7 +6,7 @@ import type { Duplex } from "node:stream";
 import { build } from "esbuild";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { UsageError } from "../../../core/util/errors.js";
-import { findProgram, pathOf } from "../../../core/util/programs.js";
+import { findProgram, searchPath } from "../../../core/util/programs.js";
 import { openBubblewrap } from "../../../sandbox/backends/bubblewrap/backend.js";
 import { cureFor } from "../../../sandbox/backends/bubblewrap/cure.js";
 import { bubblewrapLimits } from "../../../sandbox/backends/bubblewrap/limits.js";
@@ -17,7 +17,7 @@ import { PROXY_PORT } from "../../../sandbox/defaults.js";
 import { useSite, writeFiles } from "../fixture.js";
 
 const site = useSite((options) => openBackend("auto", options));
-const bwrap = findProgram("bwrap", pathOf(process.env));
+const bwrap = findProgram("bwrap", searchPath(process.env));
 
 /** A command that only this test could be running. */
 const sleeper = () => `sleep ${600 + Math.random()}`;

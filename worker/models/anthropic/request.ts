@@ -1,6 +1,6 @@
 import type * as Api from "@anthropic-ai/sdk/resources/messages";
 import type { AssistantBlock, ImageBlock, Message, TextBlock, UserBlock } from "../../../core/protocol/messages.js";
-import { isMap } from "../../../core/util/json.js";
+import { isRecord } from "../../../core/util/json.js";
 import { growingFold } from "../../../core/util/memo.js";
 import type { ModelRequest } from "../provider.js";
 import { standardSchema } from "../schema.js";
@@ -68,7 +68,7 @@ function blockParam(block: UserBlock | AssistantBlock): Api.ContentBlockParam | 
 }
 
 const isOurs = (raw: unknown): raw is Api.ThinkingBlockParam | Api.RedactedThinkingBlockParam =>
-  isMap(raw) && (raw.type === "thinking" || raw.type === "redacted_thinking");
+  isRecord(raw) && (raw.type === "thinking" || raw.type === "redacted_thinking");
 
 function contentParam(block: TextBlock | ImageBlock): Api.TextBlockParam | Api.ImageBlockParam {
   if (block.type === "text") return { type: "text", text: block.text };

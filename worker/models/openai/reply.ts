@@ -1,6 +1,6 @@
 import type { ChatCompletionChunk as Chunk } from "openai/resources/chat/completions";
 import { type AssistantBlock, type StopReason, type Tokens, textBlock } from "../../../core/protocol/messages.js";
-import { isMap } from "../../../core/util/json.js";
+import { isRecord } from "../../../core/util/json.js";
 import type { ReplyReader } from "../base.js";
 import { countOf } from "../endpoint.js";
 import { parseInput } from "../history.js";
@@ -68,7 +68,7 @@ export class ChatReader implements ReplyReader<Chunk> {
     const restarts = ({ id: known, name, json: sofar }: Call) =>
       (id && known && id !== known) ||
       (name && name !== called?.name) ||
-      (json.trim() && sofar.trim() && isMap(parseInput(sofar)));
+      (json.trim() && sofar.trim() && isRecord(parseInput(sofar)));
     if (!call || (called?.name && restarts(call))) {
       call = { index, id: "", name: "", json: "" };
       this.#calls.push(call);
@@ -83,7 +83,13 @@ export class ChatReader implements ReplyReader<Chunk> {
 function joined(details: unknown[], pieces: unknown[]): unknown[] {
   for (const piece of pieces) {
     const last = details.at(-1);
-    if (isMap(last) && isMap(piece) && last.type === "reasoning.text" && piece.type === last.type && !last.signature)
+    if (
+      isRecord(last) &&
+      isRecord(piece) &&
+      last.type === "reasoning.text" &&
+      piece.type === last.type &&
+      !last.signature
+    )
       Object.assign(last, piece, { text: `${last.text ?? ""}${piece.text ?? ""}` });
     else details.push(piece);
   }

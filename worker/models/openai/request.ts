@@ -6,7 +6,7 @@ import {
   textOf,
   type UserBlock,
 } from "../../../core/protocol/messages.js";
-import { isMap } from "../../../core/util/json.js";
+import { isRecord } from "../../../core/util/json.js";
 import type { Endpoint } from "../endpoint.js";
 import type { ModelRequest } from "../provider.js";
 import { standardSchema } from "../schema.js";
@@ -42,7 +42,7 @@ function fromAssistant(blocks: AssistantBlock[]): Api.ChatCompletionMessageParam
     }));
   const raw = blocks.find((block) => block.type === "thinking")?.raw;
   return {
-    ...(isMap(raw) && isMap(raw.chat) && raw.chat),
+    ...(isRecord(raw) && isRecord(raw.chat) && raw.chat),
     role: "assistant",
     content: textOf(blocks),
     ...(calls.length > 0 && { tool_calls: calls }),

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { clip, count } from "../../../core/util/text.js";
+import { clip, plural } from "../../../core/util/text.js";
 import type { Task } from "../../task/task.js";
 import { defineTool, type Output, ToolError } from "../tool.js";
 import { asImage } from "./image.js";
@@ -41,7 +41,7 @@ function asText(task: Task, path: string, decoded: Text, { offset, limit = DEFAU
   const lines = linesOf(decoded.text);
   if (lines.length === 0) return { text: `${path} is empty.` };
   const first = offset || 1;
-  if (first > lines.length) throw new ToolError(`${path} has ${count(lines.length, "line")}. Use a lower offset.`);
+  if (first > lines.length) throw new ToolError(`${path} has ${plural(lines.length, "line")}. Use a lower offset.`);
 
   const wanted = lines.slice(first - 1, first - 1 + limit);
   // Masking comes first, since half a secret would no longer be recognised.

@@ -1,5 +1,5 @@
 // Finds a model's text in a file and splices in another. Every character outside the change stays as it was.
-import { lineAt, some } from "../../../core/util/text.js";
+import { formatList, lineAt } from "../../../core/util/text.js";
 import { ToolError } from "../tool.js";
 import { withLf } from "./text.js";
 
@@ -43,7 +43,7 @@ export function replace(text: string, oldString: string, newString: string, all:
   if (spans.length > 1 && !all) {
     const lines = spans.slice(0, 10).map(({ start }) => String(lineAt(text, start)));
     throw new ToolError(
-      `old_string matches ${spans.length} times (from line ${some([...new Set(lines)])}). ` +
+      `old_string matches ${spans.length} times (from line ${formatList([...new Set(lines)])}). ` +
         "Add the lines around the one that you mean, or set replace_all.",
     );
   }

@@ -1,5 +1,5 @@
 import * as z from "zod";
-import { count } from "../../../core/util/text.js";
+import { plural } from "../../../core/util/text.js";
 import { defineTool, ToolError } from "../tool.js";
 import { type File, knowledge, save, visit } from "./place.js";
 import { decode, encode, linesOf } from "./text.js";
@@ -23,7 +23,7 @@ export const write = defineTool({
     if (place.kind === "folder" || file_path.endsWith("/")) {
       throw new ToolError(`${file_path} names a folder. Give the path of a file in it.`);
     }
-    const size = count(linesOf(content).length, "line");
+    const size = plural(linesOf(content).length, "line");
     if (place.kind !== "file") {
       return { text: `Created ${place.path} (${size}).`, seen: await save(task, place, Buffer.from(content)) };
     }
