@@ -113,7 +113,7 @@ export interface Sandbox {
 }
 
 /** A path that now holds something other than the workspace expected. */
-export type Sighting = FileWrite | { path: string; tooLarge: true };
+export type ScannedChange = FileWrite | { path: string; tooLarge: true };
 
 /** The files as of the last checkpoint. */
 export interface Expected {
@@ -124,7 +124,7 @@ export interface Expected {
 
 export interface Scanner {
   /** Every path that differs from `expected`. New files that git ignores are left out. */
-  scan(expected: Expected): Promise<Sighting[]>;
+  scan(expected: Expected): Promise<ScannedChange[]>;
 }
 
 /** The sandbox ended while it was in use, as after `kill -9 -1` or running out of memory. */

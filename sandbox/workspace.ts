@@ -4,16 +4,16 @@ import type { Checkout } from "../core/git/checkout.js";
 import { covers } from "../core/policy/glob.js";
 import type { Blobs, Change, Checkpoint, Patch, ReadEntry } from "../core/protocol/checkpoint.js";
 import { foldersAbove } from "../core/protocol/names.js";
-import type { Backend, Expected, FileWrite, Sandbox, SandboxPlan, Sighting } from "./sandbox.js";
+import type { Backend, Expected, FileWrite, Sandbox, SandboxPlan, ScannedChange } from "./sandbox.js";
 import { isIgnoreFile } from "./scan/files.js";
 
-export interface SettleOptions {
+export interface CaptureOptions {
   mayWrite(path: string): boolean;
   /** Files that are new count as ignored from now on. For what hooks leave behind. */
   ignoreNew?: boolean;
 }
 
-export interface Settled {
+export interface Captured {
   patch: Patch;
   /** Paths that were changed without leave, and have been put back. */
   undone: string[];
@@ -66,31 +66,31 @@ export class Workspace {
   }
 
   /** Undoes what may not be written and takes the rest into the checkpoint. */
-  settle({ mayWrite, ignoreNew }: SettleOptions): Promise<Settled> {
+  capture({ mayWrite, ignoreNew }: CaptureOptions): Promise<Captured> {
     return this.#inTurn(async () => {
       const expected = this.#expected();
       const undone = new Set<string>();
       for (let round = 1; ; round++) {
-        const sightings = await this.#scan(expected, ignoreNew);
-        const refused = sightings.map(({ path }) => path).filter((path) => this.#hidden(path) || !mayWrite(path));
+        const scanned = await this.#scan(expected, ignoreNew);
+        const refused = scanned.map(({ path }) => path).filter((path) => this.#hidden(path) || !mayWrite(path));
         // Ignore rules go back first, since they decide what else counts as a change.
         const rules = round < UNDO_ROUNDS ? refused.filter(isIgnoreFile) : [];
         const due = rules.length > 0 ? rules : refused;
         await this.#restore(due, expected);
         for (const path of due) undone.add(path);
         if (due.length > 0 && round < UNDO_ROUNDS) continue;
-        return { ...this.#accept(apartFrom(due, sightings), expected), undone: [...undone].sort() };
+        return { ...this.#accept(apartFrom(due, scanned), expected), undone: [...undone].sort() };
       }
     });
   }
 
   /** A file tool wrote this path, so it is the task's own work even if a hook made it. */
-  claim(path: string): void {
+  track(path: string): void {
     this.#leftByHooks.delete(path);
   }
 
   /** Whether the checkpoint has a file at this path. It has none that git ignores. */
-  holds(path: string): boolean {
+  has(path: string): boolean {
     return this.#expected().entry(path) !== null;
   }
 
@@ -99,7 +99,7 @@ export class Workspace {
     return this.#inTurn(async () => {
       const visible = checkpoint.since(this.#checkpoint).filter(({ path }) => !this.#hidden(path));
       await this.sandbox.put(await writesOf(visible, this.#read));
-      for (const { path } of visible) this.claim(path);
+      for (const { path } of visible) this.track(path);
       this.#checkpoint = checkpoint;
     });
   }
@@ -122,12 +122,12 @@ export class Workspace {
     return expected;
   }
 
-  async #scan(expected: Expected, ignoreNew?: boolean): Promise<Sighting[]> {
-    const sightings = await this.sandbox.scanner.scan(expected);
-    for (const { path } of ignoreNew ? sightings : []) {
+  async #scan(expected: Expected, ignoreNew?: boolean): Promise<ScannedChange[]> {
+    const scanned = await this.sandbox.scanner.scan(expected);
+    for (const { path } of ignoreNew ? scanned : []) {
       if (!expected.entry(path) && !this.#checkout.entry(path)) this.#leftByHooks.add(path);
     }
-    return sightings.filter(({ path }) => !this.#leftByHooks.has(path));
+    return scanned.filter(({ path }) => !this.#leftByHooks.has(path));
   }
 
   async #restore(paths: string[], expected: Expected): Promise<void> {
@@ -137,11 +137,11 @@ export class Workspace {
     await this.sandbox.put(await writesOf(changes, read));
   }
 
-  #accept(sightings: Sighting[], expected: Expected): Omit<Settled, "undone"> {
+  #accept(scanned: ScannedChange[], expected: Expected): Omit<Captured, "undone"> {
     const changes: Change[] = [];
     const blobs: Blobs = new Map();
     const large: string[] = [];
-    for (const { path, ...seen } of sightings) {
+    for (const { path, ...seen } of scanned) {
       if ("tooLarge" in seen) large.push(path);
       else {
         changes.push({ path, before: expected.entry(path), after: seen.file?.entry ?? null });
@@ -163,9 +163,9 @@ export class Workspace {
 }
 
 /** The sightings that putting `paths` back has left as they were: not at, above or below one of them. */
-function apartFrom(paths: string[], sightings: Sighting[]): Sighting[] {
+function apartFrom(paths: string[], scanned: ScannedChange[]): ScannedChange[] {
   const [put, above] = [new Set(paths), new Set(paths.flatMap(foldersAbove))];
-  return sightings.filter(({ path }) => !above.has(path) && ![path, ...foldersAbove(path)].some((at) => put.has(at)));
+  return scanned.filter(({ path }) => !above.has(path) && ![path, ...foldersAbove(path)].some((at) => put.has(at)));
 }
 
 const writesOf = (changes: Pick<Change, "path" | "after">[], read: ReadEntry): Promise<FileWrite[]> =>

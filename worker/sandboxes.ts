@@ -4,7 +4,7 @@ import { accessOf } from "../core/policy/access.js";
 import type { Grant } from "../core/policy/limits.js";
 import type { Checkpoint } from "../core/protocol/checkpoint.js";
 import type { Run } from "../core/protocol/run.js";
-import type { Decision, Gate } from "../sandbox/network/gate.js";
+import type { EgressDecision, EgressPolicy } from "../sandbox/network/policy.js";
 import type { SandboxPlan } from "../sandbox/sandbox.js";
 import { Workspace } from "../sandbox/workspace.js";
 import { ceilingOf, checkImage, resourcesUnder } from "./fleet.js";
@@ -18,9 +18,9 @@ export interface SandboxOrder {
   task: string;
   grant: Grant;
   /** Absent: the sandbox has no proxy. */
-  gate?: Gate;
+  gate?: EgressPolicy;
   signal?: AbortSignal;
-  record?(decision: Decision): void | Promise<void>;
+  record?(decision: EgressDecision): void | Promise<void>;
   warn?(text: string): void;
 }
 
@@ -32,7 +32,7 @@ export function valuesOf(names: string[], { env }: Site, { config }: Run): Recor
 }
 
 /** A gate that asks nobody. */
-export function gateOf(grant: Grant, record: Gate["record"] = () => {}): Gate {
+export function egressPolicyOf(grant: Grant, record: EgressPolicy["record"] = () => {}): EgressPolicy {
   const access = accessOf(grant);
   const decide = async (host: string, port: number) => {
     const { verdict, reason } = access.host(host, port);
@@ -42,7 +42,7 @@ export function gateOf(grant: Grant, record: Gate["record"] = () => {}): Gate {
 }
 
 /** Most sandboxes never make a connection, so the proxy loads at the first. */
-function proxyOf(gate: Gate): SandboxPlan["proxy"] {
+function proxyOf(gate: EgressPolicy): SandboxPlan["proxy"] {
   let proxy: Promise<NonNullable<SandboxPlan["proxy"]>> | undefined;
   return (connection) => {
     connection.on("error", () => {});
@@ -93,7 +93,7 @@ async function runSetup(order: SandboxOrder, plan: Omit<SandboxPlan, "files" | "
   if (!setup) return {};
   const { prepare } = await import("../sandbox/environment/prepare.js");
   const hosts: Grant = [{ kind: "run", from: "setup.network", network: setup.network }];
-  const proxy = proxyOf(gateOf(site.fleet ? [...hosts, ceilingOf(site.fleet)] : hosts, record));
+  const proxy = proxyOf(egressPolicyOf(site.fleet ? [...hosts, ceilingOf(site.fleet)] : hosts, record));
   const backend = await site.backend;
   return prepare({ backend, home: site.home, setup, plan, checkpoint, read: files.read, proxy, signal, warn });
 }

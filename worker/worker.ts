@@ -9,7 +9,7 @@ import { LeaseLost, type Store } from "../core/store/store.js";
 import { messageOf } from "../core/util/errors.js";
 import { activate } from "./activation.js";
 import { CacheLeaders } from "./model/cache-leaders.js";
-import { Providers, preload } from "./models/index.js";
+import { Providers, preload } from "./models/providers.js";
 import { RunFiles } from "./run-files.js";
 import type { Site } from "./site.js";
 import { Parked } from "./task/parked.js";

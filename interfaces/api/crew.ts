@@ -5,7 +5,7 @@ import type { Run } from "../../core/protocol/run.js";
 import { UsageError } from "../../core/util/errors.js";
 import type { Crew } from "../../orchestrator/run/host/venue.js";
 import type { Site } from "../../orchestrator/run/site.js";
-import { type BackendOrder, openBackend } from "../../sandbox/backends/registry.js";
+import { type OpenBackendOptions, openBackend } from "../../sandbox/backends/registry.js";
 import { keyProblem } from "../../worker/models/endpoint.js";
 import { DEFAULT_CONCURRENCY } from "./options.js";
 import type { HostOptions } from "./types.js";
@@ -25,11 +25,11 @@ async function loadWorker() {
   await breathe();
   const { startWorker } = await import("../../worker/worker.js");
   await breathe();
-  await (await import("../../worker/models/index.js")).preload();
+  await (await import("../../worker/models/providers.js")).preload();
   return startWorker;
 }
 
-type CrewOptions = Omit<HostOptions, "image"> & Pick<BackendOrder, "image">;
+type CrewOptions = Omit<HostOptions, "image"> & Pick<OpenBackendOptions, "image">;
 
 export async function hireCrew({ home, env, notify }: Site, options: CrewOptions): Promise<Crew> {
   const { sandbox = "auto", image, concurrency = DEFAULT_CONCURRENCY } = options;

@@ -3,16 +3,16 @@ import { UsageError } from "../../core/util/errors.js";
 import type { Backend, BackendName, BackendOptions } from "../sandbox.js";
 
 /** Only Docker waits for the image, which may come from config that is still being read. */
-export type BackendOrder = Omit<BackendOptions, "image"> & { image?: string | Promise<string | undefined> };
+export type OpenBackendOptions = Omit<BackendOptions, "image"> & { image?: string | Promise<string | undefined> };
 
-const OPENERS: Record<BackendName, (options: BackendOrder) => Promise<Backend>> = {
+const OPENERS: Record<BackendName, (options: OpenBackendOptions) => Promise<Backend>> = {
   bubblewrap: async ({ home, env }) => (await import("./bubblewrap/backend.js")).openBubblewrap({ home, env }),
   docker: async (options) =>
     (await import("./docker/backend.js")).openDocker({ ...options, image: await options.image }),
 };
 
 /** `auto` takes bubblewrap where it works, else Docker. Throws a `UsageError` with the cure if none can start. */
-export async function openBackend(choice: "auto" | BackendName, options: BackendOrder): Promise<Backend> {
+export async function openBackend(choice: "auto" | BackendName, options: OpenBackendOptions): Promise<Backend> {
   if (choice !== "auto") return OPENERS[choice](options);
   const reasons: string[] = [];
   for (const name of process.platform === "linux" ? (["bubblewrap", "docker"] as const) : (["docker"] as const)) {

@@ -9,7 +9,7 @@ const listsDependencies = covers([
 ]);
 
 /** Why a `verify` may have failed on these changed files, in a run that has no `setup`. */
-export function withoutSetup(changed: readonly string[]): string | undefined {
+export function missingSetupHint(changed: readonly string[]): string | undefined {
   const files = changed.filter(listsDependencies).map((path) => oneLine(path));
   if (files.length === 0) return undefined;
   return `${formatList(files, 3)} changed, but verify runs in a fresh sandbox that lacks whatever a task installed. Add \`setup\` to cordon.yaml so that new dependencies are installed there; \`cordon init\` proposes one.`;

@@ -5,7 +5,7 @@ import { request as https } from "node:https";
 import { pipeline, type Readable } from "node:stream";
 import { createBrotliDecompress, createUnzip } from "node:zlib";
 import { portOf } from "../../core/util/url.js";
-import { admit, type Gate } from "./gate.js";
+import { type EgressPolicy, resolveRoute } from "./policy.js";
 
 const MAX_REDIRECTS = 10;
 const REDIRECTS = [301, 302, 303, 307, 308];
@@ -30,17 +30,21 @@ export interface Fetched {
 }
 
 /** Each redirect is decided again. Throws `HostRefused`, the signal's reason, or an error that says what failed. */
-export async function fetchThrough(gate: Gate, address: string | URL, options: FetchOptions): Promise<Fetched> {
+export async function fetchThrough(
+  policy: EgressPolicy,
+  address: string | URL,
+  options: FetchOptions,
+): Promise<Fetched> {
   try {
-    return await follow(gate, webUrl(String(address)), options, MAX_REDIRECTS);
+    return await follow(policy, webUrl(String(address)), options, MAX_REDIRECTS);
   } catch (error) {
     options.signal.throwIfAborted();
     throw error instanceof AggregateError ? error.errors[0] : error;
   }
 }
 
-async function follow(gate: Gate, url: URL, options: FetchOptions, redirectsLeft: number): Promise<Fetched> {
-  const response = await send(gate, url, options);
+async function follow(policy: EgressPolicy, url: URL, options: FetchOptions, redirectsLeft: number): Promise<Fetched> {
+  const response = await send(policy, url, options);
   const { statusCode: status = 0, headers } = response;
   if (!REDIRECTS.includes(status) || !headers.location) {
     return { url: url.href, status, headers, ...(await readUpTo(decoded(response), options.maxBytes)) };
@@ -54,7 +58,7 @@ async function follow(gate: Gate, url: URL, options: FetchOptions, redirectsLeft
     ([name]) => next.origin === url.origin || /^(accept|content-type|user-agent)$/i.test(name),
   );
   const asGet = status < 307 && { method: "GET", body: undefined };
-  return follow(gate, next, { ...options, ...asGet, headers: Object.fromEntries(kept) }, redirectsLeft - 1);
+  return follow(policy, next, { ...options, ...asGet, headers: Object.fromEntries(kept) }, redirectsLeft - 1);
 }
 
 function webUrl(text: string, base?: URL): URL {
@@ -63,9 +67,13 @@ function webUrl(text: string, base?: URL): URL {
   return url;
 }
 
-async function send(gate: Gate, url: URL, { signal, method, headers, body }: FetchOptions): Promise<IncomingMessage> {
+async function send(
+  policy: EgressPolicy,
+  url: URL,
+  { signal, method, headers, body }: FetchOptions,
+): Promise<IncomingMessage> {
   signal.throwIfAborted();
-  const route = await admit(gate, url.hostname, portOf(url));
+  const route = await resolveRoute(policy, url.hostname, portOf(url));
   const request = url.protocol === "https:" ? https : http;
   return new Promise((resolve, reject) => {
     const all = { "user-agent": "cordon", "accept-encoding": "gzip, br", ...headers, host: url.host };

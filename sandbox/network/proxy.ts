@@ -5,7 +5,7 @@ import { connect } from "node:net";
 import { type Duplex, pipeline } from "node:stream";
 import { codeOf, messageOf } from "../../core/util/errors.js";
 import { portOf } from "../../core/util/url.js";
-import { admit, type Gate, HostRefused } from "./gate.js";
+import { type EgressPolicy, HostRefused, resolveRoute } from "./policy.js";
 
 /** One sandbox may not use up the descriptors of a worker that serves many. */
 const MAX_CONNECTIONS = 256;
@@ -13,31 +13,31 @@ const HOP_BY_HOP = /^(connection|keep-alive|proxy-.*|te|trailer|upgrade|expect|h
 
 class BadRequest extends Error {}
 
-export function createProxy(gate: Gate): (connection: Duplex) => void {
+export function createProxy(policy: EgressPolicy): (connection: Duplex) => void {
   const server = createServer({ requireHostHeader: false }, (incoming, reply) => {
-    forward(gate, incoming, reply).catch((error: unknown) => {
+    forward(policy, incoming, reply).catch((error: unknown) => {
       const { status, text } = explain(error);
       if (reply.headersSent) reply.destroy();
       else reply.writeHead(status, { "content-type": "text/plain; charset=utf-8", connection: "close" }).end(text);
     });
   });
   server.on("connect", (incoming, client, head) => {
-    tunnel(gate, incoming.url ?? "", client, head).catch((error: unknown) => turnAway(client, error));
+    tunnel(policy, incoming.url ?? "", client, head).catch((error: unknown) => refuse(client, error));
   });
 
   let open = 0;
   return (connection) => {
     open += 1;
     connection.on("error", () => connection.destroy()).once("close", () => open--);
-    if (open > MAX_CONNECTIONS) turnAway(connection, new Error(`more than ${MAX_CONNECTIONS} connections are open`));
+    if (open > MAX_CONNECTIONS) refuse(connection, new Error(`more than ${MAX_CONNECTIONS} connections are open`));
     else server.emit("connection", connection);
   };
 }
 
-async function forward(gate: Gate, incoming: IncomingMessage, reply: ServerResponse): Promise<void> {
+async function forward(policy: EgressPolicy, incoming: IncomingMessage, reply: ServerResponse): Promise<void> {
   const url = URL.canParse(incoming.url ?? "") ? new URL(incoming.url ?? "") : undefined;
   if (url?.protocol !== "http:") throw new BadRequest("send a whole http:// URL, or CONNECT for anything else");
-  const route = await admit(gate, url.hostname, portOf(url));
+  const route = await resolveRoute(policy, url.hostname, portOf(url));
   if (incoming.socket.destroyed) return;
 
   const response = await new Promise<IncomingMessage>((resolve, reject) => {
@@ -54,11 +54,11 @@ async function forward(gate: Gate, incoming: IncomingMessage, reply: ServerRespo
   pipeline(response, reply, () => {});
 }
 
-async function tunnel(gate: Gate, target: string, client: Duplex, head: Buffer): Promise<void> {
+async function tunnel(policy: EgressPolicy, target: string, client: Duplex, head: Buffer): Promise<void> {
   const [, host, digits] = /^(.+):(\d{1,5})$/.exec(target) ?? [];
   const port = Number(digits);
   if (!host || port < 1 || port > 65_535) throw new BadRequest("CONNECT takes host:port");
-  const route = await admit(gate, host, port);
+  const route = await resolveRoute(policy, host, port);
   if (client.destroyed) return;
 
   const server = connect({ ...route, allowHalfOpen: true, noDelay: true });
@@ -79,7 +79,7 @@ function explain(error: unknown): { status: number; text: string } {
   return { status, text: `Cordon's proxy could not connect: ${messageOf(error) || codeOf(error)}.\n` };
 }
 
-function turnAway(client: Duplex, error: unknown): void {
+function refuse(client: Duplex, error: unknown): void {
   const { status, text } = explain(error);
   const head = `HTTP/1.1 ${status} ${STATUS_CODES[status]}\r\ncontent-length: ${Buffer.byteLength(text)}`;
   client.resume().end(`${head}\r\nconnection: close\r\n\r\n${text}`, () => client.destroy());

@@ -3,7 +3,7 @@
 import type { Checkout } from "../../core/git/checkout.js";
 import { byPath, type Entry, entryOf, sameEntry } from "../../core/protocol/checkpoint.js";
 import { foldersAbove } from "../../core/protocol/names.js";
-import type { Expected, Sighting } from "../sandbox.js";
+import type { Expected, ScannedChange } from "../sandbox.js";
 
 export const MAX_FILE_BYTES = 100 * 1024 * 1024;
 /** What one scan holds in memory. Large files beyond it wait for the next. */
@@ -24,7 +24,7 @@ export function* filesAt(checkout: Checkout, path: string): Generator<string> {
 export class Findings {
   readonly expected: Expected;
   readonly #checkout: Checkout;
-  readonly #byPath = new Map<string, Sighting>();
+  readonly #byPath = new Map<string, ScannedChange>();
   #bytes = 0;
   #addedFolders?: Set<string>;
 
@@ -69,7 +69,7 @@ export class Findings {
     this.#byPath.set(path, { path, tooLarge: true });
   }
 
-  get sightings(): Sighting[] {
+  get changes(): ScannedChange[] {
     return [...this.#byPath.values()].sort(byPath);
   }
 }

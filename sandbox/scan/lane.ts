@@ -3,7 +3,7 @@
 import type { Checkout } from "../../core/git/checkout.js";
 import { type Entry, sameEntry } from "../../core/protocol/checkpoint.js";
 import { decodeLatin1, encodeName, foldersAbove, isSafePath, shellWord } from "../../core/protocol/names.js";
-import type { Expected, Scanner, Sighting } from "../sandbox.js";
+import type { Expected, ScannedChange, Scanner } from "../sandbox.js";
 import { nonce } from "../shell/lane.js";
 import type { Shell } from "../shell/shell.js";
 import { printed, words } from "../shell/words.js";
@@ -37,7 +37,7 @@ export class LaneScanner implements Scanner {
     this.#skipped = skipped;
   }
 
-  async scan(expected: Expected): Promise<Sighting[]> {
+  async scan(expected: Expected): Promise<ScannedChange[]> {
     const findings = new Findings(this.#checkout, expected);
     const listed = await this.#suspects(expected);
     const deleted = expected.changed.filter((path) => !expected.entry(path));
@@ -47,7 +47,7 @@ export class LaneScanner implements Scanner {
     for (let at = 0; at < paths.length; at += PATHS_PER_REQUEST) {
       await this.#read(paths.slice(at, at + PATHS_PER_REQUEST), findings);
     }
-    return findings.sightings;
+    return findings.changes;
   }
 
   async #suspects(expected: Expected): Promise<string[]> {

@@ -5,7 +5,7 @@ import type { Checkout } from "../../core/git/checkout.js";
 import { type Entry, sameEntry } from "../../core/protocol/checkpoint.js";
 import { foldersAbove, isSafePath } from "../../core/protocol/names.js";
 import { codeOf } from "../../core/util/errors.js";
-import type { Expected, Scanner, Sighting } from "../sandbox.js";
+import type { Expected, ScannedChange, Scanner } from "../sandbox.js";
 import { below, Findings, filesAt, MAX_FILE_BYTES } from "./files.js";
 import { Folder } from "./folder.js";
 import { Ignores } from "./ignores.js";
@@ -44,7 +44,7 @@ export class UpperScanner implements Scanner {
     this.#ignores = Ignores.of(overlay.checkout.exclude);
   }
 
-  async scan(expected: Expected): Promise<Sighting[]> {
+  async scan(expected: Expected): Promise<ScannedChange[]> {
     for (let round = 1; ; round++) {
       const findings = new Findings(this.#overlay.checkout, expected);
       const walk: Walk = { findings, seen: new Set(), locked: [], pauseAt: performance.now() + BUSY_MS };
@@ -53,7 +53,7 @@ export class UpperScanner implements Scanner {
       this.#overlay.merged().close();
       if (walk.locked.length === 0) {
         for (const path of expected.changed) if (!this.#accountedFor(walk, path)) findings.absent(path);
-        return findings.sightings;
+        return findings.changes;
       }
       if (round === UNLOCK_ROUNDS) throw new Error(`Something in the sandbox keeps ${walk.locked[0]} unreadable.`);
       await this.#overlay.unlock(walk.locked);

@@ -7,7 +7,7 @@ import { openDocker } from "../../sandbox/backends/docker/backend.js";
 import { ownerLabel } from "../../sandbox/backends/docker/containers.js";
 import { createProxy } from "../../sandbox/network/proxy.js";
 import { SandboxDied } from "../../sandbox/sandbox.js";
-import { gateFor, site } from "../sandbox/egress/fixture.js";
+import { policyFor, site } from "../sandbox/egress/fixture.js";
 import { world } from "../support/world.js";
 import { containers, docker, engine, IMAGES, inspect, leftovers, PATIENT, REDIS, withEngine } from "./engine.js";
 import { bench, MANY, sh } from "./fixture.js";
@@ -47,7 +47,7 @@ withEngine("the Docker backend", () => {
     const since = String(Date.now() / 1000);
     for (let step = 0; step < 5; step++) {
       await sh(workspace.sandbox, `echo ${step} >file`);
-      await workspace.settle(anything);
+      await workspace.capture(anything);
     }
     expect(before).toHaveLength(1);
     expect(await docker("events", "--since", since, "--until", String(Date.now() / 1000))).toBe("");
@@ -86,7 +86,7 @@ withEngine("the Docker backend", () => {
         "dep\ndeep\nbytes\nmade\ntool",
       );
       expect(await sh(one.sandbox, `cat ${tools}/t deps/a.js deps/secret.pem`)).toMatch(/^tool\nspoiled\n.*No such/);
-      expect((await one.settle(anything)).patch.changes.map(({ path }) => path)).toEqual(["README.md"]);
+      expect((await one.capture(anything)).patch.changes.map(({ path }) => path)).toEqual(["README.md"]);
       expect(readFileSync(join(w.repo, "deps/a.js"), "utf8")).toBe("dep\n");
 
       await backend.close();
@@ -105,7 +105,7 @@ withEngine("the Docker backend", () => {
     const { workspace } = await bench(MANY);
     const first = await workspace();
     await docker("rm", "--force", "--volumes", ...(await containers("cordon.role=shelf")));
-    await expect(first.settle(anything)).rejects.toThrow(SandboxDied);
+    await expect(first.capture(anything)).rejects.toThrow(SandboxDied);
     expect(await sh((await workspace()).sandbox, "cat many/599.txt")).toBe("599");
     expect(await containers("cordon.role=shelf")).toHaveLength(1);
   });
@@ -127,7 +127,7 @@ withEngine("the Docker backend", () => {
 
   it.each([IMAGES.node, IMAGES.perl])("reaches a granted host from %s, and no other", async (image) => {
     const [port, other] = [await site((_, reply) => reply.end("page")), await site((_, reply) => reply.end("no"))];
-    const sandbox = await (await bench()).open({ image, proxy: createProxy(gateFor(`127.0.0.1:${port}`)) });
+    const sandbox = await (await bench()).open({ image, proxy: createProxy(policyFor(`127.0.0.1:${port}`)) });
     expect(await sh(sandbox, `curl -s --noproxy '' http://127.0.0.1:${port}/`)).toBe("page");
     expect(await sh(sandbox, `curl -sp --noproxy '' http://127.0.0.1:${port}/`)).toBe("page");
     expect(await sh(sandbox, `curl -s --noproxy '' http://127.0.0.1:${other}/`)).toMatch(/refused/);

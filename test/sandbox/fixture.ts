@@ -9,7 +9,7 @@ import { snapshot } from "../../core/git/snapshot.js";
 import { Checkpoint, type Entry, entryOf } from "../../core/protocol/checkpoint.js";
 import type { Env } from "../../core/util/places.js";
 import type { Backend, CommandOptions, SandboxPlan } from "../../sandbox/sandbox.js";
-import { type SettleOptions, Workspace } from "../../sandbox/workspace.js";
+import { type CaptureOptions, Workspace } from "../../sandbox/workspace.js";
 import { makeFolder, removeFolder } from "../support/folder.js";
 
 export type MakeBackend = (options: { home: string; env: Env }) => Promise<Backend>;
@@ -87,9 +87,9 @@ export function useSite(makeBackend: MakeBackend, prepare?: (home: string) => En
         return output;
       };
       /** Runs a command and settles. `files` is the patch, written as for `writeFiles`. */
-      const step = async (command: string, options: Partial<SettleOptions> = {}) => {
+      const step = async (command: string, options: Partial<CaptureOptions> = {}) => {
         await sh(command);
-        const settled = await workspace.settle({ mayWrite: () => true, ...options });
+        const settled = await workspace.capture({ mayWrite: () => true, ...options });
         for (const [oid, content] of settled.patch.blobs) blobs.set(oid, content);
         const text = ({ mode, oid }: Entry) => `${mode === "120000" ? "-> " : ""}${blobs.get(oid)}`;
         const files = Object.fromEntries(settled.patch.changes.map(({ path, after }) => [path, after && text(after)]));

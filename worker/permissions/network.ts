@@ -1,7 +1,7 @@
 // A task's side of the egress proxy: it answers from the grant, asks the user where it may, and journals every decision.
 import { hostAndPort } from "../../core/policy/hosts.js";
 import { questionId } from "../../core/protocol/ids.js";
-import type { Gate } from "../../sandbox/network/gate.js";
+import type { EgressPolicy } from "../../sandbox/network/policy.js";
 import type { Task } from "../task/task.js";
 
 /** Whether a command could have effects beyond the workspace. */
@@ -10,8 +10,8 @@ export const mayReachOutside = (task: Task): boolean => task.access.hasNetwork |
 const approvedHosts = ({ state: { calls } }: Task): string[] =>
   [...calls.hostQuestions].flatMap(([target, id]) => ((calls.answers.get(id) ?? "no") === "no" ? [] : target));
 
-/** A sandbox outlives an activation, so the gate looks its task up at each connection. */
-export function taskGate(current: () => Task | undefined): Gate {
+/** A sandbox outlives an activation, so the policy looks its task up at each connection. */
+export function taskEgressPolicy(current: () => Task | undefined): EgressPolicy {
   return {
     async decide(host, port) {
       const task = current();

@@ -4,7 +4,7 @@ import type { Checkpoint } from "../../core/protocol/checkpoint.js";
 import type { Verify } from "../../core/protocol/report.js";
 import { UsageError } from "../../core/util/errors.js";
 import { clipMiddle, plain } from "../../core/util/text.js";
-import { withoutSetup } from "../../sandbox/environment/advice.js";
+import { missingSetupHint } from "../../sandbox/environment/advice.js";
 import { SandboxDied, SetupFailed } from "../../sandbox/sandbox.js";
 import type { Opened } from "../sandboxes.js";
 import type { Task } from "../task/task.js";
@@ -54,7 +54,7 @@ export async function verifyTask(task: Task, command: string): Promise<Verify> {
   if (last?.checkpoint === checkpoint.id) return last.verify;
   const verify = await verifyOn(task, checkpoint, command);
   if (verify.exit === 0) return verify;
-  const advice = !task.config.setup && withoutSetup(checkpoint.changes.map(({ path }) => path));
+  const advice = !task.config.setup && missingSetupHint(checkpoint.changes.map(({ path }) => path));
   if (advice) task.warn(advice);
   const onBase = async () => (await verifyOn(task, await task.files.checkpoint(origin), command)).exit;
   return { ...verify, baseExit: last?.verify.baseExit ?? (origin === checkpoint.id ? verify.exit : await onBase()) };

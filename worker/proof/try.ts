@@ -4,7 +4,7 @@ import { masker } from "../../core/policy/mask.js";
 import type { Blobs } from "../../core/protocol/checkpoint.js";
 import type { Run } from "../../core/protocol/run.js";
 import { RunFiles } from "../run-files.js";
-import { gateOf, openWorkspace, valuesOf } from "../sandboxes.js";
+import { egressPolicyOf, openWorkspace, valuesOf } from "../sandboxes.js";
 import type { Site } from "../site.js";
 import { type Ran, runGate } from "./gate.js";
 
@@ -22,7 +22,7 @@ export async function tryCommand(
   const { grant, checkpoint } = run.root;
   const { hasNetwork, variables } = accessOf(grant);
   try {
-    const order = { site, run, files, task: run.id, grant, gate: hasNetwork ? gateOf(grant) : undefined };
+    const order = { site, run, files, task: run.id, grant, gate: hasNetwork ? egressPolicyOf(grant) : undefined };
     const { exit, output } = await runGate(await openWorkspace(order, await files.checkpoint(checkpoint)), command);
     return { exit, output: masker(valuesOf(variables, site, run))(output) };
   } finally {

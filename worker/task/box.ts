@@ -1,8 +1,8 @@
 import { covers } from "../../core/policy/glob.js";
 import type { Change, Checkpoint, Patch } from "../../core/protocol/checkpoint.js";
 import { type Sandbox, SandboxDied, SetupFailed } from "../../sandbox/sandbox.js";
-import type { Settled, Workspace } from "../../sandbox/workspace.js";
-import { taskGate } from "../permissions/network.js";
+import type { Captured, Workspace } from "../../sandbox/workspace.js";
+import { taskEgressPolicy } from "../permissions/network.js";
 import { type Opened, openWorkspace, type SandboxOrder } from "../sandboxes.js";
 import { SANDBOX_RESTARTED } from "./recovery.js";
 import { warnOfSecrets } from "./secrets.js";
@@ -64,10 +64,10 @@ export class Box {
   }
 
   /** Finds what changed, and undoes what the grant does not allow. `record` then puts the rest in the journal. */
-  async settle({ ignoreNew = false } = {}): Promise<Settled> {
+  async settle({ ignoreNew = false } = {}): Promise<Captured> {
     const { access, journal } = this.#task;
     const workspace = await this.workspace();
-    const settled = await workspace.settle({ mayWrite: (path) => !access.whyNotWrite(path), ignoreNew });
+    const settled = await workspace.capture({ mayWrite: (path) => !access.whyNotWrite(path), ignoreNew });
     for (const [id, content] of settled.patch.blobs) journal.keep(content, id);
     if (settled.patch.changes.length > 0) this.#patches.push(settled.patch);
     warnOfSecrets(this.#task, settled.patch);
@@ -133,7 +133,7 @@ export class Box {
   #order(task: Task): SandboxOrder {
     const { worker: site, run, files, id, grant } = task;
     const signal = AbortSignal.any([task.signal, this.#closing.signal]);
-    const gate = taskGate(() => this.task);
+    const gate = taskEgressPolicy(() => this.task);
     const mayConnect = task.access.hasNetwork || run.approvals === "ask";
     const warn = (text: string) => this.task?.warn(text);
     return {

@@ -2,7 +2,7 @@ import * as z from "zod";
 import { messageOf } from "../../core/util/errors.js";
 import { isWebUrl } from "../../core/util/url.js";
 import type { Fetched } from "../../sandbox/network/fetch.js";
-import { taskGate } from "../permissions/network.js";
+import { taskEgressPolicy } from "../permissions/network.js";
 import type { Task } from "../task/task.js";
 import { PAGE_CHARS } from "./files/page.js";
 import { defineTool, ToolError } from "./tool.js";
@@ -44,13 +44,13 @@ async function get(task: Task, url: string): Promise<Fetched> {
   }
   const [{ fetchThrough }, { HostRefused }] = await Promise.all([
     import("../../sandbox/network/fetch.js"),
-    import("../../sandbox/network/gate.js"),
+    import("../../sandbox/network/policy.js"),
   ]);
   const timeout = AbortSignal.timeout(TIMEOUT_MS);
   const options = { signal: AbortSignal.any([task.signal, timeout]), maxBytes: MAX_BYTES, headers: { accept: ACCEPT } };
-  const gate = taskGate(() => task);
+  const policy = taskEgressPolicy(() => task);
   try {
-    return await fetchThrough(gate, url, options);
+    return await fetchThrough(policy, url, options);
   } catch (error) {
     task.signal.throwIfAborted();
     if (error instanceof HostRefused) throw new ToolError(error.message, "refused");

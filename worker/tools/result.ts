@@ -31,7 +31,7 @@ export async function checkpoint(task: Task, result: Result, options?: { ignoreN
   }
   // After a hook, `seen` may name a file that was only read.
   for (const path of Object.keys((!options && result.seen) || {})) {
-    const kept = path.startsWith("/") || undone.includes(path) || (await task.box.workspace()).holds(path);
+    const kept = path.startsWith("/") || undone.includes(path) || (await task.box.workspace()).has(path);
     if (!kept && !tooLarge.includes(path)) remark(result, `git ignores ${path}, so it will not be in your result.`);
   }
   if (tooLarge.length > 0) {

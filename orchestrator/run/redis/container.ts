@@ -17,7 +17,7 @@ import {
   ensureImage,
   statusOf,
 } from "../../../sandbox/backends/docker/client.js";
-import { type Held, hold, removeOrphans } from "../../../sandbox/backends/docker/containers.js";
+import { type RunningContainer, removeOrphans, startContainer } from "../../../sandbox/backends/docker/containers.js";
 import { TAKEN } from "./claim.js";
 import { ServerLog } from "./log.js";
 import type { PrivateServer, ServerOptions } from "./private.js";
@@ -95,10 +95,10 @@ async function localEngine(env: Env): Promise<Docker> {
   });
 }
 
-async function holdAlone(docker: Docker, options: Docker.ContainerCreateOptions): Promise<Held> {
+async function holdAlone(docker: Docker, options: Docker.ContainerCreateOptions): Promise<RunningContainer> {
   for (const deadline = Date.now() + LEAVING_MS; Date.now() < deadline; await sleep(100)) {
     try {
-      return await hold(docker, options);
+      return await startContainer(docker, options);
     } catch (error) {
       if (statusOf(error) !== 409) throw error;
       await removeOrphans(docker);

@@ -73,7 +73,7 @@ export function stdioOf(socket: Duplex): Duplex {
   return stdio;
 }
 
-export interface Held {
+export interface RunningContainer {
   container: Docker.Container;
   /** The main process's standard output. It closes when the container ends. */
   output: Readable;
@@ -81,7 +81,10 @@ export interface Held {
 }
 
 /** Starts a container whose main process is sent an empty line now and then, and must exit at the end of its input. */
-export async function hold(docker: Docker, options: Docker.ContainerCreateOptions): Promise<Held> {
+export async function startContainer(
+  docker: Docker,
+  options: Docker.ContainerCreateOptions,
+): Promise<RunningContainer> {
   const container = await docker.createContainer({
     ...options,
     OpenStdin: true,

@@ -7,7 +7,7 @@ import * as z from "zod";
 import { UsageError } from "../../../core/util/errors.js";
 import { oneLine } from "../../../core/util/text.js";
 import { engineMessage, ensureImage } from "./client.js";
-import { hold } from "./containers.js";
+import { startContainer } from "./containers.js";
 import { TASK_USER, userAndGroup } from "./layout.js";
 
 /** It has git, Node, Python and a C compiler. */
@@ -57,7 +57,7 @@ async function examine(docker: Docker, name: string, id: string): Promise<Abilit
     new UsageError(
       `The image ${name} lacks ${what}. A sandbox needs bash, git, tar and the usual file commands: add them, or choose another image, as with --image ${DEFAULT_IMAGE}.`,
     );
-  const held = await hold(docker, {
+  const held = await startContainer(docker, {
     Image: id,
     Entrypoint: ["bash", "-c", CHECK],
     Cmd: [],

@@ -5,7 +5,7 @@ import type Docker from "dockerode";
 import { FIXED_HOME } from "../../defaults.js";
 import { type Member, upload } from "./archive.js";
 import { volume } from "./container.js";
-import { type Held, hold } from "./containers.js";
+import { type RunningContainer, startContainer } from "./containers.js";
 import { type Contents, isLarge } from "./contents.js";
 import { TASK_USER, TOP } from "./layout.js";
 import { Shelves } from "./shelf.js";
@@ -25,7 +25,7 @@ export class Launcher {
     this.#shelves = new Shelves(docker);
   }
 
-  async launch(describe: Describe, contents: Contents, image: string): Promise<Held> {
+  async launch(describe: Describe, contents: Contents, image: string): Promise<RunningContainer> {
     if (this.#overlays === "fail" || !isLarge(contents)) return this.#withCopy(describe, contents);
     try {
       const held = await this.#withOverlay(describe, contents, image);
@@ -43,7 +43,7 @@ export class Launcher {
     return this.#shelves.close();
   }
 
-  #withCopy(describe: Describe, { workspace, mounts }: Contents): Promise<Held> {
+  #withCopy(describe: Describe, { workspace, mounts }: Contents): Promise<RunningContainer> {
     function* members() {
       yield HOME;
       yield* workspace.members(posix.basename(workspace.target));
@@ -54,7 +54,7 @@ export class Launcher {
     });
   }
 
-  async #withOverlay(describe: Describe, contents: Contents, image: string): Promise<Held> {
+  async #withOverlay(describe: Describe, contents: Contents, image: string): Promise<RunningContainer> {
     const { mounts, lost, giveBack } = await this.#shelves.lend(contents, image);
     try {
       const held = await this.#start(describe(mounts), (container) => upload(container, TOP, [HOME]));
@@ -67,7 +67,7 @@ export class Launcher {
   }
 
   async #start(options: Docker.ContainerCreateOptions, fill: (container: Docker.Container) => Promise<void>) {
-    const held = await hold(this.#docker, options);
+    const held = await startContainer(this.#docker, options);
     const ready = new Promise((resolve) => held.output.once("data", resolve).once("close", resolve));
     try {
       await fill(held.container);

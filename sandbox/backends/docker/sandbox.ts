@@ -7,7 +7,7 @@ import { LaneScanner } from "../../scan/lane.js";
 import { laneArgv } from "../../shell/scripts.js";
 import { Shell } from "../../shell/shell.js";
 import { upload, walk } from "./archive.js";
-import type { Held } from "./containers.js";
+import type { RunningContainer } from "./containers.js";
 import { attach } from "./exec.js";
 import type { Image } from "./image.js";
 import { BIN, ROOT_USER, TASK_USER, TOP, WARDEN } from "./layout.js";
@@ -15,7 +15,12 @@ import { serveRelay } from "./relay.js";
 import { relayArgv } from "./relay-programs.js";
 
 /** Takes the container over: it is removed with the sandbox, or now if this fails. `added` is never checkpointed. */
-export async function sandboxIn(held: Held, plan: SandboxPlan, image: Image, added: string[]): Promise<Sandbox> {
+export async function sandboxIn(
+  held: RunningContainer,
+  plan: SandboxPlan,
+  image: Image,
+  added: string[],
+): Promise<Sandbox> {
   const { container } = held;
   const shell = new Shell({
     root: FIXED_ROOT,

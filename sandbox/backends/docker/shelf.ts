@@ -6,7 +6,7 @@ import { laneArgv } from "../../shell/scripts.js";
 import { Shell } from "../../shell/shell.js";
 import { upload } from "./archive.js";
 import { volume } from "./container.js";
-import { type Held, hold, WAIT_FOR_END } from "./containers.js";
+import { type RunningContainer, startContainer, WAIT_FOR_END } from "./containers.js";
 import type { Contents } from "./contents.js";
 import { attach } from "./exec.js";
 import { TASK_USER, userAndGroup, WARDEN } from "./layout.js";
@@ -25,7 +25,7 @@ export interface Loan {
 }
 
 interface Shelf {
-  held: Held;
+  held: RunningContainer;
   lost: AbortSignal;
   shell: Shell;
   /** The volume's place, as the engine itself names it. */
@@ -96,7 +96,7 @@ export class Shelves {
 }
 
 async function fill(docker: Docker, { workspace, mounts }: Contents, image: string): Promise<Shelf> {
-  const held = await hold(docker, {
+  const held = await startContainer(docker, {
     Image: image,
     Entrypoint: ["bash", "-c", WAIT_FOR_END],
     Cmd: [],

@@ -134,7 +134,7 @@ export function changes(site: Site): void {
       undone: [],
       patch: { changes: [] },
     });
-    workspace.claim("trail");
+    workspace.track("trail");
     expect((await step("true")).files).toEqual({ trail: "1\n2\n" });
   });
 }

@@ -127,7 +127,7 @@ export function commands(site: Site): void {
   test("fails with SandboxDied when a command ends its lane, or the sandbox is closed", async () => {
     const broken = await site.open();
     await expect(broken.run("kill -KILL $PPID")).rejects.toThrow(SandboxDied);
-    await expect(broken.workspace.settle({ mayWrite: () => true })).rejects.toThrow(SandboxDied);
+    await expect(broken.workspace.capture({ mayWrite: () => true })).rejects.toThrow(SandboxDied);
     const closed = await site.open();
     const outcome = expect(closed.run("sleep 600")).rejects.toThrow(SandboxDied);
     await closed.workspace.close();

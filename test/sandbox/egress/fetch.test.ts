@@ -2,8 +2,8 @@ import { text } from "node:stream/consumers";
 import { gzipSync } from "node:zlib";
 import { expect, test } from "vitest";
 import { fetchThrough } from "../../../sandbox/network/fetch.js";
-import { HostRefused } from "../../../sandbox/network/gate.js";
-import { gateFor, site } from "./fixture.js";
+import { HostRefused } from "../../../sandbox/network/policy.js";
+import { policyFor, site } from "./fixture.js";
 
 const options = { signal: new AbortController().signal, maxBytes: 1000 };
 const at = (port: number, path = "/") => `http://127.0.0.1:${port}${path}`;
@@ -15,16 +15,16 @@ const post = { ...options, method: "POST", headers: { "x-token": "secret" }, bod
 
 test("sends the method, headers and body", async () => {
   const url = at(await echo());
-  const fetched = await fetchThrough(gateFor("127.0.0.1"), url, post);
+  const fetched = await fetchThrough(policyFor("127.0.0.1"), url, post);
   expect(fetched).toMatchObject({ url, status: 200, body: Buffer.from("POST secret data"), truncated: false });
 });
 
 test("a redirect is decided again", async () => {
   const target = await echo();
   const first = await redirect(302, at(target));
-  const gate = gateFor(`127.0.0.1:${first}`);
-  await expect(fetchThrough(gate, at(first), options)).rejects.toThrow(HostRefused);
-  expect(gate.decisions).toMatchObject([
+  const policy = policyFor(`127.0.0.1:${first}`);
+  await expect(fetchThrough(policy, at(first), options)).rejects.toThrow(HostRefused);
+  expect(policy.decisions).toMatchObject([
     { port: first, allowed: true },
     { port: target, allowed: false },
   ]);
@@ -35,7 +35,7 @@ test.each([
   [307, "POST undefined data"],
 ])("headers do not follow a %i to another server", async (status, heard) => {
   const target = at(await echo(), "/there");
-  const { url, body } = await fetchThrough(gateFor("127.0.0.1"), at(await redirect(status, target)), post);
+  const { url, body } = await fetchThrough(policyFor("127.0.0.1"), at(await redirect(status, target)), post);
   expect([url, body.toString()]).toEqual([target, heard]);
 });
 
@@ -43,30 +43,30 @@ test.each([
   ["/", "still redirecting after 10"],
   ["file:///nothing", "is not an http or https URL"],
 ])("a redirect to %s ends", async (location, why) => {
-  await expect(fetchThrough(gateFor("127.0.0.1"), at(await redirect(302, location)), options)).rejects.toThrow(why);
+  await expect(fetchThrough(policyFor("127.0.0.1"), at(await redirect(302, location)), options)).rejects.toThrow(why);
 });
 
 test("a name is reached at the address that the grant lists", async () => {
   const url = `http://localhost:${await echo()}/`;
-  await expect(fetchThrough(gateFor("localhost"), url, options)).rejects.toThrow("a private address");
-  expect((await fetchThrough(gateFor("localhost", "127.0.0.1"), url, options)).status).toBe(200);
+  await expect(fetchThrough(policyFor("localhost"), url, options)).rejects.toThrow("a private address");
+  expect((await fetchThrough(policyFor("localhost", "127.0.0.1"), url, options)).status).toBe(200);
 });
 
 test("the limit counts decompressed bytes", async () => {
   const packed = gzipSync("a".repeat(5_000_000));
   const port = await site((_request, reply) => reply.writeHead(200, { "content-encoding": "gzip" }).end(packed));
-  const fetched = await fetchThrough(gateFor("127.0.0.1"), at(port), options);
+  const fetched = await fetchThrough(policyFor("127.0.0.1"), at(port), options);
   expect(fetched).toMatchObject({ body: Buffer.from("a".repeat(1000)), truncated: true });
 });
 
 test("a body that breaks off is an error", async () => {
   const port = await site((_request, reply) => reply.write("half", () => reply.destroy()));
-  await expect(fetchThrough(gateFor("127.0.0.1"), at(port), options)).rejects.toThrow("aborted");
+  await expect(fetchThrough(policyFor("127.0.0.1"), at(port), options)).rejects.toThrow("aborted");
 });
 
 test("aborting ends a body that never does", async () => {
   const stop = new AbortController();
   const port = await site((_request, reply) => reply.write("half", () => stop.abort(new Error("enough"))));
-  const fetching = fetchThrough(gateFor("127.0.0.1"), at(port), { ...options, signal: stop.signal });
+  const fetching = fetchThrough(policyFor("127.0.0.1"), at(port), { ...options, signal: stop.signal });
   await expect(fetching).rejects.toThrow("enough");
 });

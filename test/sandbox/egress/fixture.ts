@@ -3,7 +3,7 @@ import { createServer, type RequestListener } from "node:http";
 import type { AddressInfo, Server, Socket } from "node:net";
 import { onTestFinished } from "vitest";
 import { hostMatches } from "../../../core/policy/hosts.js";
-import type { Decision, Gate } from "../../../sandbox/network/gate.js";
+import type { EgressDecision, EgressPolicy } from "../../../sandbox/network/policy.js";
 
 /** Listens on loopback until the test ends, and gives the port. */
 export async function listen(server: Server): Promise<number> {
@@ -19,8 +19,8 @@ export async function listen(server: Server): Promise<number> {
 
 export const site = (answer: RequestListener): Promise<number> => listen(createServer(answer));
 
-export function gateFor(...patterns: string[]): Gate & { decisions: Decision[] } {
-  const decisions: Decision[] = [];
+export function policyFor(...patterns: string[]): EgressPolicy & { decisions: EgressDecision[] } {
+  const decisions: EgressDecision[] = [];
   const lists = (host: string, port: number) => patterns.some((pattern) => hostMatches(pattern, host, port));
   return {
     decisions,

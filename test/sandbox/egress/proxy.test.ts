@@ -2,14 +2,14 @@ import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
-import { type Gate, isPublic } from "../../../sandbox/network/gate.js";
+import { type EgressPolicy, isPublic } from "../../../sandbox/network/policy.js";
 import { createProxy } from "../../../sandbox/network/proxy.js";
-import { gateFor, listen, site } from "./fixture.js";
+import { listen, policyFor, site } from "./fixture.js";
 
-const proxyFor = (gate: Gate) => listen(createServer({ allowHalfOpen: true }, createProxy(gate)));
+const proxyFor = (policy: EgressPolicy) => listen(createServer({ allowHalfOpen: true }, createProxy(policy)));
 
-async function ask(gate: Gate, request: string): Promise<string> {
-  const socket = connect(await proxyFor(gate), "127.0.0.1");
+async function ask(policy: EgressPolicy, request: string): Promise<string> {
+  const socket = connect(await proxyFor(policy), "127.0.0.1");
   socket.write(request);
   return text(socket);
 }
@@ -27,18 +27,18 @@ test("a request arrives with its body and the decided host, and without the prox
     const { host, "proxy-authorization": secret = "none" } = request.headers;
     reply.writeHead(201).end([request.method, request.url, host, secret, await text(request)].join(" "));
   });
-  const gate = gateFor(`127.0.0.1:${port}`);
+  const policy = policyFor(`127.0.0.1:${port}`);
   const head = "host: other.test\r\nproxy-authorization: x\r\nconnection: close\r\ncontent-length: 4";
-  const answer = await ask(gate, `POST http://127.0.0.1:${port}/a?b HTTP/1.1\r\n${head}\r\n\r\nbody`);
+  const answer = await ask(policy, `POST http://127.0.0.1:${port}/a?b HTTP/1.1\r\n${head}\r\n\r\nbody`);
   expect(answer).toMatch(/^HTTP\/1.1 201/);
   expect(answer).toContain(`POST /a?b 127.0.0.1:${port} none body`);
-  expect(gate.decisions).toEqual([{ host: "127.0.0.1", port, allowed: true, reason: "listed" }]);
+  expect(policy.decisions).toEqual([{ host: "127.0.0.1", port, allowed: true, reason: "listed" }]);
 });
 
 test("each request on one connection is decided", async () => {
   const [granted, other] = [await countingSite(), await countingSite()];
   const first = `GET http://127.0.0.1:${granted.port}/ HTTP/1.1\r\n\r\n`;
-  const answer = await ask(gateFor(`127.0.0.1:${granted.port}`), first + get(`http://127.0.0.1:${other.port}/`));
+  const answer = await ask(policyFor(`127.0.0.1:${granted.port}`), first + get(`http://127.0.0.1:${other.port}/`));
   expect(answer).toMatch(/200 OK.*hello 1.*403 Forbidden/s);
   expect(other.seen.requests).toBe(0);
 });
@@ -49,7 +49,7 @@ test("a tunnel carries the bytes that came with its header, and an answer after 
     socket.on("data", (chunk) => (heard += chunk)).on("end", () => socket.end(heard.toUpperCase()));
   });
   const port = await listen(echo);
-  const socket = connect(await proxyFor(gateFor("127.0.0.1")), "127.0.0.1");
+  const socket = connect(await proxyFor(policyFor("127.0.0.1")), "127.0.0.1");
   socket.write(`${tunnel(`127.0.0.1:${port}`)}early `);
   await once(socket, "readable");
   expect(await text(socket.end("late"))).toBe("HTTP/1.1 200 Connection Established\r\n\r\nEARLY LATE");
@@ -61,10 +61,10 @@ describe.each([
 ])("by %s", (_name, request) => {
   test("a host that is not granted gets 403 and the reason", async () => {
     const { port, seen } = await countingSite();
-    const gate = gateFor();
-    expect(await ask(gate, request(`127.0.0.1:${port}`))).toMatch(/^HTTP\/1.1 403.*not listed/s);
-    expect(await ask(gate, request(`[::1]:${port}`))).toMatch(/^HTTP\/1.1 403/);
-    expect(gate.decisions).toEqual(
+    const policy = policyFor();
+    expect(await ask(policy, request(`127.0.0.1:${port}`))).toMatch(/^HTTP\/1.1 403.*not listed/s);
+    expect(await ask(policy, request(`[::1]:${port}`))).toMatch(/^HTTP\/1.1 403/);
+    expect(policy.decisions).toEqual(
       ["127.0.0.1", "::1"].map((host) => ({ host, port, allowed: false, reason: "not listed" })),
     );
     expect(seen.requests).toBe(0);
@@ -72,17 +72,17 @@ describe.each([
 
   test("a granted name that leads to loopback needs that address granted too", async () => {
     const { port } = await countingSite();
-    const nameOnly = gateFor("localhost");
+    const nameOnly = policyFor("localhost");
     const refusal = await ask(nameOnly, request(`localhost:${port}`));
     expect(refusal).toMatch(new RegExp(`^HTTP/1.1 403.*--allow-host 127.0.0.1:${port}`, "s"));
     expect(nameOnly.decisions).toMatchObject([{ host: "localhost", allowed: false }]);
-    expect(await ask(gateFor("localhost", `127.0.0.1:${port}`), request(`localhost:${port}`))).toContain("hello 1");
+    expect(await ask(policyFor("localhost", `127.0.0.1:${port}`), request(`localhost:${port}`))).toContain("hello 1");
   });
 
   test("a decision that cannot be recorded opens nothing", async () => {
     const { port, seen } = await countingSite();
-    const gate = { ...gateFor("127.0.0.1"), record: () => Promise.reject(new Error("the lease is lost")) };
-    expect(await ask(gate, request(`127.0.0.1:${port}`))).toMatch(/^HTTP\/1.1 502.*lease is lost/s);
+    const policy = { ...policyFor("127.0.0.1"), record: () => Promise.reject(new Error("the lease is lost")) };
+    expect(await ask(policy, request(`127.0.0.1:${port}`))).toMatch(/^HTTP\/1.1 502.*lease is lost/s);
     expect(seen.requests).toBe(0);
   });
 
@@ -90,13 +90,13 @@ describe.each([
     const server = createServer();
     const port = await listen(server);
     await once(server.close(), "close");
-    expect(await ask(gateFor("127.0.0.1"), request(`127.0.0.1:${port}`))).toMatch(/^HTTP\/1.1 502.*ECONNREFUSED/s);
+    expect(await ask(policyFor("127.0.0.1"), request(`127.0.0.1:${port}`))).toMatch(/^HTTP\/1.1 502.*ECONNREFUSED/s);
   });
 });
 
 test.each([get("/"), get("ftp://127.0.0.1/"), tunnel("127.0.0.1"), tunnel("127.0.0.1:99999"), "nonsense\r\n\r\n"])(
   "%j gets 400",
-  async (request) => expect(await ask(gateFor(), request)).toMatch(/^HTTP\/1.1 400/),
+  async (request) => expect(await ask(policyFor(), request)).toMatch(/^HTTP\/1.1 400/),
 );
 
 test("only addresses on the open internet are public", () => {

@@ -80,7 +80,7 @@ describe.each([
     const swap = "while :; do mv real spot; mv spot real; mv link spot; mv spot link; done";
     await step(`mkdir real; echo mine >real/note.txt; ln -s ${site.home} link; (${swap}) &`);
     for (let round = 0; round < 40; round++) {
-      const { patch } = await workspace.settle({ mayWrite: () => true });
+      const { patch } = await workspace.capture({ mayWrite: () => true });
       expect([...patch.blobs.values()].join()).not.toContain("private note");
     }
     await workspace.close();

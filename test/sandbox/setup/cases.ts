@@ -9,7 +9,7 @@ import { prepare } from "../../../sandbox/environment/prepare.js";
 import { createProxy } from "../../../sandbox/network/proxy.js";
 import { SetupFailed } from "../../../sandbox/sandbox.js";
 import { bench, sh } from "../../docker/fixture.js";
-import { gateFor, site } from "../egress/fixture.js";
+import { policyFor, site } from "../egress/fixture.js";
 import type { MakeBackend } from "../fixture.js";
 
 export function setupCases(makeBackend: MakeBackend): void {
@@ -84,7 +84,7 @@ export function setupCases(makeBackend: MakeBackend): void {
     const port = await site((_, reply) => (cancel.signal.aborted ? reply.end("fetched") : cancel.abort("cancelled")));
     const host = `127.0.0.1:${port}`;
     const { ask } = await project(`curl -s --noproxy '' http://${host}/ >page.gen`, [host]);
-    const proxy = createProxy(gateFor(host));
+    const proxy = createProxy(policyFor(host));
     const [first, second] = await Promise.allSettled([ask({}, { proxy, signal: cancel.signal }), ask({}, { proxy })]);
     expect(first.reason).toBe("cancelled");
     expect(readFileSync(second.value["page.gen"], "utf8")).toBe("fetched");

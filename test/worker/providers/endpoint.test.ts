@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { resolveModel } from "../../../core/protocol/models.js";
-import { keyProblem } from "../../../worker/models/index.js";
+import { keyProblem } from "../../../worker/models/providers.js";
 import { APIS, providerAt, scripted, served } from "./fixture.js";
 
 describe.each(APIS)("%s", (api) => {

@@ -3,8 +3,8 @@ import type { ModelSettings } from "../../../core/protocol/config.js";
 import { type Message, textBlock } from "../../../core/protocol/messages.js";
 import { resolveModel } from "../../../core/protocol/models.js";
 import { listen } from "../../../interfaces/cli/demo/model-server.js";
-import { Providers } from "../../../worker/models/index.js";
 import { ModelFault, type ModelReply, type ModelRequest } from "../../../worker/models/provider.js";
+import { Providers } from "../../../worker/models/providers.js";
 import { CHAT_MODEL, type Entry, KEY, type ModelOptions, startModel } from "../../support/model.js";
 
 export const APIS = ["anthropic", "openai"] as const;

@@ -4,9 +4,9 @@ import { hostAndPort } from "../../../core/policy/hosts.js";
 import type { HookHandler } from "../../../core/protocol/config.js";
 import { hostOf, portOf } from "../../../core/util/url.js";
 import { fetchThrough } from "../../../sandbox/network/fetch.js";
-import type { Gate } from "../../../sandbox/network/gate.js";
+import type { EgressPolicy } from "../../../sandbox/network/policy.js";
 import { ceilingOf } from "../../fleet.js";
-import { gateOf, valuesOf } from "../../sandboxes.js";
+import { egressPolicyOf, valuesOf } from "../../sandboxes.js";
 import type { Task } from "../../task/task.js";
 import type { Firing } from "../payload.js";
 import { HookFailed, isJson, readOutput, type Verdict } from "../verdict.js";
@@ -16,7 +16,7 @@ type Http = Extract<HookHandler, { type: "http" }>;
 const MAX_BYTES = 1024 * 1024;
 
 export async function post(handler: Http, { task, event, payload, signal }: Firing): Promise<Verdict> {
-  const { status, body, truncated } = await fetchThrough(gateFor(task, new URL(handler.url)), handler.url, {
+  const { status, body, truncated } = await fetchThrough(policyFor(task, new URL(handler.url)), handler.url, {
     method: "POST",
     headers: { "content-type": "application/json", ...headersOf(task, handler) },
     body: JSON.stringify(payload),
@@ -29,10 +29,10 @@ export async function post(handler: Http, { task, event, payload, signal }: Firi
 }
 
 /** Trust opens the hook's own host, even a private one. A shared worker's ceiling still holds. */
-function gateFor({ worker: { fleet } }: Task, url: URL): Gate {
+function policyFor({ worker: { fleet } }: Task, url: URL): EgressPolicy {
   const own = hostAndPort(hostOf(url), portOf(url));
   const opened = { kind: "run" as const, from: "the hook", network: [own, ...(fleet?.hosts ?? [])] };
-  return fleet ? gateOf([opened, ceilingOf(fleet)]) : { ...gateOf([opened]), lists: () => true };
+  return fleet ? egressPolicyOf([opened, ceilingOf(fleet)]) : { ...egressPolicyOf([opened]), lists: () => true };
 }
 
 /** A variable has a value only if the hook lists it and the task is granted it. */

@@ -72,6 +72,6 @@ export async function save(task: Task, { path, real }: Place, content: Buffer): 
     if (error instanceof SandboxDied) throw error;
     throw new ToolError(`${path} could not be written (${messageOf(error)}). Mend that, or choose another path.`);
   });
-  workspace.claim(path);
+  workspace.track(path);
   return seenAs(path, content);
 }

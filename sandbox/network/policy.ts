@@ -6,20 +6,20 @@ import ipaddr from "ipaddr.js";
 import { canonicalHost, hostAndPort } from "../../core/policy/hosts.js";
 import { codeOf, messageOf } from "../../core/util/errors.js";
 
-export interface Decision {
+export interface EgressDecision {
   host: string;
   port: number;
   allowed: boolean;
   reason: string;
 }
 
-export interface Gate {
+export interface EgressPolicy {
   /** The grant's answer for a name or address. */
   decide(host: string, port: number): Promise<{ allowed: boolean; reason: string }>;
   /** Whether the grant lists this address itself. */
   lists(address: string, port: number): boolean;
   /** Gets every final decision. Nothing connects until it has returned, or if it throws. */
-  record(decision: Decision): void | Promise<void>;
+  record(decision: EgressDecision): void | Promise<void>;
 }
 
 /** Its message is the reason. */
@@ -48,26 +48,26 @@ export function isPublic(address: string): boolean {
 }
 
 /** Decides, records, and gives the way there. Throws `HostRefused`. */
-export async function admit(gate: Gate, name: string, port: number): Promise<Route> {
+export async function resolveRoute(policy: EgressPolicy, name: string, port: number): Promise<Route> {
   const host = canonicalHost(name);
   const refuse = async (reason: string) => {
-    await gate.record({ host: host ?? name, port, allowed: false, reason });
+    await policy.record({ host: host ?? name, port, allowed: false, reason });
     return new HostRefused(reason);
   };
   if (host === undefined) throw await refuse(`${JSON.stringify(name)} is not a host name.`);
 
   // The grant comes first, since even looking a name up carries it out of the machine.
-  const { allowed, reason } = await gate.decide(host, port);
+  const { allowed, reason } = await policy.decide(host, port);
   if (!allowed) throw await refuse(reason);
 
   const found = await lookup(host, { all: true }).catch(async (error: unknown) => {
-    await gate.record({ host, port, allowed, reason });
+    await policy.record({ host, port, allowed, reason });
     throw new Error(`${host} could not be looked up (${codeOf(error) ?? messageOf(error)})`);
   });
-  const usable = found.filter(({ address }) => isIP(host) || isPublic(address) || gate.lists(address, port));
+  const usable = found.filter(({ address }) => isIP(host) || isPublic(address) || policy.lists(address, port));
   if (usable.length === 0) throw await refuse(notPublic(host, port, found));
 
-  await gate.record({ host, port, allowed, reason });
+  await policy.record({ host, port, allowed, reason });
   return {
     host,
     port,
