@@ -1,7 +1,7 @@
 // The ceiling of a shared worker.
 
-import type { Layer } from "../core/policy/limits.js";
 import type { Config, Resources } from "../core/protocol/config.js";
+import type { Layer } from "../core/protocol/grant.js";
 import { UsageError } from "../core/util/errors.js";
 import { oneLine } from "../core/util/text.js";
 import { DEFAULT_RESOURCES } from "../sandbox/defaults.js";

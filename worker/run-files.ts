@@ -2,9 +2,9 @@ import { existsSync } from "node:fs";
 import { LRUCache } from "lru-cache";
 import type { Checkout } from "../core/git/checkout.js";
 import type { Checkouts } from "../core/git/checkouts.js";
-import { packFile } from "../core/protocol/base.js";
 import { Checkpoint, type ReadEntry } from "../core/protocol/checkpoint.js";
 import type { Run } from "../core/protocol/run.js";
+import { packFile } from "../core/protocol/run.js";
 import type { Store } from "../core/store/store.js";
 
 const CACHE_BYTES = 32 * 1024 * 1024;

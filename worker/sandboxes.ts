@@ -1,8 +1,8 @@
 // From a grant and a checkpoint to a workspace in a sandbox.
 
 import { accessOf } from "../core/policy/access.js";
-import type { Grant } from "../core/policy/limits.js";
 import type { Checkpoint } from "../core/protocol/checkpoint.js";
+import type { Grant } from "../core/protocol/grant.js";
 import type { Run } from "../core/protocol/run.js";
 import type { EgressDecision, EgressPolicy } from "../sandbox/network/policy.js";
 import type { SandboxPlan } from "../sandbox/sandbox.js";

@@ -2,8 +2,8 @@
 import { constants, existsSync } from "node:fs";
 import { copyFile, link, mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { type Base, packFile } from "../protocol/base.js";
 import { encodeName } from "../protocol/names.js";
+import { type Base, packFile } from "../protocol/run.js";
 import type { Env } from "../util/places.js";
 import { backdate } from "./backdate.js";
 import { draftIn } from "./cache.js";

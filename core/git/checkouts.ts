@@ -4,7 +4,7 @@ import { existsSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { covers } from "../policy/glob.js";
-import type { Base } from "../protocol/base.js";
+import type { Base } from "../protocol/run.js";
 import { memo } from "../util/memo.js";
 import type { Env } from "../util/places.js";
 import { DAY_MS } from "../util/time.js";

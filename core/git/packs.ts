@@ -3,7 +3,7 @@ import { randomUUID } from "node:crypto";
 import { mkdirSync, readdirSync, readFileSync, renameSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as z from "zod";
-import { Base, packFile } from "../protocol/base.js";
+import { Base, packFile } from "../protocol/run.js";
 import { UsageError } from "../util/errors.js";
 import { keyOf } from "./cache.js";
 import { asLines, git, gitLines } from "./git.js";

@@ -1,8 +1,8 @@
 // Where a run starts: the user's HEAD and history, and their uncommitted work.
 import { existsSync, readFileSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import type { Base } from "../protocol/base.js";
 import type { Patch } from "../protocol/checkpoint.js";
+import type { Base } from "../protocol/run.js";
 import { UsageError } from "../util/errors.js";
 import { userHome } from "../util/places.js";
 import { formatList, oneLine } from "../util/text.js";

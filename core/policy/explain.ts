@@ -1,8 +1,8 @@
 // A grant in words: row by row for people, and in brief for the model.
 
+import type { Grant, Layer } from "../protocol/grant.js";
 import { formatList } from "../util/text.js";
 import { accessOf, pathDenies } from "./access.js";
-import type { Grant, Layer } from "./limits.js";
 import { listedRules, orderedRules } from "./rules.js";
 
 export interface Explanation {

@@ -1,13 +1,18 @@
-import { type Access, accessOf, isReserved } from "./access.js";
+// How a task's grant, budget and brief follow from its parent's. A child never gets more than its parent has.
+
+import type { Agent, Config } from "../protocol/config.js";
+import { Budget, DEFAULTS, type Grant, type Layer } from "../protocol/grant.js";
+import { resolveModel } from "../protocol/models.js";
+import type { Brief } from "../protocol/run.js";
+import { UsageError } from "../util/errors.js";
+import { type Access, accessOf, isReserved, samplesOf } from "./access.js";
 import { stemOf } from "./glob.js";
 import { hostMatches } from "./hosts.js";
-import type { Grant, Layer } from "./limits.js";
-import { samplesOf } from "./network.js";
 
 const isEmpty = ({ write, hide = [], network, env, agents, permissions = {} }: Layer): boolean =>
   !(write || network || env || agents) && [hide, ...Object.values(permissions)].every((list) => !list?.length);
 
-/** Globs whose stems part ways share no path. Other pairs may, and get no warning. */
+/** Globs whose literal prefixes differ share no path. Other pairs may, and get no warning. */
 function mayOverlap(one: string, other: string): boolean {
   const stem = stemOf(other);
   return stemOf(one).every((name, index) => name === (stem[index] ?? name));
@@ -41,7 +46,7 @@ function whyNoVariable(parent: Grant, access: Access, { kind }: Layer, name: str
 export function narrow(parent: Grant, layer: Layer): { grant: Grant; warnings: string[] } {
   if (isEmpty(layer)) return { grant: parent, warnings: [] };
   const grant = [...parent, layer];
-  // A ceiling asks for nothing.
+  // A worker's layer only sets an upper limit, so it requests nothing.
   if (layer.kind === "worker") return { grant, warnings: [] };
 
   const access = accessOf(parent);
@@ -63,3 +68,69 @@ export function narrow(parent: Grant, layer: Layer): { grant: Grant; warnings: s
   ];
   return { grant, warnings };
 }
+
+/** The lower of each limit. */
+export function tightest(...budgets: (Budget | undefined)[]): Budget {
+  const lowest: Budget = {};
+  for (const key of Budget.keyof().options) {
+    const values = budgets.flatMap((budget) => budget?.[key] ?? []);
+    if (values.length > 0) lowest[key] = Math.min(...values);
+  }
+  return lowest;
+}
+
+/** What a delegating call, a batch entry or a command line asks for. */
+export interface Assignment extends Pick<Brief, "id" | "description" | "prompt" | "checkpoint"> {
+  agent: Agent;
+  model?: string;
+  layer?: Layer;
+  budget?: Budget;
+  verify?: string;
+  background?: string;
+  output?: Brief["output"];
+}
+
+/** What a task inherits. For a root it is the run's own grant and model, with a depth one above the run's. */
+export type Parent = Pick<Brief, "grant" | "model" | "depth" | "above" | "prelude" | "capped">;
+
+/** The one way to make a brief. Throws a `UsageError` if it sets a limit that cannot be kept. */
+export function briefFor(parent: Parent, asked: Assignment, config: Config): { brief: Brief; warnings: string[] } {
+  const { agent, layer, ...given } = asked;
+  const byAgent = narrow(parent.grant, agent.layer);
+  const byCall = layer ? narrow(byAgent.grant, layer) : { grant: byAgent.grant, warnings: [] };
+  // A task with a glob that cannot be read could never start, so this throws now.
+  accessOf(byCall.grant);
+  const budget = tightest(agent.budget, asked.budget);
+  const model = asked.model ?? agent.model ?? parent.model;
+  const capped = parent.capped || budget.usd !== undefined;
+  if (capped && !resolveModel(model, config.models).priced) throw unpricedError(model);
+  const brief: Brief = {
+    ...given,
+    agent: agent.name,
+    model,
+    grant: byCall.grant,
+    budget,
+    capped,
+    depth: Math.min(parent.depth - 1, budget.depth ?? Number.POSITIVE_INFINITY),
+    above: parent.above,
+    prelude: parent.prelude,
+    verify: joinVerify(agent.verify, asked.verify),
+  };
+  return { brief, warnings: [...byAgent.warnings, ...byCall.warnings] };
+}
+
+export const unpricedError = (model: string): UsageError =>
+  new UsageError(
+    `A money limit cannot hold for ${model}, whose price is unknown. Set models.${model}.price in cordon.yaml, or drop the limit.`,
+  );
+
+/** One command that passes only if both do. Bash runs the first before it parses the second, which so cannot cancel it. */
+export const joinVerify = (one?: string, other?: string): string | undefined =>
+  one && other && one !== other ? `(${one}\n) || exit\n${other}` : one || other || undefined;
+
+export const rootParent = (grant: Grant, model: string, budget: Budget): Parent => ({
+  grant,
+  model,
+  depth: (budget.depth ?? DEFAULTS.depth) + 1,
+  above: [],
+});

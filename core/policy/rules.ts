@@ -2,18 +2,18 @@
 import { posix } from "node:path";
 import { domainToASCII } from "node:url";
 import type { Agent } from "../protocol/config.js";
+import type { Effect, Grant, Layer } from "../protocol/grant.js";
 import { oneLine } from "../util/text.js";
 import { covers, wildcard } from "./glob.js";
-import type { Effect, Grant, Layer } from "./limits.js";
 
-export interface Rule {
+export interface PermissionRule {
   text: string;
   tool: string;
   /** Absent: every call of the tool. */
   specifier?: string;
 }
 
-export interface LayerRule extends Rule {
+export interface LayerRule extends PermissionRule {
   effect: Effect;
   from: string;
 }
@@ -30,7 +30,7 @@ const currentName = (tool: string): string => (tool === "Task" ? "Agent" : tool)
 
 export const takesPath = (tool: string): boolean => [...FAMILIES].flat(2).includes(tool);
 
-export function parseRule(text: string): Rule {
+export function parseRule(text: string): PermissionRule {
   const [, name = "", inside = ""] = SHAPE.exec(text.trim()) ?? [];
   const tool = currentName(name);
   const specifier = inside.trim();
@@ -58,7 +58,7 @@ function namesTool(pattern: string, tool: string): boolean {
   return wildcard(currentName(pattern), tool) || (isServer && wildcard(`${pattern}__*`, tool));
 }
 
-export const concerns = (rule: Rule, tool: string): boolean =>
+export const concerns = (rule: PermissionRule, tool: string): boolean =>
   namesTool(rule.tool, tool) || (FAMILIES.get(rule.tool)?.includes(tool) ?? false);
 
 /** Whether an agent's own lists give it a tool. They do not bind its children. */
@@ -74,7 +74,7 @@ export const orderedRules = ({ permissions, from }: Layer): LayerRule[] =>
   (permissions?.ordered ?? []).map(({ rule, effect }) => ({ ...parseRule(rule), effect, from }));
 
 /** The denies on a tool that nothing overrules: every listed one, and ordered ones with no exception after them. */
-export const firmDenies = (grant: Grant, tool: string): LayerRule[] =>
+export const finalDenies = (grant: Grant, tool: string): LayerRule[] =>
   grant.flatMap((layer) => {
     const ordered = orderedRules(layer).filter((rule) => concerns(rule, tool));
     return [

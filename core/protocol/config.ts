@@ -1,6 +1,6 @@
 // A run's config as it travels to workers: read once, in one dialect, with all that was not trusted left out.
 import * as z from "zod";
-import { Budget, Layer } from "../policy/limits.js";
+import { Budget, Layer } from "./grant.js";
 
 const texts = z.array(z.string());
 const variables = z.record(z.string(), z.string());

@@ -1,8 +1,8 @@
 // The journal's vocabulary. Context, status, cost and trace are all folds over these. It is a stored format: add to it, never change it.
 
-import type { Budget, Effect } from "../policy/limits.js";
 import type { Change } from "./checkpoint.js";
 import type { HookEvent } from "./config.js";
+import type { Budget, Effect } from "./grant.js";
 import type { Answer, Deadline, Letter } from "./mail.js";
 import type { Message, Purpose, StopReason, Tokens, ToolResult } from "./messages.js";
 import type { Claim, Ending, Outcome, Question, Status, Verify } from "./report.js";

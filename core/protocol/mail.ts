@@ -1,5 +1,5 @@
 // What reaches a task from outside. A letter is stored first and the task is woken after, so none is lost.
-import type { Budget } from "../policy/limits.js";
+import type { Budget } from "./grant.js";
 import type { Outcome } from "./report.js";
 import type { Brief } from "./run.js";
 

@@ -1,15 +1,60 @@
 // What the orchestrator hands to workers. They validate it, since anyone who can reach Redis can write it.
+
+import { join } from "node:path";
 import * as z from "zod";
-import { accessOf } from "../policy/access.js";
-import { Budget, DEFAULTS, Grant, type Layer } from "../policy/limits.js";
-import { narrow } from "../policy/narrow.js";
-import { UsageError } from "../util/errors.js";
 import { Local } from "../util/local.js";
-import { Base } from "./base.js";
 import { Oid } from "./checkpoint.js";
-import { type Agent, Config } from "./config.js";
+import { Config } from "./config.js";
+import { Budget, Grant, Layer } from "./grant.js";
 import { RunId, TaskId } from "./ids.js";
-import { resolveModel } from "./models.js";
+
+/** A full ref name. It is written into a checkout's `.git`, so it may not break a line or leave `refs/`. */
+const RefName = z.string().regex(/^refs\/(?!.*\.\.)[!-~\u0080-\uffff]+$/s);
+
+/** The commit that a run starts from, and the history that its tasks may see. Uncommitted work is a checkpoint on it. */
+export const Base = z.object({
+  head: Oid,
+  /** The ref that is checked out, or null when HEAD is detached. */
+  branch: RefName.nullable(),
+  refs: z.record(RefName, Oid),
+  /** The commits at which a shallow history is cut. */
+  shallow: z.array(Oid),
+  /** Git packs that together hold all of the above. Each lies at `packFile(home, name)` once it has arrived. */
+  packs: z.array(z.object({ name: Oid, bytes: z.number(), tips: z.array(Oid) })),
+  /** The user's ignore patterns from outside the tree: `info/exclude` and their global file. */
+  exclude: z.string(),
+  /** When a carried build folder last changed. A checkout from before that would look already built. */
+  builtAt: z.number().optional(),
+});
+export type Base = z.infer<typeof Base>;
+
+export const packFile = (home: string, name: string): string => join(home, "cache", "packs", `${name}.pack`);
+
+export const MOST_PLANNED = 10_000;
+
+/** The agent name of a batch's root, which is code and not a model. */
+export const MERGE_QUEUE = "merge queue";
+
+export const Planned = z.object({
+  /** The last part of its task's id. */
+  name: z.string().regex(/^[\w-]{1,80}$/),
+  /** The `id` of the entry that it was expanded from. */
+  entry: z.string(),
+  /** Entries, all of whose tasks must land first. */
+  needs: z.array(z.string()),
+  agent: z.string(),
+  description: z.string(),
+  prompt: z.string(),
+  model: z.string().optional(),
+  layer: Layer.extend({ kind: z.literal("call") }).optional(),
+  budget: Budget,
+  verify: z.string().optional(),
+});
+export type Planned = z.infer<typeof Planned>;
+
+/** A batch file as workers get it: expanded, checked, and with placeholders filled. A task follows those that it needs. */
+export const Plan = z.object({ tasks: z.array(Planned).max(MOST_PLANNED) });
+export type Plan = z.infer<typeof Plan>;
 
 export const Approvals = z.enum(["ask", "deny", "wait"]);
 export type Approvals = z.infer<typeof Approvals>;
@@ -60,69 +105,3 @@ export const Run = z.object({
   warnings: z.array(z.string()),
 });
 export type Run = z.infer<typeof Run>;
-
-/** The lower of each limit. */
-export function tightest(...budgets: (Budget | undefined)[]): Budget {
-  const lowest: Budget = {};
-  for (const key of Budget.keyof().options) {
-    const values = budgets.flatMap((budget) => budget?.[key] ?? []);
-    if (values.length > 0) lowest[key] = Math.min(...values);
-  }
-  return lowest;
-}
-
-/** What a delegating call, a batch entry or a command line asks for. */
-export interface Assignment extends Pick<Brief, "id" | "description" | "prompt" | "checkpoint"> {
-  agent: Agent;
-  model?: string;
-  layer?: Layer;
-  budget?: Budget;
-  verify?: string;
-  background?: string;
-  output?: Brief["output"];
-}
-
-/** What a task inherits. For a root it is the run's own grant and model, with a depth one above the run's. */
-export type Parent = Pick<Brief, "grant" | "model" | "depth" | "above" | "prelude" | "capped">;
-
-/** The one way to make a brief. Throws a `UsageError` if it sets a limit that cannot be kept. */
-export function briefFor(parent: Parent, asked: Assignment, config: Config): { brief: Brief; warnings: string[] } {
-  const { agent, layer, ...given } = asked;
-  const byAgent = narrow(parent.grant, agent.layer);
-  const byCall = layer ? narrow(byAgent.grant, layer) : { grant: byAgent.grant, warnings: [] };
-  // A task with a glob that cannot be read could never be taken up.
-  accessOf(byCall.grant);
-  const budget = tightest(agent.budget, asked.budget);
-  const model = asked.model ?? agent.model ?? parent.model;
-  const capped = parent.capped || budget.usd !== undefined;
-  if (capped && !resolveModel(model, config.models).priced) throw unpriced(model);
-  const brief: Brief = {
-    ...given,
-    agent: agent.name,
-    model,
-    grant: byCall.grant,
-    budget,
-    capped,
-    depth: Math.min(parent.depth - 1, budget.depth ?? Number.POSITIVE_INFINITY),
-    above: parent.above,
-    prelude: parent.prelude,
-    verify: bothPass(agent.verify, asked.verify),
-  };
-  return { brief, warnings: [...byAgent.warnings, ...byCall.warnings] };
-}
-
-export const unpriced = (model: string): UsageError =>
-  new UsageError(
-    `A money limit cannot hold for ${model}, whose price is unknown. Set models.${model}.price in cordon.yaml, or drop the limit.`,
-  );
-
-/** A call may add a gate and cannot take one away. The first has its say before the second is read, whatever that holds. */
-export const bothPass = (one?: string, other?: string): string | undefined =>
-  one && other && one !== other ? `(${one}\n) || exit\n${other}` : one || other || undefined;
-
-export const rootParent = (grant: Grant, model: string, budget: Budget): Parent => ({
-  grant,
-  model,
-  depth: (budget.depth ?? DEFAULTS.depth) + 1,
-  above: [],
-});

@@ -9,7 +9,7 @@ import { Bell } from "./notices.js";
 import type { Wakes } from "./queue.js";
 import { append, look, open, putBlobs, type Standing } from "./scripts/journal.js";
 import { admit, reserve } from "./scripts/ledger.js";
-import { type Ask, type Cancellation, type Lease, LeaseLost, type Reservation } from "./store.js";
+import { type Cancellation, type Lease, LeaseLost, type Reservation, type ReservationRequest } from "./store.js";
 
 export interface Hold {
   task: string;
@@ -95,11 +95,11 @@ export class JobLease implements Lease {
     }
   }
 
-  async reserve(ask: Ask): Promise<Reservation> {
+  async reserve(ask: ReservationRequest): Promise<Reservation> {
     return reservationOf(await this.#write(reserve, askArguments(ask)));
   }
 
-  async admit(child: string): ReturnType<Lease["admit"]> {
+  async countChild(child: string): ReturnType<Lease["countChild"]> {
     const reply = await this.#write(admit, [child]);
     return reply.length === 0 ? undefined : { task: reply[0], cap: reply[1] };
   }

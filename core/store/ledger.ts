@@ -3,7 +3,7 @@ import type { LogEntry } from "../protocol/events.js";
 import { coolDownKey } from "./keys.js";
 import type { Argument } from "./link.js";
 import type { ReserveReply } from "./scripts/ledger.js";
-import type { Ask, Reservation } from "./store.js";
+import type { Reservation, ReservationRequest } from "./store.js";
 
 const NANO = 1e9;
 export const toUsd = (nanodollars: number): number => nanodollars / NANO;
@@ -49,7 +49,7 @@ export function replayedPostingsOf(entry: LogEntry): Posting[] {
   return postingsOf(entry);
 }
 
-export const askArguments = (ask: Ask): Argument[] => [
+export const askArguments = (ask: ReservationRequest): Argument[] => [
   coolDownKey(ask.account),
   Date.now(),
   toNano(ask.inputUsd),

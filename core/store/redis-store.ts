@@ -92,7 +92,7 @@ export class RedisStore implements Store {
     if (await this.#link.run(cancel, [task, write, reason])) await this.#wakes.after(write, [{ to: task }]);
   }
 
-  async pardon(task: string): Promise<void> {
+  async clearCancellation(task: string): Promise<void> {
     await this.#link.run(pardon, [task]);
   }
 
@@ -128,7 +128,7 @@ export class RedisStore implements Store {
     await this.#link.run(reclaim, ["", JSON.stringify(this.#servers.flatMap((server) => server.jobs))]);
   }
 
-  onTrouble(run: string, listener: (message: string) => void): () => void {
+  onAlert(run: string, listener: (message: string) => void): () => void {
     return watchTrouble(this.#link, this.#notices, run, listener);
   }
 

@@ -34,7 +34,7 @@ export interface Store {
   /** Stops the task and all beneath it: at once where they are active, and as they wake otherwise. Wakes the task. */
   cancel(task: string, reason: string): Promise<void>;
   /** Lifts the cancellations of the task and of all beneath it. */
-  pardon(task: string): Promise<void>;
+  clearCancellation(task: string): Promise<void>;
   /** Tells every caller on a model account to wait. */
   coolDown(account: string, until: number): Promise<void>;
 
@@ -50,7 +50,7 @@ export interface Store {
   /** Frees the jobs that dead processes hold, without waiting for their locks. Only for a private server. */
   reclaim(): Promise<void>;
   /** Calls back when the run cannot go on: Redis is full or gone, or a task cannot be taken up. Gives a way to stop. */
-  onTrouble(run: string, listener: (message: string) => void): () => void;
+  onAlert(run: string, listener: (message: string) => void): () => void;
   close(): Promise<void>;
 }
 
@@ -101,12 +101,12 @@ export interface Lease {
    */
   append(write: { events: Event[]; blobs: Blobs; mail: Envelope[] }): Promise<{ letters: number }>;
   /** Reserves a call's worst case with this task and all above it. A task holds one reservation at a time. */
-  reserve(ask: Ask): Promise<Reservation>;
+  reserve(ask: ReservationRequest): Promise<Reservation>;
   /** Counts a child against the cap of this task and all above it, once. Names the cap that it would pass. */
-  admit(child: string): Promise<{ task: string; cap: number } | undefined>;
+  countChild(child: string): Promise<{ task: string; cap: number } | undefined>;
 }
 
-export interface Ask {
+export interface ReservationRequest {
   /** The provider account, for its cool-down. */
   account: string;
   inputUsd: number;

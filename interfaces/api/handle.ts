@@ -1,8 +1,8 @@
 // A run as its user holds it. All reading is from the archive, so it is the same in every process.
 
 import { findRepo } from "../../core/git/repo.js";
-import type { Budget } from "../../core/policy/limits.js";
 import type { Event, LogEntry } from "../../core/protocol/events.js";
+import type { Budget } from "../../core/protocol/grant.js";
 import { askerOf } from "../../core/protocol/ids.js";
 import type { Answer } from "../../core/protocol/mail.js";
 import { resolveModel } from "../../core/protocol/models.js";

@@ -1,6 +1,6 @@
 // Cordon as a library. The command line is built on it. Each function loads only the code that it needs.
 
-import type { Budget } from "../../core/policy/limits.js";
+import type { Budget } from "../../core/protocol/grant.js";
 import { UsageError } from "../../core/util/errors.js";
 import { findRun } from "../../orchestrator/run/archive/runs.js";
 import { siteOf } from "../../orchestrator/run/site.js";
@@ -21,8 +21,8 @@ import type {
   WorkerOptions,
 } from "./types.js";
 
-export type { Budget } from "../../core/policy/limits.js";
 export type { Event } from "../../core/protocol/events.js";
+export type { Budget } from "../../core/protocol/grant.js";
 export type { Answer } from "../../core/protocol/mail.js";
 export type {
   Claim,

@@ -3,9 +3,9 @@
 import * as z from "zod";
 import { isReserved } from "../../core/policy/access.js";
 import { hostProblem } from "../../core/policy/hosts.js";
-import { Budget, Permissions, SandboxLimits } from "../../core/policy/limits.js";
 import { ruleProblem } from "../../core/policy/rules.js";
 import { Resources } from "../../core/protocol/config.js";
+import { Budget, Permissions, SandboxLimits } from "../../core/protocol/grant.js";
 import { messageOf, UsageError } from "../../core/util/errors.js";
 import type { Env } from "../../core/util/places.js";
 import { oneLine } from "../../core/util/text.js";

@@ -1,7 +1,7 @@
 // The library's public types.
 
-import type { Budget } from "../../core/policy/limits.js";
 import type { Event } from "../../core/protocol/events.js";
+import type { Budget } from "../../core/protocol/grant.js";
 import type { Answer } from "../../core/protocol/mail.js";
 import type { Report, RunStatus, Usage } from "../../core/protocol/report.js";
 import type { Approvals } from "../../core/protocol/run.js";

@@ -1,6 +1,6 @@
 // The flags that commands share, and the library's options that they stand for.
 import { Argument, type Command, Option } from "commander";
-import type { Budget } from "../../core/policy/limits.js";
+import type { Budget } from "../../core/protocol/grant.js";
 import type { Approvals } from "../../core/protocol/run.js";
 import type { HostOptions, RunOptions, SandboxChoice } from "../api/types.js";
 import { note } from "./output.js";

@@ -1,6 +1,6 @@
 // The tools as a client's model sees them. Inputs are strict, so that a limit with a misspelt name is never dropped.
 import * as z from "zod";
-import { Budget } from "../../core/policy/limits.js";
+import { Budget } from "../../core/protocol/grant.js";
 
 export const INSTRUCTIONS = `Cordon hands a coding job to agents that work in sandboxes, on private copies of this repository. It returns a git branch and a report whose claims were checked against what really ran. Use it for work that is long, can go on in parallel, or runs code that should be contained.
 

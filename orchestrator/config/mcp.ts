@@ -1,8 +1,8 @@
 // MCP servers, from the entries of Claude Code, Codex and OpenCode alike.
 import * as z from "zod";
-import type { Permissions } from "../../core/policy/limits.js";
 import type { McpServer } from "../../core/protocol/config.js";
 import { mcpName } from "../../core/protocol/config.js";
+import type { Permissions } from "../../core/protocol/grant.js";
 import { joinPermissions } from "./permissions/rules.js";
 import { conform } from "./read/conform.js";
 import type { Data } from "./read/data.js";

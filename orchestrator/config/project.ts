@@ -1,9 +1,9 @@
 // Reads all that a repository and its user have set up, once, at the start of a run.
 
 import { join } from "node:path";
-import type { Budget, Layer } from "../../core/policy/limits.js";
 import type { Config, Hook, Problem } from "../../core/protocol/config.js";
 import { distinctHooks } from "../../core/protocol/config.js";
+import type { Budget, Layer } from "../../core/protocol/grant.js";
 import { isKnownModel } from "../../core/protocol/models.js";
 import { type Env, stateHome } from "../../core/util/places.js";
 import { formatList, oneLine, plural } from "../../core/util/text.js";

@@ -2,8 +2,8 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { hostProblem } from "../../core/policy/hosts.js";
-import { DEFAULTS } from "../../core/policy/limits.js";
 import type { Setup } from "../../core/protocol/config.js";
+import { DEFAULTS } from "../../core/protocol/grant.js";
 import { type Peek, TOOLCHAINS } from "./propose/toolchains.js";
 import { problemOf } from "./read/problem.js";
 import { readText } from "./read/text.js";

@@ -1,6 +1,6 @@
 // What a user can do to a run, as data, so that whichever process hosts the run can be asked to do it.
 
-import type { Budget } from "../../core/policy/limits.js";
+import type { Budget } from "../../core/protocol/grant.js";
 import { askerOf, lineageOf } from "../../core/protocol/ids.js";
 import type { Answer } from "../../core/protocol/mail.js";
 import type { Store } from "../../core/store/store.js";
@@ -23,7 +23,7 @@ export async function perform(action: Action, store: Store, archive: Archive, vi
     case "send": {
       // A finished task's next turn starts from the top of its finished lineage, which a cancellation may still bind.
       const top = lineageOf(action.task).find((id) => view.tasks.get(id)?.outcome);
-      if (top) await store.pardon(top);
+      if (top) await store.clearCancellation(top);
       return store.post({ to: action.task, mail: { kind: "message", from: "user", text: action.text } });
     }
     case "answer": {

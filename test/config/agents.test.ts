@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { accessOf } from "../../core/policy/access.js";
-import { decide, holdsTool } from "../../core/policy/decide.js";
+import { decide } from "../../core/policy/decide.js";
+import { holdsTool } from "../../core/policy/rules.js";
 import { Config } from "../../core/protocol/config.js";
 import { writeMemory } from "../../orchestrator/config/memory.js";
 import { agentFile, agentWith, load, project } from "./fixture.js";

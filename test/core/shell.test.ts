@@ -19,7 +19,7 @@ test.each([
   ["set +o pipefail; npm test | tail", "`set +o pipefail`"],
   ["npm test; echo 'open", "Text that does not parse"],
 ])("%j may hide a failure", async (command, cause) => {
-  expect(await mayHideFailure(command)).toBe(`${cause} may have hidden a failure from the exit status.`);
+  expect(mayHideFailure(command)).toBe(`${cause} may have hidden a failure from the exit status.`);
 });
 
 test.each([
@@ -33,4 +33,4 @@ test.each([
   "bash -ec 'make; make test'",
   "bash -o pipefail -c 'npm test | tail'",
   "node -e 'a(); b() || c()'",
-])("%j hides none", async (command) => expect(await mayHideFailure(command)).toBeUndefined());
+])("%j hides none", async (command) => expect(mayHideFailure(command)).toBeUndefined());

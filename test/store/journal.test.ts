@@ -76,7 +76,7 @@ test("an activation that lost its lock can write nothing, and its successor can"
 
 test.each([
   ["reserve", { account: "a", inputUsd: 1, usdPerOutputToken: 0, minTokens: 1, maxTokens: 1, step: true }],
-  ["admit", "child"],
+  ["countChild", "child"],
 ])("%s is fenced too", async (method, argument) => {
   const { redis, id, root } = await started({ concurrency: 1 });
   await (await storeAt(redis.url)).reclaim();
@@ -129,7 +129,7 @@ test("a cancellation reaches a subtree, now and as it wakes, until it is pardone
     await other.lease.open(0);
     expect(other.lease.cancelled.aborted).toBe(false);
   }
-  await store.pardon(id);
+  await store.clearCancellation(id);
   expect((await child("1.3")).lease.cancelled.aborted).toBe(false);
 });
 
@@ -161,7 +161,7 @@ test("closing the store fails the calls that wait for a Redis that is gone", asy
 test("a full Redis refuses a write whole, says so, still cancels, and works again with room", async () => {
   const { redis, store, id, root } = await started();
   const troubles = [];
-  store.onTrouble(id, (text) => troubles.push(text));
+  store.onAlert(id, (text) => troubles.push(text));
   await redis.admin.config("SET", "maxmemory", "1");
   const write = () => root.write([warning("w")], { blobs: blobsOf("content"), mail: [message(id)] });
 

@@ -54,9 +54,9 @@ test("a child counts once against every cap above it", async () => {
     [one, "1.1"],
     [one, "1.1"],
   ]) {
-    expect(await parent.lease.admit(`${id}.${name}`)).toBeUndefined();
+    expect(await parent.lease.countChild(`${id}.${name}`)).toBeUndefined();
   }
-  expect(await one.lease.admit(`${id}.1.2`)).toEqual({ task: id, cap: 2 });
+  expect(await one.lease.countChild(`${id}.1.2`)).toEqual({ task: id, cap: 2 });
 });
 
 test("a cool-down binds its account alone, and is never shortened", async () => {
@@ -105,7 +105,7 @@ test("whatever the order of calls, spent and held money stay within every limit"
 test("a restored run has the ledger that it left with", async () => {
   const { redis, store, id, run, root, child } = await started();
   await root.write([limits({ usd: 2, steps: 5, tasks: 3 })]);
-  await root.lease.admit(`${id}.1`);
+  await root.lease.countChild(`${id}.1`);
   await root.write([
     { type: "subagent.started", child: `${id}.1` },
     { type: "subagent.started", child: `${id}.p`, planned: true },

@@ -107,7 +107,7 @@ test("a worker asks a full Redis only now and then, and finds stalled jobs again
   await redis.admin.config("SET", "maxmemory", "1");
   const other = await storeAt(redis.url);
   const troubles = [];
-  other.onTrouble(id, (text) => troubles.push(text));
+  other.onAlert(id, (text) => troubles.push(text));
   const worker = await steer(other, { leaseMs: 200 });
   await eventually(() => expect(troubles.length).toBeGreaterThan(2));
   const scripts = Number(/cmdstat_evalsha:calls=(\d+)/.exec(await redis.admin.info("commandstats"))[1]);

@@ -1,8 +1,8 @@
 import * as z from "zod";
 import { accessOf } from "../../core/policy/access.js";
 import { hostProblem } from "../../core/policy/hosts.js";
-import { Budget, DEFAULTS, type Layer, SandboxLimits } from "../../core/policy/limits.js";
 import { findAgent } from "../../core/protocol/config.js";
+import { Budget, DEFAULTS, type Layer, SandboxLimits } from "../../core/protocol/grant.js";
 import { childId } from "../../core/protocol/ids.js";
 import { UsageError } from "../../core/util/errors.js";
 import { clipMiddle, formatList, oneLine, plural } from "../../core/util/text.js";
@@ -40,7 +40,7 @@ export const agent = defineTool({
     if (task.state.children.get(id)) return;
     await task.box.catchUp();
     const { briefed, background } = plan(task, id, input);
-    const full = await task.lease.admit(id);
+    const full = await task.lease.countChild(id);
     if (full) {
       throw new ToolError(
         `No more children can start: ${full.task} allows ${plural(full.cap, "task")}. Do this work yourself.`,

@@ -19,7 +19,7 @@ export function messageChild({ journal, turn }: Task, child: Child, message: Mes
 }
 
 export async function resumeChild({ journal, turn, worker }: Task, child: Child): Promise<void> {
-  await worker.store.pardon(child.id);
+  await worker.store.clearCancellation(child.id);
   journal.add({ type: "subagent.continued", child: child.id, cause: "resume" });
   journal.post(child.id, { kind: "resume", deadline: turn.deadline });
 }

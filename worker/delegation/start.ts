@@ -1,5 +1,5 @@
+import { type Assignment, briefFor } from "../../core/policy/narrow.js";
 import type { Fact } from "../../core/protocol/events.js";
-import { type Assignment, briefFor } from "../../core/protocol/run.js";
 import { preludeOf } from "../hooks/prelude.js";
 import type { Task } from "../task/task.js";
 

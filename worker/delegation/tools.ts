@@ -39,7 +39,7 @@ const sendMessage = defineTool({
   access: ({ to }) => ({ name: to }),
   async start({ to, message, run_in_background }, { task, receipt }) {
     const child = childOf(task, to);
-    if (child.outcome) await task.worker.store.pardon(child.id);
+    if (child.outcome) await task.worker.store.clearCancellation(child.id);
     messageChild(task, child, { from: "parent", text: message }, run_in_background ? undefined : receipt);
   },
   async run({ to }, use) {

@@ -1,6 +1,6 @@
 // The one way to tell hooks and extensions of an event. What runs them loads only if any of them listens.
 
-import type { Call } from "../../core/policy/match.js";
+import type { ToolRequest } from "../../core/policy/decide.js";
 import type { HookEvent } from "../../core/protocol/config.js";
 import type { Fact } from "../../core/protocol/events.js";
 import type { Ending } from "../../core/protocol/report.js";
@@ -32,7 +32,7 @@ export interface Fields {
 export interface About {
   receipt: string;
   /** The call as rules see it, were this its input. Undefined if that input does not fit the tool. */
-  describe(input: unknown): Promise<Call | undefined>;
+  describe(input: unknown): Promise<ToolRequest | undefined>;
 }
 
 /** A decision, and who made it. */

@@ -1,8 +1,8 @@
 // One model call, paid for and retried. Steps, compactions and hooks all come through here.
 
+import { unpricedError } from "../../core/policy/narrow.js";
 import type { Fact } from "../../core/protocol/events.js";
 import { costOf, type Model, resolveModel, worstRates } from "../../core/protocol/models.js";
-import { unpriced } from "../../core/protocol/run.js";
 import { messageOf, UsageError } from "../../core/util/errors.js";
 import { plural } from "../../core/util/text.js";
 import { whyNotCall } from "../models/fleet.js";
@@ -41,7 +41,7 @@ export async function providerOf(task: Task, name = task.brief.model): Promise<{
 export async function callModel(task: Task, call: Call): Promise<ModelReply> {
   const { purpose, why, tokens, layers, signal = task.signal } = call;
   const { model, provider } = await providerOf(task, call.model);
-  if (!model.priced && task.brief.capped) throw unpriced(model.name);
+  if (!model.priced && task.brief.capped) throw unpricedError(model.name);
   if (!model.priced && model.name !== task.run.root.model)
     task.warn(`The price of ${model.name} is unknown, so its calls count against no money limit.`);
   const { window, maxOutput } = await provider.sizes();

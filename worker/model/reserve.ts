@@ -1,7 +1,7 @@
 // Money is reserved first.
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Wait } from "../../core/protocol/events.js";
-import type { Ask, Reservation } from "../../core/store/store.js";
+import type { Reservation, ReservationRequest } from "../../core/store/store.js";
 import { dollars, plural } from "../../core/util/text.js";
 import { Park, Stop } from "../task/signals.js";
 import type { Task } from "../task/task.js";
@@ -12,7 +12,12 @@ const LONGEST_IN_SLOT_MS = 5000;
 export type Granted = Extract<Reservation, { kind: "granted" }>;
 
 /** A hook's call falls in the middle of a tool call, where a task cannot park. */
-export async function reserve(task: Task, ask: Ask, mayPark: boolean, signal: AbortSignal): Promise<Granted> {
+export async function reserve(
+  task: Task,
+  ask: ReservationRequest,
+  mayPark: boolean,
+  signal: AbortSignal,
+): Promise<Granted> {
   const wait = async (waitsFor: Wait, until: number, since = Date.now()) => {
     if (mayPark && (until - since > LONGEST_IN_SLOT_MS || task.worker.draining.aborted))
       throw new Park(waitsFor, until);

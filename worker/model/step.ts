@@ -1,6 +1,6 @@
 // One step's model call, and what its reply adds to the journal.
 
-import { DEFAULTS } from "../../core/policy/limits.js";
+import { DEFAULTS } from "../../core/protocol/grant.js";
 import { plural } from "../../core/util/text.js";
 import { prefixOf } from "../context/prefix.js";
 import { unwrapCall } from "../mcp/tools.js";

@@ -1,8 +1,8 @@
 // The first gate: whether a call is tried.
 
-import { type Call, type Decision, decide } from "../../core/policy/decide.js";
-import type { Effect } from "../../core/policy/limits.js";
+import { type Decision, decide, type ToolRequest } from "../../core/policy/decide.js";
 import { type Agent, findAgent } from "../../core/protocol/config.js";
+import type { Effect } from "../../core/protocol/grant.js";
 import { questionId } from "../../core/protocol/ids.js";
 import { beforeAsking, writtenInput } from "../hooks/calls.js";
 import type { Word } from "../hooks/fire.js";
@@ -17,7 +17,7 @@ const REPEATED = "This same call has just changed nothing and given the same res
 export const CARRY_ON = "Do not try to get round this. Go on without it, or report blocked.";
 
 /** The call as rules see it. */
-export async function describeCall({ task, tool, input }: Pick<Trip, "task" | "tool" | "input">): Promise<Call> {
+export async function describeCall({ task, tool, input }: Pick<Trip, "task" | "tool" | "input">): Promise<ToolRequest> {
   const { reads, writes, ...rest } = tool.access?.(input) ?? {};
   const root = reads || writes ? (await task.box.sandbox()).root : "";
   const placed = (paths?: string[]) => paths?.map((path) => inWorkspace(root, path));
@@ -80,7 +80,7 @@ async function judge(trip: Trip, doubt?: Word, consent?: Word): Promise<Ruling> 
 }
 
 /** What the task's rules and grant say of a call. */
-export async function judgeCall(task: Task, call: Call): Promise<Ruling> {
+export async function judgeCall(task: Task, call: ToolRequest): Promise<Ruling> {
   const agent = call.tool === "Agent" ? findAgent(task.config, call.name ?? "") : undefined;
   const own = await decide(task.grant, call);
   const implied = await Promise.all((agent ? impliedBy(call, agent) : []).map((one) => decide(task.grant, one)));
@@ -100,7 +100,7 @@ export async function judgeCall(task: Task, call: Call): Promise<Ruling> {
 }
 
 /** An agent has other names, so rules are held against its own too. A call's `verify` is a command like any other. */
-function impliedBy(call: Call, { name }: Agent): Call[] {
+function impliedBy(call: ToolRequest, { name }: Agent): ToolRequest[] {
   const { verify: command } = call.input;
   const gate = typeof command === "string" && command ? [{ tool: "Bash", input: { command }, command }] : [];
   return [{ ...call, name }, ...gate];

@@ -1,6 +1,6 @@
 // The root of a batch: it starts the plan's tasks, and lands their changes only while the merged tree passes.
 import { childId } from "../../core/protocol/ids.js";
-import { Plan } from "../../core/protocol/plan.js";
+import { Plan } from "../../core/protocol/run.js";
 import { LeaseLost } from "../../core/store/store.js";
 import { oneLine } from "../../core/util/text.js";
 import { resumeChildren } from "../delegation/collect.js";

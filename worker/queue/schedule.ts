@@ -1,7 +1,7 @@
 // Which of a plan's tasks start, and which never will.
 import { findAgent } from "../../core/protocol/config.js";
 import type { Fact } from "../../core/protocol/events.js";
-import type { Planned } from "../../core/protocol/plan.js";
+import type { Planned } from "../../core/protocol/run.js";
 import { UsageError } from "../../core/util/errors.js";
 import { clip, clipMiddle } from "../../core/util/text.js";
 import { resumeChild } from "../delegation/follow-up.js";

@@ -1,7 +1,7 @@
 // Turns a task's mail into events of its own.
 
-import type { Budget } from "../../core/policy/limits.js";
 import type { Fact } from "../../core/protocol/events.js";
+import type { Budget } from "../../core/protocol/grant.js";
 import { isWithin } from "../../core/protocol/ids.js";
 import type { Deadline, Mail } from "../../core/protocol/mail.js";
 import { messageChild } from "../delegation/follow-up.js";
@@ -52,7 +52,7 @@ async function receiveMessage(task: Task, mail: Extract<Mail, { kind: "message" 
   if (!state.turn && parent && !mail.opens) return journal.post(parent, { kind: "message", from, text, for: target });
 
   const child = target === id ? undefined : state.children.all.find((one) => isWithin(target, one.id));
-  if (child?.outcome) await task.worker.store.pardon(child.id);
+  if (child?.outcome) await task.worker.store.clearCancellation(child.id);
   if (!state.turn) startTurn(task, "message", mail.deadline);
   if (!child) return journal.add({ type: "input.received", from, text });
 

@@ -1,8 +1,8 @@
 // All that a worker knows of a task. It is only ever changed by applying the next event.
 
-import type { Budget } from "../../core/policy/limits.js";
 import type { Checkpoint } from "../../core/protocol/checkpoint.js";
 import type { Event, Input, Todo } from "../../core/protocol/events.js";
+import type { Budget } from "../../core/protocol/grant.js";
 import type { Deadline } from "../../core/protocol/mail.js";
 import { textOf } from "../../core/protocol/messages.js";
 import type { Ending, Status, Verify } from "../../core/protocol/report.js";

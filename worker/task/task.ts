@@ -1,10 +1,9 @@
-import { type Access, accessOf } from "../../core/policy/access.js";
-import type { Grant } from "../../core/policy/limits.js";
+import { type Access, accessOf, runList } from "../../core/policy/access.js";
 import { masker } from "../../core/policy/mask.js";
-import { runList } from "../../core/policy/network.js";
 import type { Checkpoint } from "../../core/protocol/checkpoint.js";
 import { type Agent, type Config, findAgent } from "../../core/protocol/config.js";
 import type { Fact } from "../../core/protocol/events.js";
+import type { Grant } from "../../core/protocol/grant.js";
 import { parentOf } from "../../core/protocol/ids.js";
 import { textBlock } from "../../core/protocol/messages.js";
 import type { Brief, Run } from "../../core/protocol/run.js";

@@ -1,6 +1,6 @@
 // A tool declares its input and what it touches. The road does the rest.
 import type { z } from "zod";
-import type { Call } from "../../core/policy/match.js";
+import type { ToolRequest } from "../../core/policy/decide.js";
 import type { Fact, Receipt } from "../../core/protocol/events.js";
 import type { ImageBlock } from "../../core/protocol/messages.js";
 import type { Task } from "../task/task.js";
@@ -37,7 +37,7 @@ export interface Tool<Input = unknown> {
   /** It can have effects that no checkpoint holds, so it is never run twice. */
   reachesOutside?(task: Task): boolean;
   /** What rules judge it by, and what its receipt shows. Paths are as the model wrote them. */
-  access?(input: Input): Omit<Call, "tool" | "input">;
+  access?(input: Input): Omit<ToolRequest, "tool" | "input">;
   /**
    * For a call that waits. This runs once, in call order. `run` then comes after the reply's other calls, and again
    * after each `Park` that it throws.

@@ -1,4 +1,5 @@
-import { deniedOutright, holdsTool } from "../../core/policy/decide.js";
+import { deniedOutright } from "../../core/policy/decide.js";
+import { holdsTool } from "../../core/policy/rules.js";
 import { searchTools } from "../context/catalog.js";
 import { memory } from "../context/memory.js";
 import { delegationTools } from "../delegation/tools.js";

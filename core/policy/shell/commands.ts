@@ -1,4 +1,4 @@
-// The commands in a piece of shell text. This loads the parser, so import it only when it is needed.
+// The commands in a piece of shell text.
 import { type Command, type CommandArgument, forEachChild, parse, type SyntaxNode } from "unbash";
 import { oneLine } from "../../util/text.js";
 import { type Argument, programOf, runBy, textOf, withoutGitOptions } from "./wrappers.js";

@@ -1,7 +1,7 @@
 // A report as CI wants it: one account for each task of a batch, with all that the task's children spent and were denied.
 import { lineageOf } from "../../../core/protocol/ids.js";
-import { MERGE_QUEUE } from "../../../core/protocol/plan.js";
 import type { Denial, Report, TaskReport } from "../../../core/protocol/report.js";
+import { MERGE_QUEUE } from "../../../core/protocol/run.js";
 import { shortId } from "../views/style.js";
 
 export interface Account extends TaskReport {

@@ -1,7 +1,7 @@
 import type { Command } from "commander";
 import { type Explanation, explainGrant } from "../../../core/policy/explain.js";
-import type { Budget } from "../../../core/policy/limits.js";
 import { type Agent, findAgent } from "../../../core/protocol/config.js";
+import type { Budget } from "../../../core/protocol/grant.js";
 import type { Brief } from "../../../core/protocol/run.js";
 import { jsonFlag, type RunFlags, reachFlags, runOptions, trustFlag } from "../flags.js";
 import { print, printJson } from "../output.js";

@@ -1,5 +1,5 @@
 // A batch as `--dry-run` shows it.
-import type { Budget } from "../../../core/policy/limits.js";
+import type { Budget } from "../../../core/protocol/grant.js";
 import { dollars, oneLine, plural } from "../../../core/util/text.js";
 import type { BatchPlan } from "../../api/types.js";
 import { quoted, revealed, table, warningSection } from "./layout.js";

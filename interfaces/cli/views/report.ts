@@ -1,7 +1,7 @@
 // A run's report, and one task's, for people.
 import { lineageOf } from "../../../core/protocol/ids.js";
-import { MERGE_QUEUE } from "../../../core/protocol/plan.js";
 import type { Denial, Report, TaskReport, Usage } from "../../../core/protocol/report.js";
+import { MERGE_QUEUE } from "../../../core/protocol/run.js";
 import { dollars, oneLine, plural } from "../../../core/util/text.js";
 import { claimLines, verifyLines } from "./claims.js";
 import { firstOf, hang, quoted, section, table } from "./layout.js";

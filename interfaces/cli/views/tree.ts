@@ -1,5 +1,5 @@
 // One frame of the live tree.
-import { MERGE_QUEUE } from "../../../core/protocol/plan.js";
+import { MERGE_QUEUE } from "../../../core/protocol/run.js";
 import { dollars, oneLine } from "../../../core/util/text.js";
 import type { RunView, TaskView } from "../../../orchestrator/run/view/run.js";
 import type { RunInfo } from "../../api/types.js";

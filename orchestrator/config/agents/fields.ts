@@ -1,8 +1,8 @@
 // The fields of an agent in Cordon, Claude Code and OpenCode. Their names never clash, so one reader serves all.
 
 import * as z from "zod";
-import type { Layer, Permissions } from "../../../core/policy/limits.js";
 import { Effort } from "../../../core/protocol/config.js";
+import type { Layer, Permissions } from "../../../core/protocol/grant.js";
 import { isRecord } from "../../../core/util/json.js";
 import { oneLine } from "../../../core/util/text.js";
 import { readHooks } from "../hooks.js";

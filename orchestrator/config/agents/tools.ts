@@ -1,8 +1,8 @@
 // An agent's `tools` and `disallowedTools`.
 
 import * as z from "zod";
-import type { Permissions } from "../../../core/policy/limits.js";
 import { parseRule } from "../../../core/policy/rules.js";
+import type { Permissions } from "../../../core/protocol/grant.js";
 import { isRecord } from "../../../core/util/json.js";
 import { formatList } from "../../../core/util/text.js";
 import { openCodeTool } from "../permissions/opencode.js";

@@ -1,7 +1,7 @@
 // From a batch file's entries to its tasks, with every placeholder filled.
 
-import { DEFAULTS } from "../../../core/policy/limits.js";
-import { MOST_PLANNED, type Planned } from "../../../core/protocol/plan.js";
+import { DEFAULTS } from "../../../core/protocol/grant.js";
+import { MOST_PLANNED, type Planned } from "../../../core/protocol/run.js";
 import { oneLine } from "../../../core/util/text.js";
 import type { Data } from "../read/data.js";
 import { commandFiller } from "./command.js";

@@ -1,6 +1,6 @@
 // Fills a task's `sandbox`. A value names one path, host or variable, and can never stand for more.
 import { literalGlob } from "../../../core/policy/glob.js";
-import type { SandboxLimits } from "../../../core/policy/limits.js";
+import type { SandboxLimits } from "../../../core/protocol/grant.js";
 import { readHost, readVariable } from "../permissions/layer.js";
 import { repositoryGlob } from "../permissions/paths.js";
 import type { Data } from "../read/data.js";

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { hostProblem } from "../../../core/policy/hosts.js";
-import type { Layer, SandboxLimits } from "../../../core/policy/limits.js";
+import type { Layer, SandboxLimits } from "../../../core/protocol/grant.js";
 import type { Data } from "../read/data.js";
 import { quoted } from "../read/problem.js";
 import type { Scope } from "../scope.js";

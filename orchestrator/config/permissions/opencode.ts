@@ -1,8 +1,8 @@
 // OpenCode's rules, among which the last match wins.
 
 import * as z from "zod";
-import { Effect, type Permissions } from "../../../core/policy/limits.js";
 import { takesPath } from "../../../core/policy/rules.js";
+import { Effect, type Permissions } from "../../../core/protocol/grant.js";
 import { isRecord } from "../../../core/util/json.js";
 import { conform } from "../read/conform.js";
 import type { Data } from "../read/data.js";

@@ -1,7 +1,7 @@
 // Rules in Claude Code's syntax, with tool names and paths in the one form that the permission gate reads.
 
-import { Effect, type Permissions } from "../../../core/policy/limits.js";
 import { parseRule, ruleProblem, takesPath } from "../../../core/policy/rules.js";
+import { Effect, type Permissions } from "../../../core/protocol/grant.js";
 import type { Data } from "../read/data.js";
 import type { Scope } from "../scope.js";
 import { checkGlob, ruleGlobs } from "./paths.js";

@@ -1,7 +1,7 @@
 // Codex's `prefix_rule(pattern = [...], decision = "...")`. The files are programs, so only literal calls can be read.
 
 import * as z from "zod";
-import type { Permissions } from "../../../core/policy/limits.js";
+import type { Permissions } from "../../../core/protocol/grant.js";
 import { lineAt } from "../../../core/util/text.js";
 import type { Opened } from "../files.js";
 import { joinPermissions } from "../permissions/rules.js";

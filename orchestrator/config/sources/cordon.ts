@@ -2,8 +2,8 @@
 
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import type { Budget } from "../../../core/policy/limits.js";
 import type { Extension, ModelSettings, Resources, Setup } from "../../../core/protocol/config.js";
+import type { Budget } from "../../../core/protocol/grant.js";
 import { userHome } from "../../../core/util/places.js";
 import { formatList } from "../../../core/util/text.js";
 import { isWebUrl } from "../../../core/util/url.js";

@@ -1,5 +1,5 @@
-import type { Permissions, SandboxLimits } from "../../../core/policy/limits.js";
 import type { McpServer } from "../../../core/protocol/config.js";
+import type { Permissions, SandboxLimits } from "../../../core/protocol/grant.js";
 import type { Definition } from "../agents/definition.js";
 import type { Mode } from "../permissions/layer.js";
 import type { Data } from "../read/data.js";

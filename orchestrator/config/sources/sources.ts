@@ -1,7 +1,7 @@
 // Every settings file of a project, and what they come to together.
 
-import type { Layer } from "../../../core/policy/limits.js";
 import type { McpServer } from "../../../core/protocol/config.js";
+import type { Layer } from "../../../core/protocol/grant.js";
 import { find, findAll } from "../files.js";
 import { withMode } from "../permissions/layer.js";
 import type { Data } from "../read/data.js";

@@ -13,7 +13,7 @@ const REPEATS = { most: 3, withinMs: 60_000 };
 export function watchVenue({ store, failed }: Venue, run: string, fail: (error: Error) => void): () => void {
   void failed?.then((message) => fail(new Error(message)));
   let times: number[] = [];
-  return store.onTrouble(run, (message) => {
+  return store.onAlert(run, (message) => {
     const now = Date.now();
     if (now - (times.at(-1) ?? 0) < PROBE_MS) return;
     times = [...times.filter((time) => now - time < REPEATS.withinMs), now];

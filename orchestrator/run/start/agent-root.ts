@@ -1,7 +1,8 @@
 // The root of an ordinary run: one agent on one prompt.
 
+import { briefFor } from "../../../core/policy/narrow.js";
 import { type Agent, type Config, findAgent, type Skill } from "../../../core/protocol/config.js";
-import { type Brief, briefFor } from "../../../core/protocol/run.js";
+import type { Brief } from "../../../core/protocol/run.js";
 import { UsageError } from "../../../core/util/errors.js";
 import { formatList, oneLine } from "../../../core/util/text.js";
 import { nearest } from "../../config/read/spelling.js";

@@ -1,11 +1,11 @@
 // The root of a batch: the merge queue and its plan. Every task is briefed here first, so a fault costs nothing.
 import { resolve } from "node:path";
 import { listFiles } from "../../../core/git/repo.js";
-import type { Budget } from "../../../core/policy/limits.js";
+import { briefFor } from "../../../core/policy/narrow.js";
+import type { Budget } from "../../../core/protocol/grant.js";
 import { childId } from "../../../core/protocol/ids.js";
 import { resolveModel } from "../../../core/protocol/models.js";
-import { MERGE_QUEUE, type Plan, type Planned } from "../../../core/protocol/plan.js";
-import { type Brief, briefFor } from "../../../core/protocol/run.js";
+import { type Brief, MERGE_QUEUE, type Plan, type Planned } from "../../../core/protocol/run.js";
 import { UsageError } from "../../../core/util/errors.js";
 import { formatList, oneLine, plural } from "../../../core/util/text.js";
 import { type Expanded, expand, type Flags } from "../../config/batch/expand.js";

@@ -3,20 +3,12 @@
 import { findRepo, type Repo } from "../../../core/git/repo.js";
 import { type Snapshot, snapshot } from "../../../core/git/snapshot.js";
 import { whyNotVerify } from "../../../core/policy/decide.js";
-import { type Budget, DEFAULTS, type Grant, type Layer } from "../../../core/policy/limits.js";
-import { narrow } from "../../../core/policy/narrow.js";
+import { joinVerify, narrow, type Parent, rootParent, tightest, unpricedError } from "../../../core/policy/narrow.js";
 import { type Blobs, blobId, Checkpoint } from "../../../core/protocol/checkpoint.js";
 import type { Config } from "../../../core/protocol/config.js";
+import { type Budget, DEFAULTS, type Grant, type Layer } from "../../../core/protocol/grant.js";
 import { resolveModel } from "../../../core/protocol/models.js";
-import {
-  type Brief,
-  bothPass,
-  type Parent,
-  type Run,
-  rootParent,
-  tightest,
-  unpriced,
-} from "../../../core/protocol/run.js";
+import type { Brief, Run } from "../../../core/protocol/run.js";
 import { UsageError } from "../../../core/util/errors.js";
 import { loadProject, type Project } from "../../config/project.js";
 import { untrustedModel } from "../../config/widening.js";
@@ -114,13 +106,13 @@ export async function draftRun(
 
 async function narrowedRoot(root: Brief, { budget = {}, verify }: Narrowing, config: Config): Promise<Brief> {
   const capped = root.capped || budget.usd !== undefined;
-  if (budget.usd !== undefined && !resolveModel(root.model, config.models).priced) throw unpriced(root.model);
+  if (budget.usd !== undefined && !resolveModel(root.model, config.models).priced) throw unpricedError(root.model);
   const gate = verify?.trim();
-  const refusal = gate && (await whyNotVerify(root.grant, gate));
+  const refusal = gate && whyNotVerify(root.grant, gate);
   if (refusal) throw new UsageError(refusal);
   const depth = Math.min(root.depth, budget.depth ?? root.depth);
   const limits = tightest(root.budget, budget, budget.depth === undefined ? {} : { depth });
-  return { ...root, capped, depth, budget: limits, verify: bothPass(root.verify, gate) };
+  return { ...root, capped, depth, budget: limits, verify: joinVerify(root.verify, gate) };
 }
 
 function grantOf({ granted, layers }: Project, terms: Terms): { grant: Grant; warnings: string[] } {

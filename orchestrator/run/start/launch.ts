@@ -1,9 +1,9 @@
 // Starts a new run. Redis, the draft and the worker get ready side by side, and a failure of any leaves nothing behind.
 
 import { checkTravelSize } from "../../../core/git/snapshot.js";
-import { packFile } from "../../../core/protocol/base.js";
 import { newRunId } from "../../../core/protocol/ids.js";
 import type { Run } from "../../../core/protocol/run.js";
+import { packFile } from "../../../core/protocol/run.js";
 import type { Store } from "../../../core/store/store.js";
 import { codeOf, UsageError } from "../../../core/util/errors.js";
 import { Archive } from "../archive/archive.js";

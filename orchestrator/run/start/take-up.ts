@@ -80,7 +80,7 @@ function addressFor({ notify }: Site, archive: Archive, action: Action, means: M
 
 async function setGoing(action: Action, store: Store, archive: Archive, view: RunView): Promise<void> {
   if (archive.cancelled) await store.cancel(archive.id, ON_REQUEST);
-  else if (asksForWork(action)) await store.pardon(archive.id);
+  else if (asksForWork(action)) await store.clearCancellation(archive.id);
   await perform(action, store, archive, view);
   await Promise.all(view.unfinished().map(({ id }) => store.wake(id)));
 }

@@ -1,5 +1,5 @@
 // What a user may say about any kind of run.
-import type { Budget, Permissions, SandboxLimits } from "../../../core/policy/limits.js";
+import type { Budget, Permissions, SandboxLimits } from "../../../core/protocol/grant.js";
 import type { Approvals } from "../../../core/protocol/run.js";
 
 /** Limits from a caller who may be less trusted than the user. Each can only take away. */

@@ -12,8 +12,8 @@ import {
 import { dirname, join } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { Checkouts } from "../../../core/git/checkouts.js";
-import { packFile } from "../../../core/protocol/base.js";
 import { blobId } from "../../../core/protocol/checkpoint.js";
+import { packFile } from "../../../core/protocol/run.js";
 import { ODD_NAMES, project, readFiles, writeFiles } from "./fixture.js";
 
 function another(home: string, env) {

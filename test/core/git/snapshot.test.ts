@@ -4,8 +4,8 @@ import { describe, expect, test } from "vitest";
 import { LITTER_RULES } from "../../../core/git/litter.js";
 import { blobReader, findRepo, listFiles } from "../../../core/git/repo.js";
 import { checkTravelSize, MAX_SNAPSHOT_BYTES, restoreBase } from "../../../core/git/snapshot.js";
-import { Base } from "../../../core/protocol/base.js";
 import { blobId, Checkpoint } from "../../../core/protocol/checkpoint.js";
+import { Base } from "../../../core/protocol/run.js";
 import { memory, numbered, ODD_NAMES, project, readFiles, writeFiles } from "./fixture.js";
 
 const refusal = (message: RegExp) => ({ name: "UsageError", message: expect.stringMatching(message) });

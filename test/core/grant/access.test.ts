@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { accessOf } from "../../../core/policy/access.js";
 import { describeGrant, explainGrant } from "../../../core/policy/explain.js";
-import type { Layer } from "../../../core/policy/limits.js";
+import type { Layer } from "../../../core/protocol/grant.js";
 
 const layer =
   (kind: Layer["kind"]) =>

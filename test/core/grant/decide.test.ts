@@ -1,11 +1,12 @@
 import { describe, expect, test } from "vitest";
-import { type Call, decide, deniedOutright, holdsTool, ruleMatches, ruleProblem } from "../../../core/policy/decide.js";
-import type { Grant, Permissions } from "../../../core/policy/limits.js";
+import { decide, deniedOutright, ruleMatches, type ToolRequest } from "../../../core/policy/decide.js";
+import { holdsTool, ruleProblem } from "../../../core/policy/rules.js";
+import type { Grant, Permissions } from "../../../core/protocol/grant.js";
 
 const grantOf = (...all: Permissions[]): Grant =>
   all.map((permissions, index) => ({ kind: "agent", from: `layer ${index}`, permissions }));
-const bash = (command: string): Call => ({ tool: "Bash", input: { command }, command });
-const effectOf = async (grant: Grant, command: string) => (await decide(grant, bash(command))).effect;
+const bash = (command: string): ToolRequest => ({ tool: "Bash", input: { command }, command });
+const effectOf = async (grant: Grant, command: string) => decide(grant, bash(command)).effect;
 
 describe("a deny of git push", () => {
   const grant = grantOf({ deny: ["Bash(git push *)"] });
@@ -31,7 +32,7 @@ describe("a deny of git push", () => {
     ...["bash <<E\ngit push\nE", "sh <<< 'git push'", "/usr/bin/git push", '"$HOME"/bin/git push'],
     ...["git -C dir push", "git -c a=b --no-pager --git-dir=x push", "A=1 /usr/bin/env ./git -C 'a b' push"],
   ])("stops %j", async (command) => {
-    expect(await decide(grant, bash(command))).toEqual({ effect: "deny", rule: "Bash(git push *)", from: "layer 0" });
+    expect(decide(grant, bash(command))).toEqual({ effect: "deny", rule: "Bash(git push *)", from: "layer 0" });
   });
 
   test.each([
@@ -56,12 +57,12 @@ describe("a deny of git push", () => {
   test.each(["$GIT push", 'sh -c "$NEXT"', "echo ls | sh", "echo 'open", `${"env ".repeat(40)}ls`])(
     "asks about %j, which cannot be read",
     async (command) => {
-      expect(await decide(grant, bash(command))).toMatchObject({
+      expect(decide(grant, bash(command))).toMatchObject({
         effect: "ask",
         reason: expect.stringContaining("cannot be checked"),
       });
       expect(await effectOf([], command)).toBe("allow");
-      expect(await ruleMatches("Bash(git push *)", bash(command))).toBe(true);
+      expect(ruleMatches("Bash(git push *)", bash(command))).toBe(true);
     },
   );
 });
@@ -89,7 +90,7 @@ test("among ordered rules the last match wins, for each command", async () => {
   expect(deniedOutright(grant, "Bash")).toBe(false);
 });
 
-test.each<[string, Partial<Call>, boolean]>([
+test.each<[string, Partial<ToolRequest>, boolean]>([
   ["Bash(ls)", bash("ls -l"), false],
   ["Bash(ls*)", bash("lsof"), true],
   ["Bash(npm test:*)", bash("npm test -- a"), true],
@@ -108,7 +109,7 @@ test.each<[string, Partial<Call>, boolean]>([
   ["mcp__db", { tool: "mcp__db2__query" }, false],
   ["Skill(deploy *)", { tool: "Skill", name: "deploy", input: { args: "now" } }, true],
 ])("the deny %s on %j: %s", async (rule, call, denied) => {
-  const { effect } = await decide(grantOf({ deny: [rule] }), { tool: "", input: {}, ...call });
+  const { effect } = decide(grantOf({ deny: [rule] }), { tool: "", input: {}, ...call });
   expect(effect).toBe(denied ? "deny" : "allow");
 });
 

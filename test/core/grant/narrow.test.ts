@@ -1,9 +1,9 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { accessOf } from "../../../core/policy/access.js";
-import { type Call, decide } from "../../../core/policy/decide.js";
-import type { Grant, Layer } from "../../../core/policy/limits.js";
+import { decide, type ToolRequest } from "../../../core/policy/decide.js";
 import { narrow } from "../../../core/policy/narrow.js";
+import type { Grant, Layer } from "../../../core/protocol/grant.js";
 
 const GLOBS = ["**", "src/**", "src/a/**", "**/*.md", "secrets", "{src,docs}/*"];
 const PATHS = ["src/a/x.ts", "src/b.md", "docs/c.md", "secrets/key", "top", "../out", "/etc/hosts"];
@@ -27,7 +27,7 @@ const RULES = [
   "Agent(reviewer)",
   "mcp__db",
 ];
-const CALLS: Call[] = [
+const CALLS: ToolRequest[] = [
   ...["git status", "git -C x push", "ls && rm a", "$TOOL", ""].map((command) => ({ tool: "Bash", command })),
   { tool: "Read", reads: ["secrets/key"] },
   { tool: "Write", writes: ["src/a/x.ts"] },

@@ -1,3 +1,4 @@
+// What a task may touch and spend. The rules that read these are in core/policy.
 import * as z from "zod";
 
 const list = z.array(z.string().min(1));
