@@ -210,3 +210,6 @@ export const findAgent = (config: Config, name: string): Agent | undefined => {
 
 /** A server's or a tool's name as it stands in `mcp__<server>__<tool>`. Models accept only these characters. */
 export const mcpName = (name: string): string => name.replace(/[^\w-]/g, "_");
+
+/** The most characters of notes that an agent keeps between runs. */
+export const MEMORY_LIMIT = 16_000;

@@ -1,12 +1,10 @@
 // The flags that commands share, and the library's options that they stand for.
-import { Argument, type Command, Option } from "commander";
+import { Argument, type Command, InvalidArgumentError, Option } from "commander";
 import type { Budget } from "../../core/protocol/grant.js";
 import type { Approvals } from "../../core/protocol/run.js";
 import type { HostOptions, RunOptions, SandboxChoice } from "../api/types.js";
-import { note } from "./output.js";
-import { notice } from "./progress/notice.js";
-import { canAsk } from "./terminal/ask.js";
-import { duration, filled, list, money, wholeNumber } from "./values.js";
+import { note, notice } from "./output.js";
+import { canAsk } from "./terminal.js";
 
 export interface JsonFlag {
   json?: boolean;
@@ -24,7 +22,7 @@ export interface RedisFlag {
 }
 
 export const redisFlag = (command: Command): Command =>
-  command.option("--redis <url>", "a shared Redis, whose workers do the work (default: CORDON_REDIS_URL)", filled);
+  command.option("--redis <url>", "a shared Redis, whose workers do the work (default: CORDON_REDIS_URL)", nonEmpty);
 
 export interface SandboxFlags {
   sandbox?: SandboxChoice;
@@ -34,7 +32,7 @@ export interface SandboxFlags {
 export const sandboxFlags = (command: Command): Command =>
   command
     .addOption(new Option("--sandbox <kind>", "where tasks run").choices(["auto", "bubblewrap", "docker"]))
-    .option("--image <ref>", "the Docker image for tasks", filled);
+    .option("--image <ref>", "the Docker image for tasks", nonEmpty);
 
 export interface HostFlags extends RedisFlag, SandboxFlags {
   concurrency?: number;
@@ -72,18 +70,18 @@ export const limitFlags = (command: Command): Command =>
     .option("--max-steps <n>", "the most steps that the whole run may take", wholeNumber)
     .option("--timeout <time>", "how long the run may take, such as 90s or 1h30m", duration);
 
-export const budgetOf = ({ maxUsd, maxSteps, timeout }: LimitFlags): Budget => ({
+export const budgetFromFlags = ({ maxUsd, maxSteps, timeout }: LimitFlags): Budget => ({
   ...(maxUsd !== undefined && { usd: maxUsd }),
   ...(maxSteps !== undefined && { steps: maxSteps }),
   ...(timeout !== undefined && { minutes: timeout / 60_000 }),
 });
 
-export interface ReachFlags {
+export interface AccessFlags {
   allowHost?: string[];
   env?: string[];
 }
 
-export const reachFlags = (command: Command): Command =>
+export const accessFlags = (command: Command): Command =>
   command
     .option("--allow-host <host>", "let tasks reach host, *.host or host:port (repeatable)", list)
     .option("--env <name>", "let tasks have this variable (repeatable)", list);
@@ -91,7 +89,7 @@ export const reachFlags = (command: Command): Command =>
 export const trustFlag = (command: Command): Command =>
   command.option("--trust", "let the repository's config reach outside the sandbox, this once");
 
-export interface RunFlags extends JsonFlag, HostFlags, LimitFlags, ReachFlags {
+export interface RunFlags extends JsonFlag, HostFlags, LimitFlags, AccessFlags {
   agent?: string;
   model?: string;
   verify?: string;
@@ -102,7 +100,7 @@ export interface RunFlags extends JsonFlag, HostFlags, LimitFlags, ReachFlags {
 }
 
 /** For a command in which shared flags mean something of their own. */
-export function reworded(command: Command, descriptions: Record<string, string>): Command {
+export function withDescriptions(command: Command, descriptions: Record<string, string>): Command {
   for (const option of command.options) option.description = descriptions[option.long ?? ""] ?? option.description;
   return command;
 }
@@ -114,26 +112,96 @@ export function runFlags(command: Command): Command {
     "for calls that need a person (default: ask on a terminal, else deny)",
   );
   command
-    .option("--agent <name>", "the agent that takes the job (default: orchestrator)", filled)
-    .option("--model <id>", "opus, sonnet, haiku or a model's id (default: sonnet)", filled)
-    .option("--verify <command>", "a command that must pass on the final files", filled)
+    .option("--agent <name>", "the agent that takes the job (default: orchestrator)", nonEmpty)
+    .option("--model <id>", "opus, sonnet, haiku or a model's id (default: sonnet)", nonEmpty)
+    .option("--verify <command>", "a command that must pass on the final files", nonEmpty)
     .option("--read-only", "answer a question: no file may change")
     .addOption(approvals.choices(["ask", "deny", "wait"]))
     .option("--no-hooks", "run no hooks");
-  for (const add of [limitFlags, reachFlags, trustFlag, hostFlags, detachFlag, jsonFlag]) add(command);
+  for (const add of [limitFlags, accessFlags, trustFlag, hostFlags, detachFlag, jsonFlag]) add(command);
   return command;
 }
 
 export function runOptions(flags: RunFlags): Omit<RunOptions, "prompt"> {
   const { agent, model, verify, readOnly, trust, hooks, allowHost: allowHosts, env: allowEnv } = flags;
-  const decided = { budget: budgetOf(flags), approvals: approvalsOf(flags) };
+  const decided = { budget: budgetFromFlags(flags), approvals: approvalMode(flags) };
   return { ...hostOptions(flags), ...decided, agent, model, verify, readOnly, trust, hooks, allowHosts, allowEnv };
 }
 
 /** A run must never hang on a question that nobody can see. */
-function approvalsOf({ approvals, detach }: RunFlags): Approvals {
+function approvalMode({ approvals, detach }: RunFlags): Approvals {
   if (approvals === undefined) return canAsk() && !detach ? "ask" : "deny";
   if (approvals !== "ask" || detach || canAsk()) return approvals;
   note("There is no terminal to ask on, so calls that need approval are denied. --approvals wait would park them.");
   return "deny";
 }
+
+// Values of flags, as people type them. Each parser's complaint follows commander's "... is invalid."
+
+const NUMBER = String.raw`(?:\d+(?:\.\d*)?|\.\d+)`;
+
+export function money(text: string): number {
+  const bare = text.trim().replace(/^(?:us)?\$\s*|^usd\s*|\s*(?:usd|dollars?|\$)$/gi, "");
+  // A comma before three digits groups thousands. Before one or two, it is a decimal comma.
+  const digits = /^[1-9]\d{0,2}(,\d{3})+(\.\d*)?$/.test(bare)
+    ? bare.replaceAll(",", "")
+    : bare.replace(/^(\d+),(\d{1,2})$/, "$1.$2");
+  if (new RegExp(`^${NUMBER}$`).test(digits) && Number(digits) > 0) return Number(digits);
+  const eaten =
+    text === "" || text === "0" ? " The shell may have taken $5 or $10 for a variable: leave out the $." : "";
+  throw new InvalidArgumentError(`Give dollars above zero, such as 5 or 0.50.${eaten}`);
+}
+
+const UNITS: [RegExp, number][] = [
+  [/^(ms|milliseconds?)$/, 1],
+  [/^(s|secs?|seconds?)$/, 1000],
+  [/^(m|mins?|minutes?)$/, 60_000],
+  [/^(h|hrs?|hours?)$/, 3_600_000],
+  [/^(d|days?)$/, 86_400_000],
+  [/^(w|weeks?)$/, 604_800_000],
+];
+
+/** In milliseconds. A bare number is refused, since tools disagree on whether it means seconds or minutes. */
+export function duration(text: string): number {
+  let ms = 0;
+  const rest = text.toLowerCase().replace(new RegExp(String.raw`(${NUMBER})\s*([a-z]+)`, "g"), (_, amount, unit) => {
+    ms += Number(amount) * (UNITS.find(([names]) => names.test(unit))?.[1] ?? Number.NaN);
+    return "";
+  });
+  if (rest.trim() === "" && ms >= 1 && Number.isFinite(ms)) return Math.round(ms);
+  throw new InvalidArgumentError("Give a time above zero with its unit, such as 90s, 10m or 1h30m.");
+}
+
+export function wholeNumber(text: string): number {
+  const digits = text.trim().replace(/[,_](?=\d{3}\b)/g, "");
+  if (/^\d{1,9}$/.test(digits) && Number(digits) > 0) return Number(digits);
+  throw new InvalidArgumentError("Give a whole number above zero.");
+}
+
+export function aboveZero(text: string): number {
+  if (new RegExp(`^${NUMBER}$`).test(text.trim()) && Number(text) > 0) return Number(text);
+  throw new InvalidArgumentError("Give a number above zero, such as 2 or 0.5.");
+}
+
+/** In megabytes, which is also what a bare number means. */
+export function memorySize(text: string): number {
+  const [, amount, unit] = new RegExp(`^(${NUMBER}) ?(?:([mg])i?b?)?$`).exec(text.trim().toLowerCase()) ?? [];
+  const megabytes = Number(amount) * (unit === "g" ? 1024 : 1);
+  if (megabytes >= 16) return megabytes;
+  throw new InvalidArgumentError("Give a size of 16m or more, such as 512m or 4g.");
+}
+
+/** An empty value is most often an unset shell variable, and must not pass for an absent flag. */
+export function nonEmpty(text: string): string {
+  if (text.trim() !== "") return text;
+  throw new InvalidArgumentError("It is empty. Give a value, or leave the flag out.");
+}
+
+/** For a flag that may be repeated, or given a list with commas. */
+export const list = (text: string, earlier: string[] = []): string[] => [
+  ...earlier,
+  ...nonEmpty(text)
+    .split(",")
+    .map((item) => item.trim())
+    .filter(Boolean),
+];

@@ -1,10 +1,14 @@
 // Text that a command takes from its arguments, standard input or a file.
-
 import { createReadStream } from "node:fs";
 import type { Readable } from "node:stream";
+import { findRepo } from "../../core/git/repo.js";
+import { parentOf } from "../../core/protocol/ids.js";
 import { codeOf, messageOf, UsageError } from "../../core/util/errors.js";
 import { isRecord } from "../../core/util/json.js";
 import { lineAt } from "../../core/util/text.js";
+import { loadProject, type Project } from "../../orchestrator/config/project.js";
+import type { TaskView } from "../../orchestrator/run/view/run.js";
+import type { RunHandle } from "../api/types.js";
 import { note } from "./output.js";
 
 const MAX_BYTES = 4 * 1024 * 1024;
@@ -50,4 +54,21 @@ async function readText(stream: Readable, name: string): Promise<string> {
   // PowerShell writes UTF-16.
   const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)];
   return new TextDecoder(encoding).decode(bytes);
+}
+
+/** The repository around the current folder. */
+export async function currentRepository() {
+  const [cwd, { env }] = [process.cwd(), process];
+  return { root: (await findRepo(cwd, env)).top, cwd, env };
+}
+
+export const currentProject = async (trust = false): Promise<Project> =>
+  loadProject({ ...(await currentRepository()), trust, hooks: true });
+
+/** The task that `last.2` or `ab3.2` names in its run. Without a dot, that is the root. */
+export async function findTask(run: RunHandle, ref: string): Promise<TaskView> {
+  const id = parentOf(ref) ? run.id + ref.slice(ref.indexOf(".")) : run.id;
+  const task = (await run.view()).tasks.get(id);
+  if (!task) throw new UsageError(`There is no task ${id}. cordon show ${run.id} lists the run's tasks.`);
+  return task;
 }

@@ -2,7 +2,7 @@ import { CommanderError } from "commander";
 import * as z from "zod";
 import { codeOf, messageOf, UsageError } from "../../core/util/errors.js";
 import { exit, note } from "./output.js";
-import { programFor } from "./program.js";
+import { createProgram } from "./program.js";
 
 function fail(error: unknown): Promise<never> {
   // Commander has printed its own message, or the help that was asked for.
@@ -16,8 +16,7 @@ function fail(error: unknown): Promise<never> {
 async function main(): Promise<void> {
   const typed = process.argv.slice(2);
   const words = typed.length === 0 || typed[0] === "help" ? [...typed.slice(1, 2), "--help"] : typed;
-  const program = await programFor(words);
-  await program.parseAsync(words, { from: "user" });
+  await createProgram(words[0]).parseAsync(words, { from: "user" });
   await exit(Number(process.exitCode ?? 0));
 }
 

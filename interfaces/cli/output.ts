@@ -3,24 +3,24 @@ import { codeOf } from "../../core/util/errors.js";
 import { plain } from "../../core/util/text.js";
 
 const { stdout, stderr } = process;
-let unwritten: Error | undefined;
+let writeError: Error | undefined;
 
 // A reader that has left, as `head` does, is no fault. A full disk is, and must not pass for success.
 stdout.on("error", (error) => {
-  if (codeOf(error) !== "EPIPE") unwritten ??= error;
+  if (codeOf(error) !== "EPIPE") writeError ??= error;
 });
 stderr.on("error", () => {});
 
 export const ON_GITHUB = process.env.GITHUB_ACTIONS === "true";
 
 /** GitHub's runner obeys a line that starts with `::`, however far it is indented, and `##[` anywhere. */
-const defused = (text: string): string =>
+const escapeRunnerCommands = (text: string): string =>
   text.replace(/^((?:[^\S\n]|\p{Cf})*:)(?=\p{Cf}*:)/gmu, "$1 ").replace(/(#\p{Cf}*#)(?=\p{Cf}*\[)/gu, "$1 ");
 
 /** Lines that a view has made, and so has already made safe. */
 export function print(lines: readonly string[], stream: NodeJS.WriteStream = stdout): void {
   const text = `${lines.join("\n")}\n`;
-  if (lines.length > 0) stream.write(ON_GITHUB ? defused(text) : text);
+  if (lines.length > 0) stream.write(ON_GITHUB ? escapeRunnerCommands(text) : text);
 }
 
 /** A result of one line. */
@@ -43,7 +43,16 @@ const flushed = (stream: NodeJS.WriteStream) => new Promise((resolve) => stream.
 export async function exit(code: number): Promise<never> {
   await flushed(stdout);
   await new Promise(setImmediate);
-  if (unwritten) note(`cordon: The output could not be written: ${unwritten.message}`);
+  if (writeError) note(`cordon: The output could not be written: ${writeError.message}`);
   await flushed(stderr);
-  process.exit(unwritten && code === 0 ? 1 : code);
+  process.exit(writeError && code === 0 ? 1 : code);
+}
+
+let show = note;
+
+/** A line for the person, which must not tear a live view if one is up. */
+export const notice = (text: string): void => show(text);
+
+export function routeNotices(to: (text: string) => void = note): void {
+  show = to;
 }

@@ -1,48 +1,65 @@
-// The list of commands. A command is one file in commands/ and one line here, and only the one that is named is loaded.
+// The list of commands. Each is one function in commands/ and one line here.
+
 import { readFileSync } from "node:fs";
 import { Command } from "commander";
 import { packagePath } from "../../core/util/places.js";
+import { agentsCommand } from "./commands/agents.js";
+import { completionCommand } from "./commands/completion.js";
+import { demoCommand } from "./commands/demo.js";
+import { applyCommand, diffCommand, showCommand, traceCommand } from "./commands/results.js";
+import { doctorCommand, gcCommand, initCommand, memoryCommand, trustCommand } from "./commands/setup.js";
+import { batchCommand, mcpCommand, runCommand, workerCommand } from "./commands/start.js";
+import {
+  approveCommand,
+  cancelCommand,
+  denyCommand,
+  lsCommand,
+  resumeCommand,
+  sendCommand,
+  watchCommand,
+} from "./commands/steer.js";
+import { uiCommand } from "./commands/ui.js";
 import { note } from "./output.js";
 
-type Entry = [summary: string, load: () => Promise<{ default(command: Command): unknown }>];
+type Entry = [summary: string, define: (command: Command) => unknown];
 
 const GROUPS: Record<string, Record<string, Entry>> = {
   "Start work:": {
-    run: ["hand a job to a team of sandboxed agents", () => import("./commands/run.js")],
-    batch: ["run the many tasks of a file, and land them through a merge queue", () => import("./commands/batch.js")],
-    mcp: ["let Claude Code, Codex or another MCP client start runs", () => import("./commands/mcp.js")],
-    worker: ["do the work of a shared Redis", () => import("./commands/worker.js")],
+    run: ["hand a job to a team of sandboxed agents", runCommand],
+    batch: ["run the many tasks of a file, and land them through a merge queue", batchCommand],
+    mcp: ["let Claude Code, Codex or another MCP client start runs", mcpCommand],
+    worker: ["do the work of a shared Redis", workerCommand],
   },
   "Follow and steer a run:": {
-    ls: ["list runs", () => import("./commands/ls.js")],
-    watch: ["follow a run to its end", () => import("./commands/watch.js")],
-    ui: ["open a dashboard of runs, in the browser", () => import("./commands/ui.js")],
-    send: ["steer a running task, or give a finished one more to do", () => import("./commands/send.js")],
-    approve: ["allow a call that waits for an answer", () => import("./commands/approve.js")],
-    deny: ["refuse a call that waits for an answer", () => import("./commands/deny.js")],
-    cancel: ["stop a run or a task, and keep its work", () => import("./commands/cancel.js")],
-    resume: ["carry on a run that was cut short", () => import("./commands/resume.js")],
+    ls: ["list runs", lsCommand],
+    watch: ["follow a run to its end", watchCommand],
+    ui: ["open a dashboard of runs, in the browser", uiCommand],
+    send: ["steer a running task, or give a finished one more to do", sendCommand],
+    approve: ["allow a call that waits for an answer", approveCommand],
+    deny: ["refuse a call that waits for an answer", denyCommand],
+    cancel: ["stop a run or a task, and keep its work", cancelCommand],
+    resume: ["carry on a run that was cut short", resumeCommand],
   },
   "Take the result:": {
-    show: ["print a report, or a receipt's whole output", () => import("./commands/show.js")],
-    trace: ["print each step of a run", () => import("./commands/trace.js")],
-    diff: ["print the changes as a patch", () => import("./commands/diff.js")],
-    apply: ["merge the changes into your files", () => import("./commands/apply.js")],
+    show: ["print a report, or a receipt's whole output", showCommand],
+    trace: ["print each step of a run", traceCommand],
+    diff: ["print the changes as a patch", diffCommand],
+    apply: ["merge the changes into your files", applyCommand],
   },
   "Set up:": {
-    demo: ["watch a team mend a small project, with no key", () => import("./commands/demo.js")],
-    init: ["write a cordon.yaml that fits this repository", () => import("./commands/init.js")],
-    doctor: ["check that runs can work here", () => import("./commands/doctor.js")],
-    agents: ["list agents, or show what one may do", () => import("./commands/agents.js")],
-    trust: ["let this repository's config reach outside the sandbox", () => import("./commands/trust.js")],
-    memory: ["read or clear the notes that agents keep", () => import("./commands/memory.js")],
-    completion: ["print a completion script for a shell", () => import("./commands/completion.js")],
-    gc: ["remove old archives and caches", () => import("./commands/gc.js")],
+    demo: ["watch a team mend a small project, with no key", demoCommand],
+    init: ["write a cordon.yaml that fits this repository", initCommand],
+    doctor: ["check that runs can work here", doctorCommand],
+    agents: ["list agents, or show what one may do", agentsCommand],
+    trust: ["let this repository's config reach outside the sandbox", trustCommand],
+    memory: ["read or clear the notes that agents keep", memoryCommand],
+    completion: ["print a completion script for a shell", completionCommand],
+    gc: ["remove old archives and caches", gcCommand],
   },
 };
 
-/** With the arguments and flags of the command that `words` names. */
-export async function programFor(words: string[]): Promise<Command> {
+/** `typed` is the first word of the command line, so that an error can point to that command's help. */
+export function createProgram(typed?: string): Command {
   const { version, description } = JSON.parse(readFileSync(packagePath("package.json"), "utf8"));
   const program = new Command("cordon")
     .description(description)
@@ -52,20 +69,19 @@ export async function programFor(words: string[]): Promise<Command> {
     .enablePositionalOptions()
     .exitOverride()
     .addHelpText("after", '\nTry: cordon run "fix the failing tests" --verify "npm test"\nFlags: cordon COMMAND --help')
-    .configureOutput({ outputError: (text) => note(`cordon: ${withCure(text, words[0])}`) });
+    .configureOutput({ outputError: (text) => note(`cordon: ${withAdvice(text, typed)}`) });
   for (const [group, entries] of Object.entries(GROUPS))
-    for (const [name, [summary, load]] of Object.entries(entries)) {
-      const command = program.command(name).helpGroup(group).summary(summary).description(sentence(summary));
-      if (words[0] === name) (await load()).default(command);
+    for (const [name, [summary, define]] of Object.entries(entries)) {
+      define(program.command(name).helpGroup(group).summary(summary).description(sentence(summary)));
     }
   return program.configureHelp({ subcommandTerm: (command) => command.name() });
 }
 
 const sentence = (text: string) => `${text.charAt(0).toUpperCase()}${text.slice(1)}${/[.?]$/.test(text) ? "" : "."}`;
 
-function withCure(complaint: string, name = ""): string {
+function withAdvice(message: string, name = ""): string {
   const text = sentence(
-    complaint
+    message
       .replace(/^error: /, "")
       .trim()
       .replace(/\s*\n\((.*)\)$/, ". $1")

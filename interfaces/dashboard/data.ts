@@ -10,7 +10,7 @@ import type {
   Usage,
 } from "../../core/protocol/report.js";
 
-export type State = TaskReport["status"] | "queued" | "waiting";
+export type RowState = TaskReport["status"] | "queued" | "waiting";
 
 export interface Listing {
   id: string;
@@ -48,7 +48,7 @@ export interface RunHead extends Pick<Report, "status" | "reason" | "branch" | "
 export type Span = { from: number; to?: number } & ({ worker: number; lost?: true } | { waitsFor: Wait });
 
 export interface Row extends Pick<TaskReport, "id" | "parent" | "agent" | "description"> {
-  state: State;
+  state: RowState;
   /** What it is doing or waiting for. */
   doing?: string;
   steps: number;
@@ -77,12 +77,12 @@ export interface Detail extends Pick<TaskReport, "reason" | "summary" | "verify"
 
 export type Step = { time: number } & (
   | { kind: "message"; from: string; text: string }
-  | ({ kind: "call" } & Call)
+  | ({ kind: "call" } & CallDetail)
   | { kind: "sent back"; claims: KeyedClaim[]; problems: string[] }
   | { kind: "note"; label: string; text: string; state?: string }
 );
 
-export interface Call extends Pick<Receipt, "receipt" | "tool" | "command"> {
+export interface CallDetail extends Pick<Receipt, "receipt" | "tool" | "command"> {
   /** As JSON. */
   input: string;
   /** Absent while it runs. With `cut`, there is more to the output. */
@@ -99,7 +99,7 @@ export interface Context {
 }
 
 /** Lines of an output or a file. */
-export interface Passage {
+export interface Excerpt {
   /** The number of the first, and how many the whole has. */
   first: number;
   total: number;
@@ -108,13 +108,13 @@ export interface Passage {
 }
 
 /** A piece of evidence, and what the record holds for it. */
-export interface Exhibit {
+export interface EvidenceDetail {
   evidence: CheckedEvidence;
   ms?: number;
-  passage?: Passage;
+  passage?: Excerpt;
   /** Why there is less to see than there should be. */
   trouble?: string;
-  child?: { id: string; description: string; state: State; summary: string; claims: KeyedClaim[] };
+  child?: { id: string; description: string; state: RowState; summary: string; claims: KeyedClaim[] };
 }
 
 export interface FileDiff {
@@ -133,8 +133,8 @@ export interface Resources {
   overview: Overview;
   [detail: `detail/${string}`]: Detail;
   [diff: `diff/${string}`]: FileDiff[];
-  [claim: `claim/${string}/${string}`]: Exhibit[];
-  [output: `output/${string}/${string}`]: Passage;
+  [claim: `claim/${string}/${string}`]: EvidenceDetail[];
+  [output: `output/${string}/${string}`]: Excerpt;
 }
 
 /** What a self-contained page carries. A resource that could not be read is there as its error. */

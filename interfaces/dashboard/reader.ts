@@ -8,27 +8,27 @@ import { liveHost } from "../../orchestrator/run/archive/claim.js";
 import type { Journal } from "../../orchestrator/run/archive/journal.js";
 import { currentReport, type Found } from "../../orchestrator/run/archive/runs.js";
 import { RunView } from "../../orchestrator/run/view/run.js";
-import type { Detail, Overview, Row, RunHead, State } from "./data.js";
-import { Story, type Words } from "./story.js";
+import type { Detail, Overview, Row, RowState, RunHead } from "./data.js";
+import { type Summarizers, TaskHistory } from "./history.js";
 
 const PROMPT_CHARACTERS = 2000;
 
-export class Reader {
+export class RunReader {
   readonly view: RunView;
   readonly #journal: Journal;
-  readonly #stories = new Map<string, Story>();
+  readonly #histories = new Map<string, TaskHistory>();
   readonly #workers: string[] = [];
   readonly #rows = new Map<string, { row: Row; json: string; revision: number }>();
   #report: Report;
   #tasks = new Map<string, TaskReport>();
   #zero: number;
   #maxUsd?: number;
-  #standing = "";
+  #lastState = "";
   #revision = 0;
 
   constructor(
     readonly found: Found,
-    private readonly words: Words,
+    private readonly summarizers: Summarizers,
   ) {
     this.view = new RunView(found.record.run);
     this.#journal = found.archive.journal();
@@ -44,9 +44,9 @@ export class Reader {
     // Asked first, so that all that a host wrote before it ended is read.
     const [hosted, finished] = [liveHost(archive) !== undefined, archive.finished];
     for (const entries of this.#journal.read()) for (const entry of entries) this.#add(entry);
-    const standing = [hosted, finished, this.view.length].join();
-    if (standing !== this.#standing) this.#revise();
-    this.#standing = standing;
+    const state = [hosted, finished, this.view.length].join();
+    if (state !== this.#lastState) this.#revise();
+    this.#lastState = state;
     return this;
   }
 
@@ -58,12 +58,15 @@ export class Reader {
   detail(id: string): Detail {
     const { reason, summary, verify, usage, ref } = this.task(id);
     const { model = "", todos = [], outcome } = this.view.tasks.get(id) ?? {};
-    const { reported: claims, steps, history } = this.story(id);
+    const { reported: claims, steps, contextHistory } = this.history(id);
     const { risks = [], next = [] } = outcome ?? {};
     const denials = this.view.denials
       .filter(({ task }) => task === id)
-      .map(({ tool, input, rule, reason }) => ({ call: this.words.callInBrief(tool, input), reason: reason || rule }));
-    const { context } = history;
+      .map(({ tool, input, rule, reason }) => ({
+        call: this.summarizers.summarizeCall(tool, input),
+        reason: reason || rule,
+      }));
+    const { context } = contextHistory;
     return { reason, summary, verify, usage, ref, model, claims, risks, next, todos, denials, steps, context };
   }
 
@@ -73,14 +76,15 @@ export class Reader {
     return task;
   }
 
-  story(id: string): Story {
+  history(id: string): TaskHistory {
     const createdAt = this.view.tasks.get(id)?.createdAt ?? this.#zero;
-    const story = this.#stories.get(id) ?? new Story(this.words, this.#workers, Math.max(0, createdAt - this.#zero));
-    this.#stories.set(id, story);
-    return story;
+    const history =
+      this.#histories.get(id) ?? new TaskHistory(this.summarizers, this.#workers, Math.max(0, createdAt - this.#zero));
+    this.#histories.set(id, history);
+    return history;
   }
 
-  stateOf({ id, status }: TaskReport): State {
+  stateOf({ id, status }: TaskReport): RowState {
     if (status !== "running") return status;
     const { state = "queued", outcome, parent } = this.view.tasks.get(id) ?? {};
     // A child has then only the merge queue before it, and the root its landing.
@@ -94,9 +98,9 @@ export class Reader {
     const resumed = isRoot && entry.type === "letter" && entry.mail.kind === "resume";
     if (view.over || resumed) this.#zero += Math.max(0, entry.at - view.updatedAt);
     view.add(entry);
-    const [story, time] = [this.story(entry.task), Math.max(0, entry.at - this.#zero)];
-    if (entry.type !== "letter") story.add(entry, time);
-    if (entry.type === "queue.rejected") this.story(entry.child).sentBack.push(time);
+    const [history, time] = [this.history(entry.task), Math.max(0, entry.at - this.#zero)];
+    if (entry.type !== "letter") history.add(entry, time);
+    if (entry.type === "queue.rejected") this.history(entry.child).sentBack.push(time);
     if (isRoot && entry.type === "turn.started") this.#maxUsd = entry.budget.usd;
   }
 
@@ -115,7 +119,7 @@ export class Reader {
   #rowOf(task: TaskReport): Row {
     const { id, parent, agent, description, usage, files } = task;
     const steps = this.view.tasks.get(id)?.steps ?? 0;
-    const story = this.story(id);
+    const history = this.history(id);
     const state = this.stateOf(task);
     return {
       id,
@@ -127,18 +131,18 @@ export class Reader {
       doing: this.#doing(id, state),
       usd: usage.usd,
       files: files.length,
-      spans: story.events > 0 || state === "queued" ? story.spans.all : [],
-      sentBack: story.sentBack,
-      events: story.events,
+      spans: history.events > 0 || state === "queued" ? history.spans.all : [],
+      sentBack: history.sentBack,
+      events: history.events,
     };
   }
 
-  #doing(id: string, state: State): string | undefined {
+  #doing(id: string, state: RowState): string | undefined {
     const { queue, root, tasks } = this.view;
     const { waitsFor = "the merge queue", tools: [call] = [] } = tasks.get(id) ?? {};
     if (queue && id === root.id) return `${queue.landed.size} of ${queue.total} landed`;
     if (state === "waiting") return `waits for ${waitsFor}`;
-    return state === "running" && call ? this.words.callInBrief(call.tool, call.input) : undefined;
+    return state === "running" && call ? this.summarizers.summarizeCall(call.tool, call.input) : undefined;
   }
 
   #head(): RunHead {

@@ -1,20 +1,20 @@
 // Answers the page's reads. The server and the self-contained page both come through here.
 
+import { diffText } from "../../core/git/diff.js";
 import { blobReader } from "../../core/git/repo.js";
-import type { ReadEntry } from "../../core/protocol/checkpoint.js";
+import type { Change, ReadEntry } from "../../core/protocol/checkpoint.js";
 import type { CheckedEvidence } from "../../core/protocol/report.js";
 import { messageOf, UsageError } from "../../core/util/errors.js";
-import { oneLine } from "../../core/util/text.js";
+import { clip, oneLine, plural } from "../../core/util/text.js";
 import { repoOf } from "../../orchestrator/run/archive/runs.js";
 import { changesOf } from "../../orchestrator/run/archive/work.js";
 import type { Site } from "../../orchestrator/run/site.js";
-import type { Exhibit, FileDiff, Resources } from "./data.js";
-import { diffsOf } from "./diffs.js";
-import { passageOf } from "./passage.js";
-import type { Reader } from "./reader.js";
+import type { EvidenceDetail, FileDiff, Resources } from "./data.js";
+import { excerpt } from "./excerpt.js";
+import type { RunReader } from "./reader.js";
 
 /** In lines. */
-const MOST = { citedOutput: 1000, citedFile: 400, output: 10_000 };
+const MAX_LINES = { citedOutput: 1000, citedFile: 400, output: 10_000 };
 
 export class RunResources {
   /** Opened only for a file that the archive lacks, so that the rest can be read without the repository. */
@@ -22,7 +22,7 @@ export class RunResources {
 
   constructor(
     private readonly site: Site,
-    private readonly reader: Reader,
+    private readonly reader: RunReader,
     /** What the page says where something cannot be read. */
     private readonly explain: (error: unknown) => string = messageOf,
   ) {}
@@ -33,8 +33,8 @@ export class RunResources {
     this.reader.task(task);
     if (kind === "detail") return this.reader.detail(task);
     if (kind === "diff") return this.#diff(task);
-    if (kind === "claim") return this.#exhibits(task, key);
-    if (kind === "output") return passageOf(this.#output(task, key).text, { most: MOST.output, end: "end" });
+    if (kind === "claim") return this.#evidence(task, key);
+    if (kind === "output") return excerpt(this.#output(task, key).text, { maxLines: MAX_LINES.output, end: "end" });
     throw new UsageError(`A run has no ${oneLine(path)}.`);
   }
 
@@ -51,21 +51,21 @@ export class RunResources {
 
   async #diff(id: string): Promise<FileDiff[]> {
     const task = this.reader.view.tasks.get(id);
-    return task?.start ? diffsOf(changesOf(this.reader.found.archive, task), this.#read) : [];
+    return task?.start ? fileDiffs(changesOf(this.reader.found.archive, task), this.#read) : [];
   }
 
   #output(task: string, receipt: string): { text: string; ms: number } {
-    const output = this.reader.story(task).outputs.get(receipt);
+    const output = this.reader.history(task).outputs.get(receipt);
     if (!output) throw new UsageError(`Task ${task} has no receipt ${oneLine(receipt)}.`);
     return output.blob ? { ...output, text: this.reader.found.archive.blob(output.blob).toString() } : output;
   }
 
-  #exhibits(task: string, key: string): Promise<Exhibit[]> {
-    const claim = this.reader.story(task).claims.get(key);
+  #evidence(task: string, key: string): Promise<EvidenceDetail[]> {
+    const claim = this.reader.history(task).claims.get(key);
     if (!claim) throw new UsageError(`Task ${task} has no such claim.`);
     return Promise.all(
       claim.evidence.map((evidence) =>
-        this.#behind(task, evidence).then(
+        this.#evidenceDetail(task, evidence).then(
           (record) => ({ evidence, ...record }),
           (error: unknown) => ({ evidence, trouble: this.explain(error) }),
         ),
@@ -74,24 +74,67 @@ export class RunResources {
   }
 
   /** Only what the check itself found is opened, so a pointer cannot be used to read anything else. */
-  async #behind(task: string, evidence: CheckedEvidence): Promise<Omit<Exhibit, "evidence">> {
+  async #evidenceDetail(task: string, evidence: CheckedEvidence): Promise<Omit<EvidenceDetail, "evidence">> {
     const { receipt, file, quote, found, verdict } = evidence;
     if (verdict === "unsupported") return {};
     if (receipt && found) {
       const { text, ms } = this.#output(task, receipt.replace(/^\[|\]$/g, ""));
-      return { ms, passage: passageOf(text, { quote, most: MOST.citedOutput, end: "end" }) };
+      return { ms, passage: excerpt(text, { quote, maxLines: MAX_LINES.citedOutput, end: "end" }) };
     }
     if (file && found?.blob) return this.#lines(file, found.blob, evidence);
     if (!evidence.task) return {};
     const child = this.reader.task(evidence.task);
     const { id, description, summary } = child;
-    const claims = this.reader.story(id).reported;
+    const claims = this.reader.history(id).reported;
     return { child: { id, description, summary, claims, state: this.reader.stateOf(child) } };
   }
 
-  async #lines(path: string, oid: string, { quote, lines }: CheckedEvidence): Promise<Omit<Exhibit, "evidence">> {
+  async #lines(
+    path: string,
+    oid: string,
+    { quote, lines }: CheckedEvidence,
+  ): Promise<Omit<EvidenceDetail, "evidence">> {
     const content = await this.#read(path, { oid, mode: "100644" });
     if (content.includes(0)) return { trouble: "It is a binary file." };
-    return { passage: passageOf(content.toString(), { quote, lines, most: MOST.citedFile, end: "start" }) };
+    return { passage: excerpt(content.toString(), { quote, lines, maxLines: MAX_LINES.citedFile, end: "start" }) };
   }
+}
+
+// A task's changes, file by file, at a size that a page can show.
+
+const DIFF_LIMITS = { linesPerFile: 2000, lines: 20_000, characters: 2000 };
+
+export async function fileDiffs(changes: Change[], read: ReadEntry): Promise<FileDiff[]> {
+  const files: FileDiff[] = [];
+  let room = DIFF_LIMITS.lines;
+  for (const change of changes) {
+    const file = fileDiff(change, await diffText([change], read, { binary: false }), room);
+    room -= file.lines.length;
+    files.push(file);
+  }
+  return files;
+}
+
+function fileDiff({ path, before, after }: Change, patch: string, room: number): FileDiff {
+  const lines: string[] = [];
+  const notes: string[] = [];
+  let inHunks = false;
+  for (const line of patch.split("\n").slice(0, -1)) {
+    inHunks = line.startsWith("@@") || (inHunks && !line.startsWith("diff "));
+    if (inHunks) lines.push(line);
+    else if (line.startsWith("Binary files")) notes.push("A binary file.");
+  }
+  if (before && after && before.mode !== after.mode) notes.push(`Its mode went from ${before.mode} to ${after.mode}.`);
+  if (after?.mode === "120000") notes.push("A symbolic link.");
+  const shown = lines.slice(0, Math.min(room, DIFF_LIMITS.linesPerFile));
+  const left = lines.length - shown.length;
+  if (left > 0) notes.push(`${plural(left, "more line")} left out. \`cordon diff\` prints all.`);
+  return {
+    path,
+    change: !before ? "added" : after ? "changed" : "deleted",
+    added: lines.filter((line) => line.startsWith("+")).length,
+    removed: lines.filter((line) => line.startsWith("-")).length,
+    lines: shown.map((line) => clip(line, DIFF_LIMITS.characters)),
+    notes,
+  };
 }

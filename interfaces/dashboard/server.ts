@@ -1,5 +1,5 @@
 // The dashboard's web server. It reads archives, and hands whatever changes a run to its caller.
-import { randomBytes } from "node:crypto";
+import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
@@ -8,21 +8,20 @@ import { codeOf, messageOf, UsageError } from "../../core/util/errors.js";
 import { oneLine } from "../../core/util/text.js";
 import { findRun } from "../../orchestrator/run/archive/runs.js";
 import type { Site } from "../../orchestrator/run/site.js";
+import { RunAction } from "./action.js";
 import type { Listing } from "./data.js";
-import { admit, Refusal } from "./guard.js";
-import { jsonOf, pageOf } from "./html.js";
-import { Order } from "./order.js";
-import { Reader } from "./reader.js";
+import type { Summarizers } from "./history.js";
+import { renderPage, safeJson } from "./html.js";
+import { RunReader } from "./reader.js";
 import { RunResources } from "./resources.js";
-import type { Words } from "./story.js";
 
 export interface DashboardOptions {
   site: Site;
   /** Default: any that is free. */
   port?: number;
-  words: Words;
+  summarizers: Summarizers;
   list(): Promise<Listing[]>;
-  carryOut(run: string, order: Order): Promise<void>;
+  perform(run: string, action: RunAction): Promise<void>;
 }
 
 export interface Dashboard {
@@ -35,12 +34,18 @@ const BODY_BYTES = 4 * 1024 * 1024;
 const OPEN_RUNS = 8;
 const ROUTE = /^\/api\/runs\/([a-z][a-z0-9]{7})\/(.+)$/;
 
-export async function serveDashboard({ site, port = 0, words, list, carryOut }: DashboardOptions): Promise<Dashboard> {
+export async function serveDashboard({
+  site,
+  port = 0,
+  summarizers,
+  list,
+  perform,
+}: DashboardOptions): Promise<Dashboard> {
   const token = randomBytes(24).toString("base64url");
-  const { html, policy } = pageOf();
-  const readers = new LRUCache<string, Reader>({
+  const { html, policy } = renderPage();
+  const readers = new LRUCache<string, RunReader>({
     max: OPEN_RUNS,
-    fetchMethod: async (run) => new Reader(await findRun(site, run), words),
+    fetchMethod: async (run) => new RunReader(await findRun(site, run), summarizers),
   });
 
   async function read(run: string, path: string, since: number): Promise<unknown> {
@@ -54,24 +59,24 @@ export async function serveDashboard({ site, port = 0, words, list, carryOut }: 
       return (await list()).map((listing) => ({ ...listing, prompt: oneLine(listing.prompt, 300) }));
     }
     if (request.method === "GET" && run && path) return read(run, path, Number(searchParams.get("since")) || 0);
-    if (request.method !== "POST" || !run || path !== "orders") throw new Refusal(404, "There is nothing here.");
-    await carryOut(run, await orderIn(request));
+    if (request.method !== "POST" || !run || path !== "orders") throw new HttpError(404, "There is nothing here.");
+    await perform(run, await readAction(request));
     return {};
   }
 
-  async function answer(request: IncomingMessage): Promise<[status: number, type: string, body: string]> {
+  async function respond(request: IncomingMessage): Promise<[status: number, type: string, body: string]> {
     try {
-      const url = admit(request, token);
+      const url = authorize(request, token);
       if (url.pathname === "/") return [200, "text/html", html];
-      return [200, "application/json", jsonOf(await api(request, url))];
+      return [200, "application/json", safeJson(await api(request, url))];
     } catch (error) {
-      const status = error instanceof Refusal ? error.status : error instanceof UsageError ? 400 : 500;
+      const status = error instanceof HttpError ? error.status : error instanceof UsageError ? 400 : 500;
       return [status, "text/plain", messageOf(error)];
     }
   }
 
   const server = createServer(async (request, response) => {
-    const [status, type, body] = await answer(request);
+    const [status, type, body] = await respond(request);
     response.writeHead(status, {
       "content-type": `${type}; charset=utf-8`,
       "content-security-policy": `${policy}; frame-ancestors 'none'`,
@@ -99,17 +104,50 @@ async function listen(server: Server, port: number): Promise<number> {
   }
 }
 
-async function orderIn(request: IncomingMessage): Promise<Order> {
+async function readAction(request: IncomingMessage): Promise<RunAction> {
   const chunks: Buffer[] = [];
   let bytes = 0;
   for await (const chunk of request as AsyncIterable<Buffer>) {
     bytes += chunk.length;
     if (bytes <= BODY_BYTES) chunks.push(chunk);
   }
-  if (bytes > BODY_BYTES) throw new Refusal(413, "That is more than 4 MB. Put it in a file, and name the file.");
+  if (bytes > BODY_BYTES) throw new HttpError(413, "That is more than 4 MB. Put it in a file, and name the file.");
   try {
-    return Order.parse(JSON.parse(Buffer.concat(chunks).toString()));
+    return RunAction.parse(JSON.parse(Buffer.concat(chunks).toString()));
   } catch {
-    throw new Refusal(400, "The dashboard does not know that order.");
+    throw new HttpError(400, "The dashboard does not know that order.");
   }
+}
+
+// Who may talk to the dashboard: its own page, opened at the address that was printed.
+
+export class HttpError extends Error {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
+    super(message);
+  }
+}
+
+/** Any port, so that a tunnel may change it. A site that points its own name at this machine fails here. */
+const LOOPBACK = /^(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?$/i;
+
+const digest = (text: string) => createHash("sha256").update(text).digest();
+
+/** Gives the request's URL. The token is never a cookie, which browsers would also send to this machine's other ports. */
+export function authorize({ headers, method, url: target = "" }: IncomingMessage, token: string): URL {
+  const { host = "", origin, authorization = "" } = headers;
+  const own = `http://${host}`;
+  if (!LOOPBACK.test(host)) throw new HttpError(403, "The dashboard answers only to 127.0.0.1 and localhost.");
+  if (origin === undefined ? method !== "GET" : origin !== own) {
+    throw new HttpError(403, "The dashboard takes requests only from its own page.");
+  }
+  if (!target.startsWith("/") || !URL.canParse(own + target)) throw new HttpError(400, "That is not an address.");
+  const url = new URL(own + target);
+  const given = url.pathname === "/" ? url.searchParams.get("token") : /^Bearer (.*)$/.exec(authorization)?.[1];
+  if (!timingSafeEqual(digest(given ?? ""), digest(token))) {
+    throw new HttpError(401, "The token is missing or out of date. Open the whole address that `cordon ui` printed.");
+  }
+  return url;
 }

@@ -4,10 +4,10 @@ import { dirname } from "node:path";
 import type { BuildFailure, Plugin } from "esbuild";
 import type { Extension } from "../../core/protocol/config.js";
 import { messageOf } from "../../core/util/errors.js";
-import { nameOf } from "./files.js";
-import type { Data } from "./read/data.js";
-import { FileError, problemOf } from "./read/problem.js";
-import { allows, type Scope } from "./scope.js";
+import { displayPath } from "./files.js";
+import type { Located } from "./read/located.js";
+import { FileError, problemOf } from "./read/located.js";
+import { isTrusted, type Scope } from "./scope.js";
 
 const MAX_CHARACTERS = 16 * 1024 * 1024;
 
@@ -26,13 +26,13 @@ const withoutCordon: Plugin = {
   },
 };
 
-async function bundle(scope: Scope, entry: Data, path: string): Promise<string> {
-  const file = nameOf(scope, path);
+async function bundle(scope: Scope, entry: Located, path: string): Promise<string> {
+  const file = displayPath(scope, path);
   if (!existsSync(path)) throw entry.error(`The extension ${file} does not exist. Correct its path.`);
   const { build } = await import("esbuild");
   const { outputFiles } = await build({
     entryPoints: [path],
-    absWorkingDir: scope.own ? dirname(path) : scope.root,
+    absWorkingDir: scope.isUser ? dirname(path) : scope.root,
     bundle: true,
     write: false,
     format: "esm",
@@ -50,12 +50,12 @@ async function bundle(scope: Scope, entry: Data, path: string): Promise<string> 
 }
 
 /** Bundling runs none of its code. Trust is tied to the bundle, so it ends when any imported file changes. */
-export async function readExtension(scope: Scope, entry: Data, path: string): Promise<Extension[]> {
-  const file = nameOf(scope, path);
+export async function readExtension(scope: Scope, entry: Located, path: string): Promise<Extension[]> {
+  const file = displayPath(scope, path);
   const what = `the extension ${file}, which runs outside the sandbox`;
-  const wanted = scope.own || scope.trust.all;
+  const wanted = scope.isUser || scope.trust.all;
   const source =
-    !wanted && scope.trust.shut
+    !wanted && scope.trust.trustsNothing
       ? undefined
       : await bundle(scope, entry, path).catch((error) => {
           // One that does not build is not the one that was trusted.
@@ -63,5 +63,5 @@ export async function readExtension(scope: Scope, entry: Data, path: string): Pr
           problemOf(error);
           return undefined;
         });
-  return allows(scope, entry, what, source) && source !== undefined ? [{ file, source }] : [];
+  return isTrusted(scope, entry, what, source) && source !== undefined ? [{ file, source }] : [];
 }

@@ -3,11 +3,11 @@ import * as z from "zod";
 import { type Hook, HookEvent, type HookHandler } from "../../core/protocol/config.js";
 import { formatList } from "../../core/util/text.js";
 import { readRule } from "./permissions/rules.js";
-import { AnyMap, conform } from "./read/conform.js";
-import type { Data } from "./read/data.js";
-import { quoted } from "./read/problem.js";
-import { nearest, spelled } from "./read/spelling.js";
-import { allows, type Scope } from "./scope.js";
+import type { Located } from "./read/located.js";
+import { quoted } from "./read/located.js";
+import { matchSpelling, nearest } from "./read/spelling.js";
+import { AnyMap, validate } from "./read/validate.js";
+import { isTrusted, type Scope } from "./scope.js";
 
 const text = z.string().optional();
 
@@ -40,7 +40,7 @@ export const HookGroups = z.array(
 /** Timers overflow long before a timeout that was meant in milliseconds would end. */
 const MAX_SECONDS = 24 * 60 * 60;
 
-function handlerOf(data: Data<Handler>): HookHandler {
+function readHandler(data: Located<Handler>): HookHandler {
   const { type, args, headers = {}, allowedEnvVars = [], input = {}, model } = data.value;
   const needed = (key: "command" | "url" | "server" | "tool" | "prompt") => {
     const value = data.value[key];
@@ -53,14 +53,14 @@ function handlerOf(data: Data<Handler>): HookHandler {
   return { type, prompt: needed("prompt"), model };
 }
 
-function secondsFor(event: HookEvent, { type, timeout }: Handler): number {
+function timeoutFor(event: HookEvent, { type, timeout }: Handler): number {
   if (event === "SessionEnd") return Math.min(timeout ?? 10, 60);
   if (timeout) return Math.min(timeout, MAX_SECONDS);
   return type === "agent" ? 60 : type === "prompt" || event === "UserPromptSubmit" ? 30 : 600;
 }
 
 /** In Cordon's names for tools. Undefined if it can match nothing. */
-function matcherOf(scope: Scope, data: Data<string | undefined>): string | undefined {
+function readMatcher(scope: Scope, data: Located<string | undefined>): string | undefined {
   const matcher = data.value?.trim() ?? "";
   if (/^[\w ,|-]*$|^\*$/.test(matcher)) {
     return matcher.replace(/\bapply_patch\b/g, "Edit|Write").replace(/(?<![\w-])Task(?![\w-])/g, "Agent");
@@ -77,33 +77,33 @@ function matcherOf(scope: Scope, data: Data<string | undefined>): string | undef
   }
 }
 
-function hooksFor(scope: Scope, event: HookEvent, groups: Data): Hook[] {
-  return conform(groups, HookGroups)
+function hooksFor(scope: Scope, event: HookEvent, groups: Located): Hook[] {
+  return validate(groups, HookGroups)
     .items()
     .flatMap((group) => {
-      const matcher = matcherOf(scope, group.at("matcher"));
+      const matcher = readMatcher(scope, group.at("matcher"));
       if (matcher === undefined) return [];
       return group
         .at("hooks")
         .items()
         .flatMap((data) => {
-          const handler = handlerOf(data);
-          if (handler.type === "http" && !allows(scope, data, `the ${event} hook at ${handler.url}`, handler))
+          const handler = readHandler(data);
+          if (handler.type === "http" && !isTrusted(scope, data, `the ${event} hook at ${handler.url}`, handler))
             return [];
           const { if: condition, onFailure, async } = data.value;
           const [rule] = condition ? readRule(scope, data.with(condition, "if"), "ask") : [];
           if (condition && !rule) return [];
-          const timeoutSeconds = secondsFor(event, data.value);
+          const timeoutSeconds = timeoutFor(event, data.value);
           return [{ event, matcher, if: rule, handler, timeoutSeconds, onFailure, async, from: data.file }];
         });
     });
 }
 
 /** The value of a `hooks` key. Throws `FileError`. */
-export function readHooks(scope: Scope, data: Data): Hook[] {
+export function readHooks(scope: Scope, data: Located): Hook[] {
   if (!scope.hooks || data.value === undefined) return [];
-  const events = conform(data, AnyMap).entries();
-  const others = events.filter(([name]) => !spelled(name, HookEvent.options));
+  const events = validate(data, AnyMap).entries();
+  const others = events.filter(([name]) => !matchSpelling(name, HookEvent.options));
   for (const [name, groups] of others) {
     const meant = nearest(name, HookEvent.options);
     if (meant) throw groups.error(`There is no hook event ${quoted(name)}. Did you mean "${meant}"?`);
@@ -114,7 +114,7 @@ export function readHooks(scope: Scope, data: Data): Hook[] {
       `Cordon has no event ${formatList(others.map(([name]) => name))}, so these hooks never run.`,
     );
   return events.flatMap(([name, groups]) => {
-    const event = spelled(name, HookEvent.options);
+    const event = matchSpelling(name, HookEvent.options);
     return event ? hooksFor(scope, event, groups) : [];
   });
 }

@@ -4,9 +4,9 @@ import type { McpServer } from "../../core/protocol/config.js";
 import { mcpName } from "../../core/protocol/config.js";
 import type { Permissions } from "../../core/protocol/grant.js";
 import { joinPermissions } from "./permissions/rules.js";
-import { conform } from "./read/conform.js";
-import type { Data } from "./read/data.js";
-import { allows, type Scope } from "./scope.js";
+import type { Located } from "./read/located.js";
+import { validate } from "./read/validate.js";
+import { isTrusted, type Scope } from "./scope.js";
 
 const texts = z.array(z.string()).optional();
 const variables = z.record(z.string(), z.string()).optional();
@@ -70,7 +70,7 @@ function remoteServer({ url = "", bearer_token_env_var: token, ...entry }: Entry
   return { type: "http" as const, url: inOurSyntax(url), headers };
 }
 
-function serverOf(scope: Scope, name: string, data: Data<Entry>): McpServer | undefined {
+function serverOf(scope: Scope, name: string, data: Located<Entry>): McpServer | undefined {
   const { type, timeout = 0, tool_timeout_sec: seconds, ...entry } = data.value;
   if (entry.enabled === false || entry.disabled) return undefined;
   const timeoutMs = seconds ? seconds * 1000 : timeout >= 1000 ? timeout : undefined;
@@ -83,7 +83,7 @@ function serverOf(scope: Scope, name: string, data: Data<Entry>): McpServer | un
   if (type === "sse" || type === "ws")
     return leftOut(`Cordon does not speak ${type}. Give its Streamable HTTP address.`);
   const remote = remoteServer(data.value);
-  if (!allows(scope, data, `the MCP server ${name} at ${remote.url}`, remote)) return undefined;
+  if (!isTrusted(scope, data, `the MCP server ${name} at ${remote.url}`, remote)) return undefined;
   if (entry.oauth || entry.headersHelper) {
     scope.warn(data, `The MCP server ${name} gets no OAuth or headersHelper. Put a token in its "headers".`);
   }
@@ -97,9 +97,9 @@ function toolLimits(name: string, { enabled_tools: enabled, disabled_tools: disa
 }
 
 /** Maps from names to entries. Throws `FileError`. */
-export function readServers(scope: Scope, ...maps: Data[]): Servers {
+export function readServers(scope: Scope, ...maps: Located[]): Servers {
   const entries = maps
-    .flatMap((map) => conform(map, Entries).entries())
+    .flatMap((map) => validate(map, Entries).entries())
     .map(([name, data]) => [mcpName(name), data] as const);
   return {
     servers: entries.flatMap(([name, data]) => serverOf(scope, name, data) ?? []),

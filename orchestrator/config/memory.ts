@@ -1,13 +1,12 @@
 // The notes that an agent with `memory` keeps between runs in a repository. `home` is `stateHome(env)`.
+
 import { createHash } from "node:crypto";
 import { existsSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { maskLikelySecrets } from "../../core/policy/mask.js";
+import { MEMORY_LIMIT } from "../../core/protocol/config.js";
 import { clip, oneLine, plain } from "../../core/util/text.js";
 import { readState, repositoryKey, writeState } from "./state.js";
-
-/** In characters. */
-export const MEMORY_LIMIT = 16_000;
 
 export interface Memory {
   agent: string;

@@ -1,25 +1,23 @@
 // Reads all that a repository and its user have set up, once, at the start of a run.
 
+import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import type { Config, Hook, Problem } from "../../core/protocol/config.js";
-import { distinctHooks } from "../../core/protocol/config.js";
+import { type Config, distinctHooks, type Hook, type Problem } from "../../core/protocol/config.js";
 import type { Budget, Layer } from "../../core/protocol/grant.js";
 import { isKnownModel } from "../../core/protocol/models.js";
 import { type Env, stateHome } from "../../core/util/places.js";
 import { formatList, oneLine, plural } from "../../core/util/text.js";
 import { readAgents } from "./agents/catalog.js";
-import { isFolder } from "./files.js";
-import { filesNamed } from "./git.js";
+import { filesNamed, isFolder } from "./files.js";
 import { readHooks } from "./hooks.js";
-import { describeProblem, problemAt } from "./read/problem.js";
-import { RULE_NAMES } from "./rules/find.js";
-import { readRuleFiles } from "./rules/rules.js";
+import { RULE_NAMES, readRuleFiles } from "./instructions.js";
+import { describeProblem, problemAt } from "./read/located.js";
 import { type Scope, type Scopes, userFolders } from "./scope.js";
 import { DEFAULT_CARRY, DEFAULT_COMPACT_AT } from "./settings.js";
 import { readSkills } from "./skills.js";
-import { hooksOff, layersOf, readSides, type Side, serversOf } from "./sources/sources.js";
-import { realOrSame } from "./state.js";
-import { Trust, type Widening } from "./widening.js";
+import { hooksOff, mergeServers, readAllSettings, type SettingsFiles, settingsLayers } from "./sources/sources.js";
+import { realOrSame, writeState } from "./state.js";
+import { Trust, type TrustRequest, trustFile } from "./trust.js";
 
 export interface ProjectOptions {
   root: string;
@@ -50,7 +48,7 @@ export interface Project {
   /** The part of that which bears on every run, and what was left out for want of trust. */
   warnings: string[];
   /** What the repository asks for beyond its sandbox. */
-  widening: Widening[];
+  trustRequests: TrustRequest[];
 }
 
 const unique = <Item>(...lists: (Item[] | undefined)[]): Item[] => [...new Set(lists.flatMap((list) => list ?? []))];
@@ -69,7 +67,7 @@ function openScopes({ root, cwd, env, trust, hooks }: ProjectOptions, problems: 
     root: realOrSame(root),
     cwd: realOrSame(cwd),
     env,
-    own: false,
+    isUser: false,
     hooks,
     trust: new Trust(stateHome(env), root, trust),
     disk: { listings: new Map(), characters: 0 },
@@ -80,10 +78,10 @@ function openScopes({ root, cwd, env, trust, hooks }: ProjectOptions, problems: 
       warnings.push(describeProblem(problem));
     },
   };
-  return { repository, user: { ...repository, own: true } };
+  return { repository, user: { ...repository, isUser: true } };
 }
 
-const hooksOf = (scope: Scope, { sources }: Side): Hook[] =>
+const hooksOf = (scope: Scope, { sources }: SettingsFiles): Hook[] =>
   sources.flatMap(({ hooks }) => (hooks ? readHooks(scope, hooks) : []));
 
 function hookFolders({ env, hooks }: Scope): string[] {
@@ -100,20 +98,20 @@ export async function loadProject(options: ProjectOptions): Promise<Project> {
   // Git lists the tree while the rest is read.
   const nestedRules = filesNamed(repository.root, options.env, RULE_NAMES);
 
-  const { shared, own } = await readSides(scopes);
-  const [ours, mine] = [shared.cordon, own.cordon];
+  const { shared, own } = await readAllSettings(scopes);
+  const [repoFile, userFile] = [shared.cordon, own.cordon];
   const sources = [...shared.sources, ...own.sources];
   // A repository can turn off its own hooks, but not the user's.
   user.hooks &&= !hooksOff(own);
   repository.hooks = user.hooks && !hooksOff(shared);
   const hooks = distinctHooks([...hooksOf(user, own), ...hooksOf(repository, shared)]);
-  const models = { ...ours?.models, ...mine?.models };
-  const untrustedModels = (ours?.modelsLeftOut ?? []).filter((name) => !isKnownModel(name, models));
+  const models = { ...repoFile?.models, ...userFile?.models };
+  const untrustedModels = (repoFile?.modelsLeftOut ?? []).filter((name) => !isKnownModel(name, models));
   const { skills, mounts } = await readSkills(scopes);
   const entries = sources.flatMap(({ agents = [] }) => agents);
   const { errors, ...agents } = await readAgents(scopes, entries, { models, skills, untrustedModels });
   const rules = await readRuleFiles(scopes, sources, await nestedRules);
-  const layers = layersOf(repository, sources);
+  const layers = settingsLayers(repository, sources);
   if (errors.length > 0) {
     const files = formatList(
       errors.map(({ file, line }) => oneLine(`${file}:${line}`)),
@@ -128,24 +126,57 @@ export async function loadProject(options: ProjectOptions): Promise<Project> {
       skills,
       rules,
       hooks,
-      mcpServers: serversOf(sources),
-      extensions: unique(mine?.extensions, ours?.extensions),
+      mcpServers: mergeServers(sources),
+      extensions: unique(userFile?.extensions, repoFile?.extensions),
       models,
-      compactAt: ours?.compactAt ?? mine?.compactAt ?? DEFAULT_COMPACT_AT,
-      image: ours?.image ?? mine?.image,
-      setup: ours?.setup ?? mine?.setup,
-      resources: lowest(ours?.resources, mine?.resources),
+      compactAt: repoFile?.compactAt ?? userFile?.compactAt ?? DEFAULT_COMPACT_AT,
+      image: repoFile?.image ?? userFile?.image,
+      setup: repoFile?.setup ?? userFile?.setup,
+      resources: lowest(repoFile?.resources, userFile?.resources),
     },
     layers,
-    granted: { network: unique(ours?.network, mine?.network), env: unique(ours?.env, mine?.env) },
-    budget: lowest(ours?.budget, mine?.budget),
-    verify: ours?.verify ?? mine?.verify,
-    model: ours?.model ?? mine?.model,
+    granted: { network: unique(repoFile?.network, userFile?.network), env: unique(repoFile?.env, userFile?.env) },
+    budget: lowest(repoFile?.budget, userFile?.budget),
+    verify: repoFile?.verify ?? userFile?.verify,
+    model: repoFile?.model ?? userFile?.model,
     untrustedModels,
-    carry: ours?.carry ?? mine?.carry ?? DEFAULT_CARRY,
-    mounts: unique(ours?.mounts, mine?.mounts, hookFolders(user), mounts),
+    carry: repoFile?.carry ?? userFile?.carry ?? DEFAULT_CARRY,
+    mounts: unique(repoFile?.mounts, userFile?.mounts, hookFolders(user), mounts),
     problems: [...errors, ...problems],
     warnings: unique(repository.trust.warnings(), warnings),
-    widening: repository.trust.asked,
+    trustRequests: repository.trust.requests,
   };
+}
+
+// `cordon trust`: what a repository asks for beyond its sandbox, and the user's consent to it.
+
+export interface Repository {
+  root: string;
+  /** Default: the root. */
+  cwd?: string;
+  env: Env;
+}
+
+/** All that the repository asks for, each with its place and whether it is trusted now. Runs none of its code. */
+export async function listTrustRequests({ root, cwd = root, env }: Repository): Promise<TrustRequest[]> {
+  return (await loadProject({ root, cwd, env, trust: true, hooks: true })).trustRequests;
+}
+
+/**
+ * Trusts exactly these, in place of whatever was trusted before, and returns them. Pass the list that the user was
+ * shown, so that a file that changed since is not trusted unseen. Default: all that the repository asks for now.
+ */
+export async function trustProject(repository: Repository, shown?: TrustRequest[]): Promise<TrustRequest[]> {
+  const requests = shown ?? (await listTrustRequests(repository));
+  const lines = requests.map(({ hash, what }) => `${hash} ${what}\n`);
+  writeState(trustFile(stateHome(repository.env), repository.root), lines.join(""));
+  return requests.map((item) => ({ ...item, trusted: true }));
+}
+
+/** Forgets all trust in the repository. Returns whether there was any. */
+export function untrustProject({ root, env }: Repository): boolean {
+  const file = trustFile(stateHome(env), root);
+  const existed = existsSync(file);
+  rmSync(file, { force: true });
+  return existed;
 }

@@ -1,8 +1,8 @@
 import type { Dirent } from "node:fs";
 import { join } from "node:path";
 import { type Env, userHome } from "../../core/util/places.js";
-import type { Where } from "./read/problem.js";
-import type { Trust } from "./widening.js";
+import type { Position } from "./read/located.js";
+import type { Trust } from "./trust.js";
 
 /** What a reader needs to know of the project, and of whose files it is reading. */
 export interface Scope {
@@ -11,14 +11,14 @@ export interface Scope {
   cwd: string;
   env: Env;
   /** The files are the user's own, which need no trust. */
-  own: boolean;
+  isUser: boolean;
   /** Whether their hooks are on. */
   hooks: boolean;
   trust: Trust;
   /** Says it at the start of every run. */
-  warn(where: Where, message: string): void;
+  warn(where: Position, message: string): void;
   /** Says it only in `cordon agents`. */
-  note(where: Where, message: string): void;
+  note(where: Position, message: string): void;
   /** Shared by all the scopes of one reading. */
   disk: { listings: Map<string, Dirent[]>; characters: number };
 }
@@ -29,11 +29,11 @@ export interface Scopes {
 }
 
 /** For files that come by the hundred, and that most runs never use. */
-export const quiet = (scope: Scope): Scope => ({ ...scope, warn: scope.note });
+export const withoutWarnings = (scope: Scope): Scope => ({ ...scope, warn: scope.note });
 
 /** Whether something that reaches beyond the sandbox may take effect. `content` is what a user's trust is tied to. */
-export const allows = (scope: Scope, where: Where, what: string, content?: unknown): boolean =>
-  scope.own || scope.trust.allows(where, what, content);
+export const isTrusted = (scope: Scope, where: Position, what: string, content?: unknown): boolean =>
+  scope.isUser || scope.trust.allows(where, what, content);
 
 /** The folders in which each tool keeps the user's own files. */
 export function userFolders(env: Env) {

@@ -3,7 +3,7 @@ import * as z from "zod";
 import { HookEvent } from "../../core/protocol/config.js";
 import { HookGroups } from "./hooks.js";
 import { ServerEntry } from "./mcp.js";
-import { Mode } from "./permissions/layer.js";
+import { Mode } from "./permissions/rules.js";
 
 const text = (description: string) => z.string().trim().min(1).optional().describe(description);
 const list = (description: string) => z.array(z.string().trim().min(1)).optional().describe(description);

@@ -5,12 +5,11 @@ import * as z from "zod";
 import type { Skill } from "../../core/protocol/config.js";
 import { clip } from "../../core/util/text.js";
 import { firstLineOf } from "./agents/fields.js";
-import { isStrayPage } from "./agents/markdown.js";
-import { findAll, foldersUp, inside, open, walk } from "./files.js";
-import { conform } from "./read/conform.js";
-import { Data } from "./read/data.js";
+import { isDocumentation } from "./agents/formats.js";
+import { findPaths, foldersUp, openFile, relativeWithin, walk } from "./files.js";
 import { parseFrontmatter } from "./read/frontmatter.js";
-import { problemOf } from "./read/problem.js";
+import { Located, problemOf } from "./read/located.js";
+import { validate } from "./read/validate.js";
 import { type Scope, type Scopes, userFolders } from "./scope.js";
 
 const MAX_DESCRIPTION = 1536;
@@ -49,8 +48,8 @@ function skillsIn(scope: Scope, folder: string): Found[] {
 }
 
 function commandsIn(scope: Scope, folder: string, kind: Found["kind"]): Found[] {
-  const paths = walk(scope, folder, /\.md$/i).filter((path) => !isStrayPage(path));
-  const nameOf = (path: string) => (inside(folder, path) ?? path).slice(0, -".md".length).replaceAll("/", ":");
+  const paths = walk(scope, folder, /\.md$/i).filter((path) => !isDocumentation(path));
+  const nameOf = (path: string) => (relativeWithin(folder, path) ?? path).slice(0, -".md".length).replaceAll("/", ":");
   return paths.map((path) => ({ scope, folder, path, name: nameOf(path), kind }));
 }
 
@@ -58,10 +57,10 @@ function commandsIn(scope: Scope, folder: string, kind: Found["kind"]): Found[] 
 function findSkills({ repository, user }: Scopes): Found[] {
   const { cordon, claude, agents, codex, opencode } = userFolders(user.env);
   const own = (folders: string[], names: string[]) =>
-    folders.flatMap((folder) => findAll(user, folder, names)).map((folder) => [user, folder] as const);
+    folders.flatMap((folder) => findPaths(user, folder, names)).map((folder) => [user, folder] as const);
   const shared = (paths: string[]) =>
     foldersUp(repository)
-      .flatMap((folder) => findAll(repository, folder, paths))
+      .flatMap((folder) => findPaths(repository, folder, paths))
       .map((folder) => [repository, folder] as const);
   const skills = [
     ...own([cordon, claude, agents, codex, opencode], ["skills", "skill"]),
@@ -81,10 +80,10 @@ function findSkills({ repository, user }: Scopes): Found[] {
 }
 
 async function readSkill({ scope, path, name, kind }: Found): Promise<Skill | undefined> {
-  const opened = open(scope, path);
+  const opened = openFile(scope, path);
   if (!opened) return undefined;
   const { fields, body } = await parseFrontmatter(opened.text, opened.file, Object.keys(Fields.shape));
-  const data = conform(fields ?? new Data(opened.file, {}, () => 1), Fields);
+  const data = validate(fields ?? new Located(opened.file, {}, () => 1), Fields);
   for (const key of ["hooks", "disallowed-tools"] as const) {
     if (data.value[key]) scope.note(data.at(key), `A skill's "${key}" has no effect in Cordon. Move it to an agent.`);
   }
@@ -93,7 +92,7 @@ async function readSkill({ scope, path, name, kind }: Found): Promise<Skill | un
     name,
     description: clip([description || firstLineOf(body), when].filter(Boolean).join(" "), MAX_DESCRIPTION),
     // Where it really is, so that `hide` holds against a link.
-    file: scope.own ? opened.file : opened.real,
+    file: scope.isUser ? opened.file : opened.real,
     body,
     arguments: data.value.arguments.flatMap((names) => names.split(/\s+/)),
     firstArgument: kind === "prompt" ? 1 : 0,
@@ -106,7 +105,7 @@ async function readSkill({ scope, path, name, kind }: Found): Promise<Skill | un
 /** Where a sandbox finds the files of a skill from outside the repository. A link's target must be mounted itself. */
 function mounted({ scope, folder, path }: Found): { file: string; mount: string } {
   const real = realpathSync.native(dirname(path));
-  const linked = !scope.own || inside(realpathSync.native(folder), real) === undefined;
+  const linked = !scope.isUser || relativeWithin(realpathSync.native(folder), real) === undefined;
   return linked ? { file: join(real, basename(path)), mount: real } : { file: path, mount: folder };
 }
 
@@ -122,7 +121,7 @@ export async function readSkills(scopes: Scopes): Promise<{ skills: Skill[]; mou
     });
     if (!skill) continue;
     const outside = found.kind === "skill" && isAbsolute(skill.file) ? mounted(found) : undefined;
-    if (outside && inside(found.scope.root, outside.mount) === undefined) mounts.add(outside.mount);
+    if (outside && relativeWithin(found.scope.root, outside.mount) === undefined) mounts.add(outside.mount);
     skills.set(name.toLowerCase(), { ...skill, file: outside?.file ?? skill.file });
   }
   return { skills: [...skills.values()], mounts: [...mounts] };

@@ -1,39 +1,61 @@
-// `cordon trust`: what a repository asks for beyond its sandbox, and the user's consent to it.
-import { existsSync, rmSync } from "node:fs";
-import { type Env, stateHome } from "../../core/util/places.js";
-import { loadProject } from "./project.js";
-import { writeState } from "./state.js";
-import { trustFile, type Widening } from "./widening.js";
+// The one check on whatever a repository asks for beyond its sandbox.
+import { createHash } from "node:crypto";
+import { join } from "node:path";
+import { formatList, oneLine } from "../../core/util/text.js";
+import type { Position } from "./read/located.js";
+import { readState, repositoryKey } from "./state.js";
 
-export type { Widening } from "./widening.js";
-
-export interface Repository {
-  root: string;
-  /** Default: the root. */
-  cwd?: string;
-  env: Env;
+export interface TrustRequest extends Position {
+  /** For people: `the host api.example.com`. */
+  what: string;
+  /** Of the thing itself, so that trust survives edits around it and ends when it changes. */
+  hash: string;
+  /** Whether `cordon trust` has remembered it. */
+  trusted: boolean;
 }
 
-/** All that the repository asks for, each with its place and whether it is trusted now. Runs none of its code. */
-export async function wideningOf({ root, cwd = root, env }: Repository): Promise<Widening[]> {
-  return (await loadProject({ root, cwd, env, trust: true, hooks: true })).widening;
-}
+export const HOW_TO_TRUST = "Run `cordon trust` to allow it, or pass --trust for one run.";
 
-/**
- * Trusts exactly these, in place of whatever was trusted before, and returns them. Pass the list that the user was
- * shown, so that a file that changed since is not trusted unseen. Default: all that the repository asks for now.
- */
-export async function trustProject(repository: Repository, shown?: Widening[]): Promise<Widening[]> {
-  const widening = shown ?? (await wideningOf(repository));
-  const lines = widening.map(({ hash, what }) => `${hash} ${what}\n`);
-  writeState(trustFile(stateHome(repository.env), repository.root), lines.join(""));
-  return widening.map((item) => ({ ...item, trusted: true }));
-}
+export const untrustedModel = (name: string): string =>
+  `The model ${oneLine(name, 60)} is not trusted, and no other stands in for it. ${HOW_TO_TRUST}`;
 
-/** Forgets all trust in the repository. Returns whether there was any. */
-export function untrustProject({ root, env }: Repository): boolean {
-  const file = trustFile(stateHome(env), root);
-  const existed = existsSync(file);
-  rmSync(file, { force: true });
-  return existed;
+export const trustFile = (home: string, root: string): string => join(home, "trust", `${repositoryKey(root)}.txt`);
+
+export class Trust {
+  readonly requests: TrustRequest[] = [];
+  private readonly remembered: Set<string>;
+
+  constructor(
+    home: string,
+    root: string,
+    /** `--trust`. */
+    readonly all: boolean,
+  ) {
+    this.remembered = new Set(readState(trustFile(home, root))?.match(/^[0-9a-f]{64}/gm));
+  }
+
+  /** Nothing can pass, so there is no need to work out its content. */
+  get trustsNothing(): boolean {
+    return !this.all && this.remembered.size === 0;
+  }
+
+  allows({ file, line }: Position, what: string, content?: unknown): boolean {
+    const hash = createHash("sha256")
+      .update(JSON.stringify([what, content]))
+      .digest("hex");
+    const trusted = this.remembered.has(hash);
+    if (!this.requests.some((other) => other.hash === hash)) {
+      this.requests.push({ file, line, what: oneLine(what, Infinity), hash, trusted });
+    }
+    return this.all || trusted;
+  }
+
+  /** One for each file that had something left out. */
+  warnings(): string[] {
+    const refused = this.requests.filter(({ trusted }) => !trusted && !this.all);
+    return [...new Set(refused.map(({ file }) => file))].map((file) => {
+      const things = refused.filter((request) => request.file === file).map(({ what }) => oneLine(what));
+      return `${oneLine(file)} asks for what is not trusted, so it is left out: ${formatList(things)}. ${HOW_TO_TRUST}`;
+    });
+  }
 }

@@ -3,10 +3,10 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { commandFiller } from "../../orchestrator/config/batch/command.js";
 import { Template } from "../../orchestrator/config/batch/template.js";
-import { Data } from "../../orchestrator/config/read/data.js";
+import { Located } from "../../orchestrator/config/read/located.js";
 
 const fill = (command: string, item: string) =>
-  commandFiller(new Template(new Data("batch.yaml", command, () => 1, ["verify"]), ["item"]))(
+  commandFiller(new Template(new Located("batch.yaml", command, () => 1, ["verify"]), ["item"]))(
     new Map([["item", item]]),
   );
 

@@ -6,9 +6,8 @@ import { marked } from "marked";
 import { SaxesParser } from "saxes";
 import { expect, test } from "vitest";
 import { oneLine } from "../../core/util/text.js";
-import { annotationsOf } from "../../interfaces/cli/ci/annotations.js";
-import { markdownOf } from "../../interfaces/cli/ci/markdown.js";
-import { code, fenced, inline } from "../../interfaces/cli/ci/markup.js";
+import { code, fenced, inline, renderMarkdown } from "../../interfaces/cli/ci/markdown.js";
+import { renderAnnotations } from "../../interfaces/cli/ci/outputs.js";
 import { CORDON, onTerminal } from "../cli/terminal.js";
 import { bash, call, hang, report, world } from "../support/world.js";
 import { batchWorld, task, writes } from "./fixture.js";
@@ -106,9 +105,11 @@ test("every output accounts for each task, and an agent's text stays text in all
     id: `${whole.run}.t${n}`,
   }));
   const large = { ...whole, tasks: [whole.tasks[0], ...many] };
-  expect(markdownOf(large).length).toBeLessThan(65_536);
-  expect(markdownOf(large)).toMatch(/9980 of 10000 tasks.*`t9999` \| ✗ failed.*no room for the rows.*<code>t9999</s);
-  expect(annotationsOf(large).filter((line) => line.startsWith("::error"))).toHaveLength(10);
+  expect(renderMarkdown(large).length).toBeLessThan(65_536);
+  expect(renderMarkdown(large)).toMatch(
+    /9980 of 10000 tasks.*`t9999` \| ✗ failed.*no room for the rows.*<code>t9999</s,
+  );
+  expect(renderAnnotations(large).filter((line) => line.startsWith("::error"))).toHaveLength(10);
 });
 
 test("any text is shown in Markdown as it is", () => {

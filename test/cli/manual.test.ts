@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { marked } from "marked";
 import { expect, test } from "vitest";
-import { programFor } from "../../interfaces/cli/program.js";
+import { createProgram } from "../../interfaces/cli/program.js";
 
 const PAGES = [
   "README.md",
@@ -43,8 +43,8 @@ test("the README links to every page", () => {
 
 test("the reference names every command and flag, and no other", async () => {
   const reference = readFileSync("docs/reference.md", "utf8");
-  const names = (await programFor([])).commands.map((command) => command.name());
-  const commands = (await Promise.all(names.map((name) => programFor([name])))).flatMap(({ commands }) => commands);
+  const { commands } = createProgram();
+  const names = commands.map((command) => command.name());
   const flags = commands.flatMap(({ options }) => options.map(({ long }) => long));
   const ofOtherPrograms = ["--format", "--global", "--test"];
 

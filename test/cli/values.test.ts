@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { duration, list, money, wholeNumber } from "../../interfaces/cli/values.js";
+import { duration, list, money, wholeNumber } from "../../interfaces/cli/flags.js";
 
 test.each([
   ["5", 5],

@@ -1,10 +1,9 @@
 import pc from "picocolors";
 import { describe, expect, test } from "vitest";
 import { toJson } from "../../interfaces/cli/output.js";
-import { Region } from "../../interfaces/cli/terminal/region.js";
+import { Region } from "../../interfaces/cli/terminal.js";
 import { widthOf } from "../../interfaces/cli/views/layout.js";
-import { questionLines } from "../../interfaces/cli/views/question.js";
-import { reportView } from "../../interfaces/cli/views/report.js";
+import { questionLines, reportView } from "../../interfaces/cli/views/report.js";
 import { treeView } from "../../interfaces/cli/views/tree.js";
 import { RunView } from "../../orchestrator/run/view/run.js";
 import { screenOf } from "./terminal.js";

@@ -4,8 +4,8 @@ import { expect, test } from "vitest";
 import { parse, stringify } from "yaml";
 import { AGENT_KEYS } from "../../orchestrator/config/agents/fields.js";
 import { parseFrontmatter } from "../../orchestrator/config/read/frontmatter.js";
+import { FileError } from "../../orchestrator/config/read/located.js";
 import { parsePlain } from "../../orchestrator/config/read/plain.js";
-import { FileError } from "../../orchestrator/config/read/problem.js";
 
 const seeded = { seed: 5, numRuns: 400 };
 const read = (yaml: string, body = "Body.") => parseFrontmatter(`---\n${yaml}\n---\n${body}\n`, "a.md", AGENT_KEYS);

@@ -1,7 +1,8 @@
 import { statSync } from "node:fs";
 import { dirname } from "node:path";
 import { expect, test } from "vitest";
-import { clearMemory, listMemory, MEMORY_LIMIT, readMemory, writeMemory } from "../../orchestrator/config/memory.js";
+import { MEMORY_LIMIT } from "../../core/protocol/config.js";
+import { clearMemory, listMemory, readMemory, writeMemory } from "../../orchestrator/config/memory.js";
 import { project } from "./fixture.js";
 
 test("notes belong to one agent in one repository, and can be listed and cleared", () => {

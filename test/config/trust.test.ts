@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { trustProject, untrustProject, wideningOf } from "../../orchestrator/config/trust.js";
+import { listTrustRequests, trustProject, untrustProject } from "../../orchestrator/config/project.js";
 import { agentFile, link, project } from "./fixture.js";
 
 const WIDE = `model: local
@@ -75,7 +75,7 @@ test("--trust and `cordon trust` allow the same, and only the second is remember
   ]);
   expect([once.layers, once.warnings, reachOf(await repo.load())]).toEqual([[], [], INSIDE]);
 
-  const asked = await wideningOf(repo);
+  const asked = await listTrustRequests(repo);
   expect(asked).toHaveLength(11);
   expect(asked).toContainEqual(
     expect.objectContaining({ file: "cordon.yaml", line: 4, what: "the variable TOKEN", trusted: false }),

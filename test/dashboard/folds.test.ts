@@ -1,10 +1,10 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { jsonOf } from "../../interfaces/dashboard/html.js";
-import { passageOf } from "../../interfaces/dashboard/passage.js";
-import { Spans } from "../../interfaces/dashboard/spans.js";
+import { excerpt } from "../../interfaces/dashboard/excerpt.js";
+import { Spans } from "../../interfaces/dashboard/history.js";
+import { safeJson } from "../../interfaces/dashboard/html.js";
 
-const focus = { most: 100, end: "end" } as const;
+const focus = { maxLines: 100, end: "end" } as const;
 const marked = ({ lines }) => lines.flatMap(({ text, mark }) => (mark ? text.slice(...mark) : []));
 const squeezed = (text) => text.replace(/\s+/g, " ").trim();
 
@@ -12,26 +12,26 @@ test("whatever the evidence check would find is marked, however it is wrapped", 
   const text = fc.string({ unit: fc.constantFrom("a", "b", "é", "(", "*", " ", "\n", "\t", "\r\n"), maxLength: 60 });
   const property = fc.property(text, text, text, (before, middle, after) => {
     const quote = squeezed(middle);
-    expect(squeezed(marked(passageOf(before + middle + after, { ...focus, quote })).join(" "))).toBe(quote);
+    expect(squeezed(marked(excerpt(before + middle + after, { ...focus, quote })).join(" "))).toBe(quote);
   });
   fc.assert(property, { seed: 1, numRuns: 500 });
 });
 
 test("a quote is found through colours, deep in a long output and far along a line", () => {
   const whole = `${"noise\n".repeat(5000)}${"x".repeat(9000)} \u001b[32m12\u001b[0m passed\n${"noise\n".repeat(5000)}`;
-  const passage = passageOf(whole, { ...focus, quote: "12 passed" });
+  const passage = excerpt(whole, { ...focus, quote: "12 passed" });
   expect(passage).toMatchObject({ first: 4976, total: 10_001 });
   expect(marked(passage)).toEqual(["12 passed"]);
   expect(JSON.stringify(passage).length).toBeLessThan(5000);
 });
 
 test("in a file, only the cited lines are searched", () => {
-  expect(passageOf("x\ny\nx\n", { ...focus, quote: "x", lines: [2, 3] }).lines).toEqual([
+  expect(excerpt("x\ny\nx\n", { ...focus, quote: "x", lines: [2, 3] }).lines).toEqual([
     { text: "x" },
     { text: "y", cited: true },
     { text: "x", cited: true, mark: [0, 1] },
   ]);
-  expect(marked(passageOf("x\ny\n", { ...focus, quote: "x", lines: [2] }))).toEqual([]);
+  expect(marked(excerpt("x\ny\n", { ...focus, quote: "x", lines: [2] }))).toEqual([]);
 });
 
 test("a timeline has each worker's stretch, the waits, and where a worker was lost", () => {
@@ -61,5 +61,5 @@ test("a timeline has each worker's stretch, the waits, and where a worker was lo
 });
 
 test("characters that could disguise a command are spelled out", () => {
-  expect(JSON.parse(jsonOf({ command: "ls\u202e\r\u001b[2K\n" }))).toEqual({ command: "ls‹U+202E›␍‹U+001B›[2K\n" });
+  expect(JSON.parse(safeJson({ command: "ls\u202e\r\u001b[2K\n" }))).toEqual({ command: "ls‹U+202E›␍‹U+001B›[2K\n" });
 });

@@ -2,7 +2,7 @@
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { Report } from "../../core/protocol/report.js";
-import { BatchFile } from "../../orchestrator/config/batch/schema.js";
+import { BatchFile } from "../../orchestrator/config/batch/file.js";
 import { Settings } from "../../orchestrator/config/settings.js";
 
 // A report is described as a reader takes it in, so that one with a field from a later release still conforms.

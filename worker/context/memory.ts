@@ -1,7 +1,7 @@
 // The notes that an agent with `memory` keeps between runs.
 import * as z from "zod";
 import { maskLikelySecrets } from "../../core/policy/mask.js";
-import { MEMORY_LIMIT } from "../../orchestrator/config/memory.js";
+import { MEMORY_LIMIT } from "../../core/protocol/config.js";
 import type { Task } from "../task/task.js";
 import { defineTool, ToolError } from "../tools/tool.js";
 import type { Section } from "./section.js";

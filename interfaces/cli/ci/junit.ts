@@ -3,8 +3,8 @@ import type { Report } from "../../../core/protocol/report.js";
 import { clipMiddle, dollars, formatList, oneLine, plain } from "../../../core/util/text.js";
 import type { RunView } from "../../../orchestrator/run/view/run.js";
 import { claimLines, verifyLines } from "../views/claims.js";
-import { callInBrief, UNSTYLED } from "../views/style.js";
-import { type Account, accountsOf, faultOfBatch, isDone } from "./accounts.js";
+import { summarizeCall, UNSTYLED } from "../views/style.js";
+import { batchFailure, isDone, type TaskResult, taskResults } from "./results.js";
 
 const DETAIL_CHARACTERS = 16_000;
 
@@ -22,13 +22,13 @@ const attributes = (all: Record<string, string | number>): string =>
 const seconds = (ms: number) => (Math.max(0, ms) / 1000).toFixed(3);
 
 /** An `error` is a task that was kept from reaching a verdict. */
-function kindOf(account: Account): "failure" | "error" | "skipped" | undefined {
-  if (isDone(account)) return undefined;
-  if (account.status === "skipped") return "skipped";
-  return account.status === "failed" || account.status === "unverified" ? "failure" : "error";
+function kindOf(result: TaskResult): "failure" | "error" | "skipped" | undefined {
+  if (isDone(result)) return undefined;
+  if (result.status === "skipped") return "skipped";
+  return result.status === "failed" || result.status === "unverified" ? "failure" : "error";
 }
 
-function detailOf({ description, summary, claims, verify, files, denials, ref, usd }: Account): string {
+function caseDetail({ description, summary, claims, verify, files, denials, ref, usd }: TaskResult): string {
   const lines = [
     description,
     ...plain(summary)
@@ -38,25 +38,25 @@ function detailOf({ description, summary, claims, verify, files, denials, ref, u
     ...verifyLines(UNSTYLED, verify, ""),
     files.length > 0 && `Files: ${oneLine(formatList(files, 50), 4000)}`,
     ref && `Kept at ${ref}`,
-    ...denials.slice(0, 20).map(({ tool, input, rule }) => `Denied: ${callInBrief(tool, input)} (${oneLine(rule)})`),
+    ...denials.slice(0, 20).map(({ tool, input, rule }) => `Denied: ${summarizeCall(tool, input)} (${oneLine(rule)})`),
     `Cost: ${dollars(usd)}`,
   ];
   // Jenkins and GitLab attach the file that such a marker names.
   return clipMiddle(plain(lines.filter(Boolean).join("\n")), DETAIL_CHARACTERS).replace(/\[\[(?=ATTACHMENT)/gi, "[ [");
 }
 
-export function junitOf(report: Report, view: RunView): string {
-  const accounts = accountsOf(report);
-  const cases = [...accounts, ...faultOfBatch(report, accounts)];
-  const caseLines = (account: Account) => {
-    const { startedAt = view.updatedAt, stoppedAt = view.updatedAt } = view.tasks.get(account.id) ?? {};
-    const [kind, detail] = [kindOf(account), xml(detailOf(account))];
-    const why = attributes({ message: account.reason, ...(kind !== "skipped" && { type: account.status }) });
+export function renderJunit(report: Report, view: RunView): string {
+  const results = taskResults(report);
+  const cases = [...results, ...batchFailure(report, results)];
+  const caseLines = (result: TaskResult) => {
+    const { startedAt = view.updatedAt, stoppedAt = view.updatedAt } = view.tasks.get(result.id) ?? {};
+    const [kind, detail] = [kindOf(result), xml(caseDetail(result))];
+    const why = attributes({ message: result.reason, ...(kind !== "skipped" && { type: result.status }) });
     return [
-      `    <testcase${attributes({ classname: "cordon", name: account.name, time: seconds(stoppedAt - startedAt) })}>`,
+      `    <testcase${attributes({ classname: "cordon", name: result.name, time: seconds(stoppedAt - startedAt) })}>`,
       kind === "skipped" ? `      <skipped${why}/>` : undefined,
       kind === "failure" || kind === "error"
-        ? `      <${kind}${why}>${xml(account.reason)}\n\n${detail}</${kind}>`
+        ? `      <${kind}${why}>${xml(result.reason)}\n\n${detail}</${kind}>`
         : `      <system-out>${detail}</system-out>`,
       "    </testcase>",
     ].filter(Boolean);

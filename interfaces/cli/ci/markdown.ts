@@ -1,15 +1,14 @@
 // The report as the body of a pull request. What went wrong comes first, so it is the last to be cut.
 import type { CheckedEvidence, Claim, Report, Verify } from "../../../core/protocol/report.js";
-import { dollars, plural } from "../../../core/util/text.js";
-import { callInBrief, dotted, mark, shortId, UNSTYLED } from "../views/style.js";
-import { type Account, accountsOf, isDone } from "./accounts.js";
-import { code, fenced, inline, prose } from "./markup.js";
+import { clip, dollars, oneLine, plain, plural } from "../../../core/util/text.js";
+import { dotted, mark, shortId, summarizeCall, UNSTYLED } from "../views/style.js";
+import { isDone, type TaskResult, taskResults } from "./results.js";
 
 /** GitHub refuses a body of over 65,536 characters. */
 const BODY_BYTES = 64_000;
 const LISTED = 20;
 
-const sign = (state: Parameters<typeof mark>[1]) => `${mark(UNSTYLED, state)} ${state}`;
+const statusLabel = (state: Parameters<typeof mark>[1]) => `${mark(UNSTYLED, state)} ${state}`;
 
 const firstOf = <Item>(items: Item[], line: (item: Item) => string): string[] => [
   ...items.slice(0, LISTED).map(line),
@@ -19,15 +18,15 @@ const firstOf = <Item>(items: Item[], line: (item: Item) => string): string[] =>
 const bullets = (lines: string[]) => lines.map((line) => `- ${line}`).join("\n");
 const blocks = (...all: (string | false | null | undefined)[]) => all.filter(Boolean).join("\n\n");
 
-export function markdownOf(report: Report, bytes = BODY_BYTES): string {
+export function renderMarkdown(report: Report, bytes = BODY_BYTES): string {
   const { run, status, reason, branch, verify, usage, warnings } = report;
-  const accounts = accountsOf(report).sort((a, b) => Number(isDone(a)) - Number(isDone(b)));
-  const done = accounts.filter(isDone).length;
+  const results = taskResults(report).sort((a, b) => Number(isDone(a)) - Number(isDone(b)));
+  const done = results.filter(isDone).length;
   const head = blocks(
-    `## Cordon: ${sign(status)}`,
+    `## Cordon: ${statusLabel(status)}`,
     inline(reason, 1000),
     dotted(
-      `${done} of ${plural(accounts.length, "task")} completed`,
+      `${done} of ${plural(results.length, "task")} completed`,
       dollars(usage.usd),
       branch ? `branch ${code(branch)}` : "no branch",
       `run ${code(run)}`,
@@ -38,10 +37,10 @@ export function markdownOf(report: Report, bytes = BODY_BYTES): string {
 
   let room = bytes - Buffer.byteLength(head) - 400;
   /** As many as fit in a share of the room that is left. */
-  const fit = (share: number, view: (account: Account) => string): string[] => {
+  const fit = (share: number, view: (result: TaskResult) => string): string[] => {
     const [kept, floor] = [[] as string[], room * (1 - share)];
-    for (const account of accounts) {
-      const text = view(account);
+    for (const result of results) {
+      const text = view(result);
       const size = Buffer.byteLength(text) + 2;
       if (room - size < floor) break;
       room -= size;
@@ -49,34 +48,37 @@ export function markdownOf(report: Report, bytes = BODY_BYTES): string {
     }
     return kept;
   };
-  const [rows, details] = [fit(0.5, rowOf), fit(1, detailOf)];
+  const [rows, details] = [fit(0.5, tableRow), fit(1, taskDetails)];
   const rest = (shown: unknown[], what: string) =>
-    shown.length < accounts.length &&
-    `There is no room for ${what} of ${plural(accounts.length - shown.length, "more task")}. ${code(`cordon show ${run} --json`)} has them all.`;
+    shown.length < results.length &&
+    `There is no room for ${what} of ${plural(results.length - shown.length, "more task")}. ${code(`cordon show ${run} --json`)} has them all.`;
   const table = ["| Task | Status | Files | Cost | Note |", "| --- | --- | ---: | ---: | --- |", ...rows].join("\n");
   return `${blocks(head, "### Tasks", table, rest(rows, "the rows"), ...details, rest(details, "the details"))}\n`;
 }
 
-function rowOf(account: Account): string {
-  const { name, status, files, usd, reason, description } = account;
+function tableRow(result: TaskResult): string {
+  const { name, status, files, usd, reason, description } = result;
   const cells = [
     code(name),
-    sign(status),
+    statusLabel(status),
     files.length,
     dollars(usd),
-    inline(isDone(account) ? description : reason, 200),
+    inline(isDone(result) ? description : reason, 200),
   ];
   return `| ${cells.join(" | ")} |`;
 }
 
-function detailOf(account: Account): string {
-  const { name, agent, status, description, reason, summary, claims, verify, files, denials, ref, usd } = account;
-  const denied = firstOf(denials, ({ tool, input, rule }) => `${code(callInBrief(tool, input))} by ${code(rule, 200)}`);
+function taskDetails(result: TaskResult): string {
+  const { name, agent, status, description, reason, summary, claims, verify, files, denials, ref, usd } = result;
+  const denied = firstOf(
+    denials,
+    ({ tool, input, rule }) => `${code(summarizeCall(tool, input))} by ${code(rule, 200)}`,
+  );
   return blocks(
     // A name holds only letters, digits, _ and -.
-    `<details${isDone(account) ? "" : " open"}><summary><code>${name}</code> ${sign(status)}</summary>`,
+    `<details${isDone(result) ? "" : " open"}><summary><code>${name}</code> ${statusLabel(status)}</summary>`,
     dotted(inline(description), inline(agent, 60), dollars(usd)),
-    !isDone(account) && `**Why:** ${inline(reason, 1000)}`,
+    !isDone(result) && `**Why:** ${inline(reason, 1000)}`,
     summary.trim() && `> ${prose(summary, 2000)}`,
     bullets(firstOf(claims, claimItem)),
     verify && verifyBlock(verify),
@@ -88,7 +90,7 @@ function detailOf(account: Account): string {
 }
 
 const claimItem = ({ text, verdict, evidence }: Claim): string =>
-  [`**${sign(verdict)}:** ${inline(text)}`, ...evidence.slice(0, 5).map(evidenceItem)].join("\n  - ");
+  [`**${statusLabel(verdict)}:** ${inline(text)}`, ...evidence.slice(0, 5).map(evidenceItem)].join("\n  - ");
 
 function evidenceItem({
   receipt = "",
@@ -122,4 +124,42 @@ function verifyBlock({ command, exit, output, baseExit }: Verify): string {
     `**Verify:** ${code(command, 1000)} ${exit === 0 ? "passes" : `exits with ${exit}`}.${baseExit === undefined ? "" : before}`,
     output?.trim() && fenced(output.slice(-2000)),
   );
+}
+
+// Someone else's text in Markdown. It makes no markup, link, mention, reference or quick action.
+
+/** GitHub finds mentions and "fixes #1" in the rendered text, where only a character between the parts stops them. */
+const GAP = "&#8203;";
+const ENTITIES: Record<string, string> = { "&": "&amp;", "<": "&lt;", ">": "&gt;", "@": `@${GAP}`, "#": `\\#${GAP}` };
+
+const escaped = (line: string): string =>
+  line
+    .replace(/[&<>@#\\`*_[\]|~$!%^{]/g, (char) => ENTITIES[char] ?? `\\${char}`)
+    .replace(/:(?=\/\/|[\w+-]+:)|(?<=www)\.|(?<=\bGH)-(?=\d)/gi, `${GAP}$&`)
+    .replace(/^(\d+)(?=[.)])|^(?=[-+=/])/, "$1\\");
+
+export const inline = (text: string, limit = 500): string => escaped(oneLine(text, limit));
+
+/** One line of Markdown that shows all of the text's. */
+export const prose = (text: string, limit: number): string =>
+  clip(plain(text).trim(), limit)
+    .split(/\n+/)
+    .map((line) => inline(line, limit))
+    .join("<br>");
+
+const ticksFor = (text: string, least: number): string =>
+  "`".repeat((text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length + 1), least));
+
+/** Not for a table, where a bar would end the cell. */
+export function code(text: string, limit = 500): string {
+  const line = oneLine(text.replace(/\n+(?=.)/g, " ⏎ "), limit) || " ";
+  const [ticks, pad] = [ticksFor(line, 1), line.includes("`") ? " " : ""];
+  return ticks + pad + line + pad + ticks;
+}
+
+/** Its lines are indented, so none can pass for a quick action. */
+export function fenced(text: string): string {
+  const lines = plain(text).trimEnd();
+  const ticks = ticksFor(lines, 3);
+  return [`${ticks}text`, ...lines.split("\n"), ticks].map((line) => ` ${line}`).join("\n");
 }

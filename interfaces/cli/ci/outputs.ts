@@ -1,14 +1,18 @@
 // What a command leaves behind for CI: the files that its flags name, and on GitHub a summary and annotations.
+
 import { accessSync, appendFileSync, constants, existsSync, mkdirSync, statSync, writeFileSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import type { Command } from "commander";
 import type { Report } from "../../../core/protocol/report.js";
 import { codeOf, messageOf, UsageError } from "../../../core/util/errors.js";
-import { oneLine } from "../../../core/util/text.js";
+import { clip, oneLine, plain } from "../../../core/util/text.js";
 import type { RunHandle } from "../../api/types.js";
-import { attend, type Manner } from "../attend.js";
+import { nonEmpty } from "../flags.js";
+import { type FollowOptions, followRun } from "../follow.js";
 import { note, ON_GITHUB } from "../output.js";
-import { filled } from "../values.js";
+import { renderJunit } from "./junit.js";
+import { renderMarkdown } from "./markdown.js";
+import { batchFailure, isDone, taskResults } from "./results.js";
 
 /** GitHub drops a step's summary of over 1 MiB. */
 const SUMMARY_BYTES = 1_000_000;
@@ -20,20 +24,23 @@ export interface OutputFlags {
 
 export const outputFlags = (command: Command): Command =>
   command
-    .option("--junit <file>", "also write the report as JUnit XML, with a test case for each task", filled)
-    .option("--markdown <file>", "also write the report as the body of a pull request", filled);
+    .option("--junit <file>", "also write the report as JUnit XML, with a test case for each task", nonEmpty)
+    .option("--markdown <file>", "also write the report as the body of a pull request", nonEmpty);
 
 /** Like `attend`, but it first checks that the files can be written, and at the end writes them. */
-export async function attendForCi(open: () => Promise<RunHandle>, flags: Manner & OutputFlags): Promise<void> {
+export async function followWithOutputs(
+  open: () => Promise<RunHandle>,
+  flags: FollowOptions & OutputFlags,
+): Promise<void> {
   checkOutputs(flags);
   const opening = open();
-  const report = await attend(opening, flags);
+  const report = await followRun(opening, flags);
   if (!report) return;
-  if (ON_GITHUB) await tellGitHub(report);
+  if (ON_GITHUB) reportToGitHub(report);
   await writeOutputs(await opening, report, flags);
 }
 
-export function checkOutputs({ junit, markdown, detach }: Manner & OutputFlags): void {
+export function checkOutputs({ junit, markdown, detach }: FollowOptions & OutputFlags): void {
   if (junit && markdown && resolve(junit) === resolve(markdown)) {
     throw new UsageError("--junit and --markdown name the same file. Give each its own.");
   }
@@ -69,18 +76,69 @@ export async function writeOutputs(run: RunHandle, report: Report, { junit, mark
       process.exitCode ||= 1;
     }
   };
-  if (junit) write(junit, (await import("./junit.js")).junitOf(report, await run.view()));
-  if (markdown) write(markdown, (await import("./markdown.js")).markdownOf(report));
+  if (junit) write(junit, renderJunit(report, await run.view()));
+  if (markdown) write(markdown, renderMarkdown(report));
 }
 
-async function tellGitHub(report: Report): Promise<void> {
-  const [{ annotationsOf }, { markdownOf }] = await Promise.all([import("./annotations.js"), import("./markdown.js")]);
+function reportToGitHub(report: Report): void {
   // The runner reads commands from both streams, and standard output is the report's alone.
-  for (const line of annotationsOf(report)) process.stderr.write(`${line}\n`);
+  for (const line of renderAnnotations(report)) process.stderr.write(`${line}\n`);
   const summary = process.env.GITHUB_STEP_SUMMARY;
   try {
-    if (summary) appendFileSync(summary, markdownOf(report, SUMMARY_BYTES));
+    if (summary) appendFileSync(summary, renderMarkdown(report, SUMMARY_BYTES));
   } catch (error) {
     note(`The step's summary could not be written: ${messageOf(error)}`);
   }
+}
+
+// GitHub's annotations: tasks that did not complete, warnings, and what read-only tasks found at which lines.
+
+/** GitHub shows no more of each kind for one step. */
+const MAX_ANNOTATIONS = 10;
+
+interface Annotation {
+  text: string;
+  title: string;
+  file?: string;
+  line?: number;
+  endLine?: number;
+}
+
+const encoded = (text: string, special: RegExp) => text.replace(special, (char) => encodeURIComponent(char));
+
+function workflowCommands(kind: "error" | "warning" | "notice", all: Annotation[]): string[] {
+  const more = {
+    title: "Cordon",
+    text: `And ${all.length - MAX_ANNOTATIONS + 1} more, which the job's summary lists.`,
+  };
+  return (all.length > MAX_ANNOTATIONS ? [...all.slice(0, MAX_ANNOTATIONS - 1), more] : all).map(
+    ({ text, ...place }) => {
+      const properties = Object.entries(place).flatMap(([name, value]) =>
+        value === undefined ? [] : `${name}=${encoded(oneLine(String(value), 4096), /[%:,]/g)}`,
+      );
+      return `::${kind} ${properties.join(",")}::${encoded(clip(plain(text), 2000), /[%\n]/g)}`;
+    },
+  );
+}
+
+export function renderAnnotations(report: Report): string[] {
+  const results = taskResults(report);
+  const failures = [...batchFailure(report, results), ...results.filter((one) => !isDone(one))]
+    .sort((a, b) => Number(a.status === "skipped") - Number(b.status === "skipped"))
+    .map(({ name, status, reason }) => ({ title: `${name}: ${status}`, text: reason }));
+  // Only the lines of a task that changed nothing are those of the commit.
+  const findings = results
+    .filter(({ files }) => files.length === 0)
+    .flatMap(({ name, claims }) =>
+      claims.flatMap(({ text, verdict, evidence }) => {
+        const { file, lines: [line, endLine] = [] } = evidence.find((one) => one.file && one.lines?.length) ?? {};
+        return file && verdict === "supported" ? { title: name, text, file, line, endLine } : [];
+      }),
+    );
+  const warnings = report.warnings.map((text) => ({ title: "Cordon", text }));
+  return [
+    ...workflowCommands("error", failures),
+    ...workflowCommands("warning", warnings),
+    ...workflowCommands("notice", findings),
+  ];
 }

@@ -1,32 +1,37 @@
 import type { Command } from "commander";
 import { type Explanation, explainGrant } from "../../../core/policy/explain.js";
-import { type Agent, findAgent } from "../../../core/protocol/config.js";
+import { type Agent, findAgent, type Problem } from "../../../core/protocol/config.js";
 import type { Budget } from "../../../core/protocol/grant.js";
 import type { Brief } from "../../../core/protocol/run.js";
-import { jsonFlag, type RunFlags, reachFlags, runOptions, trustFlag } from "../flags.js";
+import { packagePath } from "../../../core/util/places.js";
+import { oneLine } from "../../../core/util/text.js";
+import { describeProblem } from "../../../orchestrator/config/read/located.js";
+import { draftTrial } from "../../api/draft.js";
+import { accessFlags, jsonFlag, type RunFlags, runOptions, trustFlag } from "../flags.js";
+import { currentProject } from "../input.js";
 import { print, printJson } from "../output.js";
-import { projectHere } from "../project.js";
-import { catalogView, grantView, sourceOf } from "../views/agents.js";
-import { styleOf } from "../views/style.js";
+import { hangingIndent, printable, section, table, warningSection } from "../views/layout.js";
+import { mark, type Style, styleOf } from "../views/style.js";
 
-export default (command: Command) =>
-  jsonFlag(trustFlag(reachFlags(command)))
+export const agentsCommand = (command: Command) =>
+  jsonFlag(trustFlag(accessFlags(command)))
     .argument("[name]", "show this agent's grant, and where each part comes from")
     .option("--read-only", "show the grant of a read-only run")
-    .action((name: string | undefined, flags: RunFlags) => (name === undefined ? list(flags) : explain(name, flags)));
+    .action((name: string | undefined, flags: RunFlags) =>
+      name === undefined ? listAgents(flags) : explainAgent(name, flags),
+    );
 
-async function list({ json, trust }: RunFlags): Promise<void> {
-  const { config, problems } = await projectHere(trust);
+async function listAgents({ json, trust }: RunFlags): Promise<void> {
+  const { config, problems } = await currentProject(trust);
   if (json) printJson({ agents: config.agents.map(listingOf), problems });
   else print(catalogView(styleOf(), config.agents, problems));
 }
 
 /** It drafts a real run, so what it shows cannot differ from what a run would get. */
-async function explain(name: string, flags: RunFlags): Promise<void> {
-  const { draftTrial } = await import("../../api/draft.js");
+async function explainAgent(name: string, flags: RunFlags): Promise<void> {
   const [{ run }, project] = await Promise.all([
     draftTrial({ ...runOptions(flags), agent: name }),
-    projectHere(flags.trust),
+    currentProject(flags.trust),
   ]);
   const agent = findAgent(run.config, run.root.agent);
   if (!agent) throw new Error(`The agent ${name} is missing from its own run.`);
@@ -70,5 +75,39 @@ function ownParts(
       ? [{ part: "verify", value: brief.verify, from: from(agent.verify, brief.verify !== agent.verify) }]
       : []),
     ...limits,
+  ];
+}
+
+export const sourceOf = ({ file }: Agent): string =>
+  file.startsWith(packagePath("agents")) ? "built in" : oneLine(file);
+
+const problemLines = (style: Style, problems: Problem[]) =>
+  problems.flatMap((problem) =>
+    hangingIndent(
+      style,
+      `  ${mark(style, problem.severity === "error" ? "failed" : "blocked")} `,
+      describeProblem(problem),
+    ),
+  );
+
+export function catalogView(style: Style, agents: Agent[], problems: Problem[]): string[] {
+  const rows = agents.map((agent) => [
+    style.bold(oneLine(agent.name)),
+    style.dim(sourceOf(agent)),
+    oneLine(agent.description, 160),
+  ]);
+  return [...table(style, rows), ...section(style, "Problems", problemLines(style, problems))];
+}
+
+export function grantView(style: Style, agent: Agent, grant: Explanation[], warnings: string[]): string[] {
+  const rows = grant.map(({ part, value, from }) => [
+    part,
+    `${oneLine(value, Infinity)}  ${style.dim(`(${oneLine(from)})`)}`,
+  ]);
+  return [
+    `${style.bold(oneLine(agent.name))}  ${style.dim(sourceOf(agent))}`,
+    ...hangingIndent(style, "  ", printable(agent.description)),
+    ...section(style, "As the root of a run", table(style, rows, { indent: "  ", wrap: true })),
+    ...warningSection(style, warnings),
   ];
 }

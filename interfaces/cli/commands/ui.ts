@@ -1,21 +1,21 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { siteOf } from "../../../orchestrator/run/site.js";
 import { listRuns, openRun, type RunHandle } from "../../api/index.js";
-import type { Order } from "../../dashboard/order.js";
+import type { RunAction } from "../../dashboard/action.js";
 import { serveDashboard } from "../../dashboard/server.js";
 import { type HostFlags, hostFlags, hostOptions, type JsonFlag, jsonFlag } from "../flags.js";
+import { findTask } from "../input.js";
 import { note, printJson, say } from "../output.js";
-import { taskOf } from "../refs.js";
-import { onStop } from "../terminal/signals.js";
-import { tellingOf } from "../views/events.js";
-import { callInBrief } from "../views/style.js";
+import { onStop } from "../terminal.js";
+import { summarizeEvent } from "../views/events.js";
+import { summarizeCall } from "../views/style.js";
 
 interface Flags extends JsonFlag, HostFlags {
   port?: number;
   all?: boolean;
 }
 
-export default (command: Command) =>
+export const uiCommand = (command: Command) =>
   jsonFlag(hostFlags(command))
     .argument("[run]", "a run or one of its tasks to open on (default: the list of runs)")
     .option("--port <n>", "the port on 127.0.0.1 (default: any that is free)", portNumber)
@@ -23,14 +23,15 @@ export default (command: Command) =>
     .action(async (ref: string | undefined, flags: Flags) => {
       const list = () => listRuns({ all: flags.all });
       // Either fails here, in the terminal, if there is nothing to show.
-      const task = ref === undefined ? void (await list()) : await taskOf(await openRun(ref), ref);
+      const task = ref === undefined ? void (await list()) : await findTask(await openRun(ref), ref);
       const dashboard = await serveDashboard({
         site: siteOf({}),
         port: flags.port,
-        words: { tellingOf, callInBrief },
+        summarizers: { summarizeEvent, summarizeCall },
         list,
         // A run that the page takes up goes on in the background, so that closing the dashboard stops no work.
-        carryOut: async (run, order) => carryOut(await openRun(run, hostOptions({ ...flags, detach: true })), order),
+        perform: async (run, action) =>
+          performAction(await openRun(run, hostOptions({ ...flags, detach: true })), action),
       });
       const url = dashboard.url + (task ? `#${task.id}` : "");
       await new Promise<void>((stop) => {
@@ -42,14 +43,14 @@ export default (command: Command) =>
       dashboard.close();
     });
 
-function carryOut(run: RunHandle, order: Order): Promise<void> {
-  switch (order.kind) {
+function performAction(run: RunHandle, action: RunAction): Promise<void> {
+  switch (action.kind) {
     case "send":
-      return run.send(order.text, order.task);
+      return run.send(action.text, action.task);
     case "answer":
-      return run.answer(order.question, order.answer);
+      return run.answer(action.question, action.answer);
     case "cancel":
-      return run.cancel(order.task);
+      return run.cancel(action.task);
     case "resume":
       return run.resume();
   }

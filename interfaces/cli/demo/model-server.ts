@@ -57,10 +57,10 @@ export function scriptedRequest({ headers }: IncomingMessage, messages: WireMess
   };
 }
 
-export const startModelServer = (answer: (request: ScriptedRequest) => WireBlock[] | Promise<WireBlock[]>) =>
+export const startModelServer = (reply: (request: ScriptedRequest) => WireBlock[] | Promise<WireBlock[]>) =>
   listen(async (incoming, body, response) => {
     if (incoming.url !== "/v1/messages") return sendError(response, 404, "not_found_error", "No such route.");
-    const content = await answer(scriptedRequest(incoming, JSON.parse(body).messages));
+    const content = await reply(scriptedRequest(incoming, JSON.parse(body).messages));
     const usage = { input_tokens: estimateTokens(body), output_tokens: estimateTokens(JSON.stringify(content)) };
     response.writeHead(200, EVENT_STREAM).end(messageFrames(content, usage).join(""));
   });

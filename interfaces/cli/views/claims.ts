@@ -1,7 +1,7 @@
 // Each claim beside what the record holds for it.
 import type { CheckedEvidence, Claim, TaskReport, Verify } from "../../../core/protocol/report.js";
 import { oneLine, plural } from "../../../core/util/text.js";
-import { cut, hang, quoted } from "./layout.js";
+import { cut, hangingIndent, printable } from "./layout.js";
 import { dotted, mark, type Style, tint } from "./style.js";
 
 const EXCERPT_LINES = 8;
@@ -22,10 +22,10 @@ export function claimLines(style: Style, claims: Claim[], tasks: TaskReport[], i
     ];
   };
   return claims.flatMap(({ text, verdict, evidence }) => [
-    ...hang(
+    ...hangingIndent(
       style,
       `${indent}${mark(style, verdict)} `,
-      quoted(text) + (verdict === "supported" ? "" : tint(style, verdict, ` (${verdict})`)),
+      printable(text) + (verdict === "supported" ? "" : tint(style, verdict, ` (${verdict})`)),
     ),
     ...(evidence.length === 0 ? [deeper + style.yellow("No evidence was given.")] : []),
     ...evidence.flatMap((one) => [...evidenceLines(style, one, tasks, deeper), ...childLines(one)]),
@@ -35,10 +35,10 @@ export function claimLines(style: Style, claims: Claim[], tasks: TaskReport[], i
 function evidenceLines(style: Style, evidence: CheckedEvidence, tasks: TaskReport[], indent: string): string[] {
   const { reason, warning, verdict } = evidence;
   const remark = (text: string | undefined, colour: (text: string) => string) =>
-    text ? hang(style, indent, colour(quoted(text))) : [];
+    text ? hangingIndent(style, indent, colour(printable(text))) : [];
   return [
     ...sourceLines(style, evidence, tasks, indent),
-    ...excerptLines(style, tellingLines(evidence), indent),
+    ...excerptLines(style, relevantLines(evidence), indent),
     ...remark(reason, (text) => tint(style, verdict, text)),
     ...remark(warning, style.yellow),
   ];
@@ -47,11 +47,11 @@ function evidenceLines(style: Style, evidence: CheckedEvidence, tasks: TaskRepor
 function sourceLines(style: Style, evidence: CheckedEvidence, tasks: TaskReport[], indent: string): string[] {
   const { receipt, file, lines, task, past, found } = evidence;
   if (file !== undefined)
-    return hang(style, indent, style.cyan(oneLine(file, 4096) + (lines?.length ? `:${lines.join("-")}` : "")));
+    return hangingIndent(style, indent, style.cyan(oneLine(file, 4096) + (lines?.length ? `:${lines.join("-")}` : "")));
   if (task !== undefined) {
     const child = tasks.find(({ id }) => id === task);
     const facts = child ? style.dim(`  ${dotted(oneLine(child.description), child.status)}`) : "";
-    return hang(style, indent, style.cyan(`task ${oneLine(task)}`) + facts);
+    return hangingIndent(style, indent, style.cyan(`task ${oneLine(task)}`) + facts);
   }
   if (found?.command === undefined) return receipt ? [indent + style.cyan(`receipt ${oneLine(receipt)}`)] : [];
   const facts = dotted(found.exit !== undefined && `exit ${found.exit}`, oneLine(receipt ?? ""), past && "at the time");
@@ -62,15 +62,15 @@ function sourceLines(style: Style, evidence: CheckedEvidence, tasks: TaskReport[
 
 /** The command is never cut, since its end may be what hides a failure. */
 const commandLines = (style: Style, lead: string, command: string, facts: string): string[] =>
-  hang(style, lead, `${quoted(command).split("\n").map(style.cyan).join("\n")}  ${style.dim(facts)}`);
+  hangingIndent(style, lead, `${printable(command).split("\n").map(style.cyan).join("\n")}  ${style.dim(facts)}`);
 
-const linesOf = (text = ""): string[] => (text.trim() ? quoted(text).replace(/^\n+/, "").split("\n") : []);
+const linesOf = (text = ""): string[] => (text.trim() ? printable(text).replace(/^\n+/, "").split("\n") : []);
 
 const withoutBlankEnds = (lines: string[]): string[] =>
   lines.slice(lines.findIndex(Boolean), lines.findLastIndex(Boolean) + 1);
 
 /** The quote with a line on either side. Without one, the start of a file's lines or the end of an output. */
-function tellingLines({ found, quote, file }: CheckedEvidence): string[] {
+function relevantLines({ found, quote, file }: CheckedEvidence): string[] {
   const [lines, sought] = [linesOf(found?.excerpt), linesOf(quote)];
   const at = lines.findIndex((line) => sought[0] !== undefined && line.includes(sought[0].trim()));
   if (file === undefined) {
@@ -94,6 +94,6 @@ export function verifyLines(style: Style, verify: Verify | null, indent = "  "):
   return [
     ...commandLines(style, lead, command, dotted(`exit ${exit}`, "verify, in a fresh sandbox")),
     ...excerptLines(style, linesOf(output).slice(-VERIFY_LINES), `${indent}  `),
-    ...(baseExit === undefined ? [] : hang(style, `${indent}  `, style.yellow(before))),
+    ...(baseExit === undefined ? [] : hangingIndent(style, `${indent}  `, style.yellow(before))),
   ];
 }

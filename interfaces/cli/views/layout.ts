@@ -10,10 +10,10 @@ export { widthOf };
 const WIDEST_PROSE = 110;
 
 /** Someone else's text, with its lines and nothing that a terminal would obey. */
-export const quoted = (text: string): string => plain(text).replaceAll("\t", "    ").trimEnd();
+export const printable = (text: string): string => plain(text).replaceAll("\t", "    ").trimEnd();
 
 /** For what a person must judge. Dropping an escape could drop part of a command with it, so each is spelled out. */
-export const revealed = (text: string): string =>
+export const showControls = (text: string): string =>
   text.replace(/(?![\t\n])[\p{Cc}\p{Cf}]/gu, (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`);
 
 export const cut = (line: string, width: number): string =>
@@ -22,7 +22,7 @@ export const cut = (line: string, width: number): string =>
 export const pad = (text: string, width: number): string => text + " ".repeat(Math.max(0, width - widthOf(text)));
 
 /** Wraps `text` after `lead`. Its later lines start with `rest`, so that none can pass for a line of Cordon's own. */
-export function hang(style: Style, lead: string, text: string, rest = " ".repeat(widthOf(lead))): string[] {
+export function hangingIndent(style: Style, lead: string, text: string, rest = " ".repeat(widthOf(lead))): string[] {
   const room = Math.max(10, Math.min(style.width, WIDEST_PROSE) - widthOf(lead));
   const wrap = (line: string): string[] => {
     if (!Number.isFinite(style.width) || widthOf(line) <= room) return [line];
@@ -45,7 +45,7 @@ export function table(style: Style, rows: string[][], { indent = "", wrap = fals
   return rows.flatMap((row) => {
     const cells = row.slice(0, -1).map((cell, column) => `${pad(cell, widths[column] ?? 0)}  `);
     const [lead, last] = [indent + cells.join(""), row.at(-1) ?? ""];
-    return wrap ? hang(style, lead, last) : cut((lead + last).trimEnd(), style.width);
+    return wrap ? hangingIndent(style, lead, last) : cut((lead + last).trimEnd(), style.width);
   });
 }
 
@@ -63,5 +63,5 @@ export const warningSection = (style: Style, warnings: string[]): string[] =>
   section(
     style,
     "Warnings",
-    warnings.flatMap((text) => hang(style, `  ${mark(style, "blocked")} `, quoted(text))),
+    warnings.flatMap((text) => hangingIndent(style, `  ${mark(style, "blocked")} `, printable(text))),
   );

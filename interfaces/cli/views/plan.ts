@@ -2,7 +2,7 @@
 import type { Budget } from "../../../core/protocol/grant.js";
 import { dollars, oneLine, plural } from "../../../core/util/text.js";
 import type { BatchPlan } from "../../api/types.js";
-import { quoted, revealed, table, warningSection } from "./layout.js";
+import { printable, showControls, table, warningSection } from "./layout.js";
 import { dotted, elapsed, type Style } from "./style.js";
 
 const limitsOf = ({ usd, steps, minutes, depth, tasks }: Budget): string =>
@@ -25,16 +25,19 @@ export function planView(style: Style, { tasks, verify, budget, warnings }: Batc
     ...tasks.flatMap((task) => [
       `${style.bold(task.name)}  ${style.dim(dotted(oneLine(task.agent), oneLine(task.model)))}`,
       ...rows(
-        ["prompt", quoted(task.prompt)],
+        ["prompt", printable(task.prompt)],
         ["needs", task.needs.join(", ")],
-        ["verify", revealed(task.verify ?? "")],
+        ["verify", showControls(task.verify ?? "")],
         ["budget", limitsOf(task.budget)],
-        ...task.grant.map(({ part, value, from }) => [part, `${revealed(value)}  ${style.dim(`(${oneLine(from)})`)}`]),
+        ...task.grant.map(({ part, value, from }) => [
+          part,
+          `${showControls(value)}  ${style.dim(`(${oneLine(from)})`)}`,
+        ]),
       ),
       "",
     ]),
     `${style.bold(plural(tasks.length, "task"))}  ${style.dim("This was a dry run, and nothing started.")}`,
-    ...rows(["verify", revealed(verify ?? "none: no check runs on the merged tree")], ["budget", limitsOf(budget)]),
+    ...rows(["verify", showControls(verify ?? "none: no check runs on the merged tree")], ["budget", limitsOf(budget)]),
     ...warningSection(style, warnings),
   ];
 }

@@ -1,23 +1,27 @@
 // A run's report, and one task's, for people.
 import { lineageOf } from "../../../core/protocol/ids.js";
-import type { Denial, Report, TaskReport, Usage } from "../../../core/protocol/report.js";
+import type { Denial, Question, Report, TaskReport, Usage } from "../../../core/protocol/report.js";
 import { MERGE_QUEUE } from "../../../core/protocol/run.js";
 import { dollars, oneLine, plural } from "../../../core/util/text.js";
 import { claimLines, verifyLines } from "./claims.js";
-import { firstOf, hang, quoted, section, table } from "./layout.js";
-import { questionLines } from "./question.js";
-import { callInBrief, dotted, figure, mark, type Style, shortId, tint } from "./style.js";
+import { firstOf, hangingIndent, printable, section, showControls, table } from "./layout.js";
+import { dotted, figure, mark, type Style, shortId, summarizeCall, tint } from "./style.js";
 
 const LISTED = 30;
 
 export function reportView(style: Style, report: Report): string[] {
   const { run, tasks, usage, data } = report;
   const agents = tasks.filter(({ agent }) => agent !== MERGE_QUEUE);
-  const bullets = (items: string[], bullet = "•") => items.flatMap((item) => hang(style, `  ${bullet} `, quoted(item)));
+  const bullets = (items: string[], bullet = "•") =>
+    items.flatMap((item) => hangingIndent(style, `  ${bullet} `, printable(item)));
   return [
     ...headline(style, report, dotted(`run ${run}`, plural(agents.length, "task"), spending(usage))),
     ...findings(style, report, tasks),
-    ...section(style, "Data", data === undefined ? [] : hang(style, "  ", quoted(JSON.stringify(data, null, 2)))),
+    ...section(
+      style,
+      "Data",
+      data === undefined ? [] : hangingIndent(style, "  ", printable(JSON.stringify(data, null, 2))),
+    ),
     ...section(style, "Tasks", tasks.length > 1 ? taskLines(style, agents, tasks[0]) : []),
     ...section(style, report.branch ? `Files on ${report.branch}` : "Files", fileLines(style, report.files)),
     ...section(style, "Work that was not merged", keptLines(style, tasks)),
@@ -76,12 +80,16 @@ const spending = ({ usd, inputTokens, outputTokens }: Usage): string =>
   dotted(`${figure(inputTokens + outputTokens)} tokens`, usd > 0 && dollars(usd));
 
 const headline = (style: Style, { status, reason }: Report | TaskReport, facts: string): string[] => [
-  ...hang(style, `${mark(style, status)} `, `${style.bold(tint(style, status))}  ${style.dim(facts)}`),
-  ...(reason ? hang(style, "  ", quoted(reason)) : []),
+  ...hangingIndent(style, `${mark(style, status)} `, `${style.bold(tint(style, status))}  ${style.dim(facts)}`),
+  ...(reason ? hangingIndent(style, "  ", printable(reason)) : []),
 ];
 
 const findings = (style: Style, { summary, reason, claims, verify }: Report | TaskReport, tasks: TaskReport[]) => [
-  ...section(style, "Summary", summary.trim() && summary !== reason ? hang(style, "  ", quoted(summary)) : []),
+  ...section(
+    style,
+    "Summary",
+    summary.trim() && summary !== reason ? hangingIndent(style, "  ", printable(summary)) : [],
+  ),
   ...section(style, "Claims", claimLines(style, claims, tasks)),
   ...section(style, "Verify", verifyLines(style, verify)),
 ];
@@ -123,17 +131,17 @@ const keptLines = (style: Style, tasks: TaskReport[]): string[] =>
 
 const denialLines = (style: Style, denials: Denial[]): string[] =>
   firstOf(style, denials, LISTED, ({ task, tool, input, rule, reason }) => [
-    ...hang(
+    ...hangingIndent(
       style,
       `  ${style.red("✗")} `,
-      `${callInBrief(tool, input)}  ${style.dim(dotted(shortId(task), oneLine(rule)))}`,
+      `${summarizeCall(tool, input)}  ${style.dim(dotted(shortId(task), oneLine(rule)))}`,
     ),
-    ...(reason && reason !== rule ? hang(style, "    ", style.dim(oneLine(reason, 500))) : []),
+    ...(reason && reason !== rule ? hangingIndent(style, "    ", style.dim(oneLine(reason, 500))) : []),
   ]);
 
 function nextSteps({ run, status, branch, approvals, tasks }: Report): [string, string][] {
   const batch = tasks[0]?.agent === MERGE_QUEUE;
-  const telling = tasks.find((task) => task.parent && task.status !== "completed") ?? tasks[1];
+  const example = tasks.find((task) => task.parent && task.status !== "completed") ?? tasks[1];
   const steps: [applies: unknown, command: string, purpose: string][] = [
     [approvals[0], `cordon approve ${approvals[0]?.id}`, "allow the call, or refuse it with cordon deny"],
     [status === "running", `cordon watch ${run}`, "follow it to its end"],
@@ -144,7 +152,7 @@ function nextSteps({ run, status, branch, approvals, tasks }: Report): [string, 
     [status === "limit", `cordon resume ${run}`, "carry on, with --max-usd, --max-steps or --timeout"],
     [status === "blocked", `cordon resume ${run}`, "try again"],
     [batch && status === "failed", `cordon resume ${run}`, "try again what did not land"],
-    [batch && telling, `cordon show ${telling?.id}`, "read a task's claims"],
+    [batch && example, `cordon show ${example?.id}`, "read a task's claims"],
     [
       !batch && ["completed", "failed", "unverified", "blocked"].includes(status),
       `cordon send ${run} "..."`,
@@ -153,4 +161,21 @@ function nextSteps({ run, status, branch, approvals, tasks }: Report): [string, 
     [status !== "completed", `cordon trace ${run}`, "see each step"],
   ];
   return steps.filter(([applies]) => applies).map(([, command, purpose]) => [command, purpose]);
+}
+
+/** The whole call, since it is what a person is asked to allow. */
+export function questionLines(style: Style, { id, tool, input, reason }: Question): string[] {
+  const { command, description: _, ...rest } = Object.fromEntries(Object.entries(input ?? {}));
+  const isCommand = tool === "Bash" && typeof command === "string";
+  const call = isCommand ? command : JSON.stringify(input ?? {}, null, 2);
+  const more = isCommand && Object.keys(rest).length > 0 ? JSON.stringify(rest) : "";
+  return [
+    ...hangingIndent(
+      style,
+      `  ${style.yellow("?")} `,
+      `${style.bold(oneLine(tool))}  ${style.dim(dotted(id, oneLine(more)))}`,
+    ),
+    ...hangingIndent(style, `    ${style.dim("│")} `, printable(showControls(call)), `    ${style.dim("│")} `),
+    ...hangingIndent(style, "    ", style.dim(printable(reason))),
+  ];
 }

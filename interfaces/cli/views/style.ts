@@ -60,11 +60,11 @@ export const figure = (n: number): string => n.toFixed(0).replace(/\B(?=(\d{3})+
 /** A task's id without its run's, which every line would repeat. */
 export const shortId = (task: string): string => (parentOf(task) ? task.slice(task.indexOf(".") + 1) : "root");
 
-const TELLING_FIELDS = ["command", "pattern", "file_path", "url", "skill", "description", "status", "task", "host"];
+const KEY_FIELDS = ["command", "pattern", "file_path", "url", "skill", "description", "status", "task", "host"];
 
 /** A call by the one field that tells most about it. */
-export function callInBrief(tool: string, input: unknown, limit = 200): string {
+export function summarizeCall(tool: string, input: unknown, limit = 200): string {
   const fields = new Map(Object.entries(input ?? {}));
-  const telling = TELLING_FIELDS.map((name) => fields.get(name)).find((value) => typeof value === "string");
-  return oneLine(`${tool} ${telling ?? (fields.size > 0 ? JSON.stringify(input) : "")}`, limit);
+  const value = KEY_FIELDS.map((name) => fields.get(name)).find((value) => typeof value === "string");
+  return oneLine(`${tool} ${value ?? (fields.size > 0 ? JSON.stringify(input) : "")}`, limit);
 }

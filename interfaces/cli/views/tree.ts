@@ -1,11 +1,11 @@
 // One frame of the live tree.
 import { MERGE_QUEUE } from "../../../core/protocol/run.js";
 import { dollars, oneLine } from "../../../core/util/text.js";
+import type { QueueView } from "../../../orchestrator/run/view/queue.js";
 import type { RunView, TaskView } from "../../../orchestrator/run/view/run.js";
 import type { RunInfo } from "../../api/types.js";
 import { cut, pad, widthOf } from "./layout.js";
-import { queueBar } from "./queue.js";
-import { callInBrief, dotted, elapsed, mark, type Style, tint } from "./style.js";
+import { dotted, elapsed, mark, type Style, summarizeCall, tint } from "./style.js";
 
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 
@@ -17,14 +17,14 @@ export function treeView(
   rows: number,
   now: number,
 ): string[] {
-  const shown = mostTelling(view, Math.max(1, rows - (view.queue ? 3 : 2)));
+  const shown = selectTasks(view, Math.max(1, rows - (view.queue ? 3 : 2)));
   const branches = branchesOf(view.root, shown, "", "");
-  const names = branches.map(({ task, twig }) => {
+  const names = branches.map(({ task, prefix }) => {
     const sign =
       task.state === "running"
         ? style.cyan(SPINNER[Math.floor(now / 100) % SPINNER.length])
         : mark(style, stateOf(task));
-    return `${style.dim(twig)}${sign} ${style.bold(oneLine(task.agent, 24))} ${oneLine(task.description, 60)}`;
+    return `${style.dim(prefix)}${sign} ${style.bold(oneLine(task.agent, 24))} ${oneLine(task.description, 60)}`;
   });
 
   // The last column stays empty, since terminals differ on what writing there does.
@@ -63,7 +63,7 @@ function activity(style: Style, task: TaskView, now: number): string {
   if (task.agent === MERGE_QUEUE) return "merges and verifies";
   if (!call) return style.dim(sentBack > 0 ? "sent back, thinking" : "thinking");
   if (call.tool === "Report") return "checking its report";
-  return callInBrief(call.tool, call.input) + (tools.length > 1 ? style.dim(` +${tools.length - 1}`) : "");
+  return summarizeCall(call.tool, call.input) + (tools.length > 1 ? style.dim(` +${tools.length - 1}`) : "");
 }
 
 function urgency({ state, waitsFor }: TaskView): number {
@@ -75,7 +75,7 @@ function urgency({ state, waitsFor }: TaskView): number {
 }
 
 /** As many tasks as fit, each with those above it. */
-function mostTelling({ tasks, root }: RunView, limit: number): Set<TaskView> {
+function selectTasks({ tasks, root }: RunView, limit: number): Set<TaskView> {
   if (tasks.size <= limit) return new Set(tasks.values());
   const shown = new Set([root]);
   const ranked = [...tasks.values()].sort((a, b) => urgency(a) - urgency(b) || (b.stoppedAt ?? 0) - (a.stoppedAt ?? 0));
@@ -91,16 +91,33 @@ function mostTelling({ tasks, root }: RunView, limit: number): Set<TaskView> {
 function branchesOf(
   task: TaskView,
   shown: Set<TaskView>,
-  twig: string,
-  trunk: string,
-): { task: TaskView; twig: string }[] {
+  prefix: string,
+  indent: string,
+): { task: TaskView; prefix: string }[] {
   const children = task.children.filter((child) => shown.has(child));
   return [
-    { task, twig },
+    { task, prefix },
     ...children.flatMap((child) =>
       child === children.at(-1)
-        ? branchesOf(child, shown, `${trunk}└ `, `${trunk}  `)
-        : branchesOf(child, shown, `${trunk}├ `, `${trunk}│ `),
+        ? branchesOf(child, shown, `${indent}└ `, `${indent}  `)
+        : branchesOf(child, shown, `${indent}├ `, `${indent}│ `),
     ),
   ];
+}
+
+// How far a batch has come.
+
+export const queueCounts = ({ total, landed, dropped, rejected }: QueueView): string =>
+  dotted(
+    `${landed.size} of ${total} landed`,
+    dropped.size > 0 && `${dropped.size} will not`,
+    rejected.size > 0 && `${rejected.size} sent back`,
+  );
+
+export function queueBar(style: Style, queue: QueueView, width: number): string {
+  const cells = Math.max(5, Math.min(30, Math.floor(width / 3)));
+  const upTo = (tasks: number) => Math.min(cells, Math.floor((cells * tasks) / Math.max(1, queue.total)));
+  const [landed, settled] = [upTo(queue.landed.size), upTo(queue.landed.size + queue.dropped.size)];
+  const bar = style.green("█".repeat(landed)) + style.red("▒".repeat(settled - landed));
+  return `${bar}${style.dim("░".repeat(cells - settled))} ${queueCounts(queue)}`;
 }

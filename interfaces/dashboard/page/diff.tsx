@@ -1,11 +1,11 @@
 import type { FileDiff, Row } from "../data.js";
 import { figure } from "./format.js";
 import { useResource } from "./loading.js";
-import { Await, Empty, Fold, Paged, Prose } from "./parts.js";
+import { Await, Collapsible, Empty, Paged, Prose } from "./parts.js";
 
 /** Longer files, and later ones, start closed. */
 const OPEN = { lines: 400, files: 10 };
-const LOOKS: Record<string, string> = { "+": "added", "-": "removed", "@": "hunk", "\\": "hunk" };
+const LINE_CLASSES: Record<string, string> = { "+": "added", "-": "removed", "@": "hunk", "\\": "hunk" };
 
 export function Diff({ row: { id, events } }: { row: Row }) {
   const list = (files: FileDiff[]) => (
@@ -32,7 +32,7 @@ function File({ path, change, added, removed, lines, notes, open }: FileDiff & {
     </>
   );
   return (
-    <Fold class="card file" head={head} open={open}>
+    <Collapsible class="card file" head={head} open={open}>
       {() => (
         <>
           <Hunks lines={lines} />
@@ -43,7 +43,7 @@ function File({ path, change, added, removed, lines, notes, open }: FileDiff & {
           ))}
         </>
       )}
-    </Fold>
+    </Collapsible>
   );
 }
 
@@ -53,9 +53,9 @@ function Hunks({ lines }: { lines: string[] }) {
     const sign = line.charAt(0);
     const [, from, to] = /^@@ -(\d+)\S* \+(\d+)/.exec(line) ?? [];
     if (from && to) [before, after] = [Number(from), Number(to)];
-    const isText = LOOKS[sign] !== "hunk";
+    const isText = LINE_CLASSES[sign] !== "hunk";
     return (
-      <div class={LOOKS[sign]}>
+      <div class={LINE_CLASSES[sign]}>
         <i>{isText && sign !== "+" && before++}</i>
         <i>{isText && sign !== "-" && after++}</i>
         <i>{isText && sign}</i>

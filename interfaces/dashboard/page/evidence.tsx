@@ -1,15 +1,13 @@
 // What lies behind a claim: the command, its exit status and its output; a file's lines; or another task's report.
-import { useEffect, useRef } from "preact/hooks";
-import type { Exhibit, KeyedClaim } from "../data.js";
-import { Claims, pointerOf } from "./claims.js";
-import { duration } from "./format.js";
-import { Lines } from "./lines.js";
+import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+import type { CheckedEvidence } from "../../../core/protocol/report.js";
+import type { EvidenceDetail, Excerpt, KeyedClaim } from "../data.js";
+import { duration, figure, shortId } from "./format.js";
 import { useResource } from "./loading.js";
-import { Mark, Pill, toneOf } from "./marks.js";
-import { Await, Empty, Prose, Trouble } from "./parts.js";
+import { Await, Chevron, Empty, ErrorNotice, Mark, Paged, Pill, Prose, toneOf } from "./parts.js";
 import { linkTo } from "./route.js";
 
-interface Props {
+interface EvidenceProps {
   task: string;
   claim: KeyedClaim;
   /** A person chose it, so it must come into sight. */
@@ -17,7 +15,7 @@ interface Props {
   sentBack: boolean;
 }
 
-export function Evidence({ task, claim, asked, sentBack }: Props) {
+export function Evidence({ task, claim, asked, sentBack }: EvidenceProps) {
   const loaded = useResource(task, `claim/${task}/${claim.key}`);
   const box = useRef<HTMLDivElement>(null);
   useEffect(() => {
@@ -32,15 +30,15 @@ export function Evidence({ task, claim, asked, sentBack }: Props) {
           <Pill state={claim.verdict} />
         </p>
         {claim.evidence.length === 0 && <Empty>The agent gave no evidence for this claim.</Empty>}
-        <Await loaded={loaded}>{(exhibits) => exhibits.map((exhibit) => <Piece {...exhibit} />)}</Await>
+        <Await loaded={loaded}>{(details) => details.map((detail) => <EvidenceItem {...detail} />)}</Await>
       </div>
     </aside>
   );
 }
 
-function Piece(exhibit: Exhibit) {
-  const { verdict, reason, warning, quote, past } = exhibit.evidence;
-  const quoted = exhibit.passage?.lines.some(({ mark }) => mark);
+function EvidenceItem(detail: EvidenceDetail) {
+  const { verdict, reason, warning, quote, past } = detail.evidence;
+  const quoted = detail.passage?.lines.some(({ mark }) => mark);
   return (
     <div class="exhibit">
       {reason && (
@@ -49,12 +47,12 @@ function Piece(exhibit: Exhibit) {
         </p>
       )}
 
-      <Trouble text={exhibit.trouble} />
-      {exhibit.child ? <Child {...exhibit.child} /> : <Record {...exhibit} />}
+      <ErrorNotice text={detail.trouble} />
+      {detail.child ? <Child {...detail.child} /> : <Record {...detail} />}
       {quote && (
         <p class="muted quoted">
           Quote {quoted ? <mark>{quote}</mark> : <code>{quote}</code>}{" "}
-          {exhibit.passage && (quoted ? "found" : "not found")}
+          {detail.passage && (quoted ? "found" : "not found")}
         </p>
       )}
       {warning && (
@@ -67,7 +65,7 @@ function Piece(exhibit: Exhibit) {
   );
 }
 
-function Record({ evidence, passage, ms }: Exhibit) {
+function Record({ evidence, passage, ms }: EvidenceDetail) {
   const { receipt, found, exit: claimed = 0 } = evidence;
   return (
     <div class="terminal">
@@ -87,7 +85,7 @@ function Record({ evidence, passage, ms }: Exhibit) {
   );
 }
 
-const Child = ({ id, description, state, summary, claims }: NonNullable<Exhibit["child"]>) => (
+const Child = ({ id, description, state, summary, claims }: NonNullable<EvidenceDetail["child"]>) => (
   <div class="card child">
     <p class="line">
       <Mark state={state} />
@@ -97,3 +95,58 @@ const Child = ({ id, description, state, summary, claims }: NonNullable<Exhibit[
     {claims.length > 0 && <Claims task={id} claims={claims} />}
   </div>
 );
+
+/** What a piece of evidence points at. For a receipt, that is the command that really ran. */
+export function pointerOf({ receipt, file, lines = [], task, found }: CheckedEvidence): string {
+  if (receipt) return found?.command ?? receipt;
+  if (file) return lines.length > 0 ? `${file}:${[...new Set(lines)].join("–")}` : file;
+  return task ? `task ${shortId(task)}` : "nothing";
+}
+
+export const Claims = ({ task, claims, chosen }: { task: string; claims: KeyedClaim[]; chosen?: string }) => (
+  <div class="claims">
+    <Paged items={claims} size={50}>
+      {({ key, text, verdict, evidence }) => (
+        <a key={key} href={linkTo(task, "report", key)} aria-current={key === chosen ? "true" : undefined}>
+          <Mark state={verdict} />
+          <span class="what">
+            <Prose text={text} />
+            <code class="clipped">{evidence.map(pointerOf).join(", ") || "no evidence"}</code>
+          </span>
+          {verdict !== "supported" && <span class={`pill ${toneOf(verdict)}`}>{verdict}</span>}
+          <Chevron />
+        </a>
+      )}
+    </Paged>
+  </div>
+);
+
+/** Numbered lines, scrolled to the quote, or else to the lines that are cited. */
+export function Lines({ passage }: { passage: Excerpt }) {
+  const { first, total, lines } = passage;
+  const box = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    const { current } = box;
+    const target = current?.querySelector("mark") ?? current?.querySelector<HTMLElement>(".cited");
+    if (current && target) current.scrollTop = target.offsetTop - current.clientHeight / 2;
+  }, [passage]);
+  return (
+    <>
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it. */}
+      <div ref={box} class="lines" tabIndex={0}>
+        {lines.map(({ text, mark, cited }, index) => (
+          <div class={cited || mark ? "cited" : undefined} data-line={first + index}>
+            <span>
+              {mark ? [text.slice(0, mark[0]), <mark>{text.slice(...mark)}</mark>, text.slice(mark[1])] : text}
+            </span>
+          </div>
+        ))}
+      </div>
+      {lines.length < total && (
+        <p class="foot muted">
+          Lines {figure(first)} to {figure(first + lines.length - 1)} of {figure(total)}
+        </p>
+      )}
+    </>
+  );
+}

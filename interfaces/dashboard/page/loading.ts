@@ -1,9 +1,8 @@
 // Hooks that read data, keep it fresh, and send orders.
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { messageOf } from "../../../core/util/errors.js";
-import type { Overview, Resources, Row } from "../data.js";
-import type { Order } from "../order.js";
-import { give, read, runOf, snapshot } from "./source.js";
+import type { RunAction } from "../action.js";
+import type { Listing, Overview, Resources, Row, Snapshot } from "../data.js";
 
 export interface Loaded<T> {
   value?: T;
@@ -13,7 +12,7 @@ export interface Loaded<T> {
 const POLL_MS = { running: 300, resting: 1500, hidden: 5000 };
 
 /** A hidden tab rests longer, but still counts new questions in its title. */
-function rest(ms: number): Promise<unknown> {
+function sleep(ms: number): Promise<unknown> {
   const signal = AbortSignal.timeout(document.hidden ? POLL_MS.hidden : ms);
   return new Promise((resolve) => {
     signal.addEventListener("abort", resolve);
@@ -37,7 +36,7 @@ export function usePoll<T>(next: (last?: T) => Promise<T>, pause: (value?: T) =>
         if (now.value !== value || now.error !== last.error) setLoaded(now);
         last = now;
         if (snapshot) return;
-        await rest(pause(now.value));
+        await sleep(pause(now.value));
       }
     })();
     return () => {
@@ -52,10 +51,10 @@ export type LiveRun = Omit<Overview, "rows"> & { rows: Map<string, Row> };
 export const useRun = (run: string): Loaded<LiveRun> =>
   usePoll<LiveRun>(
     async (last) => {
-      const news = await read(run, "overview", last?.revision);
+      const update = await read(run, "overview", last?.revision);
       // A run that goes on is drawn again even without news, since its clock moves.
-      if (news.revision === last?.revision && news.run.status !== "running") return last;
-      return { ...news, rows: new Map([...(last?.rows ?? []), ...news.rows.map((row) => [row.id, row] as const)]) };
+      if (update.revision === last?.revision && update.run.status !== "running") return last;
+      return { ...update, rows: new Map([...(last?.rows ?? []), ...update.rows.map((row) => [row.id, row] as const)]) };
     },
     (live) => (live?.run.status === "running" ? POLL_MS.running : POLL_MS.resting),
   );
@@ -86,13 +85,43 @@ export function useResource<Path extends keyof Resources>(
 }
 
 /** `send` resolves to whether the order was carried out. */
-export function useOrder(task: string): { send(order: Order): Promise<boolean>; busy: boolean; error?: string } {
+export function useAction(task: string): { send(action: RunAction): Promise<boolean>; busy: boolean; error?: string } {
   const [state, setState] = useState<{ busy: boolean; error?: string }>({ busy: false });
-  const send = async (order: Order) => {
+  const send = async (action: RunAction) => {
     setState({ busy: true });
-    const error = await give(runOf(task), order).then(() => undefined, messageOf);
+    const error = await postAction(runOf(task), action).then(() => undefined, messageOf);
     setState({ busy: false, error });
     return error === undefined;
   };
   return { ...state, send };
 }
+
+// Where the page's data comes from: the server that sent it, or a snapshot inside it.
+
+const embedded = document.getElementById("snapshot")?.textContent;
+export const snapshot: Snapshot | undefined = embedded ? JSON.parse(embedded) : undefined;
+
+const token = new URLSearchParams(location.search).get("token");
+
+export const runOf = (task: string): string => task.split(".", 1)[0] ?? task;
+
+async function request<T>(path: string, init?: RequestInit): Promise<T> {
+  const response = await fetch(`/api/runs${path}`, { ...init, headers: { authorization: `Bearer ${token}` } }).catch(
+    () => Promise.reject(new Error("The dashboard does not answer. If it was stopped, start `cordon ui` again.")),
+  );
+  if (!response.ok) throw new Error(await response.text());
+  return response.json();
+}
+
+export const listRuns = (): Promise<Listing[]> => request("");
+
+export async function read<Path extends keyof Resources>(run: string, path: Path, since = 0): Promise<Resources[Path]> {
+  if (!snapshot) return request(`/${run}/${path}?since=${since}`);
+  const resource = snapshot.resources[path] ?? { error: "This page does not hold that." };
+  if ("error" in resource) throw new Error(resource.error);
+  return resource.value as Resources[Path];
+}
+
+// Under the page's own referrer policy, a browser may withhold the Origin that the server asks for.
+export const postAction = (run: string, action: RunAction): Promise<unknown> =>
+  request(`/${run}/orders`, { method: "POST", body: JSON.stringify(action), referrerPolicy: "strict-origin" });

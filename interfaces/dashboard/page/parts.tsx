@@ -1,16 +1,17 @@
 // Small pieces that every view uses.
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
+import type { Verdict } from "../../../core/protocol/report.js";
+import type { RowState } from "../data.js";
 import { figure } from "./format.js";
 import type { Loaded } from "./loading.js";
-import { Chevron } from "./marks.js";
 
 /** Words in backticks are set as code. Nothing else in a text is interpreted, and it never becomes a link. */
 export const Prose = ({ text }: { text: string }) => (
   <span class="prose">{text.split(/`([^`\n]+)`/).map((part, index) => (index % 2 ? <code>{part}</code> : part))}</span>
 );
 
-export const Trouble = ({ text }: { text?: string }) =>
+export const ErrorNotice = ({ text }: { text?: string }) =>
   text ? (
     <p class="notice bad" role="alert">
       <Prose text={text} />
@@ -21,7 +22,7 @@ export const Empty = ({ children }: { children: ComponentChildren }) => <p class
 
 export function Await<T>({ loaded, children }: { loaded: Loaded<T>; children(value: T): ComponentChildren }) {
   if (loaded.value !== undefined) return <>{children(loaded.value)}</>;
-  return loaded.error ? <Trouble text={loaded.error} /> : <p class="empty loading">Loading…</p>;
+  return loaded.error ? <ErrorNotice text={loaded.error} /> : <p class="empty loading">Loading…</p>;
 }
 
 /** A long list, a page at a time. */
@@ -41,7 +42,12 @@ export function Paged<T>(props: { items: T[]; size: number; children(item: T, in
 }
 
 /** Its body is only built once it is open. */
-export function Fold(props: { class: string; head: ComponentChildren; open?: boolean; children(): ComponentChildren }) {
+export function Collapsible(props: {
+  class: string;
+  head: ComponentChildren;
+  open?: boolean;
+  children(): ComponentChildren;
+}) {
   const [open, setOpen] = useState(props.open ?? false);
   return (
     <details class={props.class} open={open} onToggle={(event) => setOpen(event.currentTarget.open)}>
@@ -59,4 +65,59 @@ export const Section = ({ title, children }: { title: string; children: Componen
     <h3>{title}</h3>
     {children}
   </section>
+);
+
+// Each state has a shape as well as a colour.
+
+export type Tone = "good" | "bad" | "warn" | "live" | "quiet";
+
+const SHAPES = {
+  tick: "M5 8.2l2.1 2.1L11 6",
+  cross: "M5.7 5.7l4.6 4.6M10.3 5.7l-4.6 4.6",
+  bang: "M8 4.8v3.8M8 11.2v.01",
+  query: "M6.3 6.4a1.75 1.75 0 1 1 2.5 1.6c-.5.3-.8.6-.8 1M8 11.4v.01",
+  dash: "M5.3 8h5.4",
+  clock: "M8 4.8V8l2 1.4",
+  pause: "M6.5 5.7v4.6M9.5 5.7v4.6",
+  arc: "M8 3.8A4.2 4.2 0 1 1 3.8 8",
+};
+
+const STATE_STYLES: Record<RowState | Verdict, [Tone, keyof typeof SHAPES]> = {
+  completed: ["good", "tick"],
+  supported: ["good", "tick"],
+  failed: ["bad", "cross"],
+  contradicted: ["bad", "cross"],
+  unverified: ["warn", "query"],
+  unsupported: ["warn", "query"],
+  stale: ["warn", "clock"],
+  blocked: ["warn", "bang"],
+  limit: ["warn", "bang"],
+  interrupted: ["warn", "pause"],
+  cancelled: ["quiet", "dash"],
+  skipped: ["quiet", "dash"],
+  queued: ["quiet", "clock"],
+  waiting: ["live", "pause"],
+  running: ["live", "arc"],
+};
+
+export const toneOf = (state: string): Tone => STATE_STYLES[state as RowState]?.[0] ?? "quiet";
+
+export const isActive = (state: RowState): boolean => ["queued", "running", "waiting"].includes(state);
+
+export function Mark({ state }: { state: RowState | Verdict }) {
+  const [tone, shape] = STATE_STYLES[state];
+  return (
+    <svg class={`mark ${tone} ${shape}`} viewBox="0 0 16 16" role="img" aria-label={state}>
+      <circle cx="8" cy="8" r="8" />
+      <path d={SHAPES[shape]} />
+    </svg>
+  );
+}
+
+export const Pill = ({ state }: { state: RowState | Verdict }) => <span class={`pill ${toneOf(state)}`}>{state}</span>;
+
+export const Chevron = () => (
+  <svg class="chevron" viewBox="0 0 16 16" aria-hidden="true">
+    <path d="M6 4l4 4-4 4" />
+  </svg>
 );

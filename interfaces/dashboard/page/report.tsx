@@ -1,10 +1,8 @@
 // What a task says, beside what the record holds for the claim that is chosen.
 import type { Verify } from "../../../core/protocol/report.js";
 import type { Detail, Row } from "../data.js";
-import { Claims } from "./claims.js";
-import { Evidence } from "./evidence.js";
-import { isActive, Mark, toneOf } from "./marks.js";
-import { Empty, Paged, Prose, Section } from "./parts.js";
+import { Claims, Evidence } from "./evidence.js";
+import { Empty, isActive, Mark, Paged, Prose, Section, toneOf } from "./parts.js";
 import { linkTo } from "./route.js";
 
 const TODO_STATES = { pending: "queued", in_progress: "running", completed: "completed" } as const;

@@ -1,6 +1,6 @@
 // What is on show lives in the address, as `#task/tab/claim`, so links and the Back button work.
 import { useEffect, useState } from "preact/hooks";
-import { snapshot } from "./source.js";
+import { snapshot } from "./loading.js";
 
 export const TABS = ["report", "steps", "diff", "context"] as const;
 export type Tab = (typeof TABS)[number];

@@ -1,14 +1,15 @@
 // One run: its heading, what waits for a person, the tasks on a timeline, and the task that is chosen.
 import { useEffect } from "preact/hooks";
-import type { RunHead } from "../data.js";
+import type { Detail, Row, RunHead } from "../data.js";
+import { ContextView } from "./context.js";
+import { Diff } from "./diff.js";
 import { compact, count, date, dollars, duration, figure, percent } from "./format.js";
-import { type LiveRun, useRun } from "./loading.js";
-import { isActive, Pill } from "./marks.js";
-import { Await, Fold, Paged, Prose, Trouble } from "./parts.js";
-import type { Route } from "./route.js";
-import { runOf, snapshot } from "./source.js";
-import { Ask, Resume } from "./steering.js";
-import { TaskPanel } from "./task.js";
+import { type LiveRun, runOf, snapshot, useResource, useRun } from "./loading.js";
+import { Await, Collapsible, ErrorNotice, isActive, Paged, Pill, Prose } from "./parts.js";
+import { ReportView } from "./report.js";
+import { linkTo, type Route, TABS, type Tab } from "./route.js";
+import { Ask, Cancel, Composer, Resume } from "./steering.js";
+import { Steps } from "./steps.js";
 import { Tasks } from "./tasks.js";
 
 export function RunPage(route: Route & { task: string }) {
@@ -25,7 +26,7 @@ function Run({ run, rows, route, error }: LiveRun & { route: Route & { task: str
   }, [id, status, questions.length]);
   return (
     <>
-      <Trouble text={error} />
+      <ErrorNotice text={error} />
       <header class="heading">
         <div>
           <h1 title={run.prompt}>{run.prompt}</h1>
@@ -45,7 +46,11 @@ function Run({ run, rows, route, error }: LiveRun & { route: Route & { task: str
       </Paged>
       {warnings.length > 0 && <Warnings warnings={warnings} />}
       <Tasks rows={rows} workers={run.workers} now={now} route={route} />
-      {row ? <TaskPanel key={row.id} row={row} route={route} /> : <Trouble text={`There is no task ${route.task}.`} />}
+      {row ? (
+        <TaskPanel key={row.id} row={row} route={route} />
+      ) : (
+        <ErrorNotice text={`There is no task ${route.task}.`} />
+      )}
     </>
   );
 }
@@ -86,7 +91,7 @@ function Figures({ run: { usage, maxUsd }, rows, now }: { run: RunHead; rows: Li
 }
 
 const Warnings = ({ warnings }: { warnings: string[] }) => (
-  <Fold class="notice warn" head={<b>{count(warnings.length, "warning")}</b>} open={warnings.length <= 3}>
+  <Collapsible class="notice warn" head={<b>{count(warnings.length, "warning")}</b>} open={warnings.length <= 3}>
     {() => (
       <ul class="bullets">
         {warnings.map((text) => (
@@ -96,5 +101,46 @@ const Warnings = ({ warnings }: { warnings: string[] }) => (
         ))}
       </ul>
     )}
-  </Fold>
+  </Collapsible>
 );
+
+// The task that is chosen.
+
+export function TaskPanel({ row, route }: { row: Row; route: Route }) {
+  const { id, parent, agent, description, state } = row;
+  const loaded = useResource(id, `detail/${id}`, `${row.events} ${state}`);
+  const counts: Partial<Record<Tab, number>> = { steps: row.steps, diff: row.files };
+  const view = (detail: Detail) =>
+    ({
+      report: <ReportView row={row} detail={detail} chosen={route.claim} />,
+      steps: <Steps row={row} steps={detail.steps} />,
+      diff: <Diff row={row} />,
+      context: <ContextView context={detail.context} />,
+    })[route.tab];
+  return (
+    <section class="card task" aria-label="Task">
+      <header>
+        <h2 class="clipped">{parent ? description : agent}</h2>
+        <p class="facts">
+          <Pill state={state} />
+          <code>{id}</code>
+          {parent && <span>{agent}</span>}
+          {loaded.value?.model && <span>{loaded.value.model}</span>}
+        </p>
+        <Cancel row={row} />
+        <nav class="tabs" aria-label="Views of the task">
+          {TABS.map((tab) => (
+            <a key={tab} href={linkTo(id, tab)} aria-current={tab === route.tab ? "page" : undefined}>
+              {tab}
+              {counts[tab] ? <span class="count">{figure(counts[tab])}</span> : null}
+            </a>
+          ))}
+        </nav>
+      </header>
+      <div class="view">
+        <Await loaded={loaded}>{view}</Await>
+      </div>
+      <Composer row={row} />
+    </section>
+  );
+}

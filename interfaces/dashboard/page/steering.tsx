@@ -4,11 +4,9 @@ import type { Answer } from "../../../core/protocol/mail.js";
 import type { Question } from "../../../core/protocol/report.js";
 import type { Row } from "../data.js";
 import { shortId } from "./format.js";
-import { useOrder } from "./loading.js";
-import { isActive } from "./marks.js";
-import { Prose, Trouble } from "./parts.js";
+import { snapshot, useAction } from "./loading.js";
+import { ErrorNotice, isActive, Prose } from "./parts.js";
 import { linkTo } from "./route.js";
-import { snapshot } from "./source.js";
 
 const ANSWERS: [Answer, label: string, look: string][] = [
   ["once", "Approve", "primary"],
@@ -18,7 +16,7 @@ const ANSWERS: [Answer, label: string, look: string][] = [
 
 /** The whole input is shown, since that is what is approved. */
 export function Ask({ question: { id, task, tool, input, reason, key }, asker }: { question: Question; asker?: Row }) {
-  const { send, busy, error } = useOrder(task);
+  const { send, busy, error } = useAction(task);
   const fields = Object.entries(input !== null && typeof input === "object" ? input : { input });
   return (
     <section class="notice warn ask" aria-label="A question">
@@ -51,13 +49,13 @@ export function Ask({ question: { id, task, tool, input, reason, key }, asker }:
           ))}
         </div>
       )}
-      <Trouble text={error} />
+      <ErrorNotice text={error} />
     </section>
   );
 }
 
 export function Resume({ run, reason }: { run: string; reason: string }) {
-  const { send, busy, error } = useOrder(run);
+  const { send, busy, error } = useAction(run);
   return (
     <>
       <div class="notice warn spread">
@@ -68,14 +66,14 @@ export function Resume({ run, reason }: { run: string; reason: string }) {
           </button>
         )}
       </div>
-      <Trouble text={error} />
+      <ErrorNotice text={error} />
     </>
   );
 }
 
 /** It takes two presses, since a cancelled task stops at once. */
 export function Cancel({ row: { id, parent, state } }: { row: Row }) {
-  const { send, busy, error } = useOrder(id);
+  const { send, busy, error } = useAction(id);
   const [armed, setArmed] = useState(false);
   if (snapshot || !(isActive(state) || (state === "interrupted" && !parent))) return null;
   const press = () => {
@@ -87,7 +85,7 @@ export function Cancel({ row: { id, parent, state } }: { row: Row }) {
       <button type="button" class="button danger" disabled={busy} onClick={press} onBlur={() => setArmed(false)}>
         {armed ? "Press again to cancel" : parent ? "Cancel task" : "Cancel run"}
       </button>
-      <Trouble text={error} />
+      <ErrorNotice text={error} />
     </>
   );
 }
@@ -96,7 +94,7 @@ export function Cancel({ row: { id, parent, state } }: { row: Row }) {
 const drafts = new Map<string, string>();
 
 export function Composer({ row: { id, state } }: { row: Row }) {
-  const { send, busy, error } = useOrder(id);
+  const { send, busy, error } = useAction(id);
   const [text, setText] = useState(drafts.get(id) ?? "");
   const [sent, setSent] = useState(false);
   if (snapshot || state === "skipped") return null;
@@ -128,7 +126,7 @@ export function Composer({ row: { id, state } }: { row: Row }) {
       <button type="submit" class="button primary" disabled={busy || !text.trim()}>
         Send
       </button>
-      <Trouble text={error} />
+      <ErrorNotice text={error} />
     </form>
   );
 }

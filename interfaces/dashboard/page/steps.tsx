@@ -1,14 +1,11 @@
 // A task's journal, as a person would tell it.
-import type { Call, Row, Step } from "../data.js";
-import { Claims } from "./claims.js";
+import type { CallDetail, Row, Step } from "../data.js";
+import { Claims, Lines } from "./evidence.js";
 import { duration } from "./format.js";
-import { Lines } from "./lines.js";
-import { useResource } from "./loading.js";
-import { isActive, toneOf } from "./marks.js";
-import { Await, Empty, Fold, Paged, Prose } from "./parts.js";
-import { snapshot } from "./source.js";
+import { snapshot, useResource } from "./loading.js";
+import { Await, Collapsible, Empty, isActive, Paged, Prose, toneOf } from "./parts.js";
 
-const SPOKEN = ["model", "prompt", "user", "parent"];
+const AUTHORS = ["model", "prompt", "user", "parent"];
 
 export function Steps({ row, steps }: { row: Row; steps: Step[] }) {
   if (steps.length === 0) return <Empty>It has taken no step.</Empty>;
@@ -18,7 +15,7 @@ export function Steps({ row, steps }: { row: Row; steps: Step[] }) {
         {(step, index) => (
           <div key={index} class="step">
             <span class="number muted">{duration(step.time)}</span>
-            <Told row={row} step={step} />
+            <StepView row={row} step={step} />
           </div>
         )}
       </Paged>
@@ -26,7 +23,7 @@ export function Steps({ row, steps }: { row: Row; steps: Step[] }) {
   );
 }
 
-function Told({ row, step }: { row: Row; step: Step }) {
+function StepView({ row, step }: { row: Row; step: Step }) {
   switch (step.kind) {
     case "call":
       return <CallStep row={row} call={step} />;
@@ -50,7 +47,7 @@ function Told({ row, step }: { row: Row; step: Step }) {
 }
 
 function Message({ from, text }: { from: string; text: string }) {
-  if (SPOKEN.includes(from)) {
+  if (AUTHORS.includes(from)) {
     return (
       <p class={`message ${from}`}>
         <span class="label">{from === "model" ? "agent" : from}</span>
@@ -60,13 +57,13 @@ function Message({ from, text }: { from: string; text: string }) {
   }
   const head = [<span class="label">told</span>, <span class="clipped muted">{`${from}: ${text.slice(0, 200)}`}</span>];
   return (
-    <Fold class="call" head={head}>
+    <Collapsible class="call" head={head}>
       {() => <pre class="terminal text">{text}</pre>}
-    </Fold>
+    </Collapsible>
   );
 }
 
-function CallStep({ row, call: { receipt, tool, command, input, result } }: { row: Row; call: Call }) {
+function CallStep({ row, call: { receipt, tool, command, input, result } }: { row: Row; call: CallDetail }) {
   const ending = result && endingOf(tool, result);
   const head = (
     <>
@@ -90,13 +87,13 @@ function CallStep({ row, call: { receipt, tool, command, input, result } }: { ro
     </div>
   );
   return (
-    <Fold class="call" head={head}>
+    <Collapsible class="call" head={head}>
       {body}
-    </Fold>
+    </Collapsible>
   );
 }
 
-function endingOf(tool: string, { timedOut, outcome, exit }: NonNullable<Call["result"]>): string {
+function endingOf(tool: string, { timedOut, outcome, exit }: NonNullable<CallDetail["result"]>): string {
   if (timedOut) return "timed out";
   return tool === "Bash" && exit ? `exit ${exit}` : outcome;
 }

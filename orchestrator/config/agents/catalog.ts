@@ -3,18 +3,19 @@ import { basename, join } from "node:path";
 import type { Agent, Config, Problem } from "../../../core/protocol/config.js";
 import { isKnownModel } from "../../../core/protocol/models.js";
 import { packagePath, stateHome } from "../../../core/util/places.js";
+import { findPaths, foldersUp, walk } from "../files.js";
 import { readMemory } from "../memory.js";
-import { describeProblem, FileError, problemOf, quoted } from "../read/problem.js";
-import type { Scope, Scopes } from "../scope.js";
-import { untrustedModel } from "../widening.js";
-import type { Definition, Draft } from "./definition.js";
-import { findAgents } from "./find.js";
+import { describeProblem, FileError, problemOf, quoted } from "../read/located.js";
+import { type Scope, type Scopes, userFolders, withoutWarnings } from "../scope.js";
+import { untrustedModel } from "../trust.js";
+import type { AgentSource, ParsedAgent } from "./fields.js";
+import { codexAgent, markdownAgents } from "./formats.js";
 
 export interface Catalog extends Pick<Config, "agents" | "aliases" | "brokenAgents"> {
   errors: Problem[];
 }
 
-interface Known extends Pick<Config, "models" | "skills"> {
+interface CatalogInputs extends Pick<Config, "models" | "skills"> {
   builtIns: string;
   untrustedModels: string[];
 }
@@ -33,36 +34,41 @@ const safeName = (name: string): string =>
     .replace(/^[.-]+|-$/g, "");
 
 /** An agent may be on a local model so that its code stays at home, so its parent's does not stand in. */
-function withTrustedModel(draft: Draft, { untrustedModels }: Known): Draft {
-  const { file, model, modelLine: line = 1 } = draft;
+function withTrustedModel(parsed: ParsedAgent, { untrustedModels }: CatalogInputs): ParsedAgent {
+  const { file, model, modelLine: line = 1 } = parsed;
   if (model && untrustedModels.includes(model)) throw new FileError({ file, line }, untrustedModel(model));
-  return draft;
+  return parsed;
 }
 
-function finish(scope: Scope, name: string, { remembers, modelLine = 1, ...draft }: Draft, known: Known): Agent {
-  const where = { file: draft.file, line: modelLine };
-  const written = draft.model?.replace(/#.*/, "").replace(/^inherit$/i, "") || undefined;
+function completeAgent(
+  scope: Scope,
+  name: string,
+  { hasMemory, modelLine = 1, ...parsed }: ParsedAgent,
+  inputs: CatalogInputs,
+): Agent {
+  const where = { file: parsed.file, line: modelLine };
+  const written = parsed.model?.replace(/#.*/, "").replace(/^inherit$/i, "") || undefined;
   // OpenCode writes `provider/model`.
-  const model = [written, written?.replace(/^[^/]*\//, "")].find((name) => name && isKnownModel(name, known.models));
+  const model = [written, written?.replace(/^[^/]*\//, "")].find((name) => name && isKnownModel(name, inputs.models));
   if (written && !model) {
     scope.warn(where, `The model ${quoted(written)} is unknown, so the agent uses its parent's. Add it to "models".`);
   }
-  for (const skill of draft.skills.filter((skill) => !known.skills.some((other) => other.name === skill))) {
+  for (const skill of parsed.skills.filter((skill) => !inputs.skills.some((other) => other.name === skill))) {
     scope.warn({ ...where, line: 1 }, `There is no skill ${quoted(skill)} to preload. Correct its name.`);
   }
-  const builtIn = draft.file === join(known.builtIns, basename(draft.file));
-  const layer = builtIn ? { ...draft.layer, from: `the built-in ${name}` } : draft.layer;
-  const memory = remembers ? readMemory(stateHome(scope.env), scope.root, name) : undefined;
-  return { name, ...draft, model, layer, memory };
+  const builtIn = parsed.file === join(inputs.builtIns, basename(parsed.file));
+  const layer = builtIn ? { ...parsed.layer, from: `the built-in ${name}` } : parsed.layer;
+  const memory = hasMemory ? readMemory(stateHome(scope.env), scope.root, name) : undefined;
+  return { name, ...parsed, model, layer, memory };
 }
 
 /** `entries` are the agents that settings files define. */
 export async function readAgents(
   scopes: Scopes,
-  entries: Definition[],
-  config: Omit<Known, "builtIns">,
+  entries: AgentSource[],
+  config: Omit<CatalogInputs, "builtIns">,
 ): Promise<Catalog> {
-  const known = { ...config, builtIns: packagePath("agents") };
+  const inputs = { ...config, builtIns: packagePath("agents") };
   const agents: Agent[] = [];
   const errors: Problem[] = [];
   const broken = new Map<string, string>();
@@ -71,11 +77,11 @@ export async function readAgents(
 
   for (const { scope, file, id, read } of findAgents(scopes, entries)) {
     let stated = id;
-    const claim = (name: string) => {
+    const onName = (name: string) => {
       if (safeName(name)) stated = name.trim();
     };
-    const outcome = await read(scope, claim)
-      .then((draft) => draft && withTrustedModel(draft, known))
+    const outcome = await read(scope, onName)
+      .then((parsed) => parsed && withTrustedModel(parsed, inputs))
       .catch(problemOf);
     if (!outcome) continue;
     if ("severity" in outcome) errors.push(outcome);
@@ -83,13 +89,13 @@ export async function readAgents(
     const winner = taken.get(name.toLowerCase());
     if (winner) {
       const message = `${winner.file} also defines ${name}, and wins. Rename one to keep both.`;
-      if (!file.startsWith(known.builtIns)) scope.warn({ file, line: 1 }, message);
+      if (!file.startsWith(inputs.builtIns)) scope.warn({ file, line: 1 }, message);
       continue;
     }
     taken.set(name.toLowerCase(), { name, file });
     otherNames.push([stated, name], [id, name]);
     if ("severity" in outcome) broken.set(name, describeProblem(outcome));
-    else agents.push(finish(scope, name, outcome, known));
+    else agents.push(completeAgent(scope, name, outcome, inputs));
   }
 
   const aliases = new Map<string, string>();
@@ -101,4 +107,44 @@ export async function readAgents(
     else aliases.set(other, name);
   }
   return { agents, aliases: Object.fromEntries(aliases), brokenAgents: Object.fromEntries(broken), errors };
+}
+
+// Where agents are kept, and which place beats which.
+
+type Folders = Record<"cordon" | "claude" | "opencode" | "codex", string[]>;
+
+const OPENCODE_FOLDERS = ["agents", "agent", "modes", "mode"];
+
+function agentsIn(scope: Scope, folders: Folders, entries: AgentSource[]): AgentSource[] {
+  const under = (parents: string[], names = ["agents"]) => parents.flatMap((parent) => findPaths(scope, parent, names));
+  const mine = entries.filter((entry) => entry.scope.isUser === scope.isUser);
+  const tomls = under(folders.codex).flatMap((folder) => walk(scope, folder, /\.toml$/i));
+  return [
+    ...under(folders.cordon).flatMap((folder) => markdownAgents(scope, folder, scope.isUser ? "claude" : "shared")),
+    ...under(folders.claude).flatMap((folder) => markdownAgents(scope, folder, "claude")),
+    ...under(folders.opencode, OPENCODE_FOLDERS).flatMap((folder) => markdownAgents(scope, folder, "opencode")),
+    ...mine,
+    ...tomls.map((path) => codexAgent(scope, path)).filter(({ file }) => !mine.some((entry) => entry.file === file)),
+  ].map((source) => ({ ...source, scope }));
+}
+
+/** Strongest first. `entries` are the agents that settings files define. */
+export function findAgents({ repository, user }: Scopes, entries: AgentSource[]): AgentSource[] {
+  const near = (name: string) => foldersUp(repository).flatMap((folder) => findPaths(repository, folder, [name]));
+  const inRepository = {
+    cordon: [repository.root],
+    claude: near(".claude"),
+    opencode: near(".opencode"),
+    codex: near(".codex"),
+  };
+  const { cordon, claude, opencode, codex } = userFolders(user.env);
+  return [
+    ...agentsIn(withoutWarnings(repository), inRepository, entries),
+    ...agentsIn(
+      withoutWarnings(user),
+      { cordon: [cordon], claude: [claude], opencode: [opencode], codex: [codex] },
+      entries,
+    ),
+    ...markdownAgents(withoutWarnings(user), packagePath("agents"), "claude"),
+  ];
 }

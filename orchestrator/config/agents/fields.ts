@@ -1,21 +1,17 @@
 // The fields of an agent in Cordon, Claude Code and OpenCode. Their names never clash, so one reader serves all.
-
 import * as z from "zod";
-import { Effort } from "../../../core/protocol/config.js";
+import { type Agent, Effort } from "../../../core/protocol/config.js";
 import type { Layer, Permissions } from "../../../core/protocol/grant.js";
 import { isRecord } from "../../../core/util/json.js";
 import { oneLine } from "../../../core/util/text.js";
 import { readHooks } from "../hooks.js";
 import { readServers } from "../mcp.js";
-import { Mode, readSandbox, withMode } from "../permissions/layer.js";
 import { isOpenCodeShaped, readOrdered } from "../permissions/opencode.js";
-import { joinPermissions, readRules } from "../permissions/rules.js";
-import { conform } from "../read/conform.js";
-import type { Data } from "../read/data.js";
-import { quoted } from "../read/problem.js";
+import { joinPermissions, Mode, readRules, readSandbox, withMode } from "../permissions/rules.js";
+import { type Located, quoted } from "../read/located.js";
+import { validate } from "../read/validate.js";
 import type { Scope } from "../scope.js";
 import { BudgetSettings, PermissionSettings, SandboxSettings } from "../settings.js";
-import type { Draft } from "./definition.js";
 import { readTools } from "./tools.js";
 
 const anything = z.unknown().optional();
@@ -67,7 +63,7 @@ const Fields = z.object({
 
 export const AGENT_KEYS = Object.keys(Fields.shape);
 
-export function readEffort(scope: Scope, data: Data): Effort | undefined {
+export function readEffort(scope: Scope, data: Located): Effort | undefined {
   if (data.value === undefined) return undefined;
   const { data: effort } = Effort.safeParse(
     String(data.value)
@@ -79,25 +75,34 @@ export function readEffort(scope: Scope, data: Data): Effort | undefined {
   return effort;
 }
 
-function readPermissions(scope: Scope, data: Data): Permissions {
-  return isOpenCodeShaped(data.value) ? readOrdered(scope, data) : readRules(scope, conform(data, PermissionSettings));
+function readPermissions(scope: Scope, data: Located): Permissions {
+  return isOpenCodeShaped(data.value) ? readOrdered(scope, data) : readRules(scope, validate(data, PermissionSettings));
 }
 
 export const firstLineOf = (body: string): string => oneLine(/[\p{L}\p{N}].*/u.exec(body)?.[0] ?? "");
 
 /** Undefined for an agent that is switched off. Throws `FileError`. */
-export function agentFrom(scope: Scope, written: Data, body: string, claim: (name: string) => void): Draft | undefined {
-  const data = conform(written, Fields, scope.warn);
+export function parseAgent(
+  scope: Scope,
+  written: Located,
+  body: string,
+  onName: (name: string) => void,
+): ParsedAgent | undefined {
+  const data = validate(written, Fields, scope.warn);
   const fields = data.value;
-  if (fields.name) claim(fields.name);
+  if (fields.name) onName(fields.name);
   if (fields.disable || fields.disabled) return undefined;
 
-  const { tools, disallowedTools, agents, ...held } = readTools(scope, data.at("tools"), data.at("disallowedTools"));
+  const { tools, disallowedTools, agents, ...toolRules } = readTools(
+    scope,
+    data.at("tools"),
+    data.at("disallowedTools"),
+  );
   // A list may also name servers of the run, which every agent has anyway.
   const listed = data.at("mcpServers");
   const own = readServers(scope, ...[listed, ...listed.items()].filter(({ value }) => isRecord(value)));
   const rules = [data.at("permissions"), data.at("permission")].map((part) => readPermissions(scope, part));
-  const permissions = joinPermissions(held.permissions, ...rules, own.permissions);
+  const permissions = joinPermissions(toolRules.permissions, ...rules, own.permissions);
   const layer: Layer = {
     kind: "agent",
     from: data.file,
@@ -124,7 +129,27 @@ export function agentFrom(scope: Scope, written: Data, body: string, claim: (nam
     skills: fields.skills ?? [],
     hooks: readHooks(scope, data.at("hooks")),
     mcpServers: own.servers,
-    remembers: !/^(false|no|off|none|)$/i.test(fields.memory ?? ""),
+    hasMemory: !/^(false|no|off|none|)$/i.test(fields.memory ?? ""),
     background: fields.background,
   };
+}
+
+/** Something that may define an agent, not yet read. */
+export interface AgentSource {
+  scope: Scope;
+  /** Its file, or the file that it is an entry of. */
+  file: string;
+  /** The name that it has if it states none. */
+  id: string;
+  /**
+   * Calls `claim` as soon as it knows its name, so that even a broken file keeps a weaker agent from taking its place.
+   * Undefined if it is not an agent. Throws `FileError`.
+   */
+  read(scope: Scope, onName: (name: string) => void): Promise<ParsedAgent | undefined>;
+}
+
+export interface ParsedAgent extends Omit<Agent, "name" | "memory"> {
+  hasMemory?: boolean;
+  /** Where its model is named, in case there is no such model. */
+  modelLine?: number;
 }

@@ -7,10 +7,10 @@ import { isRecord } from "../../../core/util/json.js";
 import { formatList } from "../../../core/util/text.js";
 import { openCodeTool } from "../permissions/opencode.js";
 import { joinPermissions, readRule } from "../permissions/rules.js";
-import { isOurs, standIn, toolName } from "../permissions/tools.js";
-import { conform } from "../read/conform.js";
-import type { Data } from "../read/data.js";
+import { equivalentTool, isCordonTool, toolName } from "../permissions/tools.js";
+import type { Located } from "../read/located.js";
 import { splitList } from "../read/spelling.js";
+import { validate } from "../read/validate.js";
 import type { Scope } from "../scope.js";
 
 export interface Tools {
@@ -28,16 +28,16 @@ const Switches = z.record(z.string(), z.boolean());
 const EDITORS = ["Write", "Edit", "Patch", "MultiEdit"];
 
 /** YAML splits `[Agent(a, b)]` at its comma, so a list is joined before it is split. */
-function entriesOf(data: Data): string[] {
-  const items = conform(data, Names).value;
+function entriesOf(data: Located): string[] {
+  const items = validate(data, Names).value;
   return splitList(items.join(", ").replace(/(?<=\w) +\(/g, "("), /[,;\s]/).map((entry) =>
     entry.replace(/^["'“‘]|["'”’]$/g, ""),
   );
 }
 
 /** OpenCode's switches, which turn tools off and on again. What they do not mention stays on. */
-function fromSwitches(scope: Scope, data: Data): Tools {
-  const switches = conform(data, Switches)
+function fromSwitches(scope: Scope, data: Located): Tools {
+  const switches = validate(data, Switches)
     .entries()
     .map(([key, on]) => ({ tool: openCodeTool(scope, on, key), on: on.value }));
   const allOff = switches.findLastIndex(({ tool, on }) => tool === "*" && !on);
@@ -45,28 +45,28 @@ function fromSwitches(scope: Scope, data: Data): Tools {
   const off = later.filter(({ on }) => !on).map(({ tool }) => tool);
   // There, the editing tools are one permission, and the last of them decides.
   if (later.findLast(({ tool }) => EDITORS.includes(tool))?.on === false) off.push("Write", "Edit");
-  const held = later.filter(({ on }) => on).map(({ tool }) => standIn(tool));
-  return { tools: allOff < 0 ? undefined : [...new Set(held)], disallowedTools: off.filter(isOurs) };
+  const granted = later.filter(({ on }) => on).map(({ tool }) => equivalentTool(tool));
+  return { tools: allOff < 0 ? undefined : [...new Set(granted)], disallowedTools: off.filter(isCordonTool) };
 }
 
-function fromList(scope: Scope, data: Data): Tools {
+function fromList(scope: Scope, data: Located): Tools {
   const entries = entriesOf(data).map((text) => {
     const { tool, specifier } = parseRule(text);
     const name = toolName(tool);
-    return { text, specifier, known: name !== undefined, tool: name ? standIn(name) : tool };
+    return { text, specifier, known: name !== undefined, tool: name ? equivalentTool(name) : tool };
   });
-  const missing = entries.filter(({ tool }) => !isOurs(tool));
+  const missing = entries.filter(({ tool }) => !isCordonTool(tool));
   if (missing.length > 0) {
     const result = missing.length === entries.length ? "can only report" : "does without";
     scope.warn(data, `Cordon has no tool ${formatList(missing.map(({ text }) => text))}, so the agent ${result}.`);
   }
   // An unknown name stays, since an extension may add that tool.
-  const held = entries.filter(({ tool, known }) => isOurs(tool) || (!known && /^[\w-]+$/.test(tool)));
-  const tools = [...new Set(held.map(({ tool }) => tool))];
+  const granted = entries.filter(({ tool, known }) => isCordonTool(tool) || (!known && /^[\w-]+$/.test(tool)));
+  const tools = [...new Set(granted.map(({ tool }) => tool))];
   if (tools.includes("*")) return { disallowedTools: [] };
 
-  const whole = new Set(held.filter(({ specifier }) => !specifier).map(({ tool }) => tool));
-  const partial = held.filter(({ tool }) => !whole.has(tool));
+  const whole = new Set(granted.filter(({ specifier }) => !specifier).map(({ tool }) => tool));
+  const partial = granted.filter(({ tool }) => !whole.has(tool));
   const delegating = partial.filter(({ tool }) => tool === "Agent");
   const patterned = partial.filter(({ tool }) => tool !== "Agent");
   const ordered = [
@@ -82,14 +82,14 @@ function fromList(scope: Scope, data: Data): Tools {
   return { tools, disallowedTools: [], agents: agents.length > 0 ? agents : undefined, permissions: { ordered } };
 }
 
-export function readTools(scope: Scope, allowed: Data, disallowed: Data): Tools {
+export function readTools(scope: Scope, allowed: Located, disallowed: Located): Tools {
   const read = isRecord(allowed.value) ? fromSwitches : fromList;
-  const held: Tools = allowed.value === undefined ? { disallowedTools: [] } : read(scope, allowed);
+  const granted: Tools = allowed.value === undefined ? { disallowedTools: [] } : read(scope, allowed);
   const refused = entriesOf(disallowed).flatMap((entry) => readRule(scope, disallowed.with(entry), "deny"));
   const hasPattern = (rule: string) => rule.includes("(");
   return {
-    ...held,
-    disallowedTools: [...new Set([...held.disallowedTools, ...refused.filter((rule) => !hasPattern(rule))])],
-    permissions: joinPermissions(held.permissions, { deny: refused.filter(hasPattern) }),
+    ...granted,
+    disallowedTools: [...new Set([...granted.disallowedTools, ...refused.filter((rule) => !hasPattern(rule))])],
+    permissions: joinPermissions(granted.permissions, { deny: refused.filter(hasPattern) }),
   };
 }

@@ -3,7 +3,7 @@ import { forEachChild, parse, type SyntaxNode } from "unbash";
 import { argvOf } from "../../../core/policy/shell/commands.js";
 import { type Argument, programOf, runBy } from "../../../core/policy/shell/wrappers.js";
 import { shellWord } from "../../../core/protocol/names.js";
-import { quoted } from "../read/problem.js";
+import { quoted } from "../read/located.js";
 import type { Template, Values } from "./template.js";
 
 type Quote = (value: string) => string;
@@ -32,8 +32,8 @@ export function commandFiller(template: Template): (values: Values) => string {
       if (PLAIN.test(value)) return value;
       const quote = quotes?.get(place);
       if (quote) return quote(value);
-      const cure = `Check that the command is whole, and make the placeholder an ordinary argument, or start with name={{${names[place]}}}; and use "$name".`;
-      throw data.error(`${quoted(value)} would not stay text at its place in ${data.name}. ${cure}`);
+      const advice = `Check that the command is whole, and make the placeholder an ordinary argument, or start with name={{${names[place]}}}; and use "$name".`;
+      throw data.error(`${quoted(value)} would not stay text at its place in ${data.name}. ${advice}`);
     });
 }
 
@@ -51,14 +51,14 @@ function quotesIn(script: string): Quotes {
     else if (node.type === "SingleQuoted") set(node.text, inSingle);
     else if (node.type === "AnsiCQuoted") set(node.text, inAnsi);
     else forEachChild(node, (child) => visit(child, node.type === "DoubleQuoted" ? inDouble : bare));
-    if (node.type === "Command") passOn(argvOf(node));
+    if (node.type === "Command") quoteNestedScripts(argvOf(node));
   }
 
   /** What `sh -c` or `eval` is handed is read a second time, so it is quoted twice. */
-  function passOn(argv: Argument[]): void {
+  function quoteNestedScripts(argv: Argument[]): void {
     for (const inner of runBy(argv)) {
       if (inner === "input") readsCommands = true;
-      else if ("argv" in inner) passOn(inner.argv);
+      else if ("argv" in inner) quoteNestedScripts(inner.argv);
       else if (placesIn(inner.script).length > 0) {
         const within = quotesIn(inner.script);
         for (const place of new Set(placesIn(inner.script))) {

@@ -1,19 +1,19 @@
 // The items that an entry's `each` stands for.
+
 import { dirname, isAbsolute, join, resolve } from "node:path";
+import { CsvError, parse } from "csv-parse/sync";
 import { matchesWhole } from "../../../core/policy/glob.js";
 import { foldersAbove } from "../../../core/protocol/names.js";
-import { formatList } from "../../../core/util/text.js";
-import { inside } from "../files.js";
+import { formatList, plural } from "../../../core/util/text.js";
+import { relativeWithin } from "../files.js";
 import { repositoryGlob } from "../permissions/paths.js";
-import { conform } from "../read/conform.js";
-import type { Data } from "../read/data.js";
-import { quoted } from "../read/problem.js";
+import { FileError, type Located, quoted } from "../read/located.js";
+import { normalizeKey } from "../read/spelling.js";
 import { readText } from "../read/text.js";
+import { validate } from "../read/validate.js";
 import { realOrSame } from "../state.js";
-import { EachSource, type Entry } from "./schema.js";
+import { EachSource, type Entry, MAX_BATCH_BYTES } from "./file.js";
 import type { Values } from "./template.js";
-
-export const MAX_BATCH_BYTES = 16 * 1024 * 1024;
 
 export interface Items {
   /** The placeholders. The first one's value names the task. */
@@ -21,7 +21,7 @@ export interface Items {
   values: Values[];
 }
 
-export interface Surroundings {
+export interface BatchContext {
   /** The top of the repository, and the batch file's own path. */
   root: string;
   path: string;
@@ -34,17 +34,18 @@ const itemsNamed = (items: string[]): Items => ({
   values: items.map((item) => new Map([["item", item]])),
 });
 
-export async function itemsOf(each: Data<Entry["each"]>, around: Surroundings): Promise<Items> {
+export async function expandEach(each: Located<Entry["each"]>, context: BatchContext): Promise<Items> {
   if (each.value === undefined) return { names: [], values: [new Map()] };
-  if (Array.isArray(each.value)) return listed(each.with(each.value));
-  const source = conform(each, EachSource);
+  if (Array.isArray(each.value)) return itemsFromList(each.with(each.value));
+  const source = validate(each, EachSource);
   const { glob, csv } = source.value;
-  if (glob !== undefined && csv === undefined) return itemsNamed(await matching(source.with(glob, "glob"), around));
-  if (csv !== undefined && glob === undefined) return tabled(source.with(csv, "csv"), around);
+  if (glob !== undefined && csv === undefined)
+    return itemsNamed(await matchingPaths(source.with(glob, "glob"), context));
+  if (csv !== undefined && glob === undefined) return itemsFromCsv(source.with(csv, "csv"), context);
   throw each.error(`${each.name} takes one of glob and csv.`);
 }
 
-function listed(list: Data<Extract<Entry["each"], unknown[]>>): Items {
+function itemsFromList(list: Located<Extract<Entry["each"], unknown[]>>): Items {
   const rows = list.items().map((item) => {
     const pairs = typeof item.value === "object" ? Object.entries(item.value) : [["item", item.value] as const];
     return { item, values: new Map(pairs.map(([name, value]) => [name, String(value)])) };
@@ -59,7 +60,7 @@ function listed(list: Data<Extract<Entry["each"], unknown[]>>): Items {
   return { names, values: rows.map(({ values }) => values) };
 }
 
-async function matching(data: Data<string | string[]>, { root, files }: Surroundings): Promise<string[]> {
+async function matchingPaths(data: Located<string | string[]>, { root, files }: BatchContext): Promise<string[]> {
   const paths = await files();
   const folders = [...new Set(paths.flatMap(foldersAbove))];
   const globs = Array.isArray(data.value) ? data.with(data.value).items() : [data.with(data.value)];
@@ -75,16 +76,81 @@ async function matching(data: Data<string | string[]>, { root, files }: Surround
   return [...new Set(found)].sort();
 }
 
-async function tabled(data: Data<string>, { root, path }: Surroundings): Promise<Items> {
+async function itemsFromCsv(data: Located<string>, { root, path }: BatchContext): Promise<Items> {
   const real = realOrSame(resolve(dirname(path), data.value));
   // The rows go to the model and into reports, so a repository's batch file may not name any file of the machine.
-  const isWithin = (folder: string) => inside(realOrSame(folder), real) !== undefined;
-  if (!isWithin(root) && (inside(root, path) !== undefined || !isWithin(dirname(path)))) {
+  const isWithin = (folder: string) => relativeWithin(realOrSame(folder), real) !== undefined;
+  if (!isWithin(root) && (relativeWithin(root, path) !== undefined || !isWithin(dirname(path)))) {
     throw data.error(`${quoted(data.value)} lies outside the repository. Put it there, or beside the batch file.`);
   }
   if (real.split("/").includes(".git")) throw data.error(`${quoted(data.value)} is one of git's own files.`);
   const file = isAbsolute(data.value) ? data.value : join(dirname(data.file), data.value);
   const text = readText(real, { file, maxBytes: MAX_BATCH_BYTES });
   if (text === undefined) throw data.error(`There is no file ${file}. Give its path from the batch file's folder.`);
-  return (await import("./csv.js")).csvItems(text, file);
+  return csvItems(text, file);
+}
+
+// CSV as spreadsheets save it: in any encoding, with commas, semicolons or tabs, and with empty rows and columns.
+
+interface Row {
+  cells: string[];
+  line: number;
+}
+
+/** Excel may name its separator on the first line. Otherwise it is the commonest one in the header. */
+function detectSeparator(text: string): { delimiter: string; skipped: number } {
+  const named = /^"?sep=(.)"?\n/i.exec(text)?.[1];
+  if (named) return { delimiter: named, skipped: 1 };
+  const header = /^.*\S.*$/m.exec(text.slice(0, 65_536).replace(/"[^"]*"/g, "x"))?.[0] ?? "";
+  const [delimiter = ","] = [",", ";", "\t"].sort((a, b) => header.split(b).length - header.split(a).length);
+  return { delimiter, skipped: 0 };
+}
+
+function parseRows(text: string, file: string): Row[] {
+  const { delimiter, skipped } = detectSeparator(text);
+  const rows: Row[] = [];
+  let line = skipped + 1;
+  try {
+    parse(text, {
+      delimiter,
+      from_line: line,
+      record_delimiter: "\n",
+      relax_column_count: true,
+      relax_quotes: true,
+      trim: true,
+      on_record(record: string[], { lines }) {
+        const cells = record.map((cell) => cell.trim());
+        if (cells.some(Boolean)) rows.push({ cells, line });
+        line = lines + 1;
+        return null;
+      },
+    });
+  } catch (error) {
+    if (!(error instanceof CsvError)) throw error;
+    const open = error.code === "CSV_QUOTE_NOT_CLOSED";
+    const message = open ? 'A quote opens in this row and never closes. Write a " inside quotes as "".' : error.message;
+    throw new FileError({ file, line }, message);
+  }
+  return rows;
+}
+
+export function csvItems(text: string, file: string): Items {
+  const [header, ...rows] = parseRows(text, file);
+  if (!header || rows.length === 0) {
+    const message = "There are no rows. Name the columns in the first, and give each task a row below it.";
+    throw new FileError({ file, line: header?.line ?? 1 }, message);
+  }
+  const names = header.cells.filter(Boolean);
+  const seen = new Set<string>();
+  const twice = names.find((name) => seen.size === seen.add(normalizeKey(name)).size);
+  if (twice) throw new FileError({ file, line: header.line }, `Two columns are named ${quoted(twice)}. Rename one.`);
+
+  const values = rows.map(({ cells, line }) => {
+    if (cells.slice(header.cells.length).some(Boolean)) {
+      const message = `This row has ${plural(cells.length, "cell")}, and the header has ${header.cells.length}. Put quotes around a cell that holds the separator.`;
+      throw new FileError({ file, line }, message);
+    }
+    return new Map(header.cells.flatMap((name, at) => (name ? [[name, cells[at] ?? ""]] : [])));
+  });
+  return { names, values };
 }

@@ -1,19 +1,16 @@
 // From a batch file's entries to its tasks, with every placeholder filled.
-
 import { DEFAULTS } from "../../../core/protocol/grant.js";
 import { MOST_PLANNED, type Planned } from "../../../core/protocol/run.js";
-import { oneLine } from "../../../core/util/text.js";
-import type { Data } from "../read/data.js";
+import { formatList, oneLine } from "../../../core/util/text.js";
+import { type Located, quoted } from "../read/located.js";
+import { nearest } from "../read/spelling.js";
 import { commandFiller } from "./command.js";
-import { itemsOf, type Surroundings } from "./each.js";
-import { sandboxFiller } from "./grant.js";
-import { namer } from "./names.js";
-import { inOrder, type Named } from "./order.js";
-import type { BatchFile } from "./schema.js";
-import { Template, type Values } from "./template.js";
+import { type BatchContext, expandEach } from "./each.js";
+import type { BatchFile, Entry } from "./file.js";
+import { sandboxFiller, Template, type Values } from "./template.js";
 
 const SUBJECT_CHARACTERS = 72;
-const MOST_CHARACTERS = { prompt: 1_000_000, plan: 100_000_000 };
+const MAX_CHARACTERS = { prompt: 1_000_000, plan: 100_000_000 };
 
 /** A flag beats `defaults`, and a task's own word beats both. */
 export interface Flags {
@@ -24,23 +21,23 @@ export interface Flags {
 export interface Expanded {
   task: Planned;
   /** Where a key of the task was written, or else the task itself. */
-  placeOf(key: "agent" | "model"): Data;
+  placeOf(key: "agent" | "model"): Located;
 }
 
 /** Each task comes after those that it needs. Throws `FileError`. */
-export async function expand(batch: Data<BatchFile>, flags: Flags, around: Surroundings): Promise<Expanded[]> {
-  const entries = inOrder(batch.at("tasks").items());
-  const nameFor = namer(entries.map(({ id }) => id));
+export async function expand(batch: Located<BatchFile>, flags: Flags, context: BatchContext): Promise<Expanded[]> {
+  const entries = sortByNeeds(batch.at("tasks").items());
+  const nameFor = taskNamer(entries.map(({ id }) => id));
   const tasks: Expanded[] = [];
   let characters = 0;
   for (const named of entries) {
     const { id, entry } = named;
-    const { names, values: items } = await itemsOf(entry.at("each"), around);
+    const { names, values: items } = await expandEach(entry.at("each"), context);
     const total = tasks.length + items.length;
     if (total > MOST_PLANNED) {
       throw entry.error(`This brings the batch to ${total} tasks, and the limit is ${MOST_PLANNED}. Split the batch.`);
     }
-    const { fill, placeOf } = entryFiller(named, batch, flags, names, around.root);
+    const { fill, placeOf } = entryFiller(named, batch, flags, names, context.root);
     for (const [index, values] of items.entries()) {
       const item = names.map((name) => values.get(name)).find(Boolean) ?? "";
       const task = { name: entry.value.each ? nameFor(id, item, index) : id, ...fill(values, item) };
@@ -52,18 +49,24 @@ export async function expand(batch: Data<BatchFile>, flags: Flags, around: Surro
   return tasks;
 }
 
-function entryFiller({ id, entry }: Named, batch: Data<BatchFile>, flags: Flags, names: string[], root: string) {
+function entryFiller(
+  { id, entry }: NamedEntry,
+  batch: Located<BatchFile>,
+  flags: Flags,
+  names: string[],
+  root: string,
+) {
   const defaults = batch.at("defaults");
-  const template = (data: Data<string | undefined>) =>
+  const template = (data: Located<string | undefined>) =>
     data.value === undefined ? undefined : new Template(data.with(data.value), names);
   const byDefault = (key: "agent" | "model" | "verify") =>
     entry.value[key] === undefined && (key === "verify" || !flags[key]) && defaults.value?.[key] !== undefined;
   const placeOf = (key: "agent" | "model" | "verify") => (byDefault(key) ? defaults.at(key) : entry.at(key));
 
   const prompt = new Template(entry.at("prompt"), names);
-  const [agent, model, gate] = (["agent", "model", "verify"] as const).map((key) => template(placeOf(key)));
+  const [agent, model, command] = (["agent", "model", "verify"] as const).map((key) => template(placeOf(key)));
   const description = template(entry.at("description"));
-  const verify = gate && commandFiller(gate);
+  const verify = command && commandFiller(command);
   const sandbox = sandboxFiller(root, entry.at("sandbox"), defaults.at("sandbox"), names);
   const from = `${entry.file}:${entry.line}`;
   const needs = [...new Set(entry.value.needs)];
@@ -87,10 +90,93 @@ function entryFiller({ id, entry }: Named, batch: Data<BatchFile>, flags: Flags,
   return { fill, placeOf };
 }
 
-function checkSize(place: Data, { name, prompt }: Planned, characters: number): void {
+function checkSize(place: Located, { name, prompt }: Planned, characters: number): void {
   if (!prompt.trim()) throw place.error(`The prompt of ${name} is empty. Fill in its item.`);
-  const cure = "Put the material in a file and name that.";
-  if (prompt.length > MOST_CHARACTERS.prompt)
-    throw place.error(`The prompt of ${name} is over a million characters. ${cure}`);
-  if (characters > MOST_CHARACTERS.plan) throw place.error(`The tasks hold over 100 million characters. ${cure}`);
+  const advice = "Put the material in a file and name that.";
+  if (prompt.length > MAX_CHARACTERS.prompt)
+    throw place.error(`The prompt of ${name} is over a million characters. ${advice}`);
+  if (characters > MAX_CHARACTERS.plan) throw place.error(`The tasks hold over 100 million characters. ${advice}`);
+}
+
+// The entries of a batch file, each after those that it needs.
+
+export interface NamedEntry {
+  id: string;
+  entry: Located<Entry>;
+}
+
+/** They keep the file's order as far as `needs` allows. Throws for an id that is taken, unknown or in a cycle. */
+export function sortByNeeds(entries: Located<Entry>[]): NamedEntry[] {
+  const byId = new Map<string, NamedEntry>();
+  for (const [index, entry] of entries.entries()) {
+    const id = entry.value.id ?? `task-${index + 1}`;
+    // Ids become the names of refs, which some file systems hold in one letter case.
+    const taken = byId.get(id.toLowerCase());
+    if (taken) throw entry.at("id").error(`The task at line ${taken.entry.line} has the id ${id} too. Change one.`);
+    byId.set(id.toLowerCase(), { id, entry });
+  }
+
+  const needed = (need: Located<string>): NamedEntry => {
+    const named = byId.get(need.value.toLowerCase());
+    if (named?.id === need.value) return named;
+    const ids = Array.from(byId.values(), ({ id }) => id);
+    const guess = nearest(need.value, ids);
+    const advice = guess ? `Did you mean ${guess}?` : `Choose from ${formatList(ids)}.`;
+    throw need.error(`No task has the id ${quoted(need.value)}. ${advice}`);
+  };
+
+  // A stack of our own, since a chain may be 10,000 long.
+  const stack: { named: NamedEntry; needs: Located<string>[] }[] = [];
+  const [entered, done] = [new Set<NamedEntry>(), new Set<NamedEntry>()];
+  const enter = (named: NamedEntry) => {
+    entered.add(named);
+    stack.push({ named, needs: named.entry.at("needs").items().reverse() });
+  };
+  for (const start of byId.values()) {
+    if (!entered.has(start)) enter(start);
+    for (let top = stack.at(-1); top; top = stack.at(-1)) {
+      const need = top.needs.pop();
+      if (!need) {
+        done.add(top.named);
+        stack.pop();
+        continue;
+      }
+      const next = needed(need);
+      if (!entered.has(next)) enter(next);
+      else if (!done.has(next)) {
+        const ids = stack.slice(stack.findIndex(({ named }) => named === next)).map(({ named }) => named.id);
+        const shown = ids.length > 12 ? [...ids.slice(0, 6), "…", ...ids.slice(-5)] : ids;
+        throw need.error(`These tasks need each other in a cycle: ${[...shown, next.id].join(" → ")}. Remove a need.`);
+      }
+    }
+  }
+  return [...done];
+}
+
+// Tasks are named for people: `types-packages-api`, not `types-17`.
+
+const ITEM_CHARACTERS = 32;
+
+/** A long path keeps its end, which tells most. */
+function slugify(item: string): string {
+  const words = item.normalize("NFKD").replace(/\p{M}/gu, "").match(/\w+/g) ?? [];
+  const slug = words.join("-");
+  if (slug.length <= ITEM_CHARACTERS) return slug;
+  return item.includes("/")
+    ? slug.slice(-ITEM_CHARACTERS - 1).replace(/^\w*-|^\w/, "")
+    : slug.slice(0, ITEM_CHARACTERS + 1).replace(/-\w*$|\w$/, "");
+}
+
+/** Gives names that differ in any letter case, from each other and from all of `ids`. */
+export function taskNamer(ids: string[]): (id: string, item: string, index: number) => string {
+  const taken = new Set(ids.map((id) => id.toLowerCase()));
+  const repeats = new Map<string, number>();
+  return (id, item, index) => {
+    const stem = `${id}-${slugify(item) || index + 1}`;
+    let [name, repeat] = [stem, repeats.get(stem.toLowerCase()) ?? 1];
+    while (taken.has(name.toLowerCase())) name = `${stem}-${++repeat}`;
+    repeats.set(stem.toLowerCase(), repeat);
+    taken.add(name.toLowerCase());
+    return name;
+  };
 }

@@ -4,19 +4,19 @@ import * as z from "zod";
 import { takesPath } from "../../../core/policy/rules.js";
 import { Effect, type Permissions } from "../../../core/protocol/grant.js";
 import { isRecord } from "../../../core/util/json.js";
-import { conform } from "../read/conform.js";
-import type { Data } from "../read/data.js";
-import { quoted } from "../read/problem.js";
-import { fold } from "../read/spelling.js";
+import type { Located } from "../read/located.js";
+import { quoted } from "../read/located.js";
+import { normalizeKey } from "../read/spelling.js";
+import { validate } from "../read/validate.js";
 import type { Scope } from "../scope.js";
 import { readRule } from "./rules.js";
-import { isOurs, refusedTool, toolName } from "./tools.js";
+import { isCordonTool, restrictedTool, toolName } from "./tools.js";
 
 interface Entry {
   action: string;
   resource: string;
   effect: Effect;
-  data: Data;
+  data: Located;
 }
 
 const Listed = z.strictObject({ action: z.string(), resource: z.string().default("*"), effect: Effect });
@@ -26,24 +26,25 @@ export const isOpenCodeShaped = (value: unknown): boolean =>
   !isRecord(value) ||
   Object.entries(value).every(
     ([key, member]) =>
-      !Effect.safeParse(fold(key)).success && (isRecord(member) || Effect.safeParse(fold(String(member))).success),
+      !Effect.safeParse(normalizeKey(key)).success &&
+      (isRecord(member) || Effect.safeParse(normalizeKey(String(member))).success),
   );
 
 /** OpenCode calls a server's tool `server_tool`, and either part may hold underscores of its own. */
-export function openCodeTool(scope: Scope, data: Data, key: string): string {
+export function openCodeTool(scope: Scope, data: Located, key: string): string {
   if (key === "*" || /^mcp__/.test(key)) return key;
   const isMcp = key.includes("*") || (key.includes("_") && !toolName(key));
-  return isMcp ? `mcp__${key.replaceAll("_", "_*")}`.replaceAll("**", "*") : refusedTool(scope, data, key);
+  return isMcp ? `mcp__${key.replaceAll("_", "_*")}`.replaceAll("**", "*") : restrictedTool(scope, data, key);
 }
 
-function entriesOf(data: Data): Entry[] {
-  const entry = (action: string, resource: string, at: Data) => ({
+function entriesOf(data: Located): Entry[] {
+  const entry = (action: string, resource: string, at: Located) => ({
     action,
     resource,
-    effect: conform(at, Effect).value,
+    effect: validate(at, Effect).value,
     data: at,
   });
-  if (Array.isArray(data.value)) return data.items().map((item) => ({ ...conform(item, Listed).value, data: item }));
+  if (Array.isArray(data.value)) return data.items().map((item) => ({ ...validate(item, Listed).value, data: item }));
   if (!isRecord(data.value)) return data.value === undefined ? [] : [entry("*", "*", data)];
   return data.entries().flatMap(([action, member]) => {
     if (!isRecord(member.value)) return [entry(action, "*", member)];
@@ -61,7 +62,7 @@ function pathOf(resource: string): string {
 function rulesOf(scope: Scope, { action, resource, effect, data }: Entry): string[] {
   const name = openCodeTool(scope, data, action);
   const tool = name === "Patch" ? "Edit" : name;
-  if (toolName(tool) && !isOurs(tool)) return [];
+  if (toolName(tool) && !isCordonTool(tool)) return [];
   if (resource === "*") return [tool];
   if (tool === "WebFetch") {
     const host = /^(?:[\w*]+:\/\/)?([^/:]*)/.exec(resource)?.[1];
@@ -71,7 +72,7 @@ function rulesOf(scope: Scope, { action, resource, effect, data }: Entry): strin
   return readRule(scope, data.with(`${tool}(${takesPath(tool) ? pathOf(resource) : text})`), effect);
 }
 
-export function readOrdered(scope: Scope, data: Data): Permissions {
+export function readOrdered(scope: Scope, data: Located): Permissions {
   const entries = entriesOf(data);
   const catchAll = new Map(entries.flatMap(({ action, resource }, at) => (resource === "*" ? [[action, at]] : [])));
   const dead = entries.find(({ action, effect }, at) => {

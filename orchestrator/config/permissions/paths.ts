@@ -4,14 +4,14 @@ import { posix } from "node:path";
 import { covers, literalGlob, namesIn } from "../../../core/policy/glob.js";
 import { messageOf } from "../../../core/util/errors.js";
 import { userHome } from "../../../core/util/places.js";
-import { inside } from "../files.js";
-import type { Data } from "../read/data.js";
-import { quoted } from "../read/problem.js";
+import { relativeWithin } from "../files.js";
+import type { Located } from "../read/located.js";
+import { quoted } from "../read/located.js";
 import type { Scope } from "../scope.js";
 import { realOrSame } from "../state.js";
 
 /** What is left of a glob once it has matched the path to a folder, in each way that it can. */
-function below(glob: string[], folder: string[]): string[] {
+function remainingGlobs(glob: string[], folder: string[]): string[] {
   const skipping = (at: number): number[] => (glob[at] === "**" ? [at, ...skipping(at + 1)] : [at]);
   let places = [0];
   for (const name of folder) {
@@ -27,12 +27,12 @@ function below(glob: string[], folder: string[]): string[] {
 
 /** An absolute glob speaks of the repository too, if it leads there. */
 function fromAbsolute({ root }: Scope, glob: string): string[] {
-  const within = below(namesIn(glob), namesIn(root));
+  const within = remainingGlobs(namesIn(glob), namesIn(root));
   return glob.startsWith(`${literalGlob(root)}/`) ? within : [...within, glob];
 }
 
 /** Throws for a glob that would match nothing, or not what its author meant. */
-export function checkGlob(data: Data, glob: string): void {
+export function checkGlob(data: Located, glob: string): void {
   const refusal = (why: string) => data.error(`${quoted(glob)} ${why}`);
   if (/^[“”‘’„]/.test(glob)) throw refusal("is in curly quotes. Use straight ones.");
   if (glob.length > 1000) throw refusal("is over 1,000 characters long. Shorten it.");
@@ -45,7 +45,7 @@ export function checkGlob(data: Data, glob: string): void {
   }
 }
 
-export interface Reading {
+export interface RuleOptions {
   /** A rule that restricts is read as widely as it could be meant. */
   restricts: boolean;
   /** The folder that `/path` starts from. Default: the repository's root. */
@@ -53,11 +53,11 @@ export interface Reading {
 }
 
 /** The path of a rule such as `Read(path)`, which follows gitignore's syntax. */
-export function ruleGlobs(scope: Scope, path: string, { restricts, anchor = scope.root }: Reading): string[] {
+export function ruleGlobs(scope: Scope, path: string, { restricts, anchor = scope.root }: RuleOptions): string[] {
   const from = (folder: string, rest: string) => fromAbsolute(scope, posix.join(literalGlob(folder), rest));
   if (path.startsWith("//")) return from("/", path);
   if (/^~(\/|$)/.test(path)) return from(realOrSame(userHome(scope.env)), path.slice(1));
-  if (path.startsWith("/")) return from(inside(scope.root, path) === undefined ? anchor : "/", path);
+  if (path.startsWith("/")) return from(relativeWithin(scope.root, path) === undefined ? anchor : "/", path);
   if (!/^\.\.?(\/|$)/.test(path)) {
     const anyDepth = /^[^/]+\/?$/.test(path) || (restricts && /^[^/]+\/\*\*$/.test(path));
     if (anyDepth && !path.startsWith("**")) return [`**/${path.replace(/\/$/, "")}`];
@@ -67,7 +67,7 @@ export function ruleGlobs(scope: Scope, path: string, { restricts, anchor = scop
 }
 
 /** An item of `write` or `hide`, which starts at the repository's root. */
-export function repositoryGlob({ root }: Pick<Scope, "root">, data: Data<string>): string {
+export function repositoryGlob({ root }: Pick<Scope, "root">, data: Located<string>): string {
   const written = data.value.trim();
   checkGlob(data, written);
   const glob = posix

@@ -1,25 +1,26 @@
 // Rules in Claude Code's syntax, with tool names and paths in the one form that the permission gate reads.
-
+import * as z from "zod";
+import { hostProblem } from "../../../core/policy/hosts.js";
 import { parseRule, ruleProblem, takesPath } from "../../../core/policy/rules.js";
-import { Effect, type Permissions } from "../../../core/protocol/grant.js";
-import type { Data } from "../read/data.js";
+import { Effect, type Layer, type Permissions, type SandboxLimits } from "../../../core/protocol/grant.js";
+import { type Located, quoted } from "../read/located.js";
 import type { Scope } from "../scope.js";
-import { checkGlob, ruleGlobs } from "./paths.js";
-import { isOurs, refusedTool, standIn, toolName } from "./tools.js";
+import { checkGlob, repositoryGlob, ruleGlobs } from "./paths.js";
+import { equivalentTool, isCordonTool, restrictedTool, toolName } from "./tools.js";
 
 export type RuleLists = Partial<Record<Effect, string[]>>;
 
 /** Only the rules of `Read` and `Edit` hold against the shell, so those of their kin become theirs. */
-const pathTool = (tool: string): string => (["Write", "NotebookEdit"].includes(tool) ? "Edit" : standIn(tool));
+const pathTool = (tool: string): string => (["Write", "NotebookEdit"].includes(tool) ? "Edit" : equivalentTool(tool));
 
 /** One rule may become several, or none. A faulty rule that restricts throws; one that allows is only dropped. */
-export function readRule(scope: Scope, data: Data<string>, effect: Effect, anchor?: string): string[] {
+export function readRule(scope: Scope, data: Located<string>, effect: Effect, anchor?: string): string[] {
   const restricts = effect !== "allow";
   const { tool: written, specifier } = parseRule(data.value);
-  const name = restricts && written ? refusedTool(scope, data, written) : (toolName(written) ?? written);
+  const name = restricts && written ? restrictedTool(scope, data, written) : (toolName(written) ?? written);
   const onPath = specifier !== undefined && takesPath(pathTool(name)) && !/^[\w-]+:/.test(specifier);
   const tool = onPath ? pathTool(name) : name;
-  if (toolName(written) && !isOurs(tool)) return [];
+  if (toolName(written) && !isCordonTool(tool)) return [];
 
   const rule = specifier === undefined ? tool : `${tool}(${specifier})`;
   const problem = ruleProblem(written ? rule : data.value);
@@ -31,7 +32,7 @@ export function readRule(scope: Scope, data: Data<string>, effect: Effect, ancho
   return ruleGlobs(scope, specifier, { restricts, anchor }).map((glob) => `${tool}(${glob})`);
 }
 
-export function readRules(scope: Scope, data: Data<RuleLists | undefined>, anchor?: string): Permissions {
+export function readRules(scope: Scope, data: Located<RuleLists | undefined>, anchor?: string): Permissions {
   const rulesOf = (effect: Effect) =>
     data
       .at(effect)
@@ -47,4 +48,42 @@ export function joinPermissions(...parts: (Permissions | undefined)[]): Permissi
   );
   const ordered = parts.flatMap((part) => part?.ordered ?? []);
   return Object.fromEntries([...lists, ["ordered", ordered] as const].filter(([, rules]) => rules.length > 0));
+}
+
+export const Mode = z.enum(["default", "manual", "acceptEdits", "auto", "bypassPermissions", "dontAsk", "plan"]);
+export type Mode = z.infer<typeof Mode>;
+
+/** Calls in a sandbox need no approval, so only two modes change anything, and both narrow. */
+export function withMode(layer: Layer, mode: Mode | undefined): Layer {
+  if (mode === "plan") return { ...layer, write: [] };
+  if (mode !== "dontAsk" || !layer.permissions) return layer;
+  const { ask, ordered, ...rest } = layer.permissions;
+  const firm = ordered?.map(({ rule, effect }) => ({ rule, effect: effect === "ask" ? ("deny" as const) : effect }));
+  return { ...layer, permissions: joinPermissions(rest, { deny: ask, ordered: firm }) };
+}
+
+export function readHost(data: Located<string>): string {
+  const problem = hostProblem(data.value.trim());
+  if (problem) throw data.error(`${problem}.`);
+  return data.value.trim();
+}
+
+export function readVariable(data: Located<string>): string {
+  if (/^[A-Za-z_]\w*$/.test(data.value)) return data.value;
+  // What follows an equals sign may be a secret.
+  const shown = quoted(data.value.replace(/=.*/s, "=…"));
+  throw data.error(`${shown} is not a variable's name. List names alone: values come from the environment.`);
+}
+
+/** The four lists of `sandbox`, checked. An absent list stays absent. */
+export function readSandbox(scope: Scope, data: Located<SandboxLimits | undefined>): SandboxLimits {
+  const glob = (item: Located<string>) => repositoryGlob(scope, item);
+  const readers = [
+    ["write", glob],
+    ["hide", glob],
+    ["network", readHost],
+    ["env", readVariable],
+  ] as const;
+  const present = readers.filter(([key]) => data.value?.[key]);
+  return Object.fromEntries(present.map(([key, read]) => [key, data.at(key).items().map(read)]));
 }

@@ -1,7 +1,7 @@
 // Tool names as other products, and people, write them.
-import type { Data } from "../read/data.js";
-import { quoted } from "../read/problem.js";
-import { nearest, spelled } from "../read/spelling.js";
+import type { Located } from "../read/located.js";
+import { quoted } from "../read/located.js";
+import { matchSpelling, nearest } from "../read/spelling.js";
 import type { Scope } from "../scope.js";
 
 export const TOOLS = [
@@ -24,7 +24,7 @@ export const TOOLS = [
 const RENAMED: Record<string, string> = { Task: "Agent", Subagent: "Agent", Shell: "Bash" };
 
 /** Tools whose work one of ours does. To hold one is to hold ours, but to be refused one is not to be refused ours. */
-const STAND_INS: Record<string, string> = {
+const EQUIVALENTS: Record<string, string> = {
   MultiEdit: "Edit",
   Patch: "Edit",
   LS: "Glob",
@@ -45,22 +45,22 @@ const ABSENT = [
   ...["BashOutput", "KillShell", "KillBash", "CodeSearch", "Question", "external_directory", "doom_loop"],
 ];
 
-const KNOWN = [...TOOLS, ...Object.keys(RENAMED), ...Object.keys(STAND_INS), ...ABSENT];
+const KNOWN = [...TOOLS, ...Object.keys(RENAMED), ...Object.keys(EQUIVALENTS), ...ABSENT];
 
 /** The name as Cordon or its maker spells it. Undefined for one that neither has. */
 export function toolName(written: string): string | undefined {
   if (/^mcp__/i.test(written)) return `mcp__${written.slice(5)}`;
   if (written.includes("*")) return written;
-  const name = spelled(written, KNOWN);
+  const name = matchSpelling(written, KNOWN);
   return name && (RENAMED[name] ?? name);
 }
 
-export const isOurs = (name: string): boolean => TOOLS.includes(name) || /^mcp__|\*/.test(name);
+export const isCordonTool = (name: string): boolean => TOOLS.includes(name) || /^mcp__|\*/.test(name);
 
-export const standIn = (name: string): string => (Object.hasOwn(STAND_INS, name) && STAND_INS[name]) || name;
+export const equivalentTool = (name: string): string => (Object.hasOwn(EQUIVALENTS, name) && EQUIVALENTS[name]) || name;
 
 /** A name in a list of things to refuse. A slip there would refuse nothing, so it is an error. */
-export function refusedTool(scope: Scope, data: Data, written: string): string {
+export function restrictedTool(scope: Scope, data: Located, written: string): string {
   const name = toolName(written);
   if (name) return name;
   const meant = nearest(written, TOOLS);

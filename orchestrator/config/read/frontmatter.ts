@@ -1,15 +1,13 @@
 // Markdown that starts with YAML. Many published files are not valid YAML, and are recovered a field at a time.
 import { isRecord } from "../../../core/util/json.js";
-import { Data } from "./data.js";
-import { limitMeant } from "./limiting.js";
+import { FileError, Located, problemOf } from "./located.js";
+import { parseYaml } from "./parse.js";
 import { parsePlain } from "./plain.js";
-import { FileError, problemOf } from "./problem.js";
-import { fold, spelled } from "./spelling.js";
-import { parseYaml } from "./yaml.js";
+import { intendedLimit, matchSpelling, normalizeKey } from "./spelling.js";
 
 export interface Frontmatter {
   /** Absent if the file has no frontmatter. */
-  fields?: Data;
+  fields?: Located;
   body: string;
   /** The line at which the YAML was invalid, if it had to be recovered. */
   recoveredAt?: number;
@@ -25,14 +23,14 @@ interface Field {
 const MAX_CHARACTERS = 64 * 1024;
 
 /** A description runs on over lines such as `user: …`, but never over anything that looks like a limit. */
-function fieldsOf(lines: string[], file: string, firstLine: number, keys: readonly string[]): Field[] {
+function splitFields(lines: string[], file: string, firstLine: number, keys: readonly string[]): Field[] {
   const fields: Field[] = [];
   for (const [index, text] of lines.entries()) {
     const line = firstLine + index;
     const open = fields.at(-1);
-    const inProse = open !== undefined && fold(open.key) === "description";
+    const inProse = open !== undefined && normalizeKey(open.key) === "description";
     const [, key, rest = ""] = /^["']?(\w[\w-]*)["']?[ \t]*:(.*)$/s.exec(text) ?? [];
-    if (key && (!inProse || spelled(key, keys) || limitMeant(key, keys))) {
+    if (key && (!inProse || matchSpelling(key, keys) || intendedLimit(key, keys))) {
       fields.push({ key, line, lines: [rest.trim()] });
     } else if (open) open.lines.push(text);
     else if (!/^\s*(#|$)/.test(text)) throw new FileError({ file, line }, 'This is not "key: value". Correct it.');
@@ -41,24 +39,24 @@ function fieldsOf(lines: string[], file: string, firstLine: number, keys: readon
 }
 
 /** Refuses to take as text a line that may be a limit with a slip in its indentation or its colon. */
-function checkSwallowed({ key, line, lines }: Field, file: string, keys: readonly string[]): void {
+function rejectHiddenLimits({ key, line, lines }: Field, file: string, keys: readonly string[]): void {
   for (const [index, text] of lines.entries()) {
     const word = /^[^\w#]*([\w-]+)(?:["']?\s*[:：=;]|\s+[A-Z[{]|\s*$)/.exec(text)?.[1];
-    const meant = index > 0 && word && limitMeant(word, keys);
+    const meant = index > 0 && word && intendedLimit(word, keys);
     if (!meant) continue;
     const message = `This looks like "${meant}" but reads as part of "${key}". Start the line with "${meant}: ".`;
     throw new FileError({ file, line: line + index }, message);
   }
 }
 
-async function recoverField(field: Field, file: string, keys: readonly string[]): Promise<Data> {
+async function recoverField(field: Field, file: string, keys: readonly string[]): Promise<Located> {
   const { key, line, lines } = field;
-  const limiting = limitMeant(key, keys) !== undefined;
-  const known = spelled(key, keys) !== undefined;
+  const limiting = intendedLimit(key, keys) !== undefined;
+  const known = matchSpelling(key, keys) !== undefined;
   const inBlock = /^[|>]/.test(lines[0] ?? "");
   const parsed = await parseYaml(`${key}: ${lines.join("\n")}`, file, line).catch(problemOf);
-  const valid = parsed instanceof Data && isRecord(parsed.value) && Object.keys(parsed.value).length === 1;
-  if (!limiting && !(valid && (inBlock || !known))) checkSwallowed(field, file, keys);
+  const valid = parsed instanceof Located && isRecord(parsed.value) && Object.keys(parsed.value).length === 1;
+  if (!limiting && !(valid && (inBlock || !known))) rejectHiddenLimits(field, file, keys);
   if (valid) return parsed;
 
   const text = lines
@@ -67,22 +65,22 @@ async function recoverField(field: Field, file: string, keys: readonly string[])
     .trim();
   // A limit is never guessed at, beyond taking one unquoted line as it stands.
   if (limiting && (inBlock || text !== lines[0] || /^["'[{]/.test(text))) {
-    if (parsed instanceof Data) throw parsed.error(`A line below "${key}" is not part of it. Indent or remove it.`);
+    if (parsed instanceof Located) throw parsed.error(`A line below "${key}" is not part of it. Indent or remove it.`);
     throw new FileError(parsed, parsed.message);
   }
-  return new Data(file, { [key]: text.replace(/^(["'])(.*)\1$/s, "$2") }, () => line);
+  return new Located(file, { [key]: text.replace(/^(["'])(.*)\1$/s, "$2") }, () => line);
 }
 
-async function recover(lines: string[], file: string, firstLine: number, keys: readonly string[]): Promise<Data> {
-  const parts = new Map<string, Data>();
-  for (const field of fieldsOf(lines, file, firstLine, keys)) {
-    if (parts.has(fold(field.key)) && spelled(field.key, keys)) {
+async function recover(lines: string[], file: string, firstLine: number, keys: readonly string[]): Promise<Located> {
+  const parts = new Map<string, Located>();
+  for (const field of splitFields(lines, file, firstLine, keys)) {
+    if (parts.has(normalizeKey(field.key)) && matchSpelling(field.key, keys)) {
       throw new FileError({ file, line: field.line }, `"${field.key}" is set twice. Keep one.`);
     }
-    parts.set(fold(field.key), await recoverField(field, file, keys));
+    parts.set(normalizeKey(field.key), await recoverField(field, file, keys));
   }
   const value = Object.fromEntries([...parts.values()].flatMap((part) => Object.entries(part.value ?? {})));
-  return new Data(file, value, (path) => parts.get(fold(path[0] ?? ""))?.with(0, ...path).line ?? firstLine);
+  return new Located(file, value, (path) => parts.get(normalizeKey(path[0] ?? ""))?.with(0, ...path).line ?? firstLine);
 }
 
 /** `keys` are those that the kind of file takes. Throws `FileError`. */
@@ -100,6 +98,6 @@ export async function parseFrontmatter(text: string, file: string, keys: readonl
   const lines = source.split("\n");
   const body = rest.slice(closing.index + closing[0].length).trim();
   const strict = parsePlain(lines, file, firstLine) ?? (await parseYaml(source, file, firstLine).catch(problemOf));
-  if (strict instanceof Data && (strict.value === null || isRecord(strict.value))) return { fields: strict, body };
+  if (strict instanceof Located && (strict.value === null || isRecord(strict.value))) return { fields: strict, body };
   return { fields: await recover(lines, file, firstLine, keys), body, recoveredAt: strict.line };
 }

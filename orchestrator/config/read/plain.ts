@@ -1,13 +1,13 @@
 // Most frontmatter is only `key: words`, which needs no YAML parser to be loaded. Anything in doubt goes to that parser.
-import { Data } from "./data.js";
-import { fold } from "./spelling.js";
+import { Located } from "./located.js";
+import { normalizeKey } from "./spelling.js";
 
 const FIELD = /^( {2})?([a-z][\w-]{0,99}):(?: +(?:"([^"\\]*)"|(\[\])|([a-z](?:[^:#]|:(?=\S))*)))?$/i;
 const ODD_CHARACTER = /[^\S ]|\p{Cc}/u;
 const NOT_TEXT = /^(true|false|null)$/i;
 
 /** Words, quoted text and `[]`, at the top or one level down. Undefined for anything else. */
-export function parsePlain(lines: string[], file: string, firstLine: number): Data | undefined {
+export function parsePlain(lines: string[], file: string, firstLine: number): Located | undefined {
   const top: Record<string, unknown> = {};
   const places = new Map<string, number>();
   let parent: string | undefined;
@@ -16,7 +16,7 @@ export function parsePlain(lines: string[], file: string, firstLine: number): Da
     const [, indent, key, inQuotes, empty, bare] = (ODD_CHARACTER.test(line) ? null : FIELD.exec(line)) ?? [];
     const text = inQuotes ?? bare?.trimEnd();
     if (!key || NOT_TEXT.test(key) || NOT_TEXT.test(text ?? "") || (indent && !parent)) return undefined;
-    const place = fold(indent ? `${parent}.${key}` : key);
+    const place = normalizeKey(indent ? `${parent}.${key}` : key);
     if (places.has(place)) return undefined;
     places.set(place, firstLine + index);
 
@@ -27,6 +27,6 @@ export function parsePlain(lines: string[], file: string, firstLine: number): Da
       parent = value === null ? key : undefined;
     }
   }
-  const lineOf = (...path: PropertyKey[]) => places.get(path.map(fold).join("."));
-  return new Data(file, top, ([first = "", second = ""]) => lineOf(first, second) ?? lineOf(first) ?? firstLine);
+  const lineOf = (...path: PropertyKey[]) => places.get(path.map(normalizeKey).join("."));
+  return new Located(file, top, ([first = "", second = ""]) => lineOf(first, second) ?? lineOf(first) ?? firstLine);
 }

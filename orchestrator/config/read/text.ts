@@ -2,7 +2,7 @@
 import { isUtf8 } from "node:buffer";
 import { readFileSync, statSync } from "node:fs";
 import { codeOf, messageOf } from "../../../core/util/errors.js";
-import { FileError } from "./problem.js";
+import { FileError } from "./located.js";
 
 const MAX_FILE_BYTES = 1024 * 1024;
 
@@ -33,7 +33,7 @@ function decodeText(bytes: Buffer, file: string): string {
   return text.replace(/^\ufeff+/, "").replace(/\r\r?\n|\r/g, "\n");
 }
 
-const sizeOf = (bytes: number): string =>
+const formatSize = (bytes: number): string =>
   bytes < 1024 * 1024 ? `${Math.ceil(bytes / 1024)} KB` : `${Math.ceil(bytes / 104_857.6) / 10} MB`;
 
 /** The file's text, or undefined if it does not exist. `file` is its name in messages. Throws `FileError`. */
@@ -44,7 +44,9 @@ export function readText(path: string, { file = path, maxBytes = MAX_FILE_BYTES 
     // Opening a pipe or a device could wait for ever.
     if (!stats.isFile()) throw refusal("This is not a regular file. Put a text file in its place.");
     if (stats.size > maxBytes) {
-      throw refusal(`The file is ${sizeOf(stats.size)}, and the limit is ${sizeOf(maxBytes)}. Shorten or split it.`);
+      throw refusal(
+        `The file is ${formatSize(stats.size)}, and the limit is ${formatSize(maxBytes)}. Shorten or split it.`,
+      );
     }
     return decodeText(readFileSync(path), file);
   } catch (error) {

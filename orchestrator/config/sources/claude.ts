@@ -2,11 +2,10 @@
 
 import * as z from "zod";
 import { isRecord } from "../../../core/util/json.js";
-import { find, findAll, openData } from "../files.js";
+import { findPath, findPaths, openData } from "../files.js";
 import { readServers } from "../mcp.js";
-import { Mode } from "../permissions/layer.js";
-import { readRules } from "../permissions/rules.js";
-import { AnyMap, conform } from "../read/conform.js";
+import { Mode, readRules } from "../permissions/rules.js";
+import { AnyMap, validate } from "../read/validate.js";
 import type { Scope } from "../scope.js";
 import type { Source } from "./source.js";
 
@@ -21,10 +20,10 @@ const ClaudeSettings = z.looseObject({
 });
 
 async function readMcpJson(scope: Scope, disabled: string[]): Promise<Source[]> {
-  const data = await openData(scope, find(scope, scope.root, ".mcp.json"));
+  const data = await openData(scope, findPath(scope, scope.root, ".mcp.json"));
   if (!data) return [];
   const wrapped = data.entries().find(([key]) => /^(mcp_?)?servers$/i.test(key))?.[1];
-  const entries = conform(wrapped ?? data, AnyMap);
+  const entries = validate(wrapped ?? data, AnyMap);
   const wanted = Object.entries(entries.value).filter(([name, entry]) => isRecord(entry) && !disabled.includes(name));
   return [{ file: data.file, ...readServers(scope, entries.with(Object.fromEntries(wanted))) }];
 }
@@ -33,20 +32,20 @@ async function readMcpJson(scope: Scope, disabled: string[]): Promise<Source[]> 
 export async function readClaude(scope: Scope, folder: string | undefined): Promise<Source[]> {
   const sources: Source[] = [];
   const disabled: string[] = [];
-  const names = scope.own ? ["settings.json"] : ["settings.local.json", "settings.json"];
-  for (const path of folder ? findAll(scope, folder, names) : []) {
+  const names = scope.isUser ? ["settings.json"] : ["settings.local.json", "settings.json"];
+  for (const path of folder ? findPaths(scope, folder, names) : []) {
     const written = await openData(scope, path);
     if (!written) continue;
-    const data = conform(written, ClaudeSettings);
+    const data = validate(written, ClaudeSettings);
     disabled.push(...(data.value.disabledMcpjsonServers ?? []));
     sources.push({
       file: data.file,
-      permissions: readRules(scope, data.at("permissions"), scope.own ? folder : undefined),
+      permissions: readRules(scope, data.at("permissions"), scope.isUser ? folder : undefined),
       mode: data.at("permissions").at("defaultMode"),
       hooks: data.at("hooks"),
       hooksOff: data.value.disableAllHooks,
       excludedRules: data.value.claudeMdExcludes,
     });
   }
-  return scope.own ? sources : [...sources, ...(await readMcpJson(scope, disabled))];
+  return scope.isUser ? sources : [...sources, ...(await readMcpJson(scope, disabled))];
 }

@@ -2,13 +2,16 @@
 
 import { resolve } from "node:path";
 import * as z from "zod";
+import type { Permissions } from "../../../core/protocol/grant.js";
 import { isRecord } from "../../../core/util/json.js";
-import { codexAgent, SandboxMode } from "../agents/codex.js";
-import { find, open, openData, walk } from "../files.js";
+import { lineAt } from "../../../core/util/text.js";
+import { codexAgent, SandboxMode } from "../agents/formats.js";
+import { findPath, type OpenedFile, openData, openFile, walk } from "../files.js";
 import { readServers } from "../mcp.js";
-import { conform } from "../read/conform.js";
+import { joinPermissions } from "../permissions/rules.js";
+import { FileError } from "../read/located.js";
+import { validate } from "../read/validate.js";
 import type { Scope } from "../scope.js";
-import { readPrefixRules } from "./codex-rules.js";
 import type { Source } from "./source.js";
 
 const anything = z.unknown().optional();
@@ -25,16 +28,16 @@ const CodexConfig = z.looseObject({
 const Role = z.looseObject({ description: z.string().optional(), config_file: z.string().optional() });
 
 async function readConfig(scope: Scope, folder: string): Promise<Source & { switchedOff?: boolean }> {
-  const written = await openData(scope, find(scope, folder, "config.toml"));
+  const written = await openData(scope, findPath(scope, folder, "config.toml"));
   if (!written) return { file: folder };
-  const data = conform(written, CodexConfig);
+  const data = validate(written, CodexConfig);
   const { features, sandbox_mode } = data.value;
   const roles = data
     .at("agents")
     .entries()
     .filter(([, role]) => isRecord(role.value));
   const agents = roles.flatMap(([name, role]) => {
-    const { description, config_file } = conform(role, Role).value;
+    const { description, config_file } = validate(role, Role).value;
     return config_file ? [codexAgent(scope, resolve(folder, config_file), { name, description })] : [];
   });
   const shared = {
@@ -44,7 +47,7 @@ async function readConfig(scope: Scope, folder: string): Promise<Source & { swit
     agents,
   };
   // The user's own servers hold their tokens, and their own mode is for work that they watch.
-  if (scope.own) return shared;
+  if (scope.isUser) return shared;
   const mode = data.with(sandbox_mode === "read-only" ? ("plan" as const) : undefined, "sandbox_mode");
   return { ...shared, mode, ...readServers(scope, data.at("mcp_servers")) };
 }
@@ -53,14 +56,55 @@ export async function readCodex(scope: Scope, folder: string | undefined): Promi
   if (!folder) return [];
   const { switchedOff, ...config } = await readConfig(scope, folder);
   const sources: Source[] = [switchedOff ? { ...config, hooks: undefined } : config];
-  const hooks = switchedOff ? undefined : await openData(scope, find(scope, folder, "hooks.json"));
+  const hooks = switchedOff ? undefined : await openData(scope, findPath(scope, folder, "hooks.json"));
   if (hooks) {
-    const wrapped = conform(hooks, z.looseObject({ hooks: anything })).at("hooks");
+    const wrapped = validate(hooks, z.looseObject({ hooks: anything })).at("hooks");
     sources.push({ file: hooks.file, hooks: wrapped.value ? wrapped : hooks });
   }
   for (const path of walk(scope, resolve(folder, "rules"), /\.rules$/i)) {
-    const opened = open(scope, path);
+    const opened = openFile(scope, path);
     if (opened) sources.push({ file: opened.file, permissions: readPrefixRules(opened) });
   }
   return sources;
+}
+
+// Codex's `prefix_rule(pattern = [...], decision = "...")`. The files are programs, so only literal calls can be read.
+
+const STRING = /"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'/.source;
+const COMMENT = new RegExp(`(${STRING})|#.*`, "g");
+const CALL = new RegExp(`\\bprefix_rule\\s*\\(((?:${STRING}|[^"')])*)\\)`, "g");
+const PATTERN = new RegExp(`\\bpattern\\s*=\\s*(\\[(?:${STRING}|[\\s,[\\]])*\\])`);
+const DECISION = /\bdecision\s*=\s*["']?(\w*)/;
+
+const Pattern = z.array(z.union([z.string(), z.array(z.string()).min(1)])).min(1);
+const MAX_ALTERNATIVES = 1000;
+
+/** Every command that a pattern stands for. Undefined if it is not a literal list. */
+function commandsOf(list = ""): string[] | undefined {
+  const json = list.replace(new RegExp(`${STRING}|,(?=\\s*\\])`, "g"), (token) =>
+    token === "," ? "" : token.startsWith("'") ? JSON.stringify(token.slice(1, -1)) : token,
+  );
+  let pattern: string[][];
+  try {
+    pattern = Pattern.parse(JSON.parse(json)).map((words) => [words].flat());
+  } catch {
+    return undefined;
+  }
+  if (pattern.reduce((total, words) => total * words.length, 1) > MAX_ALTERNATIVES) return undefined;
+  return pattern.reduce((starts, words) => starts.flatMap((start) => words.map((word) => `${start} ${word}`)));
+}
+
+/** To allow a command there is to run it outside the sandbox, so only the other decisions carry over. */
+export function readPrefixRules({ file, text }: OpenedFile): Permissions {
+  const source = text.replace(COMMENT, "$1");
+  const parts = [...source.matchAll(CALL)].map(({ 1: call = "", index }): Permissions => {
+    const decision = DECISION.exec(call)?.[1] ?? "allow";
+    if (decision === "allow") return {};
+    const rules = commandsOf(PATTERN.exec(call)?.[1])?.map((command) => `Bash(${command} *)`);
+    if (rules && decision === "prompt") return { ask: rules };
+    if (rules && decision === "forbidden") return { deny: rules };
+    const message = 'This rule cannot be read. Give it a literal list as its pattern, and "prompt" or "forbidden".';
+    throw new FileError({ file, line: lineAt(source, index) }, message);
+  });
+  return joinPermissions(...parts);
 }

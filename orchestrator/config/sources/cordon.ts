@@ -8,15 +8,14 @@ import { userHome } from "../../../core/util/places.js";
 import { formatList } from "../../../core/util/text.js";
 import { isWebUrl } from "../../../core/util/url.js";
 import { readExtension } from "../extensions.js";
-import { findAll, nameOf, openData } from "../files.js";
+import { displayPath, findPaths, openData } from "../files.js";
 import { readServers } from "../mcp.js";
-import { readHost, readSandbox } from "../permissions/layer.js";
 import { repositoryGlob } from "../permissions/paths.js";
-import { joinPermissions, readRules } from "../permissions/rules.js";
-import { conform } from "../read/conform.js";
-import type { Data } from "../read/data.js";
-import { FileError, quoted } from "../read/problem.js";
-import { allows, type Scope } from "../scope.js";
+import { joinPermissions, readHost, readRules, readSandbox } from "../permissions/rules.js";
+import type { Located } from "../read/located.js";
+import { FileError, quoted } from "../read/located.js";
+import { validate } from "../read/validate.js";
+import { isTrusted, type Scope } from "../scope.js";
 import { DEFAULT_CARRY, megabytes, Settings } from "../settings.js";
 import { realOrSame } from "../state.js";
 import type { Source } from "./source.js";
@@ -47,24 +46,24 @@ const pathFrom = (scope: Scope, folder: string, path: string): string =>
     path.replace(/^~(?=\/|$)/, () => userHome(scope.env)),
   );
 
-function readCarried(scope: Scope, data: Data<string>): string[] {
+function readCarried(scope: Scope, data: Located<string>): string[] {
   const name = data.value.replace(/^(\.|\*\*)\/|\/$/g, "");
   if (/^\.{0,2}$|^\.git$|[/\\*]/.test(name)) {
     throw data.error(`${quoted(data.value)} is not a folder's name. Give the name alone, such as node_modules.`);
   }
-  return DEPENDENCY_FOLDERS.includes(name) || allows(scope, data, `the ignored folder ${name}`) ? [name] : [];
+  return DEPENDENCY_FOLDERS.includes(name) || isTrusted(scope, data, `the ignored folder ${name}`) ? [name] : [];
 }
 
-function readMount(scope: Scope, data: Data<string>, folder: string): string[] {
+function readMount(scope: Scope, data: Located<string>, folder: string): string[] {
   const path = pathFrom(scope, folder, data.value);
   const real = realOrSame(path);
-  if (!allows(scope, data, `the folder ${path}${real === path ? "" : `, a link to ${real}`}`)) return [];
+  if (!isTrusted(scope, data, `the folder ${path}${real === path ? "" : `, a link to ${real}`}`)) return [];
   if (existsSync(path)) return [path];
   scope.warn(data, `${path} does not exist, so it is not mounted. Create it or remove it from sandbox.mounts.`);
   return [];
 }
 
-function readSetup(scope: Scope, data: Data<Settings["setup"]>): Setup | undefined {
+function readSetup(scope: Scope, data: Located<Settings["setup"]>): Setup | undefined {
   if (!data.value) return undefined;
   const { run } = data.value;
   const keys = data
@@ -73,10 +72,10 @@ function readSetup(scope: Scope, data: Data<Settings["setup"]>): Setup | undefin
     .map((key) => repositoryGlob(scope, key));
   const hosts = data.at("network").items().map(readHost);
   const what = `the hosts ${formatList(hosts, Infinity)} for the setup command \`${run}\``;
-  return { run, keys, network: hosts.length > 0 && allows(scope, data.at("network"), what) ? hosts : [] };
+  return { run, keys, network: hosts.length > 0 && isTrusted(scope, data.at("network"), what) ? hosts : [] };
 }
 
-function allowsModel(scope: Scope, name: string, data: Data<ModelSettings>): boolean {
+function allowsModel(scope: Scope, name: string, data: Located<ModelSettings>): boolean {
   const { provider, baseUrl, keyEnv, price } = data.value;
   if (baseUrl && !isWebUrl(baseUrl)) {
     throw data.at("baseUrl").error(`${quoted(baseUrl)} is not a URL. Write one such as http://localhost:11434/v1.`);
@@ -89,19 +88,19 @@ function allowsModel(scope: Scope, name: string, data: Data<ModelSettings>): boo
     keyEnv && `with the key in ${keyEnv}`,
     price && `priced at $${price.input} in and $${price.output} out`,
   ].filter(Boolean);
-  return reach.length === 0 || allows(scope, data, `the model ${name} ${reach.join(" ")}`, data.value);
+  return reach.length === 0 || isTrusted(scope, data, `the model ${name} ${reach.join(" ")}`, data.value);
 }
 
 function fileIn(scope: Scope, folder: string): string | undefined {
-  const [path, second] = findAll(scope, folder, ["cordon.yaml", "cordon.yml"]);
+  const [path, second] = findPaths(scope, folder, ["cordon.yaml", "cordon.yml"]);
   if (!second) return path;
-  throw new FileError({ file: nameOf(scope, second), line: 1 }, "There is a cordon.yaml beside it. Join the two.");
+  throw new FileError({ file: displayPath(scope, second), line: 1 }, "There is a cordon.yaml beside it. Join the two.");
 }
 
 export async function readCordon(scope: Scope, folder: string): Promise<CordonFile | undefined> {
   const written = await openData(scope, fileIn(scope, folder));
   if (!written) return undefined;
-  const data = conform(written, Settings);
+  const data = validate(written, Settings);
   const { model, verify, image, compactAt, budget = {}, disableAllHooks } = data.value;
   const sandbox = data.at("sandbox");
   const { memory, cpus, processes, image: sandboxImage = image } = sandbox.value ?? {};
@@ -126,8 +125,8 @@ export async function readCordon(scope: Scope, folder: string): Promise<CordonFi
     hooks: data.at("hooks"),
     hooksOff: disableAllHooks,
     servers,
-    network: network.filter((host, at) => allows(scope, sandbox.at("network").at(at), `the host ${host}`)),
-    env: env.filter((name, at) => allows(scope, sandbox.at("env").at(at), `the variable ${name}`)),
+    network: network.filter((host, at) => isTrusted(scope, sandbox.at("network").at(at), `the host ${host}`)),
+    env: env.filter((name, at) => isTrusted(scope, sandbox.at("env").at(at), `the variable ${name}`)),
     mounts: sandbox
       .at("mounts")
       .items()

@@ -3,13 +3,13 @@
 import { dirname } from "node:path";
 import * as z from "zod";
 import { isRecord } from "../../../core/util/json.js";
-import { openCodeAgent } from "../agents/markdown.js";
-import { findAll, list, nameOf, openData } from "../files.js";
+import { openCodeAgent } from "../agents/formats.js";
+import { displayPath, findPaths, listFolder, openData } from "../files.js";
 import { readServers } from "../mcp.js";
 import { readOrdered } from "../permissions/opencode.js";
 import { joinPermissions } from "../permissions/rules.js";
-import { AnyMap, conform } from "../read/conform.js";
-import type { Data } from "../read/data.js";
+import type { Located } from "../read/located.js";
+import { AnyMap, validate } from "../read/validate.js";
 import type { Scope } from "../scope.js";
 import type { Source } from "./source.js";
 
@@ -25,39 +25,39 @@ const OpenCodeConfig = z.looseObject({
   instructions: z.array(z.string()).optional(),
 });
 
-function sourceOf(scope: Scope, written: Data, folder: string): Source {
-  const data = conform(written, OpenCodeConfig);
+function sourceOf(scope: Scope, written: Located, folder: string): Source {
+  const data = validate(written, OpenCodeConfig);
   const switches = Object.entries(data.value.tools ?? {}).map(([tool, on]) => [tool, on ? "allow" : "deny"]);
   const rules = [data.with(Object.fromEntries(switches), "tools"), data.at("permission"), data.at("permissions")];
   const mcp = data.at("mcp");
   const nested = mcp.at("servers");
   // The user's own servers hold their tokens.
-  const { servers } = scope.own ? { servers: [] } : readServers(scope, isRecord(nested.value) ? nested : mcp);
+  const { servers } = scope.isUser ? { servers: [] } : readServers(scope, isRecord(nested.value) ? nested : mcp);
   const agents = [...data.at("agent").entries(), ...data.at("agents").entries()];
   return {
     file: data.file,
     permissions: joinPermissions(...rules.map((part) => readOrdered(scope, part))),
     servers,
     agents: agents.flatMap(([name, entry]) => openCodeAgent(scope, name, entry, folder)),
-    instructions: scope.own ? [] : data.at("instructions").items(),
+    instructions: scope.isUser ? [] : data.at("instructions").items(),
   };
 }
 
 export async function readOpenCode(scope: Scope, folders: string[]): Promise<Source[]> {
   const sources: Source[] = [];
-  for (const path of folders.flatMap((folder) => findAll(scope, folder, ["opencode.jsonc", "opencode.json"]))) {
+  for (const path of folders.flatMap((folder) => findPaths(scope, folder, ["opencode.jsonc", "opencode.json"]))) {
     const data = await openData(scope, path);
     if (data) sources.push(sourceOf(scope, data, dirname(path)));
   }
-  for (const code of scope.own
+  for (const code of scope.isUser
     ? []
-    : findAll(
+    : findPaths(
         scope,
         scope.root,
         ["plugin", "plugins", "tool", "tools"].map((name) => `.opencode/${name}`),
       )) {
     const message = "OpenCode's plugins and tools do not run in Cordon. Rewrite them as hooks or extensions.";
-    if (list(scope, code).length > 0) scope.warn({ file: nameOf(scope, code), line: 1 }, message);
+    if (listFolder(scope, code).length > 0) scope.warn({ file: displayPath(scope, code), line: 1 }, message);
   }
   return sources;
 }

@@ -1,21 +1,21 @@
 import type { McpServer } from "../../../core/protocol/config.js";
 import type { Permissions, SandboxLimits } from "../../../core/protocol/grant.js";
-import type { Definition } from "../agents/definition.js";
-import type { Mode } from "../permissions/layer.js";
-import type { Data } from "../read/data.js";
+import type { AgentSource } from "../agents/fields.js";
+import type { Mode } from "../permissions/rules.js";
+import type { Located } from "../read/located.js";
 
 /** What one settings file adds to a project, whichever tool it was written for. */
 export interface Source {
   file: string;
   limits?: Pick<SandboxLimits, "write" | "hide">;
   permissions?: Permissions;
-  mode?: Data<Mode | undefined>;
+  mode?: Located<Mode | undefined>;
   /** Not yet read, since another file may turn hooks off. */
-  hooks?: Data;
+  hooks?: Located;
   hooksOff?: boolean;
   servers?: McpServer[];
-  agents?: Definition[];
+  agents?: AgentSource[];
   /** Globs of more instruction files, and of those to skip. */
-  instructions?: Data<string>[];
+  instructions?: Located<string>[];
   excludedRules?: string[];
 }

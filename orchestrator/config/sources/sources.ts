@@ -2,9 +2,9 @@
 
 import type { McpServer } from "../../../core/protocol/config.js";
 import type { Layer } from "../../../core/protocol/grant.js";
-import { find, findAll } from "../files.js";
-import { withMode } from "../permissions/layer.js";
-import type { Data } from "../read/data.js";
+import { findPath, findPaths } from "../files.js";
+import { withMode } from "../permissions/rules.js";
+import type { Located } from "../read/located.js";
 import { type Scope, type Scopes, userFolders } from "../scope.js";
 import { readClaude } from "./claude.js";
 import { readCodex } from "./codex.js";
@@ -12,7 +12,7 @@ import { type CordonFile, readCordon } from "./cordon.js";
 import { readOpenCode } from "./opencode.js";
 import type { Source } from "./source.js";
 
-export interface Side {
+export interface SettingsFiles {
   cordon?: CordonFile;
   /** Strongest first, starting with `cordon`. */
   sources: Source[];
@@ -25,7 +25,7 @@ interface Folders {
   opencode: string[];
 }
 
-async function readSide(scope: Scope, folders: Folders): Promise<Side> {
+async function readSettingsFiles(scope: Scope, folders: Folders): Promise<SettingsFiles> {
   const cordon = await readCordon(scope, folders.cordon);
   const others = [
     ...(await readClaude(scope, folders.claude)),
@@ -35,26 +35,29 @@ async function readSide(scope: Scope, folders: Folders): Promise<Side> {
   return { cordon, sources: cordon ? [cordon, ...others] : others };
 }
 
-export async function readSides({ repository, user }: Scopes): Promise<{ shared: Side; own: Side }> {
+export async function readAllSettings({
+  repository,
+  user,
+}: Scopes): Promise<{ shared: SettingsFiles; own: SettingsFiles }> {
   const { root } = repository;
   const folders = userFolders(user.env);
-  const shared = await readSide(repository, {
+  const shared = await readSettingsFiles(repository, {
     cordon: root,
-    claude: find(repository, root, ".claude"),
-    codex: find(repository, root, ".codex"),
-    opencode: [root, ...findAll(repository, root, [".opencode"])],
+    claude: findPath(repository, root, ".claude"),
+    codex: findPath(repository, root, ".codex"),
+    opencode: [root, ...findPaths(repository, root, [".opencode"])],
   });
-  return { shared, own: await readSide(user, { ...folders, opencode: [folders.opencode] }) };
+  return { shared, own: await readSettingsFiles(user, { ...folders, opencode: [folders.opencode] }) };
 }
 
 /** The strongest file that sets a mode sets it, except that a repository cannot lift the user's `permissionMode`. */
-export function layersOf(scope: Scope, sources: Source[]): Layer[] {
-  const isOurs = (mode: Data) => mode.name === "permissionMode";
+export function settingsLayers(scope: Scope, sources: Source[]): Layer[] {
+  const isCordonKey = (mode: Located) => mode.name === "permissionMode";
   const modes = sources
     .flatMap(({ mode }) => (mode?.value ? [mode] : []))
-    .filter((mode, at) => at === 0 || isOurs(mode));
+    .filter((mode, at) => at === 0 || isCordonKey(mode));
   const planned = modes.find(({ value }) => value === "plan");
-  if (planned && !isOurs(planned)) {
+  if (planned && !isCordonKey(planned)) {
     scope.warn(
       planned,
       `${planned.name} makes every run read-only. To allow changes, set "permissionMode: default" in cordon.yaml.`,
@@ -68,10 +71,10 @@ export function layersOf(scope: Scope, sources: Source[]): Layer[] {
 }
 
 /** Where names clash, the strongest file's whole entry wins. */
-export function serversOf(sources: Source[]): McpServer[] {
+export function mergeServers(sources: Source[]): McpServer[] {
   const servers = sources.flatMap((source) => source.servers ?? []);
   return servers.filter((server) => servers.find(({ name }) => name === server.name) === server);
 }
 
-export const hooksOff = ({ sources }: Side): boolean =>
+export const hooksOff = ({ sources }: SettingsFiles): boolean =>
   sources.find((source) => source.hooksOff !== undefined)?.hooksOff ?? false;

@@ -9,7 +9,7 @@ import { type Brief, MERGE_QUEUE, type Plan, type Planned } from "../../../core/
 import { UsageError } from "../../../core/util/errors.js";
 import { formatList, oneLine, plural } from "../../../core/util/text.js";
 import { type Expanded, expand, type Flags } from "../../config/batch/expand.js";
-import { readBatch } from "../../config/batch/read.js";
+import { readBatch } from "../../config/batch/file.js";
 import { Template } from "../../config/batch/template.js";
 import { namedLimits } from "../steer.js";
 import { agentNamed } from "./agent-root.js";

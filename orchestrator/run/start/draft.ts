@@ -11,7 +11,7 @@ import { resolveModel } from "../../../core/protocol/models.js";
 import type { Brief, Run } from "../../../core/protocol/run.js";
 import { UsageError } from "../../../core/util/errors.js";
 import { loadProject, type Project } from "../../config/project.js";
-import { untrustedModel } from "../../config/widening.js";
+import { untrustedModel } from "../../config/trust.js";
 import type { Site } from "../site.js";
 import { namedLimits } from "../steer.js";
 import type { Narrowing, Terms } from "./terms.js";

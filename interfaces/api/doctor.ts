@@ -1,0 +1,183 @@
+import { execFile } from "node:child_process";
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { promisify } from "node:util";
+import { findRepo } from "../../core/git/repo.js";
+import type { Resources } from "../../core/protocol/config.js";
+import { resolveModel } from "../../core/protocol/models.js";
+import type { Run } from "../../core/protocol/run.js";
+import { parseAddress } from "../../core/store/address.js";
+import { connectStore } from "../../core/store/connect.js";
+import { messageOf } from "../../core/util/errors.js";
+import { type Env, stateHome } from "../../core/util/places.js";
+import { oneLine, plural } from "../../core/util/text.js";
+import { findServerProgram, startPrivateServer } from "../../orchestrator/run/redis/private.js";
+import type { Draft } from "../../orchestrator/run/start/draft.js";
+import { Bubblewrap } from "../../sandbox/backends/bubblewrap/backend.js";
+import { bubblewrapLimits, type LimitReport } from "../../sandbox/backends/bubblewrap/limits.js";
+import { connectDocker } from "../../sandbox/backends/docker/client.js";
+import { openBackend } from "../../sandbox/backends/registry.js";
+import { DEFAULT_RESOURCES } from "../../sandbox/defaults.js";
+import type { Backend } from "../../sandbox/sandbox.js";
+import { keyProblem } from "../../worker/models/endpoint.js";
+import { tryCommand } from "../../worker/proof/try.js";
+import { draftTrial } from "./draft.js";
+import { usualRedis } from "./options.js";
+import type { RunOptions } from "./types.js";
+
+/** Yields each finding as it is made. One fault hides only the checks that depend on it. */
+export async function* checkSetup(options: Omit<RunOptions, "prompt">): AsyncGenerator<Finding> {
+  const { env } = process;
+  const shared = options.redis ?? usualRedis(env);
+  yield checkNode();
+  yield await checkGit();
+  yield await (shared ? checkSharedRedis(shared) : checkPrivateRedis(env)).catch((error) => failed("redis", error));
+
+  const draft = await findRepo(process.cwd(), env).then(
+    () => draftTrial(options).catch((error) => failed("repository", error)),
+    (error) => warning("repository", messageOf(error)),
+  );
+  const config = "run" in draft ? draft.run.config : undefined;
+  const place = { home: stateHome(env), env, image: options.image ?? config?.image };
+  // With a shared Redis, the sandbox and the key that count are the workers'.
+  const backend = await openBackend(options.sandbox ?? "auto", place).catch((error) =>
+    shared ? warning("sandbox", messageOf(error)) : failed("sandbox", error),
+  );
+  try {
+    yield* "open" in backend ? await describeSandbox(backend, env, config?.resources) : [backend];
+    if (!("run" in draft)) return yield draft;
+    yield* describeRepository(draft);
+    if (!shared) yield checkKey(draft.run, env);
+    if (!("open" in backend)) return;
+    if (draft.run.root.verify) options.onNotice?.("Trying the verify command in a sandbox…");
+    yield await checkVerify(draft, backend, env).catch((error) => failed("verify", error));
+  } finally {
+    if ("open" in backend) await backend.close();
+  }
+}
+
+export interface Finding {
+  name: string;
+  /** `failed`: runs cannot work until it is mended. */
+  state: "ok" | "warning" | "failed";
+  /** What was found, or the cause and the advice. */
+  detail: string;
+  /** The end of a command's output. */
+  output?: string;
+}
+
+export const ok = (name: string, detail: string): Finding => ({ name, state: "ok", detail });
+
+export const warning = (name: string, detail: string): Finding => ({ name, state: "warning", detail });
+
+export const failed = (name: string, cause: unknown): Finding => ({ name, state: "failed", detail: messageOf(cause) });
+
+// What the machine must have. Each check uses the real thing, as a run would.
+
+const isOlder = (version: string, than: string) => version.localeCompare(than, "en", { numeric: true }) < 0;
+
+export function checkNode(): Finding {
+  const { node } = process.versions;
+  return isOlder(node, "20.20")
+    ? warning("node", `${node} is older than Cordon supports. Install Node 20.20 or newer.`)
+    : ok("node", node);
+}
+
+export async function checkGit(): Promise<Finding> {
+  const printed = await promisify(execFile)("git", ["--version"]).catch(() => undefined);
+  const version = /\d+(\.\d+)+/.exec(printed?.stdout ?? "")?.[0];
+  if (!version) return failed("git", "git is not installed. Run `cordon doctor --fix`.");
+  return isOlder(version, "2.31")
+    ? failed("git", `${version} is too old. Install git 2.31 or newer.`)
+    : ok("git", version);
+}
+
+export async function checkSharedRedis(address: string): Promise<Finding> {
+  const store = await connectStore(address);
+  const workers = await store.workers().finally(() => store.close());
+  const { shown } = parseAddress(address);
+  if (workers > 0) return ok("redis", `${shown}, with ${plural(workers, "worker")}`);
+  return warning("redis", `${shown} answers, but no worker is listening. Start one with \`cordon worker\`.`);
+}
+
+export async function checkPrivateRedis(env: Env): Promise<Finding> {
+  const folder = mkdtempSync(join(tmpdir(), "cordon-doctor-"));
+  try {
+    const server = await startPrivateServer({ folder, env });
+    await connectStore(server.address)
+      .then((store) => store.close())
+      .finally(() => server.stop());
+    return ok("redis", `a private server starts (${findServerProgram(env) ?? "in a container"})`);
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+export async function describeSandbox(backend: Backend, env: Env, resources: Resources = {}): Promise<Finding[]> {
+  const local = backend instanceof Bubblewrap;
+  const workspaces = !local
+    ? "copies, or as overlays if they are large and the engine allows"
+    : backend.layering === "copy"
+      ? "copies"
+      : "overlays";
+  const limits = local ? bubblewrapLimits(resources) : await dockerLimits(env, resources);
+  return [
+    ok("sandbox", `${backend.name}, with workspaces as ${workspaces}`),
+    ...limits.map(({ name, holds, detail }) =>
+      holds ? ok(name, `limited to ${detail}`) : warning(name, `not limited: ${detail}`),
+    ),
+  ];
+}
+
+async function dockerLimits(env: Env, resources: Resources): Promise<LimitReport[]> {
+  const engine = await (await connectDocker(env)).info();
+  const {
+    memoryMb = DEFAULT_RESOURCES.memoryMb,
+    processes = DEFAULT_RESOURCES.processes,
+    cpus = engine.NCPU,
+  } = resources;
+  const limit = (name: LimitReport["name"], holds: unknown, amount: string): LimitReport => ({
+    name,
+    holds: holds === true,
+    detail: holds === true ? `${amount} for each task` : "the engine lacks that cgroup controller",
+  });
+  return [
+    limit("memory", engine.MemoryLimit, `${memoryMb} MB`),
+    limit("processes", engine.PidsLimit, `${processes} processes and threads`),
+    limit("cpus", engine.CpuCfsQuota, plural(Math.min(cpus, engine.NCPU), "core")),
+  ];
+}
+
+// What a run in this repository would meet.
+
+export const describeRepository = ({ repo, run }: Draft): Finding[] => [
+  ok("repository", `${repo.top}, with ${plural(run.config.agents.length, "agent")}`),
+  ...[...new Set(run.warnings)].map((text) => warning("config", text)),
+];
+
+export function checkKey({ root, config }: Run, env: Env): Finding {
+  const problem = keyProblem(resolveModel(root.model, config.models), env);
+  return problem ? failed("model", problem) : ok("model", `${root.model} is set up; no request was sent`);
+}
+
+const IGNORED = "If it passes outside, it may need ignored build output: build in `verify`, or use `sandbox.carry`.";
+
+/** A check that fails may be the very job for a run, so only one that cannot start is a fault. */
+export async function checkVerify({ run, blobs }: Draft, backend: Backend, env: Env): Promise<Finding> {
+  const { verify } = run.root;
+  if (!verify)
+    return warning("verify", "None is set, so only the agents' own checks back a run. `cordon init` proposes one.");
+  const { exit, output } = await tryCommand({ run, backend, home: stateHome(env), env, blobs }, verify);
+  const command = `\`${oneLine(verify)}\``;
+  if (exit === 0) return ok("verify", `${command} passes in a sandbox`);
+  const advice = "Put it on your PATH, or provide it with `setup`, `sandbox.mounts` or `image` in cordon.yaml.";
+  const finding =
+    exit === 126 || exit === 127
+      ? failed("verify", `${command} needs a program that the sandbox lacks. ${advice}`)
+      : warning(
+          "verify",
+          `${command} runs in a sandbox, and fails on your files as they are (exit ${exit}). ${IGNORED}`,
+        );
+  return { ...finding, output: output.trimEnd().split("\n").slice(-15).join("\n").slice(-4000) };
+}

@@ -1,0 +1,39 @@
+// A report as CI wants it: one account for each task of a batch, with all that the task's children spent and were denied.
+import { lineageOf } from "../../../core/protocol/ids.js";
+import type { Denial, Report, TaskReport } from "../../../core/protocol/report.js";
+import { MERGE_QUEUE } from "../../../core/protocol/run.js";
+import { shortId } from "../views/style.js";
+
+export interface TaskResult extends TaskReport {
+  name: string;
+  usd: number;
+  denials: Denial[];
+}
+
+const isBatch = ({ tasks }: Report): boolean => tasks[0]?.agent === MERGE_QUEUE;
+
+export const isDone = ({ status }: Pick<TaskReport, "status">): boolean => status === "completed";
+
+/** Any other run has one account, its root's. */
+export function taskResults(report: Report): TaskResult[] {
+  const level = isBatch(report) ? 1 : 0;
+  const results = new Map<string, TaskResult>();
+  const resultFor = (task: string) => results.get(lineageOf(task)[level] ?? "");
+  for (const task of report.tasks) {
+    if (lineageOf(task.id)[level] === task.id) {
+      results.set(task.id, { ...task, name: shortId(task.id), usd: 0, denials: [] });
+    }
+    const result = resultFor(task.id);
+    if (result) result.usd += task.usage.usd;
+  }
+  for (const denial of report.denials) resultFor(denial.task)?.denials.push(denial);
+  return [...results.values()];
+}
+
+/** The batch's own account, if it went wrong in a way that those of its tasks do not show. */
+export function batchFailure(report: Report, results: TaskResult[]): TaskResult[] {
+  const { status, reason, verify, tasks } = report;
+  const shown = status === "failed" && !verify?.exit && results.some((one) => !isDone(one) && one.status !== "skipped");
+  if (!tasks[0] || !isBatch(report) || isDone(report) || shown) return [];
+  return [{ ...tasks[0], status, reason, name: MERGE_QUEUE, usd: 0, denials: [] }];
+}

@@ -1,0 +1,123 @@
+import { type Command, Option } from "commander";
+import { openDesk } from "../../api/desk.js";
+import { planBatch, startBatch, startRun, startWorker } from "../../api/index.js";
+import { serveMcp } from "../../mcp/server.js";
+import { followWithOutputs, type OutputFlags, outputFlags } from "../ci/outputs.js";
+import {
+  type AccessFlags,
+  aboveZero,
+  accessFlags,
+  duration,
+  type HostFlags,
+  hostFlags,
+  limitFlags,
+  list,
+  memorySize,
+  nonEmpty,
+  type RunFlags,
+  runFlags,
+  runOptions,
+  wholeNumber,
+  withDescriptions,
+} from "../flags.js";
+import { jsonObjectFile, textArgument } from "../input.js";
+import { note, print, printJson } from "../output.js";
+import { onStop } from "../terminal.js";
+import { planView } from "../views/plan.js";
+import { styleOf } from "../views/style.js";
+
+export const runCommand = (command: Command) =>
+  outputFlags(runFlags(command))
+    .argument("<prompt>", "the job in your words, /skill and its arguments, or - to read standard input")
+    .option("--output-schema <file>", "a JSON Schema for the data of the report", nonEmpty)
+    .action(async (words: string, flags: RunFlags & OutputFlags & { outputSchema?: string }) => {
+      const output = flags.outputSchema === undefined ? undefined : await jsonObjectFile(flags.outputSchema);
+      const prompt = await textArgument(words, "prompt");
+      await followWithOutputs(() => startRun({ ...runOptions(flags), prompt, output }), flags);
+    });
+
+const BATCH_DESCRIPTIONS = {
+  "--agent": "the agent of tasks that name none (default: implementer)",
+  "--model": "the model of tasks that name none",
+  "--verify": "a command that must pass on the merged tree",
+  "--approvals": "for calls that need a person; a batch never prompts, so ask denies (default: deny)",
+};
+
+export const batchCommand = (command: Command) =>
+  outputFlags(withDescriptions(runFlags(command), BATCH_DESCRIPTIONS))
+    .argument("<file>", "a batch file, in YAML or JSON")
+    .option("--dry-run", "print every task with its grant, and start nothing")
+    .action(async (file: string, flags: RunFlags & OutputFlags & { dryRun?: boolean }) => {
+      // A batch never prompts: nobody could keep up with the questions of a hundred tasks.
+      const approvals = flags.approvals === "wait" ? "wait" : "deny";
+      const options = { ...runOptions({ ...flags, approvals }), file };
+      if (!flags.dryRun) return followWithOutputs(() => startBatch(options), flags);
+      const plan = await planBatch(options);
+      if (flags.json) printJson(plan);
+      else print(planView(styleOf(), plan));
+    });
+
+const MAX_RUNS = 20;
+
+// There is no --trust: it would hold for whatever the client writes into the repository's config later.
+export const mcpCommand = (command: Command) =>
+  hostFlags(accessFlags(limitFlags(command)))
+    .description("Serve MCP on standard input and output. The flags are the most that a client's runs can have.")
+    .option("--max-runs <n>", `how many runs the client may start (default: ${MAX_RUNS})`, wholeNumber)
+    .option("--agent <name>", "the only agent that takes jobs (default: the client chooses)", nonEmpty)
+    .option("--model <id>", "opus, sonnet, haiku or a model's id (default: sonnet)", nonEmpty)
+    .option("--verify <command>", "a command that must pass on every run's final files", nonEmpty)
+    .option("--read-only", "no run may change a file")
+    .addOption(
+      new Option("--approvals <mode>", "for calls that need a person").choices(["deny", "wait"]).default("deny"),
+    )
+    .option("--no-hooks", "run no hooks")
+    .action(async ({ maxRuns = MAX_RUNS, ...flags }: RunFlags & { maxRuns?: number }) => {
+      const desk = openDesk(runOptions(flags), maxRuns);
+      if (process.stdin.isTTY) note("This is for an MCP client to start, as with: claude mcp add cordon -- cordon mcp");
+      await serveMcp(desk, note);
+      await desk.settled();
+    });
+
+interface WorkerFlags extends HostFlags, AccessFlags {
+  lease?: number;
+  allowEndpoint?: string[];
+  allowExtensions?: boolean;
+  memory?: number;
+  cpus?: number;
+  processes?: number;
+}
+
+const WORKER_DESCRIPTIONS = {
+  "--redis": "the shared Redis to serve (default: CORDON_REDIS_URL)",
+  "--image": "the only Docker image that runs may have (default: any)",
+  "--allow-host": "let runs ask for host, *.host or host:port (repeatable)",
+  "--env": "let runs ask for this variable of the worker (repeatable)",
+};
+
+export const workerCommand = (command: Command) =>
+  withDescriptions(accessFlags(hostFlags(command)), WORKER_DESCRIPTIONS)
+    .option(
+      "--allow-endpoint <url>",
+      "let runs use this model endpoint; KEY_VARIABLE=URL adds a key (repeatable)",
+      list,
+    )
+    .option("--allow-extensions", "let runs bring extensions, which run outside the sandbox")
+    .option("--memory <size>", "the most memory for one task (default: 8g)", memorySize)
+    .option("--cpus <n>", "the most processors for one task on Docker (default: all)", aboveZero)
+    .option("--processes <n>", "the most processes in one task (default: 4096)", wholeNumber)
+    .option("--lease <time>", "how long a silent worker keeps its tasks (default: 15s)", duration)
+    .action(async ({ lease, allowHost, env, allowEndpoint, memory, cpus, processes, ...flags }: WorkerFlags) => {
+      const resources = { memoryMb: memory, cpus, processes };
+      const ceiling = { allowHosts: allowHost, allowEnv: env, allowEndpoints: allowEndpoint, resources };
+      const worker = await startWorker({ ...flags, ...ceiling, leaseMs: lease, onNotice: note });
+      await new Promise<void>((resolve, reject) => {
+        const drain = () => {
+          note("Draining: tasks go back to the queue as their steps end. A second signal stops at once.");
+          worker.drain().then(resolve, reject);
+        };
+        onStop(drain, () => worker.close().then(resolve, reject));
+        note(`Worker ready: sandbox ${worker.sandbox}, waiting for tasks.`);
+      });
+      note("Worker stopped.");
+    });

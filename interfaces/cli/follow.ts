@@ -1,0 +1,103 @@
+// Staying with a run until it ends, as `run`, `resume` and `watch` do.
+
+import { setTimeout as sleep } from "node:timers/promises";
+import { EXIT_CODES, type Report } from "../../core/protocol/report.js";
+import { messageOf } from "../../core/util/errors.js";
+import { dollars, oneLine, plural } from "../../core/util/text.js";
+import type { RunHandle, RunInfo } from "../api/types.js";
+import { exit, note, notice, print, printJson, say } from "./output.js";
+import { progressView } from "./progress.js";
+import { onStop } from "./terminal.js";
+import { reportView } from "./views/report.js";
+import { dotted, elapsed, isTerminal, type Style, styleOf } from "./views/style.js";
+
+export interface FollowOptions {
+  json?: boolean;
+  detach?: boolean;
+  /** The run is someone else's, so Ctrl-C leaves it going. */
+  watchOnly?: boolean;
+  /** The run had a past before this command, which its progress leaves out. */
+  continued?: boolean;
+}
+
+/** Shows progress, then prints the report and sets the exit code. Under `detach` it prints the run's id alone. */
+export async function followRun(opening: Promise<RunHandle>, options: FollowOptions): Promise<Report | undefined> {
+  const stopListening = handleSignals(opening, options);
+  try {
+    const run = await opening;
+    print(headerView(styleOf(process.stderr), run.info), process.stderr);
+    if (options.detach) return void printDetached(run.id, options);
+    const report = await showProgress(run, options.continued ? performance.timeOrigin : 0);
+    printReport(report, options);
+    process.exitCode = report.status === "running" || report.status === "interrupted" ? 1 : EXIT_CODES[report.status];
+    return report;
+  } finally {
+    stopListening();
+  }
+}
+
+export function printReport(report: Report, { json }: FollowOptions): void {
+  if (json) printJson(report);
+  else print(reportView(styleOf(), report));
+}
+
+function printDetached(run: string, { json }: FollowOptions): void {
+  if (json) printJson({ run });
+  else say(run);
+  note(`It runs in the background. Follow it with: cordon watch ${run}`);
+}
+
+async function showProgress(run: RunHandle, since: number): Promise<Report> {
+  const progress = progressView(run);
+  try {
+    for await (const { view, events } of run.watch())
+      progress.update({ view, events: events.filter(({ at }) => at >= since) });
+    return await run.wait();
+  } finally {
+    progress.close();
+  }
+}
+
+function handleSignals(opening: Promise<RunHandle>, { watchOnly }: FollowOptions): () => void {
+  const leave = async (advice: (id: string) => string) => {
+    // Closing ends the sandboxes and the private server, but nothing may keep a person who wants to go.
+    const closed = opening.then((run) => {
+      notice(advice(run.id));
+      return run.close();
+    });
+    await Promise.race([closed.catch(() => {}), sleep(1000)]);
+    await exit(EXIT_CODES.cancelled);
+  };
+  const stopWatching = () => leave((id) => `Stopped watching. The run goes on; to stop it: cordon cancel ${id}`);
+  const cancel = () => {
+    const again = isTerminal(process.stderr) ? "Ctrl-C again" : "A second signal";
+    notice(`Cancelling, and keeping the work so far. ${again} leaves at once.`);
+    opening.then(
+      (run) => run.cancel().catch((error) => notice(messageOf(error))),
+      () => {},
+    );
+  };
+  return onStop(watchOnly ? stopWatching : cancel, () => leave((id) => `Left. To carry on: cordon resume ${id}`));
+}
+
+/** What a run starts by printing: what it will use and the most that it can spend. */
+export function headerView(style: Style, { id, model, budget, sandbox, verify, warnings }: RunInfo): string[] {
+  const limits = [
+    budget.usd !== undefined && dollars(budget.usd),
+    budget.steps !== undefined && plural(budget.steps, "step"),
+    budget.minutes !== undefined && elapsed(Math.round(budget.minutes * 60_000)).replace(/(?<=[hm])00.$/, ""),
+  ].filter(Boolean);
+  const facts = dotted(
+    `model ${oneLine(model)}`,
+    limits.length > 0 && `limit ${limits.join(", ")}`,
+    budget.usd === undefined && "no money limit",
+    `sandbox ${sandbox === "remote" ? "on the workers" : sandbox}`,
+    verify && `verify ${oneLine(verify, 60)}`,
+  );
+  return [
+    `${style.bold(`run ${id}`)}  ${style.dim(facts)}`,
+    ...warnings.slice(0, 5).map((text) => `${style.yellow("!")} ${oneLine(text, 500)}`),
+    ...(warnings.length > 5 ? [style.dim(`  … and ${warnings.length - 5} more, which the report lists`)] : []),
+    ...(Number.isFinite(style.width) ? [""] : []),
+  ];
+}

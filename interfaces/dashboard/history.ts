@@ -1,0 +1,210 @@
+// One task's journal, folded into what its page shows.
+
+import { isAbsolute } from "node:path";
+import type { Event } from "../../core/protocol/events.js";
+import { textOf } from "../../core/protocol/messages.js";
+import type { Claim } from "../../core/protocol/report.js";
+import { clipMiddle, estimateTokens, plain } from "../../core/util/text.js";
+import type { CallDetail, Context, KeyedClaim, Span, Step } from "./data.js";
+
+/** The terminal's words for things, so that the page and the trace agree. */
+export interface Summarizers {
+  summarizeEvent(event: Event): { kind: string; text: string; state?: string } | undefined;
+  summarizeCall(tool: string, input: unknown): string;
+}
+
+const LIMITS = { message: 20_000, input: 4000, output: 3000 };
+
+/** These have a view of their own, or are part of a call's step. */
+const SHOWN_ELSEWHERE: Event["type"][] = [
+  "task.created",
+  "context.built",
+  "model.requested",
+  "model.responded",
+  "permission.decided",
+  "subagent.returned",
+];
+
+export class TaskHistory {
+  readonly steps: Step[] = [];
+  readonly spans: Spans;
+  readonly contextHistory = new ContextHistory();
+  /** Those of every report that was checked, by key. */
+  readonly claims = new Map<string, KeyedClaim>();
+  /** Each call's whole output, or the blob that holds it. */
+  readonly outputs = new Map<string, { text: string; blob?: string; ms: number }>();
+  /** The claims that its last turn ended with. */
+  reported: KeyedClaim[] = [];
+  /** When its report or, in a batch, its change went back to it. */
+  readonly sentBack: number[] = [];
+  events = 0;
+  readonly #open = new Map<string, CallDetail>();
+
+  constructor(
+    private readonly summarizers: Summarizers,
+    workers: string[],
+    createdAt: number,
+  ) {
+    this.spans = new Spans(workers, createdAt);
+  }
+
+  add(event: Event, time: number): void {
+    this.events++;
+    this.spans.add(event, time);
+    this.contextHistory.add(event, time);
+    if (event.type === "turn.started") this.reported = [];
+    if (event.type === "turn.stopped") this.reported = this.#keep(event);
+
+    if (event.type === "message.appended") this.#message(event, time);
+    else if (event.type === "model.tool_requested") this.#call(event, time);
+    else if (event.type === "tool.completed") this.#result(event);
+    else if (event.type === "verification.completed" && !event.final) {
+      this.sentBack.push(time);
+      this.steps.push({ kind: "sent back", time, claims: this.#keep(event), problems: event.problems });
+    } else if (isNote(event)) {
+      const summary = this.summarizers.summarizeEvent(event);
+      if (summary)
+        this.steps.push({ kind: "note", time, label: summary.kind, text: summary.text, state: summary.state });
+    }
+  }
+
+  #message({ message, source }: Event<"message.appended">, time: number): void {
+    const text = clipMiddle(plain(textOf(message.content.filter(({ type }) => type === "text"))), LIMITS.message);
+    if (text.trim()) this.steps.push({ kind: "message", time, from: sourceName(source), text: text.trim() });
+  }
+
+  #call({ receipt, tool, input }: Event<"model.tool_requested">, time: number): void {
+    const script = tool === "Bash" && input instanceof Object && "command" in input && input.command;
+    const command =
+      typeof script === "string"
+        ? clipMiddle(script, LIMITS.input)
+        : this.summarizers.summarizeCall(tool, input).slice(tool.length + 1);
+    const json = clipMiddle(JSON.stringify(input ?? null, null, 2), LIMITS.input);
+    const step = { kind: "call" as const, time, receipt, tool, command, input: json };
+    this.steps.push(step);
+    this.#open.set(receipt, step);
+  }
+
+  #result({ receipt, tool, command, outcome, exit, timedOut, undone, ms, ...rest }: Event<"tool.completed">): void {
+    // Later blocks are the runtime's remarks to the model, which evidence is not judged by.
+    const text = textOf(rest.result.content.slice(0, 1));
+    this.outputs.set(receipt, { text, blob: rest.output, ms });
+    const call = this.#open.get(receipt);
+    this.#open.delete(receipt);
+    if (!call) return;
+    const cut = rest.output !== undefined || text.length > LIMITS.output;
+    call.result = { outcome, exit, timedOut, undone, ms, output: clipMiddle(plain(text), LIMITS.output), cut };
+    // A hook may have rewritten it.
+    if (tool === "Bash" && exit !== undefined) call.command = clipMiddle(command, LIMITS.input);
+  }
+
+  #keep({ seq, claims }: { seq: number; claims: Claim[] }): KeyedClaim[] {
+    const keyed = claims.map((claim, index) => ({ ...claim, key: `${seq}-${index}` }));
+    for (const claim of keyed) this.claims.set(claim.key, claim);
+    return keyed;
+  }
+}
+
+function isNote(event: Event): boolean {
+  if (event.type === "permission.decided") return event.effect === "deny";
+  if (event.type === "task.activated") return event.crashes > 0;
+  if (event.type === "turn.started") return event.cause !== "prompt";
+  return !SHOWN_ELSEWHERE.includes(event.type);
+}
+
+// When a task ran, on which worker, and what it waited for in between.
+
+export class Spans {
+  readonly all: Span[] = [];
+  #worker = 0;
+  #stopped = false;
+  #last: number;
+
+  /** `workers` is shared by the run's tasks, and grows. */
+  constructor(
+    private readonly workers: string[],
+    createdAt: number,
+  ) {
+    this.#last = createdAt;
+    this.all.push({ from: createdAt, waitsFor: "worker" });
+  }
+
+  add(event: Event, time: number): void {
+    if (event.type === "task.activated") {
+      if (!this.workers.includes(event.worker)) this.workers.push(event.worker);
+      this.#worker = this.workers.indexOf(event.worker);
+      const open = this.all.at(-1);
+      // A worker that dies says nothing, so its work ends with the last that was heard of it.
+      if (event.crashes > 0 && open && "worker" in open && open.to === undefined) {
+        open.lost = true;
+        this.#enter(this.#last, { from: this.#last, waitsFor: "worker" });
+      }
+      if (!this.#stopped) this.#enter(time, { from: time, worker: this.#worker });
+    } else if (event.type === "turn.started" && this.#stopped) {
+      this.#stopped = false;
+      this.#enter(time, { from: time, worker: this.#worker });
+    } else if (event.type === "task.parked" && !this.#stopped) {
+      this.#enter(time, { from: time, waitsFor: event.waitsFor });
+    } else if (event.type === "turn.stopped") {
+      this.#stopped = true;
+      this.#enter(time);
+    }
+    this.#last = time;
+  }
+
+  #enter(time: number, next?: Span): void {
+    const open = this.all.at(-1);
+    if (open) open.to ??= time;
+    if (next) this.all.push(next);
+  }
+}
+
+// What a task's context held at each step.
+
+/** The page may be published, so a file outside the repository is named without the folders above it. */
+export const sourceName = (source: string): string =>
+  isAbsolute(source) ? `…/${source.split("/").slice(-2).join("/")}` : source;
+
+export class ContextHistory {
+  readonly context: Context = { requests: [], compactions: [], sources: [] };
+  readonly #keys = new WeakMap<object, string>();
+  #compacting = 0;
+
+  add(event: Event, time: number): void {
+    const { requests, compactions, sources } = this.context;
+    const from = requests.length;
+    switch (event.type) {
+      case "context.built":
+        for (const source of sources) if (source.layer !== "history") source.until ??= from;
+        sources.push(...event.manifest.map((one) => ({ ...one, source: sourceName(one.source), from })));
+        break;
+      case "message.appended": {
+        if (event.message.role === "assistant") break;
+        const tokens = estimateTokens(textOf(event.message.content));
+        const source = { layer: "history" as const, source: sourceName(event.source), tokens, from };
+        sources.push(source);
+        if (event.key) this.#keys.set(source, event.key);
+        break;
+      }
+      case "model.requested":
+        if (event.purpose === "step" && event.layers) requests.push({ time, layers: event.layers });
+        break;
+      case "model.responded": {
+        const { inputTokens: measured, cacheReadTokens: cached } = event.tokens;
+        if (event.purpose === "step") Object.assign(requests.at(-1) ?? {}, { measured, cached, usd: event.usd });
+        break;
+      }
+      case "compaction.started":
+        this.#compacting = event.tokens;
+        break;
+      case "compaction.completed":
+        compactions.push({ request: from, kind: event.kind, before: this.#compacting, after: event.tokens });
+        if (event.kind === "prune") break;
+        for (const source of sources) {
+          const kept = source.source === "prompt" || Object.hasOwn(event.keys, this.#keys.get(source) ?? "");
+          if (source.layer === "history" && !kept) source.until ??= from;
+        }
+        break;
+    }
+  }
+}
