@@ -3,36 +3,36 @@ import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, UsageError } from "../../core/util/errors.js";
 import { findRun } from "../../orchestrator/run/archive/runs.js";
+import { processContext } from "../../orchestrator/run/context.js";
 import type { Host } from "../../orchestrator/run/host/host.js";
-import { siteOf } from "../../orchestrator/run/site.js";
-import type { Reply, Sent } from "./detach.js";
-import { startHere } from "./start.js";
+import type { HostMessage, HostReply } from "./detach.js";
+import { startBatchHere, startHere } from "./start.js";
 import { Steering } from "./steering.js";
 
 /** A rejected key shows this soon after the first request. A real answer may take minutes, and is not waited for. */
 const REJECTION_MS = 1500;
 
-const reply = (message: Reply) =>
+const reply = (message: HostReply) =>
   new Promise<void>((resolve) => (process.connected ? process.send?.(message, () => resolve()) : resolve()));
 
-async function begin(errand: Sent): Promise<{ run: string; steering: Steering }> {
-  const site = siteOf({ ...errand.options, onNotice: (notice) => void reply({ notice }) });
-  if (errand.kind === "steer") {
-    const steering = new Steering(site, await findRun(site, errand.run), errand.options);
-    await steering.steer(errand.action);
-    return { run: errand.run, steering };
+async function begin(request: HostMessage): Promise<{ run: string; steering: Steering }> {
+  const context = processContext({ ...request.options, onNotice: (notice) => void reply({ notice }) });
+  if (request.kind === "steer") {
+    const steering = new Steering(context, await findRun(context, request.run), request.options);
+    await steering.steer(request.action);
+    return { run: request.run, steering };
   }
-  const { found, host } =
-    errand.kind === "batch"
-      ? await (await import("./batch.js")).startBatchHere(site, errand.options)
-      : await startHere(site, errand.options);
-  if (!errand.eager && found.record.sandbox !== "remote") await setUp(host);
-  host.disposable = false;
-  return { run: found.archive.id, steering: new Steering(site, found, errand.options, host) };
+  const { archived, host } =
+    request.kind === "batch"
+      ? await startBatchHere(context, request.options)
+      : await startHere(context, request.options);
+  if (!request.eager && archived.record.sandbox !== "remote") await waitForSetup(host);
+  host.discardOnSetupError = false;
+  return { run: archived.archive.id, steering: new Steering(context, archived, request.options, host) };
 }
 
-/** Resolves once the sandbox, `setup` and the key have proved sound, and rejects if one has not. */
-async function setUp({ view, gone, ended }: Host): Promise<void> {
+/** Resolves once the sandbox, `setup` and the key are known to work, and rejects if one does not. */
+async function waitForSetup({ view, gone, ended }: Host): Promise<void> {
   let askedAt = Number.POSITIVE_INFINITY;
   while (!view.over && !gone.aborted && process.connected) {
     if (view.requests > 0 || view.root.state === "waiting") askedAt = Math.min(askedAt, Date.now());
@@ -43,8 +43,8 @@ async function setUp({ view, gone, ended }: Host): Promise<void> {
 }
 
 try {
-  const [errand] = await once(process, "message");
-  const { run, steering } = await begin(errand);
+  const [request] = await once(process, "message");
+  const { run, steering } = await begin(request);
   for (const signal of ["SIGTERM", "SIGINT"]) process.once(signal, () => void steering.close());
   await reply({ run });
   if (steering.hosting) await steering.wait();

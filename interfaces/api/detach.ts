@@ -2,33 +2,33 @@
 import { spawn } from "node:child_process";
 import { UsageError } from "../../core/util/errors.js";
 import { packagePath } from "../../core/util/places.js";
-import type { Site } from "../../orchestrator/run/site.js";
+import type { ProcessContext } from "../../orchestrator/run/context.js";
 import type { Action } from "../../orchestrator/run/steer.js";
 import type { BatchOptions, HostOptions, RunOptions } from "./types.js";
 
-export type Errand =
+export type HostRequest =
   | { kind: "start"; options: RunOptions }
   | { kind: "batch"; options: BatchOptions }
   | { kind: "steer"; run: string; action: Action; options: HostOptions };
 
-/** `eager`: reply without waiting for the set-up to prove sound. */
-export type Sent = Errand & { eager: boolean };
+/** `eager`: reply without waiting to learn whether the set-up works. */
+export type HostMessage = HostRequest & { eager: boolean };
 
-export type Reply = { notice: string } | { run: string } | { error: string; usage: boolean };
+export type HostReply = { notice: string } | { run: string } | { error: string; usage: boolean };
 
 /** Gives the run's id once the background process has it under way, or rejects as that process did. */
-export function detach({ cwd, env, notify }: Site, errand: Errand): Promise<string> {
+export function detach({ cwd, env, notify }: ProcessContext, request: HostRequest): Promise<string> {
   const child = spawn(process.execPath, [packagePath("dist", "host.js")], {
     cwd: "/",
     env,
     detached: true,
     stdio: ["ignore", "ignore", "ignore", "ipc"],
   });
-  // The errand may hold a password, so it is no argument.
+  // The request may hold a password, so it is not put on the command line.
   child.send({
-    ...errand,
-    options: { ...errand.options, cwd, env, detach: false },
-    eager: errand.options.detach === "now",
+    ...request,
+    options: { ...request.options, cwd, env, detach: false },
+    eager: request.options.detach === "now",
   });
   return new Promise((resolve, reject) => {
     let failure: Error | undefined;
@@ -37,7 +37,7 @@ export function detach({ cwd, env, notify }: Site, errand: Errand): Promise<stri
     child.on("close", (exit, signal) =>
       reject(failure ?? new Error(`The background host ended with ${signal ?? exit}.`)),
     );
-    child.on("message", (reply: Reply) => {
+    child.on("message", (reply: HostReply) => {
       if ("notice" in reply) return notify(reply.notice);
       if ("error" in reply) {
         failure = reply.usage ? new UsageError(reply.error) : new Error(reply.error);

@@ -13,7 +13,7 @@ import { messageOf } from "../../core/util/errors.js";
 import { type Env, stateHome } from "../../core/util/places.js";
 import { oneLine, plural } from "../../core/util/text.js";
 import { findServerProgram, startPrivateServer } from "../../orchestrator/run/redis/private.js";
-import type { Draft } from "../../orchestrator/run/start/draft.js";
+import type { PreparedRun } from "../../orchestrator/run/start/prepare.js";
 import { Bubblewrap } from "../../sandbox/backends/bubblewrap/backend.js";
 import { bubblewrapLimits, type LimitReport } from "../../sandbox/backends/bubblewrap/limits.js";
 import { connectDocker } from "../../sandbox/backends/docker/client.js";
@@ -22,20 +22,20 @@ import { DEFAULT_RESOURCES } from "../../sandbox/defaults.js";
 import type { Backend } from "../../sandbox/sandbox.js";
 import { keyProblem } from "../../worker/models/endpoint.js";
 import { tryCommand } from "../../worker/proof/try.js";
-import { draftTrial } from "./draft.js";
-import { usualRedis } from "./options.js";
+import { defaultRedis } from "./options.js";
+import { prepareTrialRun } from "./start.js";
 import type { RunOptions } from "./types.js";
 
 /** Yields each finding as it is made. One fault hides only the checks that depend on it. */
 export async function* checkSetup(options: Omit<RunOptions, "prompt">): AsyncGenerator<Finding> {
   const { env } = process;
-  const shared = options.redis ?? usualRedis(env);
+  const shared = options.redis ?? defaultRedis(env);
   yield checkNode();
   yield await checkGit();
   yield await (shared ? checkSharedRedis(shared) : checkPrivateRedis(env)).catch((error) => failed("redis", error));
 
   const draft = await findRepo(process.cwd(), env).then(
-    () => draftTrial(options).catch((error) => failed("repository", error)),
+    () => prepareTrialRun(options).catch((error) => failed("repository", error)),
     (error) => warning("repository", messageOf(error)),
   );
   const config = "run" in draft ? draft.run.config : undefined;
@@ -151,7 +151,7 @@ async function dockerLimits(env: Env, resources: Resources): Promise<LimitReport
 
 // What a run in this repository would meet.
 
-export const describeRepository = ({ repo, run }: Draft): Finding[] => [
+export const describeRepository = ({ repo, run }: PreparedRun): Finding[] => [
   ok("repository", `${repo.top}, with ${plural(run.config.agents.length, "agent")}`),
   ...[...new Set(run.warnings)].map((text) => warning("config", text)),
 ];
@@ -164,7 +164,7 @@ export function checkKey({ root, config }: Run, env: Env): Finding {
 const IGNORED = "If it passes outside, it may need ignored build output: build in `verify`, or use `sandbox.carry`.";
 
 /** A check that fails may be the very job for a run, so only one that cannot start is a fault. */
-export async function checkVerify({ run, blobs }: Draft, backend: Backend, env: Env): Promise<Finding> {
+export async function checkVerify({ run, blobs }: PreparedRun, backend: Backend, env: Env): Promise<Finding> {
   const { verify } = run.root;
   if (!verify)
     return warning("verify", "None is set, so only the agents' own checks back a run. `cordon init` proposes one.");

@@ -1,11 +1,15 @@
-// Cordon as a library. The command line is built on it. Each function loads only the code that it needs.
+// Cordon as a library. The command line is built on it.
 
 import type { Budget } from "../../core/protocol/grant.js";
 import { UsageError } from "../../core/util/errors.js";
 import { findRun } from "../../orchestrator/run/archive/runs.js";
-import { siteOf } from "../../orchestrator/run/site.js";
+import { processContext } from "../../orchestrator/run/context.js";
+import { removeGarbage } from "../../orchestrator/run/gc.js";
+import { listArchivedRuns } from "../../orchestrator/run/list.js";
+import { detach } from "./detach.js";
 import { Handle } from "./handle.js";
 import { checkHosting, outputSchema } from "./options.js";
+import { planBatchHere, startBatchHere, startHere } from "./start.js";
 import { Steering } from "./steering.js";
 import type {
   BatchOptions,
@@ -20,6 +24,7 @@ import type {
   WorkerHandle,
   WorkerOptions,
 } from "./types.js";
+import { startSharedWorker } from "./worker.js";
 
 export type { Event } from "../../core/protocol/events.js";
 export type { Budget } from "../../core/protocol/grant.js";
@@ -45,42 +50,39 @@ export type * from "./types.js";
 
 /** Resolves once the run is under way. Rejects with a `UsageError`, and leaves nothing behind, if it cannot start. */
 export async function startRun<Data = unknown>(given: RunOptions<Data>): Promise<RunHandle<Data>> {
-  const site = siteOf(given);
+  const context = processContext(given);
   const options = { ...given, output: outputSchema(given.output) };
   if (options.detach) {
-    const { detach } = await import("./detach.js");
-    return openRun(await detach(site, { kind: "start", options }), options);
+    return openRun(await detach(context, { kind: "start", options }), options);
   }
-  const { startHere } = await import("./start.js");
-  const { found, host } = await startHere(site, options);
-  return new Handle(site, found, new Steering(site, found, options, host));
+  const { archived, host } = await startHere(context, options);
+  return new Handle(context, archived, new Steering(context, archived, options, host));
 }
 
 /** Like `startRun`, for the tasks of a batch file. */
 export async function startBatch(options: BatchOptions): Promise<RunHandle> {
-  const site = siteOf(options);
+  const context = processContext(options);
   if (options.detach) {
-    const { detach } = await import("./detach.js");
-    return openRun(await detach(site, { kind: "batch", options }), options);
+    return openRun(await detach(context, { kind: "batch", options }), options);
   }
-  const { found, host } = await (await import("./batch.js")).startBatchHere(site, options);
-  return new Handle(site, found, new Steering(site, found, options, host));
+  const { archived, host } = await startBatchHere(context, options);
+  return new Handle(context, archived, new Steering(context, archived, options, host));
 }
 
 /** What `startBatch` would start. It needs no key, Redis or sandbox. */
 export async function planBatch(options: BatchOptions): Promise<BatchPlan> {
-  return (await import("./batch.js")).planBatchHere(siteOf(options), options);
+  return planBatchHere(processContext(options), options);
 }
 
 /** `ref` is a run's id, a unique prefix or `last`, or the id of one of its tasks or questions. Opening changes nothing. */
 export async function openRun<Data = unknown>(ref: string, options: HostOptions = {}): Promise<RunHandle<Data>> {
   checkHosting(options);
-  const site = siteOf(options);
-  const found = await findRun(site, ref);
-  return new Handle(site, found, new Steering(site, found, options));
+  const context = processContext(options);
+  const archived = await findRun(context, ref);
+  return new Handle(context, archived, new Steering(context, archived, options));
 }
 
-/** Opens a run and carries it on. */
+/** Opens a run and resumes it. */
 export async function resumeRun<Data = unknown>(
   ref: string,
   { budget, ...options }: HostOptions & { budget?: Budget } = {},
@@ -92,16 +94,16 @@ export async function resumeRun<Data = unknown>(
 
 /** Newest first. */
 export async function listRuns(options: ListOptions = {}): Promise<RunListing[]> {
-  return (await import("./list.js")).list(siteOf(options), options.all ?? false);
+  return listArchivedRuns(processContext(options), options.all ?? false);
 }
 
 /** Serves the runs of a shared Redis until it is drained or closed. */
 export async function startWorker(options: WorkerOptions = {}): Promise<WorkerHandle> {
-  return (await import("./worker.js")).startWorker(options);
+  return startSharedWorker(options);
 }
 
 /** Removes old archives and caches. It never removes work that is on no branch. */
 export async function collectGarbage(options: GcOptions = {}): Promise<GcResult> {
   if (!((options.days ?? 0) >= 0)) throw new UsageError("The number of days must be 0 or more.");
-  return (await import("../../orchestrator/run/gc.js")).collect(siteOf(options), options);
+  return removeGarbage(processContext(options), options);
 }

@@ -1,4 +1,4 @@
-// Checks what a caller passed, so that a slip is a `UsageError` before anything starts.
+// Checks what a caller passed, so that a mistake is a `UsageError` before anything starts.
 
 import * as z from "zod";
 import { isReserved } from "../../core/policy/access.js";
@@ -20,7 +20,7 @@ const Narrowing = SandboxLimits.extend({
   verify: z.string().optional(),
 }).strict();
 
-export const usualRedis = (env: Env): string | undefined => env.CORDON_REDIS_URL?.trim() || undefined;
+export const defaultRedis = (env: Env): string | undefined => env.CORDON_REDIS_URL?.trim() || undefined;
 
 export function checkOneOf(name: string, value: unknown, allowed: readonly string[]): void {
   if (value === undefined || allowed.some((one) => one === value)) return;
@@ -56,12 +56,12 @@ export const checkBudget = (budget: Budget | undefined): void => checkShape("bud
 
 export const checkResources = (resources: unknown): void => checkShape("resources", Resources.strict(), resources);
 
-export function checkTerms(options: Omit<RunOptions, "prompt">): void {
+export function checkRunOptions(options: Omit<RunOptions, "prompt">): void {
   checkHosting(options);
   checkGrants(options);
   checkGrants({ allowHosts: options.narrow?.network });
   checkBudget(options.budget);
-  checkOneOf("The way of approvals", options.approvals, ["ask", "deny", "wait"]);
+  checkOneOf("The approvals mode", options.approvals, ["ask", "deny", "wait"]);
   checkShape("narrow", Narrowing, options.narrow);
   const problem = Object.values(options.narrow?.permissions ?? {})
     .flat()

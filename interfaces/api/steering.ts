@@ -1,28 +1,33 @@
-// Gets an action to a run, wherever it is: hosted here, hosted by another process, or by nobody.
+// Delivers an action to a run, whether this process hosts it, another does, or none does.
 
 import type { Report } from "../../core/protocol/report.js";
 import { UsageError } from "../../core/util/errors.js";
 import { formerHost, liveHost, type Reach } from "../../orchestrator/run/archive/claim.js";
-import type { Found } from "../../orchestrator/run/archive/runs.js";
-import { pause } from "../../orchestrator/run/archive/tail.js";
+import type { ArchivedRun } from "../../orchestrator/run/archive/runs.js";
+import { pause } from "../../orchestrator/run/archive/runs.js";
+import type { ProcessContext } from "../../orchestrator/run/context.js";
+import { cleanUpAfterRun } from "../../orchestrator/run/gc.js";
 import type { Host } from "../../orchestrator/run/host/host.js";
-import type { Site } from "../../orchestrator/run/site.js";
-import { type Action, asksForWork, perform } from "../../orchestrator/run/steer.js";
-import { usualRedis } from "./options.js";
+import { connect } from "../../orchestrator/run/redis/connection.js";
+import { adoptRun } from "../../orchestrator/run/start/adopt.js";
+import { type Action, asksForWork, performAction } from "../../orchestrator/run/steer.js";
+import { detach } from "./detach.js";
+import { defaultRedis } from "./options.js";
 import type { HostOptions } from "./types.js";
+import { checkKey, startLocalWorker } from "./worker.js";
 
 export class Steering {
   #host?: Host;
-  /** The host's ending, and the tidying after it. */
+  /** Settles when the host has ended and old runs are cleaned up. */
   #ended?: Promise<Report>;
 
   constructor(
-    private readonly site: Site,
-    private readonly found: Found,
+    private readonly context: ProcessContext,
+    private readonly archived: ArchivedRun,
     private readonly options: HostOptions,
     host?: Host,
   ) {
-    if (host) this.#hold(host);
+    if (host) this.#setHost(host);
   }
 
   get hosting(): boolean {
@@ -30,42 +35,42 @@ export class Steering {
   }
 
   async steer(action: Action): Promise<void> {
-    const { archive } = this.found;
+    const { archive } = this.archived;
     for (;;) {
       // A run that is being cancelled would drop new work, which therefore waits for its end.
-      const heard = !(archive.cancelled && (action.kind === "send" || action.kind === "resume"));
-      if (heard && this.hosting && (await this.#host?.steer(action))) return;
-      if (!archive.exists) return this.#vanished(action);
+      const deliverable = !(archive.cancelled && (action.kind === "send" || action.kind === "resume"));
+      if (deliverable && this.hosting && (await this.#host?.steer(action))) return;
+      if (!archive.exists) return this.#refuseMissingRun(action);
       const live = liveHost(archive);
-      if (!live && (this.#isMoot(action) || (await this.#takeUp(action)))) return;
-      if (heard && live?.reach && !this.hosting && (await this.#steerFromAfar(action, live.reach))) return;
+      if (!live && (this.#hasNoEffect(action) || (await this.#adopt(action)))) return;
+      if (deliverable && live?.reach && !this.hosting && (await this.#steerThroughRedis(action, live.reach))) return;
       // Its host is starting or ending.
-      await this.rest();
+      await this.pollDelay();
     }
   }
 
-  /** Takes up a run that goes on in a shared Redis though its host was killed, since nothing else would land it. */
-  async attend(): Promise<void> {
-    const { archive } = this.found;
+  /** Hosts a run that continues in a shared Redis after its host was killed, since nothing else would land it. */
+  async adoptIfOrphaned(): Promise<void> {
+    const { archive } = this.archived;
     const former = formerHost(archive);
-    if (former?.reach?.shared && former.left === undefined && !liveHost(archive)) await this.steer({ kind: "attend" });
+    if (former?.reach?.shared && former.left === undefined && !liveHost(archive)) await this.steer({ kind: "adopt" });
   }
 
   /** Resolves when nothing hosts the run. It gives the report if this process has one that the archive may lack. */
   async wait(signal?: AbortSignal): Promise<Report | undefined> {
-    const { archive } = this.found;
-    await this.attend();
+    const { archive } = this.archived;
+    await this.adoptIfOrphaned();
     while (this.hosting || liveHost(archive)) {
       signal?.throwIfAborted();
-      await this.rest(signal);
-      await this.attend();
+      await this.pollDelay(signal);
+      await this.adoptIfOrphaned();
     }
     const own = await this.#ended;
     return archive.finished ? undefined : own;
   }
 
-  /** A short wait, which the end of a run that is hosted here cuts shorter. */
-  async rest(signal?: AbortSignal): Promise<void> {
+  /** Waits one polling interval, or less if the run is hosted here and ends. */
+  async pollDelay(signal?: AbortSignal): Promise<void> {
     const signals = [signal, this.hosting ? this.#host?.gone : undefined].filter((one) => one !== undefined);
     await pause(signals);
   }
@@ -75,23 +80,24 @@ export class Steering {
     await this.#ended?.catch(() => {});
   }
 
-  #hold(host: Host): void {
+  #setHost(host: Host): void {
     this.#host = host;
     this.#ended = host.ended.then(async (report) => {
-      // Tidying is no part of the run, and the next one tries again.
-      await import("../../orchestrator/run/gc.js").then(({ tidy }) => tidy(this.site)).catch(() => {});
+      // A failed clean-up does not affect the run, and the next run tries again.
+      await cleanUpAfterRun(this.context).catch(() => {});
       return report;
     });
     this.#ended.catch(() => {});
   }
 
-  #vanished(action: Action): void {
-    if (asksForWork(action)) throw new UsageError(`Run ${this.found.archive.id} no longer exists. See \`cordon ls\`.`);
+  #refuseMissingRun(action: Action): void {
+    if (asksForWork(action))
+      throw new UsageError(`Run ${this.archived.archive.id} no longer exists. See \`cordon ls\`.`);
   }
 
-  /** Whether a run with no host is already as the action would have it. */
-  #isMoot(action: Action): boolean {
-    const { archive } = this.found;
+  /** Whether the action would change nothing in a run that has no host. */
+  #hasNoEffect(action: Action): boolean {
+    const { archive } = this.archived;
     if (action.kind === "resume") return archive.report()?.status === "completed";
     if (action.kind === "send") return false;
     if (archive.finished) return true;
@@ -101,36 +107,32 @@ export class Steering {
     );
   }
 
-  async #takeUp(action: Action): Promise<boolean> {
-    const { site, found, options } = this;
+  async #adopt(action: Action): Promise<boolean> {
+    const { context, archived, options } = this;
     this.#ended = undefined;
     if (options.detach) {
-      const { detach } = await import("./detach.js");
-      await detach(site, { kind: "steer", run: found.archive.id, action, options });
+      await detach(context, { kind: "steer", run: archived.archive.id, action, options });
       return true;
     }
-    const { takeUp } = await import("../../orchestrator/run/start/take-up.js");
-    const host = await takeUp(site, found, action, {
+    const host = await adoptRun(context, archived, action, {
       redis: options.redis,
-      usualRedis: usualRedis(site.env),
-      async crew(run) {
-        const { checkKey, hireCrew } = await import("./crew.js");
-        checkKey(site, run);
+      defaultRedis: defaultRedis(context.env),
+      async localWorker(run) {
+        checkKey(context, run);
         const chosen = options.sandbox !== "auto" && options.sandbox;
-        const sandbox = chosen || (found.record.sandbox === "docker" ? "docker" : "auto");
-        return hireCrew(site, { ...options, sandbox, image: options.image ?? run.config.image });
+        const sandbox = chosen || (archived.record.sandbox === "docker" ? "docker" : "auto");
+        return startLocalWorker(context, { ...options, sandbox, image: options.image ?? run.config.image });
       },
     });
-    if (host) this.#hold(host);
+    if (host) this.#setHost(host);
     return host !== undefined;
   }
 
-  async #steerFromAfar(action: Action, { address }: Reach): Promise<boolean> {
-    const { archive, record } = this.found;
-    const { connect } = await import("../../orchestrator/run/host/venue.js");
+  async #steerThroughRedis(action: Action, { address }: Reach): Promise<boolean> {
+    const { archive, record } = this.archived;
     try {
       const store = await connect(address);
-      return await perform(action, store, archive, archive.view(record.run)).finally(() => store.close());
+      return await performAction(action, store, archive, archive.view(record.run)).finally(() => store.close());
     } catch (error) {
       if (liveHost(archive)?.reach?.address === address) throw error;
       return false;

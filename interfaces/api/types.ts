@@ -3,14 +3,15 @@
 import type { Event } from "../../core/protocol/events.js";
 import type { Budget } from "../../core/protocol/grant.js";
 import type { Answer } from "../../core/protocol/mail.js";
-import type { Report, RunStatus, Usage } from "../../core/protocol/report.js";
+import type { Report } from "../../core/protocol/report.js";
 import type { Approvals } from "../../core/protocol/run.js";
 import type { Env } from "../../core/util/places.js";
-import type { OpenedReceipt } from "../../orchestrator/run/archive/evidence.js";
-import type { Narrowing, Terms } from "../../orchestrator/run/start/terms.js";
+import type { OpenedReceipt } from "../../orchestrator/run/archive/contents.js";
+import type { Narrowing, RunSettings } from "../../orchestrator/run/start/settings.js";
 import type { RunView } from "../../orchestrator/run/view/run.js";
 
 export type { GcResult } from "../../orchestrator/run/gc.js";
+export type { RunListing } from "../../orchestrator/run/list.js";
 export type { Narrowing, OpenedReceipt };
 
 export interface PlaceOptions {
@@ -22,7 +23,7 @@ export interface PlaceOptions {
 
 export type SandboxChoice = "auto" | "bubblewrap" | "docker";
 
-/** How a run is carried on, whenever this process has to do that. */
+/** How this process hosts a run, whenever it has to. */
 export interface HostOptions extends PlaceOptions {
   /** A shared Redis, whose workers do the work. Default: `CORDON_REDIS_URL`, else a private server and a worker here. */
   redis?: string;
@@ -32,7 +33,7 @@ export interface HostOptions extends PlaceOptions {
   concurrency?: number;
   /**
    * Host the run in a background process, which outlives this one and ends with the run.
-   * With `now`, `startRun` does not wait for the set-up to prove sound, so a fault in it ends the run as `failed`.
+   * With `now`, `startRun` does not wait to learn whether the set-up works, so a fault in it ends the run as `failed`.
    */
   detach?: boolean | "now";
   /** Takes lines for a person, such as that no worker is listening. */
@@ -47,7 +48,7 @@ export interface TypedSchema<Data> {
   };
 }
 
-export interface RunOptions<Data = unknown> extends HostOptions, Terms {
+export interface RunOptions<Data = unknown> extends HostOptions, RunSettings {
   prompt: string;
   /** Default: `orchestrator`. */
   agent?: string;
@@ -55,7 +56,7 @@ export interface RunOptions<Data = unknown> extends HostOptions, Terms {
   output?: TypedSchema<Data> | Record<string, unknown>;
 }
 
-/** `agent` and `model` are those of the tasks that name none. `verify` and `budget` beat the file's. */
+/** `agent` and `model` are those of the tasks that name none. `verify` and `budget` override the file's. */
 export interface BatchOptions extends Omit<RunOptions, "prompt" | "output"> {
   /** A batch file in YAML or JSON, relative to `cwd`. */
   file: string;
@@ -73,7 +74,7 @@ export interface PlannedTask {
   prompt: string;
   budget: Budget;
   verify: string | null;
-  /** Each list that bears on it, and where that was written. */
+  /** Each list that applies to it, and where that was written. */
   grant: { part: string; value: string; from: string }[];
 }
 
@@ -115,21 +116,6 @@ export interface ListOptions extends PlaceOptions {
   onNotice?(text: string): void;
 }
 
-export interface RunListing {
-  id: string;
-  createdAt: number;
-  updatedAt: number;
-  status: RunStatus;
-  prompt: string;
-  agent: string;
-  repository: string;
-  branch: string | null;
-  tasks: number;
-  /** How many questions wait for an answer. */
-  questions: number;
-  usage: Usage;
-}
-
 export interface FollowOptions {
   /** False: end at the journal's present end. Default: go on until the run ends or nothing hosts it. */
   follow?: boolean;
@@ -154,7 +140,7 @@ export interface ApplyResult {
 export interface RunHandle<Data = unknown> {
   readonly id: string;
   readonly info: RunInfo;
-  /** Whether this process carries the run on, and so must stay until `wait` or `close` has settled. */
+  /** Whether this process hosts the run, and so must stay until `wait` or `close` has settled. */
   readonly hosting: boolean;
 
   /** Every event, from the start of the journal. */
@@ -165,18 +151,18 @@ export interface RunHandle<Data = unknown> {
   /** The report as things stand. */
   report(): Promise<RunReport<Data>>;
   /**
-   * The report once the run has ended and landed, or with the status `interrupted` if nothing carries it on.
+   * The report once the run has ended and landed, or with the status `interrupted` if nothing hosts it.
    * Rejects with a `UsageError` if the set-up proved faulty before anything was spent. No run is left then.
    */
   wait(options?: { signal?: AbortSignal }): Promise<RunReport<Data>>;
 
-  /** Steers a running task, or starts a finished one's next turn. If nothing hosts the run, this takes it up. */
+  /** Steers a running task, or starts a finished one's next turn. If nothing hosts the run, this process does. */
   send(text: string, task?: string): Promise<void>;
-  /** Answers an open question. If nothing hosts the run, this takes it up. */
+  /** Answers an open question. If nothing hosts the run, this process does. */
   answer(question: string, answer: Answer): Promise<void>;
   /** Stops a task and all beneath it, and keeps the work so far. `wait` gives the report. */
   cancel(task?: string): Promise<void>;
-  /** Carries on a run that was cut short. `budget` replaces the limits that it names. A completed run stays as it is. */
+  /** Continues a run that stopped early. `budget` replaces the limits that it names. A completed run stays as it is. */
   resume(options?: { budget?: Budget }): Promise<void>;
   /** Stops hosting at once. The run is left `interrupted`, and can resume. */
   close(): Promise<void>;

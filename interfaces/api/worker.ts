@@ -1,17 +1,58 @@
-import { connectStore } from "../../core/store/connect.js";
+// Starts workers: one inside a host for its private Redis, or one that serves a shared Redis.
+import { resolveModel } from "../../core/protocol/models.js";
+import type { Run } from "../../core/protocol/run.js";
 import { UsageError } from "../../core/util/errors.js";
-import { siteOf } from "../../orchestrator/run/site.js";
-import { openBackend } from "../../sandbox/backends/registry.js";
+import { type ProcessContext, processContext } from "../../orchestrator/run/context.js";
+import type { LocalWorker } from "../../orchestrator/run/host/host.js";
+import { connect } from "../../orchestrator/run/redis/connection.js";
+import { type OpenBackendOptions, openBackend } from "../../sandbox/backends/registry.js";
+import { keyProblem } from "../../worker/models/endpoint.js";
 import { allowanceProblem } from "../../worker/models/fleet.js";
-import { startWorker as serve } from "../../worker/worker.js";
-import { checkGrants, checkHosting, checkResources, DEFAULT_CONCURRENCY, usualRedis } from "./options.js";
-import type { WorkerHandle, WorkerOptions } from "./types.js";
+import { checkGrants, checkHosting, checkResources, DEFAULT_CONCURRENCY, defaultRedis } from "./options.js";
+import type { HostOptions, WorkerHandle, WorkerOptions } from "./types.js";
 
-const LEASE_MS = { usual: 15_000, least: 500 };
+/** A local worker's lease can be long: no other worker takes over, and a new host frees a dead one's jobs at once. */
+const LEASE_MS = { local: 120_000, usual: 15_000, least: 500 };
 
-export async function startWorker(options: WorkerOptions): Promise<WorkerHandle> {
-  const { home, env, notify } = siteOf(options);
-  const { redis = usualRedis(env), sandbox = "auto", image } = options;
+/** The worker is most of Cordon's code. It loads while a sandbox is tried, and never for a command that only reads. */
+const loadWorker = async () => (await import("../../worker/worker.js")).startWorker;
+
+export const checkKey = (context: ProcessContext, { root, config }: Run): void =>
+  checkKeyOf(context, root.model, config);
+
+export function checkKeyOf({ env }: ProcessContext, model: string, config: Run["config"]): void {
+  const problem = keyProblem(resolveModel(model, config.models), env);
+  if (problem) throw new UsageError(problem);
+}
+
+type LocalWorkerOptions = Omit<HostOptions, "image"> & Pick<OpenBackendOptions, "image">;
+
+export async function startLocalWorker(
+  { home, env, notify }: ProcessContext,
+  options: LocalWorkerOptions,
+): Promise<LocalWorker> {
+  const { sandbox = "auto", image, concurrency = DEFAULT_CONCURRENCY } = options;
+  const [backend, startWorker] = await Promise.all([openBackend(sandbox, { home, env, image, notify }), loadWorker()]);
+  let worker: Promise<{ close(): Promise<void> }> | undefined;
+  return {
+    sandbox: backend.name,
+    async serve(store) {
+      worker = startWorker({ store, backend, home, env, concurrency, leaseMs: LEASE_MS.local, log: notify });
+      await worker;
+    },
+    async close() {
+      try {
+        await (await worker)?.close();
+      } finally {
+        await backend.close();
+      }
+    },
+  };
+}
+
+export async function startSharedWorker(options: WorkerOptions): Promise<WorkerHandle> {
+  const { home, env, notify } = processContext(options);
+  const { redis = defaultRedis(env), sandbox = "auto", image } = options;
   const { concurrency = DEFAULT_CONCURRENCY, leaseMs = LEASE_MS.usual } = options;
   if (!redis) throw new UsageError("A worker needs a Redis. Give --redis URL, or set CORDON_REDIS_URL.");
   if (!(leaseMs >= LEASE_MS.least && Number.isFinite(leaseMs))) {
@@ -31,7 +72,7 @@ export async function startWorker(options: WorkerOptions): Promise<WorkerHandle>
     resources: options.resources,
   };
 
-  const opening = [openBackend(sandbox, { home, env, image, notify }), connectStore(redis)] as const;
+  const opening = [openBackend(sandbox, { home, env, image, notify }), connect(redis)] as const;
   const opened = await Promise.allSettled(opening);
   let released: Promise<unknown> | undefined;
   const release = async () => {
@@ -39,8 +80,8 @@ export async function startWorker(options: WorkerOptions): Promise<WorkerHandle>
     await released;
   };
   try {
-    const [backend, store] = await Promise.all(opening);
-    const worker = await serve({ store, backend, home, env, concurrency, leaseMs, fleet, log: notify });
+    const [backend, store, startWorker] = await Promise.all([...opening, loadWorker()]);
+    const worker = await startWorker({ store, backend, home, env, concurrency, leaseMs, fleet, log: notify });
     return {
       sandbox: backend.name,
       drain: () => worker.drain().finally(release),

@@ -4,7 +4,7 @@ import { readFileSync } from "node:fs";
 import { messageOf } from "../../core/util/errors.js";
 import { packagePath } from "../../core/util/places.js";
 import { findRun } from "../../orchestrator/run/archive/runs.js";
-import type { Site } from "../../orchestrator/run/site.js";
+import type { ProcessContext } from "../../orchestrator/run/context.js";
 import type { Snapshot } from "./data.js";
 import type { Summarizers } from "./history.js";
 import { RunReader } from "./reader.js";
@@ -71,7 +71,7 @@ const showControls = (text: string): string =>
 /** The real error would name folders of this machine. */
 const UNREADABLE = "This could not be read when the page was saved: the run's repository or archive was incomplete.";
 
-export async function snapshotPage(site: Site, task: string, summarizers: Summarizers): Promise<string> {
+export async function snapshotPage(site: ProcessContext, task: string, summarizers: Summarizers): Promise<string> {
   const reader = new RunReader(await findRun(site, task), summarizers).advance();
   const paths = reader.overview().rows.flatMap(({ id }) => {
     const claims = [...reader.history(id).claims.keys()].map((key) => `claim/${id}/${key}`);

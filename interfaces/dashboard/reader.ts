@@ -5,8 +5,8 @@ import type { Report, TaskReport } from "../../core/protocol/report.js";
 import { UsageError } from "../../core/util/errors.js";
 import { clip, oneLine } from "../../core/util/text.js";
 import { liveHost } from "../../orchestrator/run/archive/claim.js";
-import type { Journal } from "../../orchestrator/run/archive/journal.js";
-import { currentReport, type Found } from "../../orchestrator/run/archive/runs.js";
+import type { LogFile } from "../../orchestrator/run/archive/log-file.js";
+import { type ArchivedRun, currentReport } from "../../orchestrator/run/archive/runs.js";
 import { RunView } from "../../orchestrator/run/view/run.js";
 import type { Detail, Overview, Row, RowState, RunHead } from "./data.js";
 import { type Summarizers, TaskHistory } from "./history.js";
@@ -15,7 +15,7 @@ const PROMPT_CHARACTERS = 2000;
 
 export class RunReader {
   readonly view: RunView;
-  readonly #journal: Journal;
+  readonly #journal: LogFile;
   readonly #histories = new Map<string, TaskHistory>();
   readonly #workers: string[] = [];
   readonly #rows = new Map<string, { row: Row; json: string; revision: number }>();
@@ -27,7 +27,7 @@ export class RunReader {
   #revision = 0;
 
   constructor(
-    readonly found: Found,
+    readonly found: ArchivedRun,
     private readonly summarizers: Summarizers,
   ) {
     this.view = new RunView(found.record.run);

@@ -6,9 +6,9 @@ import type { Change, ReadEntry } from "../../core/protocol/checkpoint.js";
 import type { CheckedEvidence } from "../../core/protocol/report.js";
 import { messageOf, UsageError } from "../../core/util/errors.js";
 import { clip, oneLine, plural } from "../../core/util/text.js";
+import { changesOf } from "../../orchestrator/run/archive/contents.js";
 import { repoOf } from "../../orchestrator/run/archive/runs.js";
-import { changesOf } from "../../orchestrator/run/archive/work.js";
-import type { Site } from "../../orchestrator/run/site.js";
+import type { ProcessContext } from "../../orchestrator/run/context.js";
 import type { EvidenceDetail, FileDiff, Resources } from "./data.js";
 import { excerpt } from "./excerpt.js";
 import type { RunReader } from "./reader.js";
@@ -21,7 +21,7 @@ export class RunResources {
   #base?: Promise<ReturnType<typeof blobReader>>;
 
   constructor(
-    private readonly site: Site,
+    private readonly site: ProcessContext,
     private readonly reader: RunReader,
     /** What the page says where something cannot be read. */
     private readonly explain: (error: unknown) => string = messageOf,

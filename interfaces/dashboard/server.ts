@@ -7,7 +7,7 @@ import { LRUCache } from "lru-cache";
 import { codeOf, messageOf, UsageError } from "../../core/util/errors.js";
 import { oneLine } from "../../core/util/text.js";
 import { findRun } from "../../orchestrator/run/archive/runs.js";
-import type { Site } from "../../orchestrator/run/site.js";
+import type { ProcessContext } from "../../orchestrator/run/context.js";
 import { RunAction } from "./action.js";
 import type { Listing } from "./data.js";
 import type { Summarizers } from "./history.js";
@@ -16,7 +16,7 @@ import { RunReader } from "./reader.js";
 import { RunResources } from "./resources.js";
 
 export interface DashboardOptions {
-  site: Site;
+  site: ProcessContext;
   /** Default: any that is free. */
   port?: number;
   summarizers: Summarizers;

@@ -1,7 +1,8 @@
 // Tool results, bounded so that none floods a client's context.
 import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
+import { type Claim, type Report, type RunStatus, Verdict } from "../../core/protocol/report.js";
 import { UsageError } from "../../core/util/errors.js";
-import { clip, plain } from "../../core/util/text.js";
+import { clip, oneLine, plain } from "../../core/util/text.js";
 
 /** In characters. Claude Code warns at 10,000 tokens. */
 const MAX_RESULT = 24_000;
@@ -49,4 +50,55 @@ export function pageResult(about: object, given: string, offset = 0): CallToolRe
   const place = { characters: text.length, ...(end < text.length && { next_offset: end }) };
   const page = text.slice(offset, end).toWellFormed();
   return resultOf(fitted({ ...place, ...about }, ABOUT_A_PAGE), page || "(empty)");
+}
+
+const ADVICE: Record<RunStatus, string> = {
+  running: "Call wait_run to go on waiting. Do not start the job again.",
+  completed: "Its checks held.",
+  unverified: "The evidence does not show that the job is done. Do not present it as done without checking it.",
+  failed: "The job is not done. The reason says why.",
+  blocked: "It lacked a permission or an answer. Only the user can grant more.",
+  limit: "It ran out of money, steps or time. The user can continue it with `cordon resume`.",
+  cancelled: "It was stopped before it was done.",
+  interrupted: "No process is hosting it. The user can continue it with `cordon resume`.",
+};
+
+function adviceOn({ status, branch, approvals, run }: Report): string {
+  if (approvals.length > 0 && status === "running")
+    return "A task waits for the user. Show them the question, which they answer with `cordon approve ID` or `cordon deny ID`. Do not answer it yourself. Then call wait_run.";
+  if (!branch) return ADVICE[status];
+  return `${ADVICE[status]} Its changes are on the branch ${branch}, not in the working tree. read_diff shows them, and \`cordon apply ${run}\` merges them in.`;
+}
+
+const rank = ({ verdict }: Claim) => Verdict.options.indexOf(verdict);
+
+const claimsOf = (claims: Claim[]) =>
+  claims
+    .toSorted((a, b) => rank(b) - rank(a))
+    .map(({ text, verdict, evidence }) => ({
+      text,
+      verdict,
+      evidence: evidence.map(({ found, ...pointer }) => ({ ...pointer, command: found?.command, exit: found?.exit })),
+    }));
+
+/** Short, since a client may poll a running run many times. */
+export function runningDigestOf(report: Report): object {
+  const { run, status, approvals } = report;
+  return { run, status, advice: adviceOn(report), approvals };
+}
+
+/** A report for a client's model. Bad claims and unfinished tasks come first, so that shortening never hides them. */
+export function digestOf(report: Report): object {
+  const { version, run, status, reason, claims, tasks, data, ...rest } = report;
+  const children = tasks
+    .slice(1)
+    .toSorted((a, b) => Number(a.status === "completed") - Number(b.status === "completed"))
+    .map(({ id, agent, description, status, ref }) => ({ id, agent, description, status, ref }));
+  return { run, status, reason, advice: adviceOn(report), ...rest, claims: claimsOf(claims), tasks: children, data };
+}
+
+export function taskDigestOf({ run, tasks }: Report, id: string): object {
+  const task = tasks.find((one) => one.id === id);
+  if (!task) throw new UsageError(`Run ${run} has no task ${oneLine(id, 100)}. Take an id from its report's tasks.`);
+  return { ...task, claims: claimsOf(task.claims) };
 }

@@ -1,23 +1,24 @@
-// Cordon as an MCP server: each tool is a few calls on the desk.
+// Cordon as an MCP server: each tool is a few calls on a `RunService`.
+
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
 import { UsageError } from "../../core/util/errors.js";
 import { oneLine } from "../../core/util/text.js";
 import { packageVersion } from "../../core/util/version.js";
-import type { Desk, OpenRun } from "./desk.js";
-import { digestOf, standingOf, taskDigestOf } from "./digest.js";
-import { type Following, follow } from "./follow.js";
-import { jsonResult, pageResult } from "./results.js";
+import type { RunHandle } from "../api/types.js";
+import { digestOf, jsonResult, pageResult, runningDigestOf, taskDigestOf } from "./results.js";
+import type { RunService } from "./service.js";
 import { INSTRUCTIONS, TOOLS } from "./tools.js";
+import { type WaitOptions, waitForRun } from "./wait.js";
 
 const LISTED_RUNS = 20;
 const CANCEL_SECONDS = 20;
 
 /** Resolves when the client hangs up. Standard output is the protocol's alone until then. */
-export async function serveMcp(desk: Desk, notify: (text: string) => void): Promise<void> {
+export async function serveMcp(service: RunService, notify: (text: string) => void): Promise<void> {
   const server = new McpServer({ name: "cordon", version: packageVersion() }, { instructions: INSTRUCTIONS });
-  addSteering(server, desk);
-  addReading(server, desk);
+  addSteering(server, service);
+  addReading(server, service);
   server.server.onerror = (error) => notify(`A message from the client was ignored: ${oneLine(error.message)}`);
   await new Promise<void>((resolve, reject) => {
     server.server.onclose = resolve;
@@ -28,22 +29,22 @@ export async function serveMcp(desk: Desk, notify: (text: string) => void): Prom
   });
 }
 
-function addSteering(server: McpServer, desk: Desk): void {
+function addSteering(server: McpServer, service: RunService): void {
   const shown = new Set<string>();
-  async function reportAfter(run: OpenRun, following: Omit<Following, "shown">) {
-    const progress = await follow(run, { ...following, shown });
+  async function reportAfter(run: RunHandle, options: Omit<WaitOptions, "shown">) {
+    const progress = await waitForRun(run, { ...options, shown });
     const report = await run.report();
-    if (!following.signal.aborted) for (const { id } of report.approvals) shown.add(id);
+    if (!options.signal.aborted) for (const { id } of report.approvals) shown.add(id);
     if (report.status !== "running") return jsonResult(digestOf(report));
-    return jsonResult({ ...standingOf(report), progress });
+    return jsonResult({ ...runningDigestOf(report), progress });
   }
 
   server.registerTool("start_run", TOOLS.start_run, async (input) => {
     const { prompt, agent, verify, sandbox, deny, budget, read_only: readOnly, output_schema: output } = input;
     const narrow = { ...sandbox, permissions: { deny }, budget, verify };
-    const { id, info } = await desk.start({ prompt, agent, readOnly, narrow, output });
-    const terms = { agent: info.agent, model: info.model, budget: info.budget, verify: info.verify };
-    return jsonResult({ run: id, ...terms, warnings: info.warnings, advice: "Call wait_run for its report." });
+    const { id, info } = await service.start({ prompt, agent, readOnly, narrow, output });
+    const settings = { agent: info.agent, model: info.model, budget: info.budget, verify: info.verify };
+    return jsonResult({ run: id, ...settings, warnings: info.warnings, advice: "Call wait_run for its report." });
   });
 
   server.registerTool("wait_run", TOOLS.wait_run, async ({ run, seconds }, { signal, _meta, sendNotification }) => {
@@ -54,11 +55,11 @@ function addSteering(server: McpServer, desk: Desk): void {
       const params = { progressToken, progress: ++progress, message };
       sendNotification({ method: "notifications/progress", params }).catch(() => {});
     }
-    return reportAfter(await desk.open(run), { seconds, signal, onProgress });
+    return reportAfter(await service.open(run), { seconds, signal, onProgress });
   });
 
   server.registerTool("cancel_run", TOOLS.cancel_run, async ({ run: ref, task }, { signal }) => {
-    const run = await desk.open(ref);
+    const run = await service.open(ref);
     const target = task ?? (ref.includes(".") ? ref : undefined);
     await run.cancel(target);
     if (target && target !== run.id) return jsonResult({ task: target, advice: "It stops, and the run goes on." });
@@ -67,31 +68,31 @@ function addSteering(server: McpServer, desk: Desk): void {
   });
 }
 
-function addReading(server: McpServer, desk: Desk): void {
+function addReading(server: McpServer, service: RunService): void {
   server.registerTool("list_agents", TOOLS.list_agents, async ({ offset }) => {
-    const lines = (await desk.agents()).map(({ name, description }) => `${name}: ${oneLine(description, 300)}`);
+    const lines = (await service.agents()).map(({ name, description }) => `${name}: ${oneLine(description, 300)}`);
     return pageResult({ agents: lines.length }, lines.join("\n"), offset);
   });
 
   server.registerTool("list_runs", TOOLS.list_runs, async () => {
-    const runs = (await desk.list()).slice(0, LISTED_RUNS).map(({ id, createdAt, status, prompt, branch }) => {
+    const runs = (await service.list()).slice(0, LISTED_RUNS).map(({ id, createdAt, status, prompt, branch }) => {
       return { run: id, started: new Date(createdAt).toISOString(), status, prompt: oneLine(prompt), branch };
     });
     return jsonResult({ runs });
   });
 
   server.registerTool("read_report", TOOLS.read_report, async ({ run, task, full, offset }) => {
-    const report = await (await desk.open(run)).report();
+    const report = await (await service.open(run)).report();
     if (full || offset !== undefined) return pageResult({ status: report.status }, JSON.stringify(report), offset);
     return jsonResult(task ? taskDigestOf(report, task) : digestOf(report));
   });
 
   server.registerTool("read_diff", TOOLS.read_diff, async ({ run, task, offset }) =>
-    pageResult({}, await (await desk.open(run)).diff(task), offset),
+    pageResult({}, await (await service.open(run)).diff(task), offset),
   );
 
   server.registerTool("open_evidence", TOOLS.open_evidence, async ({ run: ref, task, receipt, file, offset }) => {
-    const run = await desk.open(ref);
+    const run = await service.open(ref);
     if (receipt && !file) {
       const { tool, command, outcome, exit, timedOut, undone, output } = await run.receipt(receipt, task);
       return pageResult({ receipt, tool, outcome, exit, timedOut, command, undone }, output, offset);

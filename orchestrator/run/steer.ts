@@ -12,16 +12,16 @@ export type Action =
   | { kind: "answer"; question: string; answer: Answer }
   | { kind: "cancel"; task: string }
   | { kind: "resume"; budget?: Budget }
-  /** Only to see it to its end, as a run on a shared Redis goes on without its host. */
-  | { kind: "attend" };
+  /** Only become its host: a run on a shared Redis continues after its host dies, and must still be landed. */
+  | { kind: "adopt" };
 
-export const ON_REQUEST = "It was cancelled on request.";
+export const CANCELLED_ON_REQUEST = "It was cancelled on request.";
 
 /** False if the run has left Redis. */
-export async function perform(action: Action, store: Store, archive: Archive, view: RunView): Promise<boolean> {
+export async function performAction(action: Action, store: Store, archive: Archive, view: RunView): Promise<boolean> {
   switch (action.kind) {
     case "send": {
-      // A finished task's next turn starts from the top of its finished lineage, which a cancellation may still bind.
+      // The message restarts the task's highest finished ancestor, which may still be marked as cancelled.
       const top = lineageOf(action.task).find((id) => view.tasks.get(id)?.outcome);
       if (top) await store.clearCancellation(top);
       return store.post({ to: action.task, mail: { kind: "message", from: "user", text: action.text } });
@@ -32,22 +32,22 @@ export async function perform(action: Action, store: Store, archive: Archive, vi
     }
     case "cancel":
       if (action.task === archive.id) archive.cancelled = true;
-      await store.cancel(action.task, ON_REQUEST);
+      await store.cancel(action.task, CANCELLED_ON_REQUEST);
       return true;
     case "resume":
-      // A completed root has nothing to carry on, though its host may have died before it landed.
+      // A completed root has nothing to resume, though its host may have died before it landed.
       if (view.root.state === "completed") return true;
       return store.post({ to: archive.id, mail: { kind: "resume", budget: action.budget } });
-    case "attend":
+    case "adopt":
       return true;
   }
 }
 
 /** Whether the action asks for more work, and so lifts a cancellation and needs a worker. */
-export const asksForWork = ({ kind }: Action): boolean => kind !== "cancel" && kind !== "attend";
+export const asksForWork = ({ kind }: Action): boolean => kind !== "cancel" && kind !== "adopt";
 
 /** Without the keys that are undefined, so that it can be spread over other limits. */
-export const namedLimits = (budget: Budget = {}): Budget =>
+export const definedLimits = (budget: Budget = {}): Budget =>
   Object.fromEntries(Object.entries(budget).filter(([, limit]) => limit !== undefined));
 
-export const setsLimits = (budget?: Budget): boolean => Object.keys(namedLimits(budget)).length > 0;
+export const setsLimits = (budget?: Budget): boolean => Object.keys(definedLimits(budget)).length > 0;

@@ -68,8 +68,8 @@ export function attributesOf(event: Event, brief: Brief | undefined, { id, plan,
   }
 }
 
-/** The attributes of an event that is worth a mark on its turn's span. */
-export function remarkOf(event: Event): Attributes | undefined {
+/** The attributes of an event that becomes a span event on its turn's span. */
+export function spanEventOf(event: Event): Attributes | undefined {
   switch (event.type) {
     case "task.activated":
       return { "cordon.worker": event.worker, "cordon.crashes": event.crashes };

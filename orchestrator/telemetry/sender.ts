@@ -5,10 +5,10 @@ import type { ReadableSpan, SpanExporter } from "@opentelemetry/sdk-trace";
 import type { Run } from "../../core/protocol/run.js";
 import { unlessAborted } from "../../core/util/abort.js";
 import { codeOf, messageOf } from "../../core/util/errors.js";
-import type { Archive } from "../run/archive/archive.js";
-import type { Site } from "../run/site.js";
+import type { Env } from "../../core/util/places.js";
 import { openExporter } from "./exporter.js";
 import { capturesContent, setting } from "./settings.js";
+import type { TraceSource } from "./source.js";
 import { Spans } from "./spans.js";
 import { tracerFor } from "./tracer.js";
 
@@ -18,20 +18,20 @@ const PAUSE_MS = { usual: 1000, failed: 5000 };
 const GRACE_MS = { batch: 1500, all: 10_000 };
 
 /** Resolves when `ending` has aborted and all is sent. Rejects if the collector has not taken it all by then. */
-export async function sendTrace({ env }: Site, archive: Archive, run: Run, ending: AbortSignal): Promise<void> {
+export async function sendTrace(env: Env, archive: TraceSource, run: Run, ending: AbortSignal): Promise<void> {
   const inherited = { traceparent: setting(env, "TRACEPARENT"), tracestate: setting(env, "TRACESTATE") };
   const mark = archive.traceMark() ?? { ...inherited, sent: 0 };
   archive.saveTraceMark(mark);
   const record = tracerFor(run, mark, env);
   if (!record) return;
 
-  const courier = new Courier(await openExporter(env), ending);
+  const exporter = new RetryingExporter(await openExporter(env), ending);
   const [journal, spans] = [archive.journal(), new Spans(run, capturesContent(env))];
   const batch: ReadableSpan[] = [];
   let read = 0;
   async function flush(): Promise<void> {
     if (batch.length === 0) return;
-    await courier.deliver(batch.splice(0));
+    await exporter.deliver(batch.splice(0));
     archive.saveTraceMark({ ...mark, sent: read });
   }
 
@@ -48,14 +48,14 @@ export async function sendTrace({ env }: Site, archive: Archive, run: Run, endin
       await flush();
     }
   } finally {
-    courier.close();
+    exporter.close();
   }
 }
 
 const pause = (ms: number, signal: AbortSignal) => sleep(ms, undefined, { signal }).catch(() => {});
 
-/** It tries for as long as the run goes on, and only briefly after. */
-class Courier {
+/** Retries for as long as the run goes on, and only briefly after. */
+class RetryingExporter {
   #endedAt?: number;
 
   constructor(
@@ -79,13 +79,13 @@ class Courier {
 
   /** Gives the exporter's error, if it has one. Rejects when the time is up. */
   async #attempt(spans: ReadableSpan[]): Promise<Error | undefined> {
-    const patience = new AbortController();
+    const timeout = new AbortController();
     let timer: NodeJS.Timeout | undefined;
     const countDown = () => {
       this.#endedAt ??= Date.now();
       const left = Math.min(GRACE_MS.batch, this.#endedAt + GRACE_MS.all - Date.now());
       const late = new Error("The collector did not take it in time. Check OTEL_EXPORTER_OTLP_ENDPOINT.");
-      timer = setTimeout(() => patience.abort(late), Math.max(0, left));
+      timer = setTimeout(() => timeout.abort(late), Math.max(0, left));
     };
     const exporting = new Promise<Error | undefined>((resolve) =>
       this.exporter.export(spans, ({ code, error = new Error("refused") }) =>
@@ -94,7 +94,7 @@ class Courier {
     );
     if (this.ending.aborted) countDown();
     else this.ending.addEventListener("abort", countDown);
-    return unlessAborted(exporting, patience.signal).finally(() => {
+    return unlessAborted(exporting, timeout.signal).finally(() => {
       clearTimeout(timer);
       this.ending.removeEventListener("abort", countDown);
     });

@@ -3,19 +3,19 @@ import type { Env } from "../../core/util/places.js";
 
 export const setting = (env: Env, name: string): string | undefined => env[name]?.trim() || undefined;
 
-export const word = (env: Env, name: string): string | undefined => setting(env, name)?.toLowerCase();
+export const lowerCaseSetting = (env: Env, name: string): string | undefined => setting(env, name)?.toLowerCase();
 
 /** The setting for traces, else the one for every signal. */
 export const otlpSetting = (env: Env, name: string): string | undefined =>
   setting(env, `OTEL_EXPORTER_OTLP_TRACES_${name}`) ?? setting(env, `OTEL_EXPORTER_OTLP_${name}`);
 
 export function isTraced(env: Env): boolean {
-  if (word(env, "OTEL_SDK_DISABLED") === "true") return false;
-  const exporters = word(env, "OTEL_TRACES_EXPORTER")?.split(/\s*,\s*/);
+  if (lowerCaseSetting(env, "OTEL_SDK_DISABLED") === "true") return false;
+  const exporters = lowerCaseSetting(env, "OTEL_TRACES_EXPORTER")?.split(/\s*,\s*/);
   return exporters ? exporters.includes("otlp") : otlpSetting(env, "ENDPOINT") !== undefined;
 }
 
 export const capturesContent = (env: Env): boolean =>
   ["true", "span_only", "span_and_event"].includes(
-    word(env, "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT") ?? "",
+    lowerCaseSetting(env, "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT") ?? "",
   );

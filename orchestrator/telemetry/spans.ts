@@ -3,7 +3,7 @@ import type { Attributes } from "@opentelemetry/api";
 import type { Event, LogEntry } from "../../core/protocol/events.js";
 import { parentOf } from "../../core/protocol/ids.js";
 import type { Brief, Run } from "../../core/protocol/run.js";
-import { attributesOf, contentOf, remarkOf } from "./attributes.js";
+import { attributesOf, contentOf, spanEventOf } from "./attributes.js";
 
 export interface Span {
   /** The task and `seq` of the event that opened it, so that every fold of a log names it alike. */
@@ -24,7 +24,7 @@ interface Traced {
   turn?: Span;
   chat?: Span;
   tools: Map<string, Span>;
-  /** The calls that have no result yet. A resumed turn takes them up again. */
+  /** The calls that have no result yet. A resumed turn runs them again. */
   calls: Map<string, Event>;
 }
 
@@ -49,8 +49,8 @@ export class Spans {
       if (entry.mail.kind === "start") task.brief = entry.mail.brief;
       return [];
     }
-    const remark = remarkOf(entry);
-    if (remark) task.turn?.events.push({ name: `cordon.${entry.type}`, at: entry.at, attributes: remark });
+    const attributes = spanEventOf(entry);
+    if (attributes) task.turn?.events.push({ name: `cordon.${entry.type}`, at: entry.at, attributes: attributes });
     return this.#apply(task, entry) ?? [];
   }
 

@@ -7,8 +7,8 @@ import * as sdk from "@opentelemetry/sdk-trace";
 import type { Run } from "../../core/protocol/run.js";
 import type { Env } from "../../core/util/places.js";
 import { packageVersion } from "../../core/util/version.js";
-import type { TraceMark } from "../run/archive/archive.js";
-import { setting, word } from "./settings.js";
+import { lowerCaseSetting, setting } from "./settings.js";
+import type { TraceMark } from "./source.js";
 import type { Span } from "./spans.js";
 
 /** Undefined if the run is not sampled. Nothing is registered globally, so a program's own tracing is left alone. */
@@ -46,7 +46,7 @@ export function tracerFor(run: Run, mark: TraceMark, env: Env): ((span: Span) =>
 }
 
 function samplerOf(env: Env): sdk.Sampler {
-  const name = word(env, "OTEL_TRACES_SAMPLER") ?? "parentbased_always_on";
+  const name = lowerCaseSetting(env, "OTEL_TRACES_SAMPLER") ?? "parentbased_always_on";
   const given = Number(setting(env, "OTEL_TRACES_SAMPLER_ARG"));
   const ratio = name.endsWith("traceidratio") && given >= 0 ? given : 1;
   const root = name.endsWith("always_off")

@@ -29,7 +29,7 @@ test("a reader waits for the rest of a line, and the next host drops one that st
   host.append([warning("one")]);
   appendFileSync(host.file, '{"type":"warn');
   expect([texts(reader), texts(host)]).toEqual([["one"], ["one"]]);
-  host.mend();
+  host.dropTornLine();
   host.append([warning("two")]);
   expect(texts(reader)).toEqual(["two"]);
 });

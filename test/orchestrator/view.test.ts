@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { isUnmerged } from "../../orchestrator/run/view/task.js";
+import { isUnmerged } from "../../orchestrator/run/view/run.js";
 import { entry, log, ROOT } from "./log.js";
 
 const KID = `${ROOT}.1`;

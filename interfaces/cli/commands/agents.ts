@@ -6,7 +6,7 @@ import type { Brief } from "../../../core/protocol/run.js";
 import { packagePath } from "../../../core/util/places.js";
 import { oneLine } from "../../../core/util/text.js";
 import { describeProblem } from "../../../orchestrator/config/read/located.js";
-import { draftTrial } from "../../api/draft.js";
+import { prepareTrialRun } from "../../api/start.js";
 import { accessFlags, jsonFlag, type RunFlags, runOptions, trustFlag } from "../flags.js";
 import { currentProject } from "../input.js";
 import { print, printJson } from "../output.js";
@@ -30,7 +30,7 @@ async function listAgents({ json, trust }: RunFlags): Promise<void> {
 /** It drafts a real run, so what it shows cannot differ from what a run would get. */
 async function explainAgent(name: string, flags: RunFlags): Promise<void> {
   const [{ run }, project] = await Promise.all([
-    draftTrial({ ...runOptions(flags), agent: name }),
+    prepareTrialRun({ ...runOptions(flags), agent: name }),
     currentProject(flags.trust),
   ]);
   const agent = findAgent(run.config, run.root.agent);

@@ -2,7 +2,7 @@ import { type Command, Option } from "commander";
 import type { Event } from "../../../core/protocol/events.js";
 import { isWithin } from "../../../core/protocol/ids.js";
 import { oneLine, plural } from "../../../core/util/text.js";
-import { siteOf } from "../../../orchestrator/run/site.js";
+import { processContext } from "../../../orchestrator/run/context.js";
 import { type OpenedReceipt, openRun, UsageError } from "../../api/index.js";
 import { snapshotPage } from "../../dashboard/html.js";
 import { checkOutputs, type OutputFlags, outputFlags, writeOutputs } from "../ci/outputs.js";
@@ -40,7 +40,9 @@ export const showCommand = (command: Command) =>
 
 async function printPage(task: string): Promise<void> {
   // Not through `print`, which on GitHub alters what looks like a command to the runner.
-  process.stdout.write(`${await snapshotPage(siteOf({ onNotice: note }), task, { summarizeEvent, summarizeCall })}\n`);
+  process.stdout.write(
+    `${await snapshotPage(processContext({ onNotice: note }), task, { summarizeEvent, summarizeCall })}\n`,
+  );
 }
 
 function printReceipt({ receipt, tool, command, outcome, exit, timedOut, output }: OpenedReceipt): void {

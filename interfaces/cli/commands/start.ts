@@ -1,7 +1,7 @@
 import { type Command, Option } from "commander";
-import { openDesk } from "../../api/desk.js";
 import { planBatch, startBatch, startRun, startWorker } from "../../api/index.js";
 import { serveMcp } from "../../mcp/server.js";
+import { runService } from "../../mcp/service.js";
 import { followWithOutputs, type OutputFlags, outputFlags } from "../ci/outputs.js";
 import {
   type AccessFlags,
@@ -73,10 +73,10 @@ export const mcpCommand = (command: Command) =>
     )
     .option("--no-hooks", "run no hooks")
     .action(async ({ maxRuns = MAX_RUNS, ...flags }: RunFlags & { maxRuns?: number }) => {
-      const desk = openDesk(runOptions(flags), maxRuns);
+      const service = runService(runOptions(flags), maxRuns);
       if (process.stdin.isTTY) note("This is for an MCP client to start, as with: claude mcp add cordon -- cordon mcp");
-      await serveMcp(desk, note);
-      await desk.settled();
+      await serveMcp(service, note);
+      await service.settled();
     });
 
 interface WorkerFlags extends HostFlags, AccessFlags {

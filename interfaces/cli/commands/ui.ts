@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError } from "commander";
-import { siteOf } from "../../../orchestrator/run/site.js";
+import { processContext } from "../../../orchestrator/run/context.js";
 import { listRuns, openRun, type RunHandle } from "../../api/index.js";
 import type { RunAction } from "../../dashboard/action.js";
 import { serveDashboard } from "../../dashboard/server.js";
@@ -25,7 +25,7 @@ export const uiCommand = (command: Command) =>
       // Either fails here, in the terminal, if there is nothing to show.
       const task = ref === undefined ? void (await list()) : await findTask(await openRun(ref), ref);
       const dashboard = await serveDashboard({
-        site: siteOf({}),
+        site: processContext({}),
         port: flags.port,
         summarizers: { summarizeEvent, summarizeCall },
         list,

@@ -1,8 +1,7 @@
 // One frame of the live tree.
 import { MERGE_QUEUE } from "../../../core/protocol/run.js";
 import { dollars, oneLine } from "../../../core/util/text.js";
-import type { QueueView } from "../../../orchestrator/run/view/queue.js";
-import type { RunView, TaskView } from "../../../orchestrator/run/view/run.js";
+import type { QueueView, RunView, TaskView } from "../../../orchestrator/run/view/run.js";
 import type { RunInfo } from "../../api/types.js";
 import { cut, pad, widthOf } from "./layout.js";
 import { dotted, elapsed, mark, type Style, summarizeCall, tint } from "./style.js";

@@ -1,4 +1,5 @@
 // A run as plain files. docs/archive.md describes them, and later releases must go on reading them.
+
 import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
@@ -8,9 +9,10 @@ import { Report } from "../../../core/protocol/report.js";
 import { Run } from "../../../core/protocol/run.js";
 import { UsageError } from "../../../core/util/errors.js";
 import { writeWhole } from "../../../core/util/write.js";
+import { TraceMark } from "../../telemetry/source.js";
 import { RunView } from "../view/run.js";
 import { damaged, ifPresent, inBatches, namesIn, readJson, syncToDisk, writeJson } from "./files.js";
-import { Journal } from "./journal.js";
+import { LogFile } from "./log-file.js";
 
 const FORMAT = 1;
 
@@ -28,10 +30,6 @@ export type RunRecord = z.infer<typeof RunRecord>;
 /** Where each task's work was last landed. */
 const Landed = z.record(z.string(), z.object({ ref: z.string(), commit: Oid }));
 export type Landed = z.infer<typeof Landed>;
-
-/** The trace that the run was started in, and how many entries of its log a collector has the spans of. */
-const TraceMark = z.object({ traceparent: z.string().optional(), tracestate: z.string().optional(), sent: z.number() });
-export type TraceMark = z.infer<typeof TraceMark>;
 
 export const runsFolder = (home: string): string => join(home, "runs");
 
@@ -105,8 +103,8 @@ export class Archive {
     return record;
   }
 
-  journal(): Journal {
-    return new Journal(this.#path("journal.jsonl"));
+  journal(): LogFile {
+    return new LogFile(this.#path("journal.jsonl"));
   }
 
   /** Folds all that the journal holds from its position on. */

@@ -1,19 +1,20 @@
-// Finds runs among the archives.
+// Finds runs among the archives, and follows them.
 import { existsSync } from "node:fs";
 import { asLines, gitLines } from "../../../core/git/git.js";
 import { findRepo, type Repo } from "../../../core/git/repo.js";
+import type { LogEntry } from "../../../core/protocol/events.js";
 import { RunId } from "../../../core/protocol/ids.js";
 import type { Report } from "../../../core/protocol/report.js";
 import { UsageError } from "../../../core/util/errors.js";
 import { formatList, oneLine } from "../../../core/util/text.js";
-import type { Site } from "../site.js";
+import type { ProcessContext } from "../context.js";
 import { interrupted, RUNNING, reportOf } from "../view/report.js";
 import type { RunView } from "../view/run.js";
 import { Archive, type RunRecord, runsFolder } from "./archive.js";
 import { formerHost, liveHost } from "./claim.js";
 import { namesIn } from "./files.js";
 
-export interface Found {
+export interface ArchivedRun {
   archive: Archive;
   record: RunRecord;
 }
@@ -22,8 +23,11 @@ export const archivesIn = (home: string): Archive[] =>
   namesIn(runsFolder(home)).flatMap((id) => (RunId.safeParse(id).success ? new Archive(home, id) : []));
 
 /** Newest first. One that cannot be read is reported and left out, so that it does not hide the others. */
-export function allRuns({ home, notify }: Pick<Site, "home" | "notify">, among = archivesIn(home)): Found[] {
-  const found = among.flatMap((archive) => {
+export function allRuns(
+  { home, notify }: Pick<ProcessContext, "home" | "notify">,
+  among = archivesIn(home),
+): ArchivedRun[] {
+  const archived = among.flatMap((archive) => {
     try {
       return archive.exists ? { archive, record: archive.record() } : [];
     } catch (error) {
@@ -32,25 +36,27 @@ export function allRuns({ home, notify }: Pick<Site, "home" | "notify">, among =
       return [];
     }
   });
-  return found.sort((a, b) => b.record.run.createdAt - a.record.run.createdAt);
+  return archived.sort((a, b) => b.record.run.createdAt - a.record.run.createdAt);
 }
 
-/** Whether the archive has parted from its repository, as when it is copied to another machine. */
-const isAstray = ({ archive, record }: Found): boolean =>
+/** Whether the archive or its repository has moved, as when it is copied to another machine. */
+const isRelocated = ({ archive, record }: ArchivedRun): boolean =>
   record.folder !== archive.folder || !existsSync(record.repository.commonDir);
 
-/** The runs of the repository around `cwd`, and those astray that started from one of its commits. */
-export async function runsHere(site: Site): Promise<Found[]> {
-  const repo = await findRepo(site.cwd, site.env);
-  const runs = allRuns(site);
-  const heads = runs.filter(isAstray).map(({ record }) => record.run.base.head);
+/** The runs of the repository around `cwd`, and relocated ones that started from one of its commits. */
+export async function runsHere(context: ProcessContext): Promise<ArchivedRun[]> {
+  const repo = await findRepo(context.cwd, context.env);
+  const runs = allRuns(context);
+  const heads = runs.filter(isRelocated).map(({ record }) => record.run.base.head);
   const known = new Set(
     heads.length > 0
       ? await gitLines(repo, ["cat-file", "--batch-check=%(objectname)"], { input: asLines(heads) })
       : [],
   );
-  return runs.filter((found) =>
-    isAstray(found) ? known.has(found.record.run.base.head) : found.record.repository.commonDir === repo.commonDir,
+  return runs.filter((archived) =>
+    isRelocated(archived)
+      ? known.has(archived.record.run.base.head)
+      : archived.record.repository.commonDir === repo.commonDir,
   );
 }
 
@@ -58,12 +64,12 @@ export async function runsHere(site: Site): Promise<Found[]> {
 export const runPart = (ref: string): string => ref.trim().split(/[.@]/, 1)[0] ?? "";
 
 /** A whole id names a run wherever it is. A prefix or `last` names one of this repository. */
-export async function findRun(site: Site, ref: string): Promise<Found> {
+export async function findRun(context: ProcessContext, ref: string): Promise<ArchivedRun> {
   const name = runPart(ref.replace(/^cordon\//, ""));
-  const archive = new Archive(site.home, name);
+  const archive = new Archive(context.home, name);
   if (RunId.safeParse(name).success && archive.exists) return { archive, record: archive.record() };
 
-  const runs = await runsHere(site);
+  const runs = await runsHere(context);
   const matches =
     name === "last" ? runs.slice(0, 1) : runs.filter(({ archive }) => name && archive.id.startsWith(name));
   const [match, ...others] = matches;
@@ -77,16 +83,48 @@ export async function findRun(site: Site, ref: string): Promise<Found> {
   throw new UsageError(`This repository has no run "${oneLine(name, 40)}". See \`cordon ls\`.`);
 }
 
-/** Where the run lands: the repository that it started from or, once astray, the one around `cwd`. */
-export function repoOf({ cwd, env }: Site, found: Found): Promise<Repo> {
-  const { top } = found.record.repository;
-  return findRepo(isAstray(found) || !existsSync(top) ? cwd : top, env);
+/** Where the run lands: the repository that it started from or, once relocated, the one around `cwd`. */
+export function repoOf({ cwd, env }: ProcessContext, archived: ArchivedRun): Promise<Repo> {
+  const { top } = archived.record.repository;
+  return findRepo(isRelocated(archived) || !existsSync(top) ? cwd : top, env);
 }
 
 /** The report as things stand. A caller that already follows the journal gives its `view`. */
-export function currentReport({ archive, record }: Found, view?: RunView): Report {
-  // A host saves the report before it lets go, so with no host before and no report after, the run was cut short.
+export function currentReport({ archive, record }: ArchivedRun, view?: RunView): Report {
+  // A host saves the report before it releases the run, so with no host before and no report after, the run was cut short.
   const hosted = liveHost(archive) !== undefined;
-  const standing = hosted ? RUNNING : interrupted(archive.id, formerHost(archive)?.left);
-  return archive.report() ?? reportOf(view ?? archive.view(record.run), standing);
+  const unfinished = hosted ? RUNNING : interrupted(archive.id, formerHost(archive)?.left);
+  return archive.report() ?? reportOf(view ?? archive.view(record.run), unfinished);
+}
+
+/** About a terminal's frame. Polling works on every file system, and gathers a busy run's events into batches. */
+const POLL_MS = 40;
+
+/** Waits one polling interval, or until one of the signals aborts. */
+export function pause(signals: AbortSignal[]): Promise<void> {
+  return new Promise((resolve) => {
+    const end = () => {
+      clearTimeout(timer);
+      for (const signal of signals) signal.removeEventListener("abort", end);
+      resolve();
+    };
+    const timer = setTimeout(end, POLL_MS);
+    for (const signal of signals) signal.addEventListener("abort", end);
+  });
+}
+
+/** A run's log from its start, for as long as a process hosts it. `wait` pauses between reads. */
+export async function* tail(
+  archive: Archive,
+  wait: () => Promise<void>,
+  signal?: AbortSignal,
+): AsyncGenerator<LogEntry[]> {
+  const journal = archive.journal();
+  while (!signal?.aborted) {
+    // Asked first, so that all that a host wrote before it ended is read.
+    const hosted = liveHost(archive) !== undefined;
+    yield* journal.read();
+    if (!hosted) return;
+    await wait();
+  }
 }

@@ -1,58 +1,67 @@
-// The one process that sees a run to its end: it archives the log, lands the work and takes the run out of Redis.
+// A run's one host: it archives the log, lands the work and removes the run from Redis.
+
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Repo } from "../../../core/git/repo.js";
 import { findAgent } from "../../../core/protocol/config.js";
 import type { LogEntry } from "../../../core/protocol/events.js";
 import type { Report } from "../../../core/protocol/report.js";
 import type { Run } from "../../../core/protocol/run.js";
+import type { Store } from "../../../core/store/store.js";
 import { unlessAborted } from "../../../core/util/abort.js";
 import { messageOf, UsageError } from "../../../core/util/errors.js";
+import type { BackendName } from "../../../sandbox/sandbox.js";
 import { writeMemory } from "../../config/memory.js";
 import { traceRun } from "../../telemetry/trace.js";
 import type { Archive } from "../archive/archive.js";
 import type { HostClaim } from "../archive/claim.js";
-import type { Site } from "../site.js";
-import { type Action, perform } from "../steer.js";
+import type { ProcessContext } from "../context.js";
+import type { RunRedis } from "../redis/connection.js";
+import { type Action, performAction } from "../steer.js";
 import { ABANDONED, interrupted, reportOf } from "../view/report.js";
 import type { RunView } from "../view/run.js";
 import { landRun } from "./landing.js";
-import { Lookout } from "./lookout.js";
 import type { Recorder } from "./recorder.js";
-import { causeOf, watchVenue } from "./trouble.js";
-import type { Crew, Venue } from "./venue.js";
+import { describeFailure, Watchdog, watchRedis } from "./watchdog.js";
 
-/** How often it looks around while the log is quiet. */
+/** How often the watchdog runs while the log is quiet. */
 const TICK_MS = 200;
-const DISMISS_MS = 3000;
+const WORKER_CLOSE_MS = 3000;
+
+/** A worker in this process, with its sandboxes. The library supplies it. */
+export interface LocalWorker {
+  readonly sandbox: BackendName;
+  serve(store: Store): Promise<void>;
+  close(): Promise<void>;
+}
 
 /** The host owns all of these, and closes them. */
-export interface Hosting {
-  site: Site;
+export interface HostResources {
+  context: ProcessContext;
   archive: Archive;
   claim: HostClaim;
   repo: Repo;
   run: Run;
   recorder: Recorder;
-  venue: Venue;
-  crew?: Crew;
+  redis: RunRedis;
+  localWorker?: LocalWorker;
 }
 
 export class Host {
-  /** Settles once nothing of the run is left running here. It rejects only for a run that was `disposable`. */
+  /** Settles once nothing of the run is left running here. It rejects only under `discardOnSetupError`. */
   readonly ended: Promise<Report>;
-  /** The caller is still waiting, so a faulty set-up can be their error and leave no run behind. */
-  disposable = false;
+  /** Set while the caller still waits: a faulty set-up is then thrown to them, and the run is removed. */
+  discardOnSetupError = false;
   /** Aborts when it has ended. */
   readonly gone: AbortSignal;
 
   readonly #stop = new AbortController();
   readonly #answered = new Set<string>();
-  #nudge = new AbortController();
+  #wakeUp = new AbortController();
 
-  constructor(private readonly hosting: Hosting) {
+  constructor(private readonly resources: HostResources) {
     const gone = new AbortController();
     this.gone = gone.signal;
-    const trace = traceRun(hosting.site, hosting.archive, hosting.run);
+    const trace = traceRun(resources.context, resources.archive, resources.run);
     this.ended = this.#host()
       .finally(() => trace?.close())
       .finally(() => gone.abort());
@@ -60,14 +69,14 @@ export class Host {
   }
 
   get view(): RunView {
-    return this.hosting.recorder.view;
+    return this.resources.recorder.view;
   }
 
   /** False if it came too late. */
   async steer(action: Action): Promise<boolean> {
     if (this.#stop.signal.aborted) return false;
-    const { venue, archive } = this.hosting;
-    return perform(action, venue.store, archive, this.view).catch((error: unknown) => {
+    const { redis, archive } = this.resources;
+    return performAction(action, redis.store, archive, this.view).catch((error: unknown) => {
       if (this.#stop.signal.aborted) return false;
       throw error;
     });
@@ -80,23 +89,23 @@ export class Host {
   }
 
   async #host(): Promise<Report> {
-    const { archive, claim, recorder, venue } = this.hosting;
+    const { archive, claim, recorder, redis } = this.resources;
     try {
-      await this.#attend();
+      await this.#waitForEnd();
     } catch (error) {
-      if (venue.shared) await unlessAborted(recorder.release(venue.store), AbortSignal.timeout(500)).catch(() => {});
-      await this.#disband({ erase: false });
+      if (redis.shared) await unlessAborted(recorder.release(redis.store), AbortSignal.timeout(500)).catch(() => {});
+      await this.#shutDown({ erase: false });
       return this.#giveUp(error);
     }
     const { root, usage } = this.view;
-    if (this.disposable && root.outcome?.setup && usage.usd + usage.inputTokens + usage.outputTokens === 0) {
-      await this.#disband({ erase: true });
+    if (this.discardOnSetupError && root.outcome?.setup && usage.usd + usage.inputTokens + usage.outputTokens === 0) {
+      await this.#shutDown({ erase: true });
       await archive.remove();
       throw new UsageError(root.outcome.reason);
     }
-    const disbanded = this.#disband({ erase: true });
+    const shuttingDown = this.#shutDown({ erase: true });
     try {
-      const report = await this.#land().finally(() => disbanded);
+      const report = await this.#land().finally(() => shuttingDown);
       archive.saveReport(report);
       claim.release();
       return report;
@@ -105,46 +114,46 @@ export class Host {
     }
   }
 
-  /** Resolves once the run is over, whole on the disk and out of Redis. */
-  async #attend(): Promise<void> {
-    const { archive, recorder, venue, site } = this.hosting;
+  /** Resolves once the run is over, fully archived and removed from Redis. */
+  async #waitForEnd(): Promise<void> {
+    const { archive, recorder, redis, context } = this.resources;
     const { signal } = this.#stop;
     const fail = (error: unknown) => this.#stop.abort(error);
-    const unsubscribe = watchVenue(venue, archive.id, fail);
+    const unsubscribe = watchRedis(redis, archive.id, fail);
     const recording = this.#record().catch(fail);
-    const lookout = new Lookout(this.hosting, site.notify);
+    const watchdog = new Watchdog(this.resources, context.notify);
     try {
       for (;;) {
-        this.#nudge = new AbortController();
-        const done = this.view.over || (await unlessAborted(lookout.isAbandoned(), signal));
-        if (done && (await unlessAborted(recorder.withdraw(venue.store), signal))) return;
+        this.#wakeUp = new AbortController();
+        const done = this.view.over || (await unlessAborted(watchdog.isAbandoned(), signal));
+        if (done && (await unlessAborted(recorder.removeFromRedis(redis.store), signal))) return;
         await unlessAborted(
-          sleep(TICK_MS, undefined, { signal: this.#nudge.signal }).catch(() => {}),
+          sleep(TICK_MS, undefined, { signal: this.#wakeUp.signal }).catch(() => {}),
           signal,
         );
       }
     } finally {
       this.#stop.abort();
-      this.#nudge.abort();
+      this.#wakeUp.abort();
       unsubscribe();
       await recording;
     }
   }
 
   async #record(): Promise<void> {
-    const { recorder, venue } = this.hosting;
-    for await (const entries of recorder.follow(venue.store, this.#stop.signal)) {
+    const { recorder, redis } = this.resources;
+    for await (const entries of recorder.follow(redis.store, this.#stop.signal)) {
       await this.#react(entries);
-      if (this.view.over) this.#nudge.abort();
+      if (this.view.over) this.#wakeUp.abort();
     }
   }
 
   async #react(entries: LogEntry[]): Promise<void> {
-    const { site, repo, run } = this.hosting;
+    const { context, repo, run } = this.resources;
     for (const entry of entries) {
       // A worker is not trusted to say which agents keep notes.
       if (entry.type !== "memory.written" || findAgent(run.config, entry.agent)?.memory === undefined) continue;
-      writeMemory(site.home, repo.top, entry.agent, entry.text);
+      writeMemory(context.home, repo.top, entry.agent, entry.text);
     }
     for (const { id, key } of [...this.view.questions.values()]) {
       if (!this.view.always.has(key) || this.#answered.has(id)) continue;
@@ -154,26 +163,26 @@ export class Host {
   }
 
   async #land(): Promise<Report> {
-    const { archive, repo, run, claim } = this.hosting;
+    const { archive, repo, run, claim } = this.resources;
     claim.publish(undefined);
     const landing = await landRun(archive, repo, run, this.view);
     return reportOf(this.view, this.view.over ? undefined : ABANDONED, landing);
   }
 
-  /** A failure here takes nothing from the run's result, so it is only told. */
-  async #disband(options: { erase: boolean }): Promise<void> {
-    const { crew, venue, site } = this.hosting;
-    const tell = (error: unknown) => site.notify(`Cleaning up after the run failed: ${messageOf(error)}`);
-    const dismissed = crew?.close().catch(tell) ?? Promise.resolve();
-    // A worker whose Redis is gone lets go only once the store is closed.
-    await unlessAborted(dismissed, AbortSignal.timeout(DISMISS_MS)).catch(() => {});
-    await venue.close(options).catch(tell);
-    await dismissed;
+  /** A failure here takes nothing from the run's result, so it is only reported. */
+  async #shutDown(options: { erase: boolean }): Promise<void> {
+    const { localWorker, redis, context } = this.resources;
+    const report = (error: unknown) => context.notify(`Cleaning up after the run failed: ${messageOf(error)}`);
+    const workerClosed = localWorker?.close().catch(report) ?? Promise.resolve();
+    // A worker whose Redis is gone stops only once the store is closed.
+    await unlessAborted(workerClosed, AbortSignal.timeout(WORKER_CLOSE_MS)).catch(() => {});
+    await redis.close(options).catch(report);
+    await workerClosed;
   }
 
   #giveUp(error: unknown): Report {
-    const { archive, claim } = this.hosting;
-    const cause = causeOf(error, archive.home);
+    const { archive, claim } = this.resources;
+    const cause = describeFailure(error, archive.home);
     claim.leave(cause);
     return reportOf(this.view, interrupted(archive.id, cause));
   }

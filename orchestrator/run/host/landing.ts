@@ -6,10 +6,10 @@ import { Checkpoint } from "../../../core/protocol/checkpoint.js";
 import type { Run } from "../../../core/protocol/run.js";
 import { oneLine, plain } from "../../../core/util/text.js";
 import type { Archive, Landed } from "../archive/archive.js";
-import { checkpointOf, originOf } from "../archive/work.js";
+import { checkpointOf, originOf } from "../archive/contents.js";
 import type { Landing } from "../view/report.js";
 import type { RunView, TaskView } from "../view/run.js";
-import { isUnmerged } from "../view/task.js";
+import { isUnmerged } from "../view/run.js";
 
 const UNCOMMITTED = "Uncommitted work from before the run\n\nThese changes are yours. No agent made them.";
 
@@ -21,10 +21,10 @@ export async function landRun(archive: Archive, repo: Repo, run: Run, view: RunV
     if (commits.length > 0) plans.set(task.id, { ref: refFor(run, task), commits });
   }
   const made = await land(repo, run.base, [...plans.values()], async (oid) => archive.blob(oid));
-  const byWish = new Map(made.map(({ wanted, ...place }) => [wanted, place]));
+  const byWantedRef = new Map(made.map(({ wanted, ...place }) => [wanted, place]));
   const landed: Landed = {};
   for (const [task, { ref }] of plans) {
-    const place = byWish.get(ref);
+    const place = byWantedRef.get(ref);
     if (place) landed[task] = place;
   }
   for (const [task, { ref }] of Object.entries(archive.landed())) {

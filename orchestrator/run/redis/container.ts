@@ -19,8 +19,7 @@ import {
 } from "../../../sandbox/backends/docker/client.js";
 import { type RunningContainer, removeOrphans, startContainer } from "../../../sandbox/backends/docker/containers.js";
 import { TAKEN } from "./claim.js";
-import { ServerLog } from "./log.js";
-import type { PrivateServer, ServerOptions } from "./private.js";
+import { type PrivateServer, ServerLog, type ServerOptions } from "./server.js";
 
 const REDIS_IMAGE = "redis:8-alpine";
 const PORT = "6379/tcp";
@@ -29,7 +28,7 @@ const MACHINE = "cordon.machine";
 /** How long a container that is going down may keep its name. */
 const LEAVING_MS = 6000;
 
-/** It ends with the server or with its input. That kills the server, which has every answered write on the disk. */
+/** The container's script. It exits when the server does or its input closes. Killing Redis is safe: it syncs every write. */
 const MAIN = `trap exit TERM
 {
   printf '%s\\n' "requirepass $PASSWORD" 'dir /tmp' 'save ""' 'appendonly yes' 'appendfsync always' | redis-server - 2>&1
@@ -55,7 +54,7 @@ export async function startRedisContainer({ folder, env, notify }: ServerOptions
   });
   const log = new ServerLog([held.output]);
   const ended = new Promise<string>((resolve) =>
-    held.output.once("close", () => resolve(log.complaint || "no reason given")),
+    held.output.once("close", () => resolve(log.lastLine || "no reason given")),
   );
   const ready = await Promise.race([log.ready, ended.then(() => false)]);
   const found = ready ? await held.container.inspect().catch(() => undefined) : undefined;

@@ -1,27 +1,13 @@
 // The Redis that a local run starts for itself. Nothing here loads BullMQ or ioredis, so it starts while they load.
 
+import { spawn } from "node:child_process";
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
-import { isAbsolute, join } from "node:path";
+import { dirname, isAbsolute, join } from "node:path";
 import { UsageError } from "../../../core/util/errors.js";
 import type { Env } from "../../../core/util/places.js";
 import { findProgram, searchPath } from "../../../core/util/programs.js";
 import { claim } from "./claim.js";
-import { type ServerProcess, spawnServer } from "./process.js";
-
-export interface PrivateServer {
-  address: string;
-  /** Resolves with the cause and the cure if the server ends for good before `stop`, as it does on a full disk. */
-  failed?: Promise<string>;
-  stop(): Promise<void>;
-}
-
-export interface ServerOptions {
-  /** Holds the server's data. Starting again on the same folder brings everything back. */
-  folder: string;
-  env: Env;
-  /** Is told of a long wait, such as for an image. */
-  notify?(line: string): void;
-}
+import { type PrivateServer, ServerLog, type ServerOptions } from "./server.js";
 
 const PROGRAMS = ["redis-server", "valkey-server"];
 
@@ -32,6 +18,7 @@ const MOST_RESTARTS = 20;
 
 export async function startPrivateServer({ folder, env, notify }: ServerOptions): Promise<PrivateServer> {
   const program = findServerProgram(env);
+  // Loaded only now, since the Docker client is slow to load.
   if (!program) return (await import("./container.js")).startRedisContainer({ folder, env, notify });
 
   mkdirSync(folder, { recursive: true, mode: 0o700 });
@@ -47,22 +34,21 @@ export async function startPrivateServer({ folder, env, notify }: ServerOptions)
   }
 
   /** A server that is killed comes back at the same address, and its clients carry on. */
-  async function keep(running: ServerProcess, restarts = 0): Promise<string> {
-    const { killed, complaint } = await running.exited;
+  async function restartWhenKilled(running: ServerProcess, restarts = 0): Promise<string> {
+    const { killed, lastLine } = await running.exited;
     if (stopped) return new Promise(() => {});
-    if (!killed || restarts >= MOST_RESTARTS || !program)
-      return `Cordon's Redis stopped: ${explain(complaint, folder)}`;
+    if (!killed || restarts >= MOST_RESTARTS || !program) return `Cordon's Redis stopped: ${explain(lastLine, folder)}`;
     server = spawnServer(program, folder, address);
-    return keep(server, restarts + 1);
+    return restartWhenKilled(server, restarts + 1);
   }
 
   try {
     await claim(folder, address);
     server = spawnServer(program, folder, address);
     if (!(await server.ready)) {
-      throw new UsageError(`${program} did not start: ${explain((await server.exited).complaint, folder)}`);
+      throw new UsageError(`${program} did not start: ${explain((await server.exited).lastLine, folder)}`);
     }
-    return { address, failed: keep(server), stop };
+    return { address, failed: restartWhenKilled(server), stop };
   } catch (error) {
     await stop();
     throw error;
@@ -82,9 +68,78 @@ function makeSocketFolder({ TMPDIR = "" }: Env): string {
   return mkdtempSync("/tmp/cordon-");
 }
 
-function explain(complaint: string, folder: string): string {
-  const cause = complaint.replace(/\.+$/, "") || "it gave no reason";
-  return /space left|quota|AOF write error/i.test(complaint)
+function explain(lastLine: string, folder: string): string {
+  const cause = lastLine.replace(/\.+$/, "") || "it gave no reason";
+  return /space left|quota|AOF write error/i.test(lastLine)
     ? `the disk that holds ${folder} is full. Free some space there.`
     : `${cause}. Its data is in ${folder}; \`cordon doctor\` checks the installation.`;
+}
+
+/**
+ * The shell becomes the server, and leaves a watcher on a pipe that closes when we die, however we die. SIGKILL is safe,
+ * since every write is on the disk before it is acknowledged.
+ */
+const EXIT_WITH_PARENT = `(read -r _ <&3; kill -9 $$; rm -rf "$0"; kill -9 0) >/dev/null 2>&1 & exec "$@" 3<&-`;
+
+interface Exit {
+  /** The last line that it printed. */
+  lastLine: string;
+  /** Whether it was stopped from outside, and did not give up by itself. */
+  killed: boolean;
+}
+
+interface ServerProcess {
+  /** False if it ended first. */
+  ready: Promise<boolean>;
+  exited: Promise<Exit>;
+  kill(): Promise<void>;
+}
+
+/** One redis-server or valkey-server process, which ends when this one does. */
+function spawnServer(program: string, folder: string, socket: string): ServerProcess {
+  const settings = {
+    port: "0",
+    unixsocket: socket,
+    unixsocketperm: "700",
+    dir: ".",
+    save: "",
+    appendonly: "yes",
+    appendfsync: "always",
+  };
+  const flags = Object.entries(settings).flatMap(([name, value]) => [`--${name}`, value]);
+  // A session of its own keeps the terminal's Ctrl-C from it: a cancelled run still has to be recorded.
+  const child = spawn("/bin/sh", ["-c", EXIT_WITH_PARENT, dirname(socket), program, ...flags], {
+    cwd: folder,
+    env: { PATH: "/usr/bin:/bin" },
+    detached: true,
+    stdio: ["ignore", "pipe", "pipe", "pipe"],
+  });
+  const killGroup = () => {
+    try {
+      if (child.pid) process.kill(-child.pid, "SIGKILL");
+    } catch {
+      // It is gone already.
+    }
+  };
+
+  const log = new ServerLog([child.stdout, child.stderr]);
+  let over = false;
+  const exited = new Promise<Exit>((resolve) => {
+    child.on("error", (error) => resolve({ lastLine: error.message, killed: false }));
+    child.on("exit", () => {
+      over = true;
+      killGroup();
+      child.stdio[3]?.destroy();
+    });
+    child.on("close", (code) => resolve({ lastLine: log.lastLine, killed: !code }));
+  });
+
+  return {
+    ready: Promise.race([log.ready, exited.then(() => false)]),
+    exited,
+    async kill() {
+      if (!over) killGroup();
+      await exited;
+    },
+  };
 }

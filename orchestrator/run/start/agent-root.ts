@@ -6,9 +6,9 @@ import type { Brief } from "../../../core/protocol/run.js";
 import { UsageError } from "../../../core/util/errors.js";
 import { formatList, oneLine } from "../../../core/util/text.js";
 import { nearest } from "../../config/read/spelling.js";
-import type { Footing, Root } from "./draft.js";
+import type { Root, RootInputs } from "./prepare.js";
 
-export interface Job {
+export interface AgentJob {
   prompt: string;
   agent?: string;
   model?: string;
@@ -16,8 +16,8 @@ export interface Job {
   output?: Brief["output"];
 }
 
-export function agentRoot({ prompt, model, output, ...job }: Job, footing: Footing): Root {
-  const { id, config, parent, budget, verify, checkpoint } = footing;
+export function agentRoot({ prompt, model, output, ...job }: AgentJob, inputs: RootInputs): Root {
+  const { id, config, parent, budget, verify, checkpoint } = inputs;
   const command = commandIn(prompt, config);
   const chosen = agentNamed(job.agent ?? command?.agent ?? "orchestrator", config);
   const agent = job.readOnly ? { ...chosen, verify: undefined } : chosen;

@@ -1,4 +1,4 @@
-// The root of a batch: the merge queue and its plan. Every task is briefed here first, so a fault costs nothing.
+// The root of a batch: the merge queue and its plan. Every task's brief is checked here, before money is spent.
 import { resolve } from "node:path";
 import { listFiles } from "../../../core/git/repo.js";
 import { briefFor } from "../../../core/policy/narrow.js";
@@ -11,9 +11,9 @@ import { formatList, oneLine, plural } from "../../../core/util/text.js";
 import { type Expanded, expand, type Flags } from "../../config/batch/expand.js";
 import { readBatch } from "../../config/batch/file.js";
 import { Template } from "../../config/batch/template.js";
-import { namedLimits } from "../steer.js";
+import { definedLimits } from "../steer.js";
 import { agentNamed } from "./agent-root.js";
-import type { Footing, Root } from "./draft.js";
+import type { Root, RootInputs } from "./prepare.js";
 
 const MOST_WARNINGS = 20;
 
@@ -30,23 +30,23 @@ export interface BatchRoot extends Root {
   tasks: { planned: Planned; brief: Brief }[];
 }
 
-export async function batchRoot(job: BatchJob, footing: Footing): Promise<BatchRoot> {
-  const { id, repo, config, parent, checkpoint } = footing;
+export async function batchRoot(job: BatchJob, inputs: RootInputs): Promise<BatchRoot> {
+  const { id, repo, config, parent, checkpoint } = inputs;
   const path = resolve(job.cwd, job.file);
   const batch = await readBatch(path, job.file);
   let files: Promise<string[]> | undefined;
   const expanded = await expand(batch, job, { root: repo.top, path, files: () => (files ??= listFiles(repo)) });
 
-  const budget = { ...footing.budget, ...batch.value.budget, ...namedLimits(job.budget) };
+  const budget = { ...inputs.budget, ...batch.value.budget, ...definedLimits(job.budget) };
   // The queue is no level of delegation, so its tasks have a root's whole depth.
   const depth = budget.depth === undefined ? parent.depth : budget.depth + 1;
-  const briefed = expanded.map((one) => briefOf(one, { ...footing, parent: { ...parent, depth }, budget }));
+  const briefed = expanded.map((one) => briefOf(one, { ...inputs, parent: { ...parent, depth }, budget }));
   const models = [...new Set(briefed.map(({ brief }) => brief.model))];
   const unpriced = models.filter((model) => !resolveModel(model, config.models).priced);
   const model = models.find((one) => !unpriced.includes(one)) ?? models[0] ?? parent.model;
 
   const written = batch.value.verify && new Template(batch.with(batch.value.verify, "verify"), []).with(() => "");
-  const verify = job.verify?.trim() || (job.readOnly ? undefined : written) || footing.verify;
+  const verify = job.verify?.trim() || (job.readOnly ? undefined : written) || inputs.verify;
   const description = `${oneLine(job.file, 60)} (${plural(briefed.length, "task")})`;
   const root = { id, agent: MERGE_QUEUE, description, prompt: `batch ${description}` };
   const plan: Plan = { tasks: briefed.map(({ planned }) => planned) };
@@ -64,7 +64,7 @@ export async function batchRoot(job: BatchJob, footing: Footing): Promise<BatchR
   };
 }
 
-function briefOf({ task, placeOf }: Expanded, { id, config, parent, budget, checkpoint }: Footing) {
+function briefOf({ task, placeOf }: Expanded, { id, config, parent, budget, checkpoint }: RootInputs) {
   const at = <T>(key: "agent" | "model", work: () => T): T => {
     try {
       return work();
@@ -76,7 +76,7 @@ function briefOf({ task, placeOf }: Expanded, { id, config, parent, budget, chec
   const agent = at("agent", () => agentNamed(task.agent, config));
   const assignment = { ...asked, id: childId(id, name), agent, checkpoint };
   const { brief, warnings } = at("model", () => briefFor(parent, assignment, config));
-  // The batch's own money limit must be able to hold for it too.
+  // A money limit on the batch also needs this task's model to have a price.
   if (budget.usd !== undefined) at("model", () => briefFor(parent, { ...assignment, budget }, config));
   return { planned: { ...task, agent: agent.name, model: brief.model }, brief, warnings };
 }

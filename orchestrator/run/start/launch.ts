@@ -1,4 +1,4 @@
-// Starts a new run. Redis, the draft and the worker get ready side by side, and a failure of any leaves nothing behind.
+// Starts a new run. Redis, the run and the worker are prepared in parallel, and a failure of any leaves nothing behind.
 
 import { checkTravelSize } from "../../../core/git/snapshot.js";
 import { newRunId } from "../../../core/protocol/ids.js";
@@ -8,56 +8,56 @@ import type { Store } from "../../../core/store/store.js";
 import { codeOf, UsageError } from "../../../core/util/errors.js";
 import { Archive } from "../archive/archive.js";
 import { HostClaim } from "../archive/claim.js";
-import type { Found } from "../archive/runs.js";
-import { Host } from "../host/host.js";
+import type { ArchivedRun } from "../archive/runs.js";
+import type { ProcessContext } from "../context.js";
+import { Host, type LocalWorker } from "../host/host.js";
 import { Recorder } from "../host/recorder.js";
-import { causeOf, isFull } from "../host/trouble.js";
-import { type Crew, openVenue } from "../host/venue.js";
-import type { Site } from "../site.js";
-import type { Draft } from "./draft.js";
+import { describeFailure, isOutOfSpace } from "../host/watchdog.js";
+import { openRunRedis } from "../redis/connection.js";
+import type { PreparedRun } from "./prepare.js";
 
 export interface Launched {
-  found: Found;
+  archived: ArchivedRun;
   host: Host;
 }
 
-export interface Launch {
-  draft(id: string): Promise<Draft>;
+export interface LaunchOptions {
+  prepare(id: string): Promise<PreparedRun>;
   /** A shared Redis, or else the worker that serves a private one. */
-  where: { redis: string } | { crew(): Promise<Crew> };
+  where: { redis: string } | { localWorker(): Promise<LocalWorker> };
 }
 
-export async function launch(site: Site, { draft, where }: Launch): Promise<Launched> {
-  const archive = new Archive(site.home, newRunId());
+export async function launch(context: ProcessContext, { prepare, where }: LaunchOptions): Promise<Launched> {
+  const archive = new Archive(context.home, newRunId());
   const claim = await claimNew(archive);
-  const opening = openVenue(site, archive, "redis" in where ? where.redis : undefined);
-  const drafting = draft(archive.id);
-  const hiring = "crew" in where ? where.crew() : undefined;
-  const [, hired, opened] = await Promise.allSettled([drafting, hiring, opening]);
+  const opening = openRunRedis(context, archive, "redis" in where ? where.redis : undefined);
+  const preparing = prepare(archive.id);
+  const startingWorker = "localWorker" in where ? where.localWorker() : undefined;
+  const [, started, opened] = await Promise.allSettled([preparing, startingWorker, opening]);
   try {
-    // In this order, a user hears first of the fault that is nearest to what they typed.
-    const [{ repo, run, blobs }, crew, venue] = [await drafting, await hiring, await opening];
-    if (venue.shared) {
+    // Awaited in this order, so that the error shown is the one closest to what the user typed.
+    const [{ repo, run, blobs }, localWorker, redis] = [await preparing, await startingWorker, await opening];
+    if (redis.shared) {
       checkTravelSize({ base: run.base, uncommitted: { changes: [], blobs } });
-      await sendPacks(site, venue.store, run);
+      await sendPacks(context, redis.store, run);
     }
     for (const [id, content] of blobs) await archive.keepBlob(id, () => content);
     const recorder = new Recorder(archive, run);
     const repository = { top: repo.top, commonDir: repo.commonDir };
-    claim.publish({ address: venue.address, shared: venue.shared });
-    const record = archive.saveRecord({ repository, sandbox: crew?.sandbox ?? "remote", run });
-    await Promise.all([venue.store.create(run, blobs), crew?.serve(venue.store)]);
-    const host = new Host({ site, archive, claim, repo, run, recorder, venue, crew });
-    host.disposable = true;
-    return { found: { archive, record }, host };
+    claim.publish({ address: redis.address, shared: redis.shared });
+    const record = archive.saveRecord({ repository, sandbox: localWorker?.sandbox ?? "remote", run });
+    await Promise.all([redis.store.create(run, blobs), localWorker?.serve(redis.store)]);
+    const host = new Host({ context, archive, claim, repo, run, recorder, redis, localWorker });
+    host.discardOnSetupError = true;
+    return { archived: { archive, record }, host };
   } catch (error) {
-    if (hired.status === "fulfilled") await hired.value?.close().catch(() => {});
+    if (started.status === "fulfilled") await started.value?.close().catch(() => {});
     if (opened.status === "fulfilled") {
       await opened.value.store.remove(archive.id, Number.MAX_SAFE_INTEGER).catch(() => {});
       await opened.value.close({ erase: true }).catch(() => {});
     }
     await archive.remove();
-    throw isFull(error) ? new UsageError(causeOf(error, site.home)) : error;
+    throw isOutOfSpace(error) ? new UsageError(describeFailure(error, context.home)) : error;
   }
 }
 
@@ -70,10 +70,10 @@ async function claimNew(archive: Archive): Promise<HostClaim> {
   } catch (error) {
     if (!codeOf(error)) throw error;
     const cure = `Cordon cannot write to ${archive.home} (${codeOf(error)}). Set CORDON_HOME to a folder that it can.`;
-    throw new UsageError(isFull(error) ? causeOf(error, archive.home) : cure);
+    throw new UsageError(isOutOfSpace(error) ? describeFailure(error, archive.home) : cure);
   }
 }
 
-export async function sendPacks({ home }: Site, store: Store, { id, base }: Run): Promise<void> {
+export async function sendPacks({ home }: ProcessContext, store: Store, { id, base }: Run): Promise<void> {
   for (const { name } of base.packs) await store.sendPack(id, name, packFile(home, name));
 }

@@ -3,10 +3,9 @@
 import { runsOnHostLater } from "../../../core/policy/risky.js";
 import type { Claim, Report, TaskReport } from "../../../core/protocol/report.js";
 import { formatList, oneLine, plural } from "../../../core/util/text.js";
-import type { Drop } from "./queue.js";
-import type { RunView, TaskView } from "./run.js";
+import type { Drop, RunView, TaskView } from "./run.js";
 
-/** What landing made. */
+/** The branch and refs that landing created. */
 export interface Landing {
   branch: string | null;
   /** The refs of unmerged work, by task. */
@@ -14,16 +13,16 @@ export interface Landing {
   warnings: string[];
 }
 
-/** How a run stands that has not come to an end of its own. */
-export interface Standing {
+/** The status of a run whose root has not ended by itself. */
+export interface UnfinishedStatus {
   status: "running" | "interrupted" | "cancelled";
   reason: string;
 }
 
-export const RUNNING: Standing = { status: "running", reason: "It is under way." };
-export const ABANDONED: Standing = { status: "cancelled", reason: "It was cancelled while no worker had it." };
+export const RUNNING: UnfinishedStatus = { status: "running", reason: "It is under way." };
+export const ABANDONED: UnfinishedStatus = { status: "cancelled", reason: "It was cancelled while no worker had it." };
 
-export const interrupted = (run: string, cause = "The process that hosted it is gone."): Standing => ({
+export const interrupted = (run: string, cause = "The process that hosted it is gone."): UnfinishedStatus => ({
   status: "interrupted",
   reason: `${cause} No finished step is lost: carry on with \`cordon resume ${run}\`.`,
 });
@@ -35,14 +34,14 @@ const UNCHECKED = {
 
 const NOT_LANDED: Landing = { branch: null, refs: new Map(), warnings: [] };
 
-/** `standing` is that of the run, and of each task that has not stopped. Without it, the view must be over. */
-export function reportOf(view: RunView, standing?: Standing, landing = NOT_LANDED): Report {
+/** `unfinished` is the status of the run, and of each task that has not stopped. Without it, the view must be over. */
+export function reportOf(view: RunView, unfinished?: UnfinishedStatus, landing = NOT_LANDED): Report {
   const { root } = view;
   const describe = (task: TaskView) => ({
-    ...taskReport(task, standing ?? ABANDONED, landing.refs.get(task.id)),
-    ...inQueue(view, task, standing),
+    ...taskReport(task, unfinished ?? ABANDONED, landing.refs.get(task.id)),
+    ...inQueue(view, task, unfinished),
   });
-  const { status, reason } = standing ?? root.outcome ?? ABANDONED;
+  const { status, reason } = unfinished ?? root.outcome ?? ABANDONED;
   const { summary, files, claims, verify } = describe(root);
   const stopped = status !== "running" && status !== "interrupted";
   const unchecked = stopped && files.length > 0 && !isChecked(root);
@@ -63,7 +62,7 @@ export function reportOf(view: RunView, standing?: Standing, landing = NOT_LANDE
     warnings: [
       ...new Set([
         ...view.warnings,
-        ...unstartedIn(view, standing),
+        ...unstartedIn(view, unfinished),
         ...(unchecked ? [view.queue ? UNCHECKED.batch : UNCHECKED.run] : []),
         ...evidenceWarnings(view.queue ? root.children.flatMap(({ outcome }) => outcome?.claims ?? []) : claims),
         ...riskyFiles(files),
@@ -76,9 +75,9 @@ export function reportOf(view: RunView, standing?: Standing, landing = NOT_LANDE
   };
 }
 
-function taskReport(task: TaskView, standing: Standing, ref?: string): TaskReport {
+function taskReport(task: TaskView, unfinished: UnfinishedStatus, ref?: string): TaskReport {
   const { id, parent, agent, description, usage, outcome } = task;
-  const { status, reason } = outcome ?? standing;
+  const { status, reason } = outcome ?? unfinished;
   const { summary = "", claims = [], verify = null, files = [...task.changes.keys()].sort() } = outcome ?? {};
   const ending = { status, reason, summary, claims, verify, files };
   return { id, parent, agent, description, ...ending, usage: { ...usage }, ...(ref && { ref }) };
@@ -88,20 +87,20 @@ function taskReport(task: TaskView, standing: Standing, ref?: string): TaskRepor
 function inQueue(
   { queue, root }: RunView,
   { id, parent, outcome }: TaskView,
-  standing?: Standing,
-): Drop | Standing | undefined {
+  unfinished?: UnfinishedStatus,
+): Drop | UnfinishedStatus | undefined {
   if (!queue || parent !== root.id || queue.landed.has(id)) return undefined;
   const drop = queue.dropped.get(id);
   if (drop || outcome?.status !== "completed") return drop;
-  if (standing?.status === "running") return { status: "running", reason: "Its change waits in the merge queue." };
-  const { status } = standing ?? root.outcome ?? ABANDONED;
+  if (unfinished?.status === "running") return { status: "running", reason: "Its change waits in the merge queue." };
+  const { status } = unfinished ?? root.outcome ?? ABANDONED;
   return { status, reason: "The batch stopped before its change landed." };
 }
 
 /** A batch that ends says why of each task that never started. One that is cut off knows only how many. */
-function unstartedIn({ queue, root }: RunView, standing?: Standing): string[] {
+function unstartedIn({ queue, root }: RunView, unfinished?: UnfinishedStatus): string[] {
   const left = (queue?.total ?? 0) - root.children.length;
-  return standing && left > 0 ? [`Not listed: ${plural(left, "task")} that the batch has not started.`] : [];
+  return unfinished && left > 0 ? [`Not listed: ${plural(left, "task")} that the batch has not started.`] : [];
 }
 
 /** Whether a command ran on the task's last files. A child's counts only if it left those very files. */

@@ -1,14 +1,11 @@
 // One fold over a run's log. The terminal, the list of runs, the dashboard and the report all read it.
 // The library hands it out too. What is marked internal is left out of the published types, and may change.
-import type { Change } from "../../../core/protocol/checkpoint.js";
-import type { Event, LogEntry, Wait } from "../../../core/protocol/events.js";
+import { type Change, sameEntry } from "../../../core/protocol/checkpoint.js";
+import type { Event, LogEntry, Todo, Wait } from "../../../core/protocol/events.js";
+import { parentOf } from "../../../core/protocol/ids.js";
 import type { Letter } from "../../../core/protocol/mail.js";
-import type { Denial, Question } from "../../../core/protocol/report.js";
+import type { Denial, Outcome, Question, Status, Usage, Verify } from "../../../core/protocol/report.js";
 import type { Brief } from "../../../core/protocol/run.js";
-import { QueueView } from "./queue.js";
-import { newTask, noUsage, record, type TaskState, type TaskView } from "./task.js";
-
-export type { TaskState, TaskView, ToolUse } from "./task.js";
 
 /** Each entry costs constant time. The view changes in place, so copy whatever must stay as it was. */
 export class RunView {
@@ -30,7 +27,7 @@ export class RunView {
   readonly counts: Partial<Record<TaskState, number>> = {};
   /** @internal How many model calls have begun. */
   requests = 0;
-  /** @internal How many entries it has taken in. */
+  /** @internal How many entries it has folded. */
   length = 0;
   /** The time of the latest entry. */
   updatedAt: number;
@@ -140,8 +137,8 @@ export class RunView {
         break;
       case "files.changed":
         task.origin = event.origin ?? task.origin;
-        for (const change of event.changes) record(task.changes, change);
-        if (task === this.root) for (const change of event.changes) record(this.#uncommitted, change);
+        for (const change of event.changes) foldChange(task.changes, change);
+        if (task === this.root) for (const change of event.changes) foldChange(this.#uncommitted, change);
         break;
       case "todo.updated":
         task.todos = event.todos;
@@ -211,5 +208,139 @@ export class RunView {
     this.tasks.set(id, task);
     this.#count("queued", 1);
     return task;
+  }
+}
+
+export type TaskState = "queued" | "running" | "waiting" | "skipped" | Status;
+
+export interface ToolUse {
+  receipt: string;
+  tool: string;
+  input: unknown;
+  since: number;
+}
+
+export interface TaskView {
+  readonly id: string;
+  readonly parent: string | null;
+  /** In the order in which they were started. */
+  readonly children: TaskView[];
+  agent: string;
+  description: string;
+  model: string;
+  state: TaskState;
+  /** What it waits for while `waiting`, and until when if that is known. */
+  waitsFor?: Wait;
+  until?: number;
+  /** The calls that have no result yet, oldest first. */
+  tools: ToolUse[];
+  todos: Todo[];
+  turn: number;
+  steps: number;
+  /** How often its report went back to the model in this turn. */
+  sentBack: number;
+  createdAt: number;
+  startedAt?: number;
+  stoppedAt?: number;
+  /** The worker that last ran it. */
+  worker?: string;
+  /** Of this task alone. */
+  usage: Usage;
+  /** Present while it is stopped. */
+  outcome?: Outcome;
+  /** @internal The blob of the checkpoint that it started on. */
+  start: string;
+  /** @internal The one that its changes count from. */
+  origin: string;
+  /** @internal The last checkpoint that its parent merged. */
+  merged?: string;
+  /** @internal That merge had conflicts, so the parent may have dropped some of its changes. */
+  conflicted?: boolean;
+  /** @internal What it changed since `start`, by path. A file with conflict markers counts as its last version without them. */
+  readonly changes: Map<string, Change>;
+}
+
+/** @internal Whether the task has stopped with changes that its parent does not have. */
+export const isUnmerged = ({ parent, outcome, merged }: TaskView): boolean =>
+  parent !== null && outcome !== undefined && outcome.checkpoint !== outcome.origin && outcome.checkpoint !== merged;
+
+const noUsage = (): Usage => ({ inputTokens: 0, outputTokens: 0, usd: 0 });
+
+const newTask = (id: string, createdAt: number): TaskView => ({
+  id,
+  parent: parentOf(id),
+  children: [],
+  agent: "",
+  description: "",
+  model: "",
+  state: "queued",
+  tools: [],
+  todos: [],
+  turn: 0,
+  steps: 0,
+  sentBack: 0,
+  createdAt,
+  usage: noUsage(),
+  start: "",
+  origin: "",
+  changes: new Map(),
+});
+
+/** Folds a change into those so far. */
+function foldChange(changes: Map<string, Change>, change: Change): void {
+  const { path, before, after } = changes.get(change.path) ?? { ...change, after: change.before };
+  const now = change.after?.marked ? after : change.after;
+  // While a file is marked, its entry remembers the version to fall back on.
+  if (sameEntry(before, now) && !change.after?.marked) changes.delete(path);
+  else changes.set(path, { path, before, after: now });
+}
+
+export type Drop = Pick<Event<"queue.dropped">, "status" | "reason">;
+
+/** The state of a batch's merge queue. */
+export class QueueView {
+  /** The tasks whose work is in the batch's tree, with those that had nothing to change. */
+  readonly landed = new Set<string>();
+  /** Those that will not land unless the batch is resumed, and why. */
+  readonly dropped = new Map<string, Drop>();
+  /** Those that were sent back, until they land or are dropped. */
+  readonly rejected = new Map<string, Event<"queue.rejected">["cause"]>();
+  /** How often the batch's `verify` has run, and how it last ended. */
+  verifications = 0;
+  verify?: Verify;
+
+  /** `total` counts the batch's own tasks, started or not. */
+  constructor(readonly total: number) {}
+
+  /** @internal Applies an event of the root. Returns the tasks that are no longer dropped. */
+  apply(event: Event): string[] {
+    switch (event.type) {
+      case "queue.verified":
+        this.verifications++;
+        this.verify = event.verify;
+        return [];
+      case "queue.rejected":
+        this.rejected.set(event.child, event.cause);
+        return [];
+      case "queue.dropped":
+        this.dropped.set(event.child, { status: event.status, reason: event.reason });
+        this.rejected.delete(event.child);
+        return [];
+      case "subagent.reported":
+        this.landed.add(event.child);
+        this.rejected.delete(event.child);
+        return [];
+      case "subagent.started":
+      case "subagent.continued":
+        this.landed.delete(event.child);
+        return this.dropped.delete(event.child) ? [event.child] : [];
+      case "turn.started": {
+        const lifted = [...this.dropped].filter(([, { status }]) => event.cause === "resume" || status === "skipped");
+        for (const [id] of lifted) this.dropped.delete(id);
+        return lifted.map(([id]) => id);
+      }
+      default:
+        return [];
+    }
   }
 }

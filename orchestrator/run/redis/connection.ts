@@ -1,12 +1,12 @@
-// The Redis in which a run takes place, and the worker beside a private one.
+// Connects to the Redis that a run uses: a shared one, or a private server that it starts.
 import { rm } from "node:fs/promises";
 import type { Store } from "../../../core/store/store.js";
-import type { BackendName } from "../../../sandbox/sandbox.js";
 import type { Archive } from "../archive/archive.js";
 import type { Reach } from "../archive/claim.js";
-import type { Site } from "../site.js";
+import type { ProcessContext } from "../context.js";
+import { startPrivateServer } from "./private.js";
 
-export interface Venue extends Reach {
+export interface RunRedis extends Reach {
   store: Store;
   /** Resolves with the cause if a private server ends for good. */
   failed?: Promise<string>;
@@ -14,28 +14,23 @@ export interface Venue extends Reach {
   close(options: { erase: boolean }): Promise<void>;
 }
 
-/** A worker in this process, with its sandboxes. The library supplies it. */
-export interface Crew {
-  readonly sandbox: BackendName;
-  serve(store: Store): Promise<void>;
-  close(): Promise<void>;
-}
+/** BullMQ and ioredis are slow to load, and a command that only reads an archive needs neither. */
+const loadStore = () => import("../../../core/store/connect.js");
 
-export const connect = async (address: string): Promise<Store> =>
-  (await import("../../../core/store/connect.js")).connectStore(address);
+export const connect = async (address: string): Promise<Store> => (await loadStore()).connectStore(address);
 
 /** With no address, it starts the run's private server. */
-export async function openVenue({ env, notify }: Site, archive: Archive, address?: string): Promise<Venue> {
+export async function openRunRedis(
+  { env, notify }: ProcessContext,
+  archive: Archive,
+  address?: string,
+): Promise<RunRedis> {
   if (address !== undefined) {
     const store = await connect(address);
     return { store, address, shared: true, close: () => store.close() };
   }
-  const { startPrivateServer } = await import("../redis/private.js");
   // The server starts while its client's code loads.
-  const [server] = await Promise.all([
-    startPrivateServer({ folder: archive.serverFolder, env, notify }),
-    import("../../../core/store/connect.js"),
-  ]);
+  const [server] = await Promise.all([startPrivateServer({ folder: archive.serverFolder, env, notify }), loadStore()]);
   const store = await connect(server.address).catch(async (error: unknown) => {
     await server.stop();
     throw error;

@@ -2,15 +2,15 @@ import { resolve } from "node:path";
 import { type Env, stateHome } from "../../core/util/places.js";
 
 /** All that the orchestrator knows of the process that it runs in. */
-export interface Site {
+export interface ProcessContext {
   cwd: string;
   home: string;
   env: Env;
-  /** Takes a line for a person. */
+  /** Shows the user a notice. */
   notify(text: string): void;
 }
 
-export function siteOf(given: { cwd?: string; env?: Env; onNotice?(text: string): void }): Site {
+export function processContext(given: { cwd?: string; env?: Env; onNotice?(text: string): void }): ProcessContext {
   const cwd = resolve(given.cwd ?? ".");
   const env = given.env ?? process.env;
   const home = env.CORDON_HOME ? resolve(cwd, env.CORDON_HOME) : stateHome(env);

@@ -1,8 +1,10 @@
-// Opens what a claim points at.
+// Reads a task's files, changes and receipts from an archive.
+
 import { posix } from "node:path";
 import { GitError, git } from "../../../core/git/git.js";
-import type { Repo } from "../../../core/git/repo.js";
+import { blobReader, type Repo } from "../../../core/git/repo.js";
 import { accessOf } from "../../../core/policy/access.js";
+import type { Change, Checkpoint, ReadEntry } from "../../../core/protocol/checkpoint.js";
 import type { Receipt } from "../../../core/protocol/events.js";
 import { textOf } from "../../../core/protocol/messages.js";
 import { isSafePath } from "../../../core/protocol/names.js";
@@ -11,7 +13,29 @@ import { UsageError } from "../../../core/util/errors.js";
 import { oneLine } from "../../../core/util/text.js";
 import type { TaskView } from "../view/run.js";
 import type { Archive } from "./archive.js";
-import { checkpointOf, withContents } from "./work.js";
+
+/** Its last files that hold no conflict markers. */
+export const checkpointOf = (archive: Archive, task: TaskView): Checkpoint =>
+  task.outcome
+    ? archive.checkpoint(task.outcome.checkpoint)
+    : archive.checkpoint(task.start).with([...task.changes.values()]);
+
+/** The files that its changes are relative to. */
+export const originOf = (archive: Archive, task: TaskView): Checkpoint =>
+  archive.checkpoint(task.outcome?.origin ?? task.origin);
+
+export const changesOf = (archive: Archive, task: TaskView): Change[] =>
+  checkpointOf(archive, task).since(originOf(archive, task));
+
+/** Calls `use` with a reader of file contents, which are in the archive or else in the base commit. */
+export async function withContents<T>(archive: Archive, repo: Repo, use: (read: ReadEntry) => Promise<T>): Promise<T> {
+  const base = blobReader(repo);
+  try {
+    return await use(async (_, { oid }) => archive.findBlob(oid) ?? base.read(oid));
+  } finally {
+    await base.close();
+  }
+}
 
 export interface OpenedReceipt extends Omit<Receipt, "output"> {
   task: string;

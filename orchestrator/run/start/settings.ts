@@ -1,4 +1,4 @@
-// What a user may say about any kind of run.
+// The settings that runs and batches share.
 import type { Budget, Permissions, SandboxLimits } from "../../../core/protocol/grant.js";
 import type { Approvals } from "../../../core/protocol/run.js";
 
@@ -11,7 +11,7 @@ export interface Narrowing extends SandboxLimits {
   verify?: string;
 }
 
-export interface Terms {
+export interface RunSettings {
   model?: string;
   image?: string;
   /** A command that must pass on the root's final files. */

@@ -1,5 +1,23 @@
+// What the two kinds of private Redis, a process and a container, share.
+
 import type { Readable } from "node:stream";
+import type { Env } from "../../../core/util/places.js";
 import { oneLine } from "../../../core/util/text.js";
+
+export interface PrivateServer {
+  address: string;
+  /** Resolves with the cause and the cure if the server ends for good before `stop`, as it does on a full disk. */
+  failed?: Promise<string>;
+  stop(): Promise<void>;
+}
+
+export interface ServerOptions {
+  /** Holds the server's data. Starting again on the same folder brings everything back. */
+  folder: string;
+  env: Env;
+  /** Shows a notice about a long wait, such as for an image. */
+  notify?(line: string): void;
+}
 
 /** What a Redis server prints. */
 export class ServerLog {
@@ -18,7 +36,7 @@ export class ServerLog {
   }
 
   /** Its last line, without the time. */
-  get complaint(): string {
+  get lastLine(): string {
     const line = this.#end.trim().split("\n").at(-1) ?? "";
     return oneLine(line.replace(/^\d+:\w .*? [#*.-] /, ""), 1000);
   }

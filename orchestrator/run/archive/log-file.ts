@@ -7,7 +7,7 @@ const CHUNK_BYTES = 1024 * 1024;
 const NEWLINE = 0x0a;
 
 /** A position in the file. It only ever rests after a whole line. */
-export class Journal {
+export class LogFile {
   #offset = 0;
   #lines = 0;
 
@@ -32,7 +32,7 @@ export class Journal {
   }
 
   /** Drops a torn last line. For the host, once it has read all the rest. */
-  mend(): void {
+  dropTornLine(): void {
     appendFileSync(this.file, "", { mode: 0o600 });
     truncateSync(this.file, this.#offset);
   }

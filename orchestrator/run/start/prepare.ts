@@ -1,4 +1,4 @@
-// From what a user asks for to a `Run`. It spends nothing, and stores nothing but cached packs.
+// Builds a `Run` from the user's settings and repository. It spends nothing, and stores nothing but cached packs.
 
 import { findRepo, type Repo } from "../../../core/git/repo.js";
 import { type Snapshot, snapshot } from "../../../core/git/snapshot.js";
@@ -12,19 +12,19 @@ import type { Brief, Run } from "../../../core/protocol/run.js";
 import { UsageError } from "../../../core/util/errors.js";
 import { loadProject, type Project } from "../../config/project.js";
 import { untrustedModel } from "../../config/trust.js";
-import type { Site } from "../site.js";
-import { namedLimits } from "../steer.js";
-import type { Narrowing, Terms } from "./terms.js";
+import type { ProcessContext } from "../context.js";
+import { definedLimits } from "../steer.js";
+import type { Narrowing, RunSettings } from "./settings.js";
 
 /** The repository as a run finds it. The parts arrive one by one, so that each can be used as soon as it is known. */
-export interface Ground {
+export interface RepositoryState {
   repo: Promise<Repo>;
   project: Promise<Project>;
   snapshot: Promise<Snapshot>;
 }
 
 /** What a root is made from. */
-export interface Footing {
+export interface RootInputs {
   id: string;
   repo: Repo;
   config: Config;
@@ -44,84 +44,94 @@ export interface Root {
 }
 
 /** A run that passed its checks and is stored nowhere yet. */
-export interface Draft {
+export interface PreparedRun {
   repo: Repo;
   run: Run;
   blobs: Blobs;
 }
 
-export function survey({ cwd, env, home }: Site, { trust = false, hooks = true }: Terms): Ground {
+export function readRepository(
+  { cwd, env, home }: ProcessContext,
+  { trust = false, hooks = true }: RunSettings,
+): RepositoryState {
   const repo = findRepo(cwd, env);
   const project = repo.then(({ top }) => loadProject({ root: top, cwd, env, trust, hooks }));
   const carry = project.then(
     ({ carry }) => carry,
     () => [],
   );
-  const ground = { repo, project, snapshot: repo.then((found) => snapshot(found, { home, carry })) };
-  // Whoever awaits a part hears of its failure.
-  for (const part of Object.values(ground)) part.catch(() => {});
-  return ground;
+  const repository = { repo, project, snapshot: repo.then((found) => snapshot(found, { home, carry })) };
+  // A failure is reported by whoever awaits that part.
+  for (const part of Object.values(repository)) part.catch(() => {});
+  return repository;
 }
 
-export async function draftRun(
+export async function prepareRun(
   id: string,
-  ground: Ground,
-  terms: Terms,
-  rootOn: (footing: Footing) => Root | Promise<Root>,
-): Promise<Draft> {
-  await Promise.allSettled(Object.values(ground));
-  const [repo, taken, project] = [await ground.repo, await ground.snapshot, await ground.project];
-  const config = { ...project.config, image: terms.image ?? project.config.image };
-  if (terms.model && project.untrustedModels.includes(terms.model)) throw new UsageError(untrustedModel(terms.model));
-  const start = Checkpoint.base.with(taken.uncommitted.changes);
-  const { grant, warnings } = grantOf(project, terms);
-  const budget = { ...project.budget, ...namedLimits(terms.budget) };
-  const { brief, plan, ...root } = await rootOn({
+  repository: RepositoryState,
+  settings: RunSettings,
+  makeRoot: (inputs: RootInputs) => Root | Promise<Root>,
+): Promise<PreparedRun> {
+  await Promise.allSettled(Object.values(repository));
+  const [repo, captured, project] = [await repository.repo, await repository.snapshot, await repository.project];
+  const config = { ...project.config, image: settings.image ?? project.config.image };
+  if (settings.model && project.untrustedModels.includes(settings.model))
+    throw new UsageError(untrustedModel(settings.model));
+  const start = Checkpoint.base.with(captured.uncommitted.changes);
+  const { grant, warnings } = grantOf(project, settings);
+  const budget = { ...project.budget, ...definedLimits(settings.budget) };
+  const { brief, plan, ...root } = await makeRoot({
     id,
     repo,
     config,
-    parent: rootParent(grant, terms.model ?? project.model ?? DEFAULTS.model, budget),
+    parent: rootParent(grant, settings.model ?? project.model ?? DEFAULTS.model, budget),
     budget,
-    verify: terms.verify?.trim() || (terms.readOnly ? undefined : project.verify),
+    verify: settings.verify?.trim() || (settings.readOnly ? undefined : project.verify),
     checkpoint: start.id,
   });
   const usd = resolveModel(brief.model, config.models).priced ? DEFAULTS.usd : undefined;
-  const limits = { ...namedLimits({ usd, tasks: DEFAULTS.tasks }), ...brief.budget };
-  const blobs = new Map(taken.uncommitted.blobs).set(start.id, start.toBlob());
+  const limits = { ...definedLimits({ usd, tasks: DEFAULTS.tasks }), ...brief.budget };
+  const blobs = new Map(captured.uncommitted.blobs).set(start.id, start.toBlob());
   if (plan) blobs.set(blobId(plan), plan);
   const run: Run = {
     version: 1,
     id,
     createdAt: Date.now(),
-    base: taken.base,
-    local: { checkout: repo.top, carried: taken.carried, mounts: project.mounts },
+    base: captured.base,
+    local: { checkout: repo.top, carried: captured.carried, mounts: project.mounts },
     config,
-    approvals: terms.approvals ?? "deny",
-    root: await narrowedRoot({ ...brief, budget: limits }, terms.narrow ?? {}, config),
+    approvals: settings.approvals ?? "deny",
+    root: narrowedRoot({ ...brief, budget: limits }, settings.narrow ?? {}, config),
     plan: plan && blobId(plan),
-    warnings: [...project.warnings, ...taken.warnings, ...warnings, ...root.warnings, ...priceWarnings(brief, config)],
+    warnings: [
+      ...project.warnings,
+      ...captured.warnings,
+      ...warnings,
+      ...root.warnings,
+      ...priceWarnings(brief, config),
+    ],
   };
   return { repo, run, blobs };
 }
 
-async function narrowedRoot(root: Brief, { budget = {}, verify }: Narrowing, config: Config): Promise<Brief> {
+function narrowedRoot(root: Brief, { budget = {}, verify }: Narrowing, config: Config): Brief {
   const capped = root.capped || budget.usd !== undefined;
   if (budget.usd !== undefined && !resolveModel(root.model, config.models).priced) throw unpricedError(root.model);
-  const gate = verify?.trim();
-  const refusal = gate && whyNotVerify(root.grant, gate);
+  const command = verify?.trim();
+  const refusal = command && whyNotVerify(root.grant, command);
   if (refusal) throw new UsageError(refusal);
   const depth = Math.min(root.depth, budget.depth ?? root.depth);
   const limits = tightest(root.budget, budget, budget.depth === undefined ? {} : { depth });
-  return { ...root, capped, depth, budget: limits, verify: joinVerify(root.verify, gate) };
+  return { ...root, capped, depth, budget: limits, verify: joinVerify(root.verify, command) };
 }
 
-function grantOf({ granted, layers }: Project, terms: Terms): { grant: Grant; warnings: string[] } {
-  const network = [...new Set([...granted.network, ...(terms.allowHosts ?? [])])];
-  const env = [...new Set([...granted.env, ...(terms.allowEnv ?? [])])];
+function grantOf({ granted, layers }: Project, settings: RunSettings): { grant: Grant; warnings: string[] } {
+  const network = [...new Set([...granted.network, ...(settings.allowHosts ?? [])])];
+  const env = [...new Set([...granted.env, ...(settings.allowEnv ?? [])])];
   const all: Layer[] = [{ kind: "run", from: "flags and trusted config", network, env }, ...layers];
-  if (terms.readOnly) all.push({ kind: "run", from: "--read-only", write: [] });
-  if (terms.narrow) {
-    const { write, hide, network, env, permissions: { ask, deny } = {} } = terms.narrow;
+  if (settings.readOnly) all.push({ kind: "run", from: "--read-only", write: [] });
+  if (settings.narrow) {
+    const { write, hide, network, env, permissions: { ask, deny } = {} } = settings.narrow;
     all.push({ kind: "call", from: "the run's caller", write, hide, network, env, permissions: { ask, deny } });
   }
   let grant: Grant = [];

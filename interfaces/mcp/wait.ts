@@ -1,12 +1,12 @@
-// Waits on a run for a while, and says how it is getting on.
+// Waits for a run up to a time limit, and reports its progress.
 import { dollars, formatList, oneLine, plural } from "../../core/util/text.js";
 import type { RunView } from "../../orchestrator/run/view/run.js";
-import type { OpenRun } from "./desk.js";
+import type { RunHandle } from "../api/types.js";
 
-/** A client may give up on a call that stays silent, so progress is told also when nothing has changed. */
+/** A client may give up on a call that stays silent, so progress is sent even when nothing has changed. */
 const PROGRESS_MS = 2000;
 
-export interface Following {
+export interface WaitOptions {
   seconds: number;
   signal: AbortSignal;
   /** The questions that the client has been shown. Any other ends the wait. */
@@ -24,7 +24,7 @@ function progressOf({ tasks, usage }: RunView): string {
 }
 
 /** Gives the last line of progress. Stopping the wait never stops the run. */
-export async function follow(run: OpenRun, { seconds, signal, shown, onProgress }: Following): Promise<string> {
+export async function waitForRun(run: RunHandle, { seconds, signal, shown, onProgress }: WaitOptions): Promise<string> {
   const waiting = new AbortController();
   let seen: RunView | undefined;
   const line = () => (seen ? progressOf(seen) : "It is starting.");

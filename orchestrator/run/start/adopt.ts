@@ -1,0 +1,132 @@
+// Makes this process the host of a run that has none: one that ended, whose host died, or whose archive came from elsewhere.
+import { existsSync } from "node:fs";
+import { join } from "node:path";
+import { isDeepStrictEqual } from "node:util";
+import type { Repo } from "../../../core/git/repo.js";
+import { restoreBase } from "../../../core/git/snapshot.js";
+import type { Run } from "../../../core/protocol/run.js";
+import type { Store } from "../../../core/store/store.js";
+import { UsageError } from "../../../core/util/errors.js";
+import type { Archive } from "../archive/archive.js";
+import { formerHost, HostClaim } from "../archive/claim.js";
+import { type ArchivedRun, repoOf } from "../archive/runs.js";
+import type { ProcessContext } from "../context.js";
+import { Host, type LocalWorker } from "../host/host.js";
+import { Recorder } from "../host/recorder.js";
+import { describeFailure, isOutOfSpace } from "../host/watchdog.js";
+import { openRunRedis, type RunRedis } from "../redis/connection.js";
+import { type Action, asksForWork, CANCELLED_ON_REQUEST, performAction, setsLimits } from "../steer.js";
+import type { RunView } from "../view/run.js";
+import { sendPacks } from "./launch.js";
+
+export interface AdoptOptions {
+  /** The shared Redis that the user named for this command, and the one of their environment. */
+  redis?: string;
+  defaultRedis?: string;
+  localWorker(run: Run): Promise<LocalWorker>;
+}
+
+/** Undefined if another process got there first. */
+export async function adoptRun(
+  context: ProcessContext,
+  archived: ArchivedRun,
+  asked: Action,
+  options: AdoptOptions,
+): Promise<Host | undefined> {
+  const { archive, record } = archived;
+  archive.prepare();
+  const claim = await HostClaim.take(archive);
+  if (!claim) return undefined;
+  let [redis, localWorker]: [RunRedis?, LocalWorker?] = [];
+  let published = false;
+  try {
+    const repo = await repoOf(context, archived);
+    const run = await relocated(context, repo, record.run);
+    const recorder = new Recorder(archive, run);
+    const action: Action = needsOnlyLanding(archive, recorder.view, asked) ? { kind: "adopt" } : asked;
+    const address = addressFor(context, archive, action, options);
+    if (address === undefined && asksForWork(action)) localWorker = await options.localWorker(run);
+    redis = await openRunRedis(context, archive, address);
+
+    await restoreToRedis(context, redis, archive, recorder, run);
+    const sandbox = redis.shared ? "remote" : (localWorker?.sandbox ?? record.sandbox);
+    archived.record = archive.saveRecord({ repository: { top: repo.top, commonDir: repo.commonDir }, sandbox, run });
+    if (asksForWork(action)) archive.cancelled = false;
+    archive.saveReport(undefined);
+    claim.publish({ address: redis.address, shared: redis.shared });
+    published = true;
+    await restartTasks(action, redis.store, archive, recorder.view);
+    await localWorker?.serve(redis.store);
+    return new Host({ context, archive, claim, repo, run, recorder, redis, localWorker });
+  } catch (error) {
+    await localWorker?.close().catch(() => {});
+    await redis?.close({ erase: false }).catch(() => {});
+    if (published) claim.leave(describeFailure(error, context.home));
+    else claim.release();
+    throw isOutOfSpace(error) ? new UsageError(describeFailure(error, context.home)) : error;
+  }
+}
+
+/** Whether a run that is asked to resume has ended and left Redis, but its host died before landing it. */
+function needsOnlyLanding(archive: Archive, view: RunView, action: Action): boolean {
+  if (action.kind !== "resume" || setsLimits(action.budget) || archive.finished || !view.over) return false;
+  return !existsSync(archive.serverFolder) && !formerHost(archive)?.reach?.shared;
+}
+
+/** A run stays in the Redis that it is in, which may hold steps that the archive lacks. Undefined: a private one. */
+function addressFor(
+  { notify }: ProcessContext,
+  archive: Archive,
+  action: Action,
+  options: AdoptOptions,
+): string | undefined {
+  if (existsSync(archive.serverFolder)) {
+    if (options.redis) notify("This run was interrupted in its private Redis, so it continues there.");
+    return undefined;
+  }
+  const reach = formerHost(archive)?.reach;
+  return options.redis ?? (reach?.shared ? reach.address : asksForWork(action) ? options.defaultRedis : undefined);
+}
+
+async function restartTasks(action: Action, store: Store, archive: Archive, view: RunView): Promise<void> {
+  if (archive.cancelled) await store.cancel(archive.id, CANCELLED_ON_REQUEST);
+  else if (asksForWork(action)) await store.clearCancellation(archive.id);
+  await performAction(action, store, archive, view);
+  await Promise.all(view.unfinished().map(({ id }) => store.wake(id)));
+}
+
+/** The run with its paths and base adjusted to this machine and checkout. */
+async function relocated({ home }: ProcessContext, repo: Repo, run: Run): Promise<Run> {
+  const local = run.local && {
+    checkout: repo.top,
+    carried: run.local.carried.filter((path) => existsSync(join(repo.top, path))),
+    mounts: run.local.mounts.filter((path) => existsSync(path)),
+  };
+  return { ...run, base: await restoreBase(repo, home, run.base), local };
+}
+
+/** Leaves the run in Redis, with at least all that the archive has. */
+async function restoreToRedis(
+  context: ProcessContext,
+  redis: RunRedis,
+  archive: Archive,
+  recorder: Recorder,
+  run: Run,
+): Promise<void> {
+  const { store, shared } = redis;
+  // A Redis that has less than the archive, as one restored from a backup, is overwritten by it.
+  await store.remove(run.id, recorder.view.length - 1);
+  const stored = await store.run(run.id);
+  if (!shared) await store.reclaim();
+  const moved = !shared && !isDeepStrictEqual([stored?.base, stored?.local], [run.base, run.local]);
+  if (stored && !moved) return;
+  if (stored) await archiveAndRemove(store, recorder);
+  if (shared) await sendPacks(context, store, run);
+  await store.restore(run, [...archive.journal().read()].flat(), archive.blobs());
+}
+
+async function archiveAndRemove(store: Store, recorder: Recorder): Promise<void> {
+  for await (const _ of recorder.follow(store, new AbortController().signal)) {
+    if (await recorder.removeFromRedis(store)) return;
+  }
+}
