@@ -1,4 +1,5 @@
 // Makes the repositories that Cordon keeps in its cache. None of the user's config reaches them.
+import { randomUUID } from "node:crypto";
 import { constants, existsSync } from "node:fs";
 import { copyFile, link, mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
@@ -6,7 +7,6 @@ import { encodeName } from "../protocol/names.js";
 import { type Base, packFile } from "../protocol/run.js";
 import type { Env } from "../util/places.js";
 import { backdate } from "./backdate.js";
-import { draftIn } from "./cache.js";
 import { asLines, git, gitLines, IDENTITY, type Place, quoted, records, withEnv } from "./git.js";
 import { pathOfRow, rowsOf } from "./listing.js";
 import { indexFile, packFolder } from "./packs.js";
@@ -69,7 +69,7 @@ export async function buildHistory(place: Place, home: string, base: Base): Prom
 
 /** A pack from another machine comes without an index. Making one checks every object in it. */
 async function indexPack(place: Place, home: string, name: string): Promise<void> {
-  const draft = `${draftIn(packFolder(home))}.idx`;
+  const draft = join(packFolder(home), `tmp-${randomUUID()}.idx`);
   try {
     const args = ["index-pack", "-o", draft, packFile(home, name)];
     const [checksum] = await gitLines(place, args, { settings: ["pack.writeReverseIndex=false"] });

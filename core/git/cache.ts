@@ -1,15 +1,14 @@
 // Folders that are built once and shared between processes.
 //
-// A user of a folder holds a file in its `leases` folder. Removal begins with `rmdir` of that, which succeeds only
-// while it is empty and after which no lease can be made. So nothing in use is removed, and no lock is needed.
+// Each user of a folder has a file in its `leases` folder, named after a lock that it holds. Removal begins with `rmdir`
+// of `leases`, which succeeds only while it is empty, and after which no lease can be added. So nothing in use is removed.
 
 import { createHash, randomUUID } from "node:crypto";
 import { mkdirSync, readdirSync, renameSync, rmdirSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
-import { hostname } from "node:os";
 import { dirname, join } from "node:path";
 import { codeOf } from "../util/errors.js";
-import { isRunning } from "../util/programs.js";
+import { createLock, isHeld, isLockId } from "../util/lock.js";
 import { DAY_MS } from "../util/time.js";
 
 export const keyOf = (...parts: unknown[]): string =>
@@ -20,42 +19,57 @@ export interface FolderLease {
   release(): void;
 }
 
-const machine = () => keyOf(hostname()).slice(0, 8);
-const ownName = () => `${machine()}.${process.pid}.${randomUUID()}`;
-export const draftIn = (parent: string): string => join(parent, `tmp-${ownName()}`);
+/** Starts the name of a folder that is being built or removed. The rest is its builder's lock. */
+const DRAFT = "tmp-";
 
-/** Leases `folder`, which `build` makes in another place if it is not there. */
-export async function lease(folder: string, build: (draft: string) => Promise<void>): Promise<FolderLease> {
-  const name = ownName();
-  const take = (place: string) => succeeds(() => writeFileSync(join(place, "leases", name), ""), "ENOENT");
-  if (!take(folder)) {
-    const draft = draftIn(dirname(folder));
+/** Leases `folder`. If it is missing, `build` makes it under another name first. */
+export async function lease(
+  home: string,
+  folder: string,
+  build: (draft: string) => Promise<void>,
+): Promise<FolderLease> {
+  const lock = await createLock(home);
+  const addLease = (to: string) => succeeds(() => writeFileSync(join(to, "leases", lock.id), ""), "ENOENT");
+  if (!addLease(folder)) {
+    const draft = join(dirname(folder), DRAFT + lock.id);
     try {
       mkdirSync(dirname(folder), { recursive: true, mode: 0o700 });
       mkdirSync(join(draft, "leases"), { recursive: true });
-      take(draft);
+      addLease(draft);
       await build(draft);
-      // Either another process built it meanwhile, or one died while removing it.
-      while (!succeeds(() => renameSync(draft, folder), "ENOTEMPTY", "EEXIST") && !take(folder)) await discard(folder);
+      // The rename fails if another process built the folder meanwhile, or died while removing it.
+      while (!succeeds(() => renameSync(draft, folder), "ENOTEMPTY", "EEXIST") && !addLease(folder))
+        await discard(folder);
+    } catch (error) {
+      lock.release();
+      throw error;
     } finally {
       await rm(draft, { recursive: true, force: true });
     }
   }
   utimesSync(folder, new Date(), new Date());
-  return { folder, release: () => rmSync(join(folder, "leases", name), { force: true }) };
+  function release(): void {
+    rmSync(join(folder, "leases", lock.id), { force: true });
+    lock.release();
+  }
+  return { folder, release };
 }
 
-/** Removes all but the `keep` folders that were used last, and any unused since `before`. Gives how many went. */
-export async function evict(parent: string, keep: number, before: number): Promise<number> {
+/** Removes all but the `keep` folders that were used last, and any unused since `before`. Returns how many it removed. */
+export async function evict(home: string, parent: string, keep: number, before: number): Promise<number> {
+  // Cordon 0.1 names its leases and drafts after no lock. They are respected for a week.
+  const inUse = (name: string, since: number) =>
+    isLockId(name) ? isHeld(home, name) : Date.now() - since < 7 * DAY_MS;
   const all = newestFirst(parent);
   for (const { name, path, usedAt } of all) {
-    if (name.startsWith("tmp-") && !isAlive(name.slice(4), usedAt)) await rm(path, { recursive: true, force: true });
+    if (name.startsWith(DRAFT) && !inUse(name.slice(DRAFT.length), usedAt))
+      await rm(path, { recursive: true, force: true });
   }
-  const built = all.filter(({ name }) => !name.startsWith("tmp-"));
+  const built = all.filter(({ name }) => !name.startsWith(DRAFT));
   let removed = 0;
   for (const { path } of built.filter(({ usedAt }, index) => index >= keep || usedAt < before)) {
     const leases = join(path, "leases");
-    for (const held of newestFirst(leases)) if (!isAlive(held.name, held.usedAt)) rmSync(held.path, { force: true });
+    for (const held of newestFirst(leases)) if (!inUse(held.name, held.usedAt)) rmSync(held.path, { force: true });
     if (!succeeds(() => rmdirSync(leases), "ENOTEMPTY", "EEXIST", "ENOENT")) continue;
     await discard(path);
     removed++;
@@ -77,14 +91,8 @@ export function newestFirst(parent: string) {
 }
 
 async function discard(folder: string): Promise<void> {
-  const aside = draftIn(dirname(folder));
+  const aside = join(dirname(folder), DRAFT + randomUUID());
   if (succeeds(() => renameSync(folder, aside), "ENOENT")) await rm(aside, { recursive: true, force: true });
-}
-
-/** A process in another container cannot be asked, so it counts as alive for a week. */
-function isAlive(name: string, since: number): boolean {
-  const [where, pid] = name.split(".");
-  return where === machine() ? isRunning(Number(pid)) : Date.now() - since < 7 * DAY_MS;
 }
 
 function succeeds(action: () => void, ...expected: string[]): boolean {

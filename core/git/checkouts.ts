@@ -61,7 +61,7 @@ export class Checkouts {
     const content = single ? [LAYOUT, base.head, base.branch, base.exclude, globs] : keyOfBase(base);
     const key = keyOf(content, base.builtAt);
     const { value, release } = await this.#files.hold(key, async () => {
-      const leased = await lease(this.#place("checkouts", key), async (draft) => {
+      const leased = await lease(this.#home, this.#place("checkouts", key), async (draft) => {
         const place = cachedRepo(join(draft, "files"), this.#env);
         if (!single) await buildHistory(place, this.#home, base);
         else await this.#withHistory(base, (at) => buildSingleCommit(place, this.#repo(at), base, covers(globs)));
@@ -97,8 +97,8 @@ export class Checkouts {
     const { keep = [], checkouts = 6, packBytes = 2e9, maxAgeMs = 14 * DAY_MS } = options;
     const before = Date.now() - maxAgeMs;
     await Promise.all([this.#files.dropIdle(), this.#histories.dropIdle()]);
-    const removed = { checkouts: await evict(this.#place("checkouts"), checkouts, before), packs: 0 };
-    await evict(this.#place("histories"), checkouts, before);
+    const removed = { checkouts: await evict(this.#home, this.#place("checkouts"), checkouts, before), packs: 0 };
+    await evict(this.#home, this.#place("histories"), checkouts, before);
 
     const needed = new Set(keep.flatMap((base) => base.packs.map((pack) => `${pack.name}.pack`)));
     let total = 0;
@@ -143,7 +143,7 @@ export class Checkouts {
     const key = keyOfBase(base);
     const { value, release } = await this.#histories.hold(key, async () => {
       const build = (draft: string) => buildHistory(cachedRepo(draft, this.#env), this.#home, base);
-      const leased = await lease(this.#place("histories", key), build);
+      const leased = await lease(this.#home, this.#place("histories", key), build);
       return { ...leased, blobs: blobReader(this.#repo(leased)) };
     });
     return use(value).finally(release);

@@ -1,10 +1,10 @@
 // A repository's history as a chain of cached packs, each holding only what those before it lack.
-import { randomUUID } from "node:crypto";
-import { mkdirSync, readdirSync, readFileSync, renameSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, renameSync, statSync, utimesSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as z from "zod";
 import { Base, packFile } from "../protocol/run.js";
 import { UsageError } from "../util/errors.js";
+import { writeWhole } from "../util/write.js";
 import { keyOf } from "./cache.js";
 import { asLines, git, gitLines } from "./git.js";
 import { type Repo, withScratch } from "./repo.js";
@@ -76,9 +76,7 @@ async function remembered(
 
   mkdirSync(packFolder(home), { recursive: true, mode: 0o700 });
   const packs = await make(gap < 0 ? chain.packs : chain.packs.slice(0, gap));
-  const draft = join(packFolder(home), `tmp-${randomUUID()}`);
-  writeFileSync(draft, JSON.stringify({ wanted, packs }));
-  renameSync(draft, file);
+  writeWhole(file, JSON.stringify({ wanted, packs }));
   return packs;
 }
 

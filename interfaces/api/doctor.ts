@@ -104,7 +104,7 @@ export async function checkSharedRedis(address: string): Promise<Finding> {
 export async function checkPrivateRedis(env: Env): Promise<Finding> {
   const folder = mkdtempSync(join(tmpdir(), "cordon-doctor-"));
   try {
-    const server = await startPrivateServer({ folder, env });
+    const server = await startPrivateServer({ home: folder, folder, env });
     await connectStore(server.address)
       .then((store) => store.close())
       .finally(() => server.stop());

@@ -2,7 +2,7 @@
 
 import type { Report } from "../../core/protocol/report.js";
 import { UsageError } from "../../core/util/errors.js";
-import { formerHost, liveHost, type Reach } from "../../orchestrator/run/archive/claim.js";
+import { formerHost, liveHost, type Reach } from "../../orchestrator/run/archive/host-lock.js";
 import type { ArchivedRun } from "../../orchestrator/run/archive/runs.js";
 import { pause } from "../../orchestrator/run/archive/runs.js";
 import type { ProcessContext } from "../../orchestrator/run/context.js";

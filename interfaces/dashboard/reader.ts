@@ -4,7 +4,7 @@ import type { LogEntry } from "../../core/protocol/events.js";
 import type { Report, TaskReport } from "../../core/protocol/report.js";
 import { UsageError } from "../../core/util/errors.js";
 import { clip, oneLine } from "../../core/util/text.js";
-import { liveHost } from "../../orchestrator/run/archive/claim.js";
+import { liveHost } from "../../orchestrator/run/archive/host-lock.js";
 import type { LogFile } from "../../orchestrator/run/archive/log-file.js";
 import { type ArchivedRun, currentReport } from "../../orchestrator/run/archive/runs.js";
 import { RunView } from "../../orchestrator/run/view/run.js";

@@ -8,8 +8,8 @@ import { messageOf } from "../../core/util/errors.js";
 import { DAY_MS } from "../../core/util/time.js";
 import { pruneSetups } from "../../sandbox/environment/cache.js";
 import { runsFolder } from "./archive/archive.js";
-import { HostClaim, liveHost } from "./archive/claim.js";
 import { namesIn } from "./archive/files.js";
+import { HostLock, liveHost } from "./archive/host-lock.js";
 import { type ArchivedRun, allRuns, archivesIn } from "./archive/runs.js";
 import type { ProcessContext } from "./context.js";
 
@@ -84,9 +84,9 @@ async function whyKeep({ env }: ProcessContext, { archive, record }: ArchivedRun
 
 /** Gives the reason if it could not. */
 async function remove({ archive }: ArchivedRun): Promise<string | undefined> {
-  const claim = await HostClaim.take(archive);
-  if (claim && archive.finished) return void (await archive.remove());
-  claim?.release();
+  const lock = await HostLock.take(archive);
+  if (lock && archive.finished) return void (await archive.remove().finally(() => lock.release()));
+  lock?.release();
   return "It was resumed meanwhile.";
 }
 

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import { blobId } from "../../core/protocol/checkpoint.js";
 import { Archive } from "../../orchestrator/run/archive/archive.js";
-import { formerHost, HostClaim, liveHost } from "../../orchestrator/run/archive/claim.js";
+import { formerHost, HostLock, liveHost } from "../../orchestrator/run/archive/host-lock.js";
 import { makeFolder, removeFolder } from "../support/folder.js";
 import { ROOT } from "./log.js";
 
@@ -67,28 +67,45 @@ test("an archive from a later release asks for an upgrade", () => {
 
 test("a run has one host, whose address only its owner can read", async () => {
   const archive = newArchive();
-  const claims = (await Promise.all([1, 2, 3].map(() => HostClaim.take(archive)))).filter(Boolean);
-  expect(claims).toHaveLength(1);
-  claims[0].publish(reach);
+  const locks = (await Promise.all([1, 2, 3].map(() => HostLock.take(archive)))).filter(Boolean);
+  expect(locks).toHaveLength(1);
+  locks[0].publish(reach);
   expect([liveHost(archive).reach, statSync(hostFile(archive)).mode & 0o777]).toEqual([reach, 0o600]);
 
-  claims[0].leave("The disk is full.");
+  locks[0].leave("The disk is full.");
   expect([liveHost(archive), formerHost(archive)]).toMatchObject([undefined, { reach, left: "The disk is full." }]);
-  (await HostClaim.take(archive)).publish(undefined);
+  (await HostLock.take(archive)).publish(undefined);
   expect(formerHost(archive)).toBeUndefined();
 });
 
-test.runIf(process.platform === "linux")("a later process with a dead host's id is not the host", async () => {
+test.runIf(process.platform === "linux")("a host of Cordon 0.1 is known by its process id and start time", async () => {
   const archive = newArchive();
-  (await HostClaim.take(archive)).publish(reach);
-  const host = JSON.parse(readFileSync(hostFile(archive), "utf8"));
-  writeFileSync(hostFile(archive), JSON.stringify({ ...host, started: "another boot/1" }));
-  expect(await HostClaim.take(archive)).toBeDefined();
+  const own = await HostLock.take(archive);
+  const { lock: _, ...host } = JSON.parse(readFileSync(hostFile(archive), "utf8"));
+  own.release();
+  writeFileSync(join(archive.folder, "host-old.json"), JSON.stringify({ ...host, reach }));
+  expect(await HostLock.take(archive)).toBeUndefined();
+  expect(liveHost(archive).reach).toEqual(reach);
+
+  writeFileSync(hostFile(archive), JSON.stringify({ ...host, reach, started: "another boot/1" }));
+  expect(formerHost(archive).reach).toEqual(reach);
+  expect(await HostLock.take(archive)).toBeDefined();
+});
+
+test("a host is known by its lock, whatever its process id means here", async () => {
+  const archive = newArchive();
+  const own = await HostLock.take(archive);
+  const [file, host] = [hostFile(archive), JSON.parse(readFileSync(hostFile(archive), "utf8"))];
+  writeFileSync(file, JSON.stringify({ ...host, pid: 2 ** 30 }));
+  expect(await HostLock.take(archive)).toBeUndefined();
+  own.release();
+  writeFileSync(file, JSON.stringify(host));
+  expect(await HostLock.take(archive)).toBeDefined();
 });
 
 test("a copy of an archive has no host and no address", async () => {
   const [archive, copy] = [newArchive(), newArchive()];
-  (await HostClaim.take(archive)).publish(reach);
+  (await HostLock.take(archive)).publish(reach);
   cpSync(archive.folder, copy.folder, { recursive: true });
   expect([liveHost(copy), formerHost(copy)]).toEqual([undefined, undefined]);
 });

@@ -10,7 +10,7 @@ import { aRun, eventually, scratch, storeAt } from "./fixture.js";
 const env = { PATH: process.env.PATH };
 
 async function serverOn(folder, variables = env) {
-  const server = await startPrivateServer({ folder, env: variables });
+  const server = await startPrivateServer({ home: folder, folder, env: variables });
   onTestFinished(() => server.stop());
   return server;
 }
@@ -68,7 +68,7 @@ test("it ignores the terminal's Ctrl-C, and goes when its owner is killed", asyn
   const folder = scratch();
   const contents = `import { startPrivateServer } from "./orchestrator/run/redis/private.ts";
     process.on("SIGINT", () => console.log("interrupted"));
-    startPrivateServer({ folder: "data", env: process.env }).then((server) => console.log(server.address));`;
+    startPrivateServer({ home: "data", folder: "data", env: process.env }).then((server) => console.log(server.address));`;
   const outfile = join(folder, "owner.cjs");
   const options = {
     bundle: true,

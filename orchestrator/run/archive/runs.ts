@@ -11,8 +11,8 @@ import type { ProcessContext } from "../context.js";
 import { interrupted, RUNNING, reportOf } from "../view/report.js";
 import type { RunView } from "../view/run.js";
 import { Archive, type RunRecord, runsFolder } from "./archive.js";
-import { formerHost, liveHost } from "./claim.js";
 import { namesIn } from "./files.js";
+import { formerHost, liveHost } from "./host-lock.js";
 
 export interface ArchivedRun {
   archive: Archive;

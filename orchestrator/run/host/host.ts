@@ -13,7 +13,7 @@ import type { BackendName } from "../../../sandbox/sandbox.js";
 import { writeMemory } from "../../config/memory.js";
 import { traceRun } from "../../telemetry/trace.js";
 import type { Archive } from "../archive/archive.js";
-import type { HostClaim } from "../archive/claim.js";
+import type { HostLock } from "../archive/host-lock.js";
 import type { ProcessContext } from "../context.js";
 import type { RunRedis } from "../redis/connection.js";
 import { type Action, performAction } from "../steer.js";
@@ -38,7 +38,7 @@ export interface LocalWorker {
 export interface HostResources {
   context: ProcessContext;
   archive: Archive;
-  claim: HostClaim;
+  lock: HostLock;
   repo: Repo;
   run: Run;
   recorder: Recorder;
@@ -89,7 +89,7 @@ export class Host {
   }
 
   async #host(): Promise<Report> {
-    const { archive, claim, recorder, redis } = this.resources;
+    const { archive, lock, recorder, redis } = this.resources;
     try {
       await this.#waitForEnd();
     } catch (error) {
@@ -100,14 +100,14 @@ export class Host {
     const { root, usage } = this.view;
     if (this.discardOnSetupError && root.outcome?.setup && usage.usd + usage.inputTokens + usage.outputTokens === 0) {
       await this.#shutDown({ erase: true });
-      await archive.remove();
+      await archive.remove().finally(() => lock.release());
       throw new UsageError(root.outcome.reason);
     }
     const shuttingDown = this.#shutDown({ erase: true });
     try {
       const report = await this.#land().finally(() => shuttingDown);
       archive.saveReport(report);
-      claim.release();
+      lock.release();
       return report;
     } catch (error) {
       return this.#giveUp(error);
@@ -163,8 +163,8 @@ export class Host {
   }
 
   async #land(): Promise<Report> {
-    const { archive, repo, run, claim } = this.resources;
-    claim.publish(undefined);
+    const { archive, repo, run, lock } = this.resources;
+    lock.publish(undefined);
     const landing = await landRun(archive, repo, run, this.view);
     return reportOf(this.view, this.view.over ? undefined : ABANDONED, landing);
   }
@@ -181,9 +181,9 @@ export class Host {
   }
 
   #giveUp(error: unknown): Report {
-    const { archive, claim } = this.resources;
+    const { archive, lock } = this.resources;
     const cause = describeFailure(error, archive.home);
-    claim.leave(cause);
+    lock.leave(cause);
     return reportOf(this.view, interrupted(archive.id, cause));
   }
 }

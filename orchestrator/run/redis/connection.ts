@@ -2,7 +2,7 @@
 import { rm } from "node:fs/promises";
 import type { Store } from "../../../core/store/store.js";
 import type { Archive } from "../archive/archive.js";
-import type { Reach } from "../archive/claim.js";
+import type { Reach } from "../archive/host-lock.js";
 import type { ProcessContext } from "../context.js";
 import { startPrivateServer } from "./private.js";
 
@@ -30,7 +30,10 @@ export async function openRunRedis(
     return { store, address, shared: true, close: () => store.close() };
   }
   // The server starts while its client's code loads.
-  const [server] = await Promise.all([startPrivateServer({ folder: archive.serverFolder, env, notify }), loadStore()]);
+  const [server] = await Promise.all([
+    startPrivateServer({ home: archive.home, folder: archive.serverFolder, env, notify }),
+    loadStore(),
+  ]);
   const store = await connect(server.address).catch(async (error: unknown) => {
     await server.stop();
     throw error;

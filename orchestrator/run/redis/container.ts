@@ -18,7 +18,7 @@ import {
   statusOf,
 } from "../../../sandbox/backends/docker/client.js";
 import { type RunningContainer, removeOrphans, startContainer } from "../../../sandbox/backends/docker/containers.js";
-import { TAKEN } from "./claim.js";
+import { TAKEN } from "./data-lock.js";
 import { type PrivateServer, ServerLog, type ServerOptions } from "./server.js";
 
 const REDIS_IMAGE = "redis:8-alpine";

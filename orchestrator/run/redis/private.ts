@@ -4,9 +4,10 @@ import { spawn } from "node:child_process";
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { dirname, isAbsolute, join } from "node:path";
 import { UsageError } from "../../../core/util/errors.js";
+import type { Lock } from "../../../core/util/lock.js";
 import type { Env } from "../../../core/util/places.js";
 import { findProgram, searchPath } from "../../../core/util/programs.js";
-import { claim } from "./claim.js";
+import { lockData } from "./data-lock.js";
 import { type PrivateServer, ServerLog, type ServerOptions } from "./server.js";
 
 const PROGRAMS = ["redis-server", "valkey-server"];
@@ -16,12 +17,13 @@ const LONGEST_TMPDIR = 70;
 
 const MOST_RESTARTS = 20;
 
-export async function startPrivateServer({ folder, env, notify }: ServerOptions): Promise<PrivateServer> {
+export async function startPrivateServer({ home, folder, env, notify }: ServerOptions): Promise<PrivateServer> {
   const program = findServerProgram(env);
   // Loaded only now, since the Docker client is slow to load.
-  if (!program) return (await import("./container.js")).startRedisContainer({ folder, env, notify });
+  if (!program) return (await import("./container.js")).startRedisContainer({ home, folder, env, notify });
 
   mkdirSync(folder, { recursive: true, mode: 0o700 });
+  const lock = await lockData(home, folder);
   const socketFolder = makeSocketFolder(env);
   const address = join(socketFolder, "redis.sock");
   let server: ServerProcess | undefined;
@@ -30,6 +32,7 @@ export async function startPrivateServer({ folder, env, notify }: ServerOptions)
   async function stop(): Promise<void> {
     stopped = true;
     await server?.kill();
+    lock.release();
     rmSync(socketFolder, { recursive: true, force: true });
   }
 
@@ -38,13 +41,12 @@ export async function startPrivateServer({ folder, env, notify }: ServerOptions)
     const { killed, lastLine } = await running.exited;
     if (stopped) return new Promise(() => {});
     if (!killed || restarts >= MOST_RESTARTS || !program) return `Cordon's Redis stopped: ${explain(lastLine, folder)}`;
-    server = spawnServer(program, folder, address);
+    server = spawnServer(program, folder, address, lock);
     return restartWhenKilled(server, restarts + 1);
   }
 
   try {
-    await claim(folder, address);
-    server = spawnServer(program, folder, address);
+    server = spawnServer(program, folder, address, lock);
     if (!(await server.ready)) {
       throw new UsageError(`${program} did not start: ${explain((await server.exited).lastLine, folder)}`);
     }
@@ -96,7 +98,8 @@ interface ServerProcess {
 }
 
 /** One redis-server or valkey-server process, which ends when this one does. */
-function spawnServer(program: string, folder: string, socket: string): ServerProcess {
+/** The server inherits `lock`, so its folder stays locked for the moment by which it outlives a killed owner. */
+function spawnServer(program: string, folder: string, socket: string, lock: Lock): ServerProcess {
   const settings = {
     port: "0",
     unixsocket: socket,
@@ -112,7 +115,7 @@ function spawnServer(program: string, folder: string, socket: string): ServerPro
     cwd: folder,
     env: { PATH: "/usr/bin:/bin" },
     detached: true,
-    stdio: ["ignore", "pipe", "pipe", "pipe"],
+    stdio: ["ignore", "pipe", "pipe", "pipe", lock.descriptor],
   });
   const killGroup = () => {
     try {

@@ -12,6 +12,8 @@ export interface PrivateServer {
 }
 
 export interface ServerOptions {
+  /** The state folder, which holds the lock. */
+  home: string;
   /** Holds the server's data. Starting again on the same folder brings everything back. */
   folder: string;
   env: Env;

@@ -8,7 +8,7 @@ import type { Run } from "../../../core/protocol/run.js";
 import type { Store } from "../../../core/store/store.js";
 import { UsageError } from "../../../core/util/errors.js";
 import type { Archive } from "../archive/archive.js";
-import { formerHost, HostClaim } from "../archive/claim.js";
+import { formerHost, HostLock } from "../archive/host-lock.js";
 import { type ArchivedRun, repoOf } from "../archive/runs.js";
 import type { ProcessContext } from "../context.js";
 import { Host, type LocalWorker } from "../host/host.js";
@@ -35,8 +35,8 @@ export async function adoptRun(
 ): Promise<Host | undefined> {
   const { archive, record } = archived;
   archive.prepare();
-  const claim = await HostClaim.take(archive);
-  if (!claim) return undefined;
+  const lock = await HostLock.take(archive);
+  if (!lock) return undefined;
   let [redis, localWorker]: [RunRedis?, LocalWorker?] = [];
   let published = false;
   try {
@@ -53,16 +53,16 @@ export async function adoptRun(
     archived.record = archive.saveRecord({ repository: { top: repo.top, commonDir: repo.commonDir }, sandbox, run });
     if (asksForWork(action)) archive.cancelled = false;
     archive.saveReport(undefined);
-    claim.publish({ address: redis.address, shared: redis.shared });
+    lock.publish({ address: redis.address, shared: redis.shared });
     published = true;
     await restartTasks(action, redis.store, archive, recorder.view);
     await localWorker?.serve(redis.store);
-    return new Host({ context, archive, claim, repo, run, recorder, redis, localWorker });
+    return new Host({ context, archive, lock, repo, run, recorder, redis, localWorker });
   } catch (error) {
     await localWorker?.close().catch(() => {});
     await redis?.close({ erase: false }).catch(() => {});
-    if (published) claim.leave(describeFailure(error, context.home));
-    else claim.release();
+    if (published) lock.leave(describeFailure(error, context.home));
+    else lock.release();
     throw isOutOfSpace(error) ? new UsageError(describeFailure(error, context.home)) : error;
   }
 }

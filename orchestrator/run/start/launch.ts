@@ -7,7 +7,7 @@ import { packFile } from "../../../core/protocol/run.js";
 import type { Store } from "../../../core/store/store.js";
 import { codeOf, UsageError } from "../../../core/util/errors.js";
 import { Archive } from "../archive/archive.js";
-import { HostClaim } from "../archive/claim.js";
+import { HostLock } from "../archive/host-lock.js";
 import type { ArchivedRun } from "../archive/runs.js";
 import type { ProcessContext } from "../context.js";
 import { Host, type LocalWorker } from "../host/host.js";
@@ -29,7 +29,7 @@ export interface LaunchOptions {
 
 export async function launch(context: ProcessContext, { prepare, where }: LaunchOptions): Promise<Launched> {
   const archive = new Archive(context.home, newRunId());
-  const claim = await claimNew(archive);
+  const lock = await lockNew(archive);
   const opening = openRunRedis(context, archive, "redis" in where ? where.redis : undefined);
   const preparing = prepare(archive.id);
   const startingWorker = "localWorker" in where ? where.localWorker() : undefined;
@@ -44,10 +44,10 @@ export async function launch(context: ProcessContext, { prepare, where }: Launch
     for (const [id, content] of blobs) await archive.keepBlob(id, () => content);
     const recorder = new Recorder(archive, run);
     const repository = { top: repo.top, commonDir: repo.commonDir };
-    claim.publish({ address: redis.address, shared: redis.shared });
+    lock.publish({ address: redis.address, shared: redis.shared });
     const record = archive.saveRecord({ repository, sandbox: localWorker?.sandbox ?? "remote", run });
     await Promise.all([redis.store.create(run, blobs), localWorker?.serve(redis.store)]);
-    const host = new Host({ context, archive, claim, repo, run, recorder, redis, localWorker });
+    const host = new Host({ context, archive, lock, repo, run, recorder, redis, localWorker });
     host.discardOnSetupError = true;
     return { archived: { archive, record }, host };
   } catch (error) {
@@ -56,16 +56,16 @@ export async function launch(context: ProcessContext, { prepare, where }: Launch
       await opened.value.store.remove(archive.id, Number.MAX_SAFE_INTEGER).catch(() => {});
       await opened.value.close({ erase: true }).catch(() => {});
     }
-    await archive.remove();
+    await archive.remove().finally(() => lock.release());
     throw isOutOfSpace(error) ? new UsageError(describeFailure(error, context.home)) : error;
   }
 }
 
-async function claimNew(archive: Archive): Promise<HostClaim> {
+async function lockNew(archive: Archive): Promise<HostLock> {
   try {
     archive.prepare();
-    const claim = await HostClaim.take(archive);
-    if (claim) return claim;
+    const lock = await HostLock.take(archive);
+    if (lock) return lock;
     throw new Error(`Run ${archive.id} exists already.`);
   } catch (error) {
     if (!codeOf(error)) throw error;

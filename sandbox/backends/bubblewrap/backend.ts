@@ -24,7 +24,7 @@ export async function openBubblewrap(options: BubblewrapOptions): Promise<Bubble
   if (process.platform !== "linux") throw new UsageError("bubblewrap runs only on Linux.");
   const bwrap = findProgram("bwrap", searchPath(env));
   if (!bwrap) throw new UsageError("bubblewrap is not installed: run `cordon doctor --fix`.");
-  const scratch = await Scratch.claim(home);
+  const scratch = await Scratch.create(home);
   let machine: Machine | undefined;
   try {
     machine = new Machine(bwrap, scratch, options);

@@ -1,33 +1,37 @@
 // Where a worker keeps its sandboxes' files, and how those of dead workers go.
 import { execFile } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync, mkdtempSync, realpathSync, statSync } from "node:fs";
-import { connect, createServer, type Server, type Socket } from "node:net";
-import { join } from "node:path";
-import { codeOf } from "../../../core/util/errors.js";
+import { mkdirSync, realpathSync, statSync, symlinkSync } from "node:fs";
+import { createServer, type Server, type Socket } from "node:net";
+import { basename, join } from "node:path";
+import { createLock, isHeld, isListening, isLockId, type Lock } from "../../../core/util/lock.js";
 import { Folder } from "../../scan/folder.js";
 import { attempt, namesIn, SYSTEM_PATH } from "./paths.js";
 
-/** The owner listens here. Unlike a process id, that means the same in every container that shares the folder. */
-const ALIVE = "alive";
-/** A folder with no socket may belong to a worker that is just starting. */
-const STARTING_MS = 60_000;
+/** Cordon 0.1 takes no lock. Its workers listen on a socket of this name in their folder. */
+const LEGACY_SOCKET = "alive";
+/** How long such a worker may take to open its socket. */
+const LEGACY_STARTING_MS = 60_000;
 
 export class Scratch {
   readonly folder: string;
-  readonly #stopListening: () => void;
+  readonly #lock: Lock;
   #doomed: string[] = [];
   #erasing: Promise<void>;
 
-  static async claim(home: string): Promise<Scratch> {
-    mkdirSync(join(home, "sandboxes"), { recursive: true, mode: 0o700 });
-    const folder = realpathSync(mkdtempSync(join(home, "sandboxes", `${process.pid}-`)));
-    return new Scratch(folder, await listenIn(folder, ALIVE, (socket) => socket.destroy()), sweepSandboxes(home));
+  /** Makes a folder that is named after its lock. */
+  static async create(home: string): Promise<Scratch> {
+    const lock = await createLock(home);
+    const folder = join(home, "sandboxes", lock.id);
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    // Cordon 0.1 removes a folder whose socket is missing or refuses. A link to itself fails in neither way.
+    symlinkSync(LEGACY_SOCKET, join(folder, LEGACY_SOCKET));
+    return new Scratch(realpathSync(folder), lock, sweepSandboxes(home));
   }
 
-  private constructor(folder: string, stopListening: () => void, sweeping: Promise<unknown>) {
+  private constructor(folder: string, lock: Lock, sweeping: Promise<unknown>) {
     this.folder = folder;
-    this.#stopListening = stopListening;
+    this.#lock = lock;
     this.#erasing = sweeping.then(() => {});
   }
 
@@ -40,31 +44,27 @@ export class Scratch {
   async close(): Promise<void> {
     this.discard(this.folder);
     await this.#erasing;
-    this.#stopListening();
+    this.#lock.release();
   }
 }
 
 /** Removes the files of sandboxes whose worker has died. Says how many workers had left some. */
 export async function sweepSandboxes(home: string): Promise<number> {
   const folders = namesIn(join(home, "sandboxes")).map((name) => join(home, "sandboxes", name));
-  const abandoned = await Promise.all(folders.map(isAbandoned));
+  const abandoned = await Promise.all(folders.map((folder) => isAbandoned(home, folder)));
   const dead = folders.filter((_, index) => abandoned[index]);
   await erase(dead);
   return dead.length;
 }
 
-async function isAbandoned(path: string): Promise<boolean> {
+async function isAbandoned(home: string, path: string): Promise<boolean> {
+  if (isLockId(basename(path))) return !isHeld(home, basename(path));
   const folder = attempt(() => Folder.open(path));
   if (!folder) return false;
-  const socket = connect(join(folder.path, ALIVE));
   try {
-    await once(socket, "connect");
-    return false;
-  } catch (error) {
-    const age = Date.now() - (attempt(() => statSync(path).mtimeMs) ?? Date.now());
-    return codeOf(error) === "ECONNREFUSED" || (codeOf(error) === "ENOENT" && age > STARTING_MS);
+    if (folder.stat(LEGACY_SOCKET)) return !(await isListening(join(folder.path, LEGACY_SOCKET)));
+    return Date.now() - statSync(folder.path).mtimeMs > LEGACY_STARTING_MS;
   } finally {
-    socket.destroy();
     folder.close();
   }
 }

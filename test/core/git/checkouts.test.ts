@@ -1,4 +1,5 @@
 import { spawnSync } from "node:child_process";
+import { randomUUID } from "node:crypto";
 import {
   cpSync,
   existsSync,
@@ -196,7 +197,7 @@ describe("pruning", () => {
     const { folder } = await another(p.home, p.env).open((await p.snapshot()).base, []);
     const leases = join(folder, "../leases");
     const [held] = readdirSync(leases);
-    renameSync(join(leases, held), join(leases, held.replace(`.${process.pid}.`, `.${spawnSync("true").pid}.`)));
+    renameSync(join(leases, held), join(leases, randomUUID()));
     expect(await p.checkouts.prune({ checkouts: 0 })).toMatchObject({ checkouts: 1 });
   });
 });

@@ -1,13 +1,9 @@
-// Who hosts a run, and how to reach it.
-//
-// A claimant writes a file of its own and then looks for others. Of two that do so at once, at least one sees the other
-// and steps back. So there is never more than one host, and a dead one's file blocks nobody.
+// Which process hosts a run, and how to reach it. The host locks the archive's folder, and describes itself in a file.
 
-import { randomUUID } from "node:crypto";
 import { readFileSync, renameSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod";
+import { isHeld, type Lock, lockFolder } from "../../../core/util/lock.js";
 import { isRunning } from "../../../core/util/programs.js";
 import type { Archive } from "./archive.js";
 import { ifPresent, namesIn, writeJson } from "./files.js";
@@ -21,10 +17,12 @@ const Reach = z.object({
 export type Reach = z.infer<typeof Reach>;
 
 const HostFile = z.object({
+  /** The id of the host's lock. Cordon 0.1 has none: it writes and reads only `pid` and `started`. */
+  lock: z.string().optional(),
   pid: z.number().int().positive(),
   /** Tells this process from a later one with its id. */
   started: z.string(),
-  /** Of the archive's folder. The file says nothing about a copy. */
+  /** The inode of the archive's folder. A copy of the archive has another, and ignores this file. */
   inode: z.number(),
   /** Present while the run is in Redis. */
   reach: Reach.optional(),
@@ -52,7 +50,10 @@ function startOf(pid: number): string | undefined {
 
 const inodeOf = (archive: Archive) => statSync(archive.folder, { throwIfNoEntry: false })?.ino ?? 0;
 
-const isLive = (host?: HostFile): boolean => !!host && host.left === undefined && startOf(host.pid) === host.started;
+function isLive(archive: Archive, host?: HostFile): boolean {
+  if (!host || host.left !== undefined) return false;
+  return host.lock === undefined ? startOf(host.pid) === host.started : isHeld(archive.home, host.lock);
+}
 
 function hostFiles(archive: Archive): { file: string; host?: HostFile }[] {
   const names = namesIn(archive.folder).filter((name) => /^host-[\w-]+\.json$/.test(name));
@@ -69,40 +70,48 @@ function hostFiles(archive: Archive): { file: string; host?: HostFile }[] {
 }
 
 export function liveHost(archive: Archive): HostFile | undefined {
-  const live = hostFiles(archive).flatMap(({ host }) => (host && isLive(host) ? [host] : []));
+  const live = hostFiles(archive).flatMap(({ host }) => (host && isLive(archive, host) ? [host] : []));
   return live.find((host) => host.reach) ?? live[0];
 }
 
 /** The last host, if it died or gave up. */
 export const formerHost = (archive: Archive): HostFile | undefined =>
-  hostFiles(archive).find(({ host }) => (host?.reach || host?.left) && !isLive(host))?.host;
+  hostFiles(archive).find(({ host }) => (host?.reach || host?.left) && !isLive(archive, host))?.host;
 
-export class HostClaim {
+export class HostLock {
   readonly #file: string;
   #host: HostFile;
 
-  private constructor(private readonly archive: Archive) {
-    this.#file = join(archive.folder, `host-${randomUUID()}.json`);
-    this.#host = { pid: process.pid, started: startOf(process.pid) ?? "", inode: inodeOf(archive) };
-    writeJson(this.#file, this.#host);
+  private constructor(
+    private readonly archive: Archive,
+    private readonly lock: Lock,
+  ) {
+    this.#file = join(archive.folder, `host-${lock.id}.json`);
+    this.#host = { lock: lock.id, pid: process.pid, started: startOf(process.pid) ?? "", inode: inodeOf(archive) };
   }
 
   /** Undefined if the run has a host. */
-  static async take(archive: Archive): Promise<HostClaim | undefined> {
-    while (!liveHost(archive)) {
-      const claim = new HostClaim(archive);
-      if (!claim.#others().some(({ host }) => isLive(host))) return claim;
-      claim.release();
-      await sleep(Math.random() * 20);
+  static async take(archive: Archive): Promise<HostLock | undefined> {
+    const lock = liveHost(archive) ? undefined : await lockFolder(archive.home, archive.folder);
+    if (!lock) return undefined;
+    const taken = new HostLock(archive, lock);
+    try {
+      writeJson(taken.#file, taken.#host);
+    } catch (error) {
+      lock.release();
+      throw error;
     }
+    // Cordon 0.1 ignores the lock, and may have written its own file meanwhile.
+    if (!taken.#others().some(({ host }) => isLive(archive, host))) return taken;
+    taken.release();
     return undefined;
   }
 
-  /** Says where the run is from now on, in place of whatever earlier hosts said. */
+  /** Records which Redis the run is in, and removes earlier hosts' files. */
   publish(reach: Reach | undefined): void {
     this.#host = { ...this.#host, reach };
     writeJson(this.#file, this.#host);
-    for (const { file, host } of this.#others()) if (!isLive(host)) rmSync(file, { force: true });
+    for (const { file, host } of this.#others()) if (!isLive(this.archive, host)) rmSync(file, { force: true });
   }
 
   /** Gives up an unfinished run, and leaves the next host its address and the reason. */
@@ -117,10 +126,12 @@ export class HostClaim {
         this.release();
       }
     }
+    this.lock.release();
   }
 
   release(): void {
     rmSync(this.#file, { force: true });
+    this.lock.release();
   }
 
   #others() {
