@@ -1,213 +1,270 @@
-// The journal's vocabulary. Context, status, cost and trace are all folds over these. It is a stored format: add to it, never change it.
+// The journal's events. Context, status, cost and trace are all folds over these.
+// This is a stored format: add to it, never change it.
+import * as z from "zod";
+import { Change } from "./checkpoint.js";
+import { HookEvent } from "./config.js";
+import { AnyValue, FutureTime } from "./fields.js";
+import { Budget, Effect } from "./grant.js";
+import { Answer, Deadline, Letter } from "./mail.js";
+import { Message, Purpose, StopReason, Tokens, ToolResult } from "./messages.js";
+import { Claim, Ending, Outcome, Question, Status, Verify } from "./report.js";
+import { Brief } from "./run.js";
 
-import type { Change } from "./checkpoint.js";
-import type { HookEvent } from "./config.js";
-import type { Budget, Effect } from "./grant.js";
-import type { Answer, Deadline, Letter } from "./mail.js";
-import type { Message, Purpose, StopReason, Tokens, ToolResult } from "./messages.js";
-import type { Claim, Ending, Outcome, Question, Status, Verify } from "./report.js";
-import type { Brief } from "./run.js";
+const texts = z.array(z.string());
 
-export type ContextLayer = "instructions" | "catalog" | "history" | "additions";
+const ContextLayer = z.enum(["instructions", "catalog", "history", "additions"]);
+export type ContextLayer = z.infer<typeof ContextLayer>;
 
 /** One thing that entered the context. `cut` is how many tokens of it were left out. */
-export interface Source {
-  layer: ContextLayer;
-  source: string;
-  tokens: number;
-  cut?: number;
-}
+const Source = z.object({
+  layer: ContextLayer,
+  source: z.string(),
+  tokens: z.number(),
+  cut: z.number().optional(),
+});
+export type Source = z.infer<typeof Source>;
 
 /** The runtime's record of one tool call. */
-export interface Receipt {
+const Receipt = z.object({
   /** `r1`, `r2`, ... */
-  receipt: string;
-  tool: string;
+  receipt: z.string(),
+  tool: z.string(),
   /** The command that ran, after any hook rewrote it. For other tools, the call in brief. */
-  command: string;
+  command: z.string(),
   /**
    * `error`: it ran and failed. `protocol`: the call or its server's answer was malformed. `denied`: a rule, hook or
    * person refused it. `refused`: the sandbox did. `unknown`: it was interrupted and may have had effects outside.
    */
-  outcome: "ok" | "error" | "protocol" | "denied" | "refused" | "unknown";
+  outcome: z.enum(["ok", "error", "protocol", "denied", "refused", "unknown"]),
   /** The status that evidence is judged by. Absent if the call never ran to an end of its own. */
-  exit?: number;
-  timedOut?: true;
+  exit: z.number().optional(),
+  timedOut: z.literal(true).optional(),
   /** The blob of the whole output, if the result holds only a part. */
-  output?: string;
+  output: z.string().optional(),
   /** Where the agent can read that whole output. */
-  saved?: string;
+  saved: z.string().optional(),
   /** The ids of the checkpoints around it. */
-  before: string;
-  after: string;
+  before: z.string(),
+  after: z.string(),
   /** Paths that it changed without the right to, and that were put back. */
-  undone?: string[];
+  undone: texts.optional(),
   /** Files that it read or wrote, with the blob id that the agent knows each by. */
-  seen?: Record<string, string>;
+  seen: z.record(z.string(), z.string()).optional(),
   /** The shell's working folder afterwards. */
-  cwd?: string;
-  ms: number;
-}
+  cwd: z.string().optional(),
+  ms: z.number(),
+});
+export type Receipt = z.infer<typeof Receipt>;
 
-export interface Todo {
-  content: string;
-  status: "pending" | "in_progress" | "completed";
-}
+const Todo = z.object({
+  content: z.string(),
+  status: z.enum(["pending", "in_progress", "completed"]),
+});
+export type Todo = z.infer<typeof Todo>;
 
-export interface Conflict {
-  path: string;
+const Conflict = z.object({
+  path: z.string(),
   /** What happened and, after a semicolon, what the result holds. */
-  reason: string;
-}
+  reason: z.string(),
+});
+export type Conflict = z.infer<typeof Conflict>;
 
-export interface Input {
-  from: "user" | "parent";
-  text: string;
-}
+const Input = z.object({
+  from: z.enum(["user", "parent"]),
+  text: z.string(),
+});
+export type Input = z.infer<typeof Input>;
 
-export type Wait = "children" | "approval" | "rate limit" | "budget" | "worker";
+const Wait = z.enum(["children", "approval", "rate limit", "budget", "worker"]);
+export type Wait = z.infer<typeof Wait>;
 
-interface Payloads {
-  "task.created": { brief: Brief };
+/** The fields of each type of event. */
+const PAYLOADS = {
+  "task.created": { brief: Brief },
   /**
-   * A worker took it up. `crashes` counts the activations in a row that were lost without finishing anything, and
-   * `deaths` those of them whose worker did not live on. With `opening`, it first waits for `sandbox.opened`.
+   * A worker started an activation. `crashes` counts the activations in a row that were lost without finishing anything, and
+   * `deaths` those of them in which the worker died. With `opening`, it first waits for `sandbox.opened`.
    */
-  "task.activated": { worker: string; crashes: number; deaths?: number; opening?: true };
-  "sandbox.opened": Record<never, never>;
-  "task.parked": { waitsFor: Wait; until?: number };
+  "task.activated": {
+    worker: z.string(),
+    crashes: z.number(),
+    deaths: z.number().optional(),
+    opening: z.literal(true).optional(),
+  },
+  "sandbox.opened": {},
+  "task.parked": { waitsFor: Wait, until: FutureTime.optional() },
   /** The inbox is read up to here. */
-  "mail.read": { count: number };
+  "mail.read": { count: z.number() },
   /** A message waits for the next step, and is then handled: it enters the context, or is a command. */
-  "input.received": Input;
-  "input.handled": Record<never, never>;
+  "input.received": Input.shape,
+  "input.handled": {},
   /** `budget` holds the task's limits from now on. */
   "turn.started": {
-    turn: number;
-    cause: "prompt" | "message" | "resume" | "rework";
-    budget: Budget;
-    deadline?: Deadline;
-  };
+    turn: z.number(),
+    cause: z.enum(["prompt", "message", "resume", "rework"]),
+    budget: Budget,
+    deadline: Deadline.optional(),
+  },
   /** The turn's end is decided. It stops once its children have. */
-  "turn.stopping": Ending;
-  "turn.stopped": Outcome;
+  "turn.stopping": Ending.shape,
+  "turn.stopped": Outcome.shape,
 
   /** `prefix` is the blob of the system prompt and the tool list. */
-  "context.built": { prefix: string; manifest: Source[] };
+  "context.built": { prefix: z.string(), manifest: z.array(Source) },
   /** The blob of the MCP servers' tools, as the task first found them. */
-  "mcp.listed": { tools: string };
+  "mcp.listed": { tools: z.string() },
   /** `key` names content that enters the context only once between compactions, such as a rule or a skill. */
-  "message.appended": { message: Message; source: string; key?: string };
-  "compaction.started": { reason: "size" | "overflow" | "request"; tokens: number };
+  "message.appended": { message: Message, source: z.string(), key: z.string().optional() },
+  "compaction.started": { reason: z.enum(["size", "overflow", "request"]), tokens: z.number() },
   /** `messages` replaces the history, and `keys` says at which index each piece of once-only content now is. */
   "compaction.completed": {
-    kind: "prune" | "summary";
-    messages: Message[];
-    keys: Record<string, number>;
-    tokens: number;
-  };
+    kind: z.enum(["prune", "summary"]),
+    messages: z.array(Message),
+    keys: z.record(z.string(), z.number()),
+    tokens: z.number(),
+  },
 
   /** `why` says why the loop went on. `layers` holds estimated tokens. */
   "model.requested": {
-    purpose: Purpose;
-    model: string;
-    why: string;
-    maxTokens: number;
-    reservedUsd: number;
-    layers?: Record<ContextLayer, number>;
-  };
-  "model.responded": { purpose: Purpose; stop: StopReason; tokens: Tokens; usd: number };
-  "model.failed": { purpose: Purpose; error: string; usd: number; retryAt?: number };
-  "model.tool_requested": { receipt: string; callId: string; tool: string; input: unknown };
+    purpose: Purpose,
+    model: z.string(),
+    why: z.string(),
+    maxTokens: z.number(),
+    reservedUsd: z.number(),
+    layers: z.record(ContextLayer, z.number()).optional(),
+  },
+  "model.responded": { purpose: Purpose, stop: StopReason, tokens: Tokens, usd: z.number() },
+  "model.failed": { purpose: Purpose, error: z.string(), usd: z.number(), retryAt: FutureTime.optional() },
+  "model.tool_requested": { receipt: z.string(), callId: z.string(), tool: z.string(), input: AnyValue },
 
   /** A denial holds the call's `input`. */
   "permission.decided": {
-    receipt: string;
-    tool: string;
-    effect: Effect;
-    rule: string;
-    reason?: string;
-    input?: unknown;
-  };
-  "approval.requested": Omit<Question, "task"> & { receipt?: string };
-  "approval.answered": { id: string; answer: Answer };
-  "network.decided": { host: string; port: number; allowed: boolean; reason: string };
+    receipt: z.string(),
+    tool: z.string(),
+    effect: Effect,
+    rule: z.string(),
+    reason: z.string().optional(),
+    input: z.unknown().optional(),
+  },
+  "approval.requested": { ...Question.omit({ task: true }).shape, input: AnyValue, receipt: z.string().optional() },
+  "approval.answered": { id: z.string(), answer: Answer },
+  "network.decided": { host: z.string(), port: z.number(), allowed: z.boolean(), reason: z.string() },
   "hook.completed": {
-    event: HookEvent;
-    from: string;
+    event: HookEvent,
+    from: z.string(),
     /** The handler in brief. */
-    handler: string;
-    outcome: "ok" | "blocked" | "failed";
-    receipt?: string;
+    handler: z.string(),
+    outcome: z.enum(["ok", "blocked", "failed"]),
+    receipt: z.string().optional(),
     /** Present if it refused: its reason. */
-    refusal?: string;
-    output?: string;
+    refusal: z.string().optional(),
+    output: z.string().optional(),
     /** What it wrote to `CLAUDE_ENV_FILE`. */
-    prelude?: string;
-    ms: number;
-  };
+    prelude: z.string().optional(),
+    ms: z.number(),
+  },
   /** An extension replaced the task's prompt. */
-  "prompt.rewritten": { text: string };
+  "prompt.rewritten": { text: z.string() },
   /**
    * Journaled for a call that waits, or that can reach outside the workspace, so that it never starts twice.
    * `input` is present if a hook rewrote it.
    */
-  "tool.started": { receipt: string; input?: unknown };
-  "tool.completed": Receipt & { result: ToolResult };
+  "tool.started": { receipt: z.string(), input: z.unknown().optional() },
+  "tool.completed": { ...Receipt.shape, result: ToolResult },
   /**
    * The next checkpoint, as its difference from the last. In a rework, the task's changes count from the blob `origin`,
    * and `conflicts` are the paths that it has to look at.
    */
-  "files.changed": { changes: Change[]; origin?: string; conflicts?: string[] };
-  "todo.updated": { todos: Todo[] };
-  "memory.written": { agent: string; text: string };
+  "files.changed": { changes: z.array(Change), origin: z.string().optional(), conflicts: texts.optional() },
+  "todo.updated": { todos: z.array(Todo) },
+  "memory.written": { agent: z.string(), text: z.string() },
 
   /** A `planned` child comes from a batch file, and does not count against the cap on tasks. */
   "subagent.started": {
-    child: string;
-    agent: string;
-    description: string;
-    receipt?: string;
-    background?: true;
-    planned?: true;
-  };
+    child: z.string(),
+    agent: z.string(),
+    description: z.string(),
+    receipt: z.string().optional(),
+    background: z.literal(true).optional(),
+    planned: z.literal(true).optional(),
+  },
   /** The child was sent something that starts its next turn. `receipt` is the call that waits for it. */
-  "subagent.continued": { child: string; cause: "message" | "resume" | "rework"; receipt?: string };
-  "subagent.returned": { child: string; outcome: Outcome };
+  "subagent.continued": {
+    child: z.string(),
+    cause: z.enum(["message", "resume", "rework"]),
+    receipt: z.string().optional(),
+  },
+  "subagent.returned": { child: z.string(), outcome: Outcome },
   /** The child's `checkpoint` is now part of this task's files. In a batch, `message` is that of its commit. */
-  "subagent.merged": { child: string; checkpoint: string; conflicts: Conflict[]; message?: string };
+  "subagent.merged": {
+    child: z.string(),
+    checkpoint: z.string(),
+    conflicts: z.array(Conflict),
+    message: z.string().optional(),
+  },
   /** The agent has been told how the child's turn ended. */
-  "subagent.reported": { child: string };
+  "subagent.reported": { child: z.string() },
 
   /** A batch has this many tasks. */
-  "queue.opened": { tasks: number };
+  "queue.opened": { tasks: z.number() },
   /** One run of the batch's `verify`, on the landed tree with the changes of `tasks`. */
-  "queue.verified": { checkpoint: string; tasks: string[]; verify: Verify };
+  "queue.verified": { checkpoint: z.string(), tasks: texts, verify: Verify },
   /** A child goes back to redo its change. `paths` are those that conflict. */
-  "queue.rejected": { child: string; cause: "conflict" | "verify"; paths: string[] };
+  "queue.rejected": { child: z.string(), cause: z.enum(["conflict", "verify"]), paths: texts },
   /** A task will not land unless the batch is resumed. A `skipped` one never started. */
-  "queue.dropped": { child: string; agent: string; description: string; status: Status | "skipped"; reason: string };
+  "queue.dropped": {
+    child: z.string(),
+    agent: z.string(),
+    description: z.string(),
+    status: z.enum([...Status.options, "skipped"]),
+    reason: z.string(),
+  },
 
   /** `problems` went back to the model, unless this is `final`. */
   "verification.completed": {
-    status: Status;
-    claims: Claim[];
-    verify: Verify | null;
-    problems: string[];
-    final: boolean;
-  };
-  warning: { text: string };
-}
+    status: Status,
+    claims: z.array(Claim),
+    verify: Verify.nullable(),
+    problems: texts,
+    final: z.boolean(),
+  },
+  warning: { text: z.string() },
+};
+
+type Payloads = typeof PAYLOADS;
+
+/** zod types an object without fields as one that may have none, which would rule out `type`. */
+type Infer<Fields extends z.ZodRawShape> = keyof Fields extends never ? unknown : z.infer<z.ZodObject<Fields>>;
 
 /** An event before the journal has stamped it. */
-export type Fact<Type extends keyof Payloads = keyof Payloads> = { [T in Type]: { type: T } & Payloads[T] }[Type];
+export type Fact<Type extends keyof Payloads = keyof Payloads> = {
+  [T in Type]: { type: T } & Infer<Payloads[T]>;
+}[Type];
 
-/** `seq` counts a task's events from 0, and `at` is in milliseconds since 1970. */
-export type Event<Type extends keyof Payloads = keyof Payloads> = Fact<Type> & {
-  task: string;
-  seq: number;
-  at: number;
-};
+/** What every entry of a log has. `seq` counts a task's events from 0, and `at` is in milliseconds since 1970. */
+const Stamp = z.object({ task: z.string(), seq: z.number(), at: z.number() });
+
+export type Event<Type extends keyof Payloads = keyof Payloads> = Fact<Type> & z.infer<typeof Stamp>;
 
 /** A run's log holds every task's events and letters, in the order in which they were stored. */
 export type LogEntry = Event | Letter;
+
+const AnyEntry = Stamp.extend({ type: z.string() });
+
+const SCHEMAS = new Map<unknown, z.ZodType>([
+  ["letter", Letter],
+  ...Object.entries(PAYLOADS).map(([type, fields]) => [type, z.object({ ...Stamp.shape, ...fields })] as const),
+]);
+
+/**
+ * Reads a stored entry, or throws an error that names its first invalid field.
+ *
+ * It returns the value as stored, not zod's copy, which would drop unknown fields and reorder keys: a model must get its
+ * messages back byte for byte. A type of event from a later release needs only its stamp, and the folds skip it.
+ */
+export function parseLogEntry(json: string): LogEntry {
+  const entry = JSON.parse(json);
+  const issue = (SCHEMAS.get(entry?.type) ?? AnyEntry).safeParse(entry).error?.issues[0];
+  if (issue) throw new Error(`${issue.path.join(".") || "entry"}: ${issue.message}`);
+  return entry;
+}

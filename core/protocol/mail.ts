@@ -1,33 +1,49 @@
 // What reaches a task from outside. A letter is stored first and the task is woken after, so none is lost.
-import type { Budget } from "./grant.js";
-import type { Outcome } from "./report.js";
-import type { Brief } from "./run.js";
+import * as z from "zod";
+import { FutureTime } from "./fields.js";
+import { Budget } from "./grant.js";
+import { Outcome } from "./report.js";
+import { Brief } from "./run.js";
 
-export type Answer = "once" | "always" | "no";
-
-/** `deadline` is the sender's own, which binds the turn that the mail starts. */
-export type Mail =
-  | { kind: "start"; brief: Brief; deadline?: Deadline }
-  /**
-   * Steers a running task, or starts a finished root's next turn. Only a parent `opens` a child's next turn, so a
-   * finished child passes any other message up, `for` itself.
-   */
-  | { kind: "message"; from: "user" | "parent"; text: string; for?: string; opens?: true; deadline?: Deadline }
-  /** Carries on a turn that was cut short. `budget` replaces those of its limits that it names. */
-  | { kind: "resume"; budget?: Budget; deadline?: Deadline }
-  /**
-   * Starts a turn on top of the checkpoint `onto`, with the task's changes since `since` merged in and conflicts marked.
-   * `output` is that of the root's `verify`.
-   */
-  | { kind: "rework"; onto: string; since: string; problem: string; output?: string; deadline?: Deadline }
-  | { kind: "returned"; child: string; outcome: Outcome }
-  | { kind: "answer"; question: string; answer: Answer };
+export const Answer = z.enum(["once", "always", "no"]);
+export type Answer = z.infer<typeof Answer>;
 
 /** When time runs out, and whose limit that is. */
-export interface Deadline {
-  at: number;
-  task: string;
-}
+export const Deadline = z.object({ at: FutureTime, task: z.string() });
+export type Deadline = z.infer<typeof Deadline>;
+
+/** The sender's own deadline, which also limits the turn that the mail starts. */
+const deadline = Deadline.optional();
+
+const Mail = z.discriminatedUnion("kind", [
+  z.object({ kind: z.literal("start"), brief: Brief, deadline }),
+  // Steers a running task, or starts a finished root's next turn.
+  z.object({
+    kind: z.literal("message"),
+    from: z.enum(["user", "parent"]),
+    text: z.string(),
+    /** The finished child that it was sent to. Such a child forwards a message to its parent, unless it has `opens`. */
+    for: z.string().optional(),
+    /** It starts a finished child's next turn. Only the parent sets this. */
+    opens: z.literal(true).optional(),
+    deadline,
+  }),
+  // Continues a turn that was cut short. `budget` replaces those of its limits that it names.
+  z.object({ kind: z.literal("resume"), budget: Budget.optional(), deadline }),
+  // Starts a turn on top of the checkpoint `onto`, with the task's changes since `since` merged in and conflicts marked.
+  z.object({
+    kind: z.literal("rework"),
+    onto: z.string(),
+    since: z.string(),
+    problem: z.string(),
+    /** The output of the root's `verify`. */
+    output: z.string().optional(),
+    deadline,
+  }),
+  z.object({ kind: z.literal("returned"), child: z.string(), outcome: Outcome }),
+  z.object({ kind: z.literal("answer"), question: z.string(), answer: Answer }),
+]);
+export type Mail = z.infer<typeof Mail>;
 
 export interface Envelope {
   to: string;
@@ -35,10 +51,11 @@ export interface Envelope {
 }
 
 /** Mail as it is stored. `task` is the recipient, and `seq` counts its inbox from 0. */
-export interface Letter {
-  type: "letter";
-  task: string;
-  seq: number;
-  at: number;
-  mail: Mail;
-}
+export const Letter = z.object({
+  type: z.literal("letter"),
+  task: z.string(),
+  seq: z.number(),
+  at: z.number(),
+  mail: Mail,
+});
+export type Letter = z.infer<typeof Letter>;

@@ -1,16 +1,39 @@
 // A task's history, in the one shape that the journal stores. Each provider translates at its own edge.
+import * as z from "zod";
+import { AnyValue } from "./fields.js";
 
-export type TextBlock = { type: "text"; text: string };
-export type ImageBlock = { type: "image"; mediaType: string; base64: string };
-export type ToolCall = { type: "tool_call"; id: string; name: string; input: unknown };
-export type ToolResult = { type: "tool_result"; callId: string; content: (TextBlock | ImageBlock)[]; isError: boolean };
+const TextBlock = z.object({ type: z.literal("text"), text: z.string() });
+export type TextBlock = z.infer<typeof TextBlock>;
+
+const ImageBlock = z.object({ type: z.literal("image"), mediaType: z.string(), base64: z.string() });
+export type ImageBlock = z.infer<typeof ImageBlock>;
+
+const ToolCall = z.object({ type: z.literal("tool_call"), id: z.string(), name: z.string(), input: AnyValue });
+export type ToolCall = z.infer<typeof ToolCall>;
+
+export const ToolResult = z.object({
+  type: z.literal("tool_result"),
+  callId: z.string(),
+  content: z.array(z.discriminatedUnion("type", [TextBlock, ImageBlock])),
+  isError: z.boolean(),
+});
+export type ToolResult = z.infer<typeof ToolResult>;
 
 /** Signed reasoning, which only its provider can read and which must go back unchanged. */
-export type Thinking = { type: "thinking"; raw: unknown };
+const Thinking = z.object({ type: z.literal("thinking"), raw: AnyValue });
+export type Thinking = z.infer<typeof Thinking>;
 
-export type UserBlock = TextBlock | ImageBlock | ToolResult;
-export type AssistantBlock = TextBlock | Thinking | ToolCall;
-export type Message = { role: "user"; content: UserBlock[] } | { role: "assistant"; content: AssistantBlock[] };
+const UserBlock = z.discriminatedUnion("type", [TextBlock, ImageBlock, ToolResult]);
+export type UserBlock = z.infer<typeof UserBlock>;
+
+const AssistantBlock = z.discriminatedUnion("type", [TextBlock, Thinking, ToolCall]);
+export type AssistantBlock = z.infer<typeof AssistantBlock>;
+
+export const Message = z.discriminatedUnion("role", [
+  z.object({ role: z.literal("user"), content: z.array(UserBlock) }),
+  z.object({ role: z.literal("assistant"), content: z.array(AssistantBlock) }),
+]);
+export type Message = z.infer<typeof Message>;
 
 export interface ToolDefinition {
   name: string;
@@ -20,27 +43,31 @@ export interface ToolDefinition {
 }
 
 /** `inputTokens` is the whole input; the cache figures are parts of it. */
-export interface Tokens {
-  inputTokens: number;
-  outputTokens: number;
-  cacheReadTokens: number;
-  cacheWriteTokens: number;
-}
+export const Tokens = z.object({
+  inputTokens: z.number(),
+  outputTokens: z.number(),
+  cacheReadTokens: z.number(),
+  cacheWriteTokens: z.number(),
+});
+export type Tokens = z.infer<typeof Tokens>;
 
-export type Purpose = "step" | "compact" | "hook";
+export const Purpose = z.enum(["step", "compact", "hook"]);
+export type Purpose = z.infer<typeof Purpose>;
 
-export type StopReason =
-  /** The reply is whole. It may hold tool calls. */
-  | "done"
-  /** The output limit cut it short. Its tool calls must not run. */
-  | "max_tokens"
-  /** The window filled up as it was written. Its tool calls must not run. */
-  | "window"
-  /** The provider wants the reply sent back, to go on from it. */
-  | "pause"
-  | "refusal"
-  /** The provider says to discard it. */
-  | "invalid";
+export const StopReason = z.enum([
+  // The reply is whole. It may hold tool calls.
+  "done",
+  // The output limit cut it short. Its tool calls must not run.
+  "max_tokens",
+  // The window filled up as it was written. Its tool calls must not run.
+  "window",
+  // The provider wants the reply sent back, to go on from it.
+  "pause",
+  "refusal",
+  // The provider says to discard it.
+  "invalid",
+]);
+export type StopReason = z.infer<typeof StopReason>;
 
 export const textBlock = (text: string): TextBlock => ({ type: "text", text });
 

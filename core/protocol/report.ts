@@ -61,29 +61,34 @@ export const Usage = z.object({ inputTokens: z.number(), outputTokens: z.number(
 export type Usage = z.infer<typeof Usage>;
 
 /** How a turn ended. */
-export interface Outcome {
-  status: Status;
+export const Outcome = z.object({
+  status: Status,
   /** Why it has that status, as a sentence. */
-  reason: string;
-  summary: string;
-  claims: Claim[];
-  risks: string[];
-  next: string[];
-  verify: Verify | null;
+  reason: z.string(),
+  summary: z.string(),
+  claims: z.array(Claim),
+  risks: z.array(z.string()),
+  next: z.array(z.string()),
+  verify: Verify.nullable(),
   /** The paths that differ between `origin` and `checkpoint`. */
-  files: string[];
-  /** Blobs: the files that its changes are relative to, and its last files that hold no conflict markers. */
-  origin: string;
-  checkpoint: string;
-  data?: unknown;
+  files: z.array(z.string()),
+  /** The blob of the checkpoint that its changes are relative to. */
+  origin: z.string(),
+  /** The blob of its last checkpoint without conflict markers. */
+  checkpoint: z.string(),
+  data: z.unknown().optional(),
   /** The task whose cancellation or limit cut the turn short. */
-  stoppedBy?: string;
+  stoppedBy: z.string().optional(),
   /** The cause lies in the set-up, such as a rejected key. If nothing was spent, the run ends as bad usage. */
-  setup?: true;
-}
+  setup: z.literal(true).optional(),
+});
+export type Outcome = z.infer<typeof Outcome>;
 
 /** An outcome before the files are known. Where no report was made, it has only a status and a reason. */
-export type Ending = Pick<Outcome, "status" | "reason"> & Partial<Omit<Outcome, "files" | "origin" | "checkpoint">>;
+export const Ending = Outcome.omit({ files: true, origin: true, checkpoint: true })
+  .partial()
+  .required({ status: true, reason: true });
+export type Ending = z.infer<typeof Ending>;
 
 export const Denial = z.object({
   task: z.string(),
@@ -104,7 +109,7 @@ export const Question = z.object({
 });
 export type Question = z.infer<typeof Question>;
 
-/** A run that has not ended is `running`, or `interrupted` if no process is carrying it on. */
+/** A run that has not ended is `running`, or `interrupted` if no process hosts it. */
 export const RunStatus = z.enum([...Status.options, "running", "interrupted"]);
 export type RunStatus = z.infer<typeof RunStatus>;
 

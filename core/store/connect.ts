@@ -1,7 +1,7 @@
 import { Redis } from "ioredis";
 import { codeOf, messageOf, UsageError } from "../util/errors.js";
 import { type Address, parseAddress } from "./address.js";
-import { Link } from "./link.js";
+import { Connection } from "./connection.js";
 import { RedisStore } from "./redis-store.js";
 import type { Store } from "./store.js";
 
@@ -26,17 +26,17 @@ export async function connectStore(address: string): Promise<Store> {
     retryStrategy: (tries) => (connected ? Math.min(tries * 50, 1000) : null),
   });
   try {
-    checkServer(await greet(redis), parsed);
+    checkServer(await fetchInfo(redis), parsed);
   } catch (error) {
     redis.disconnect();
-    throw error instanceof UsageError ? error : new UsageError(refusal(error, parsed));
+    throw error instanceof UsageError ? error : new UsageError(describeConnectError(error, parsed));
   }
   connected = true;
-  return new RedisStore(new Link(redis, parsed));
+  return new RedisStore(new Connection(redis, parsed));
 }
 
 /** Resolves with the server's INFO. ioredis gives the true cause of a failure only as an event. */
-function greet(redis: Redis): Promise<string> {
+function fetchInfo(redis: Redis): Promise<string> {
   let timer: NodeJS.Timeout;
   return new Promise<string>((resolve, reject) => {
     timer = setTimeout(() => reject(new Error("no answer")), CONNECT_MS);
@@ -70,7 +70,7 @@ function checkServer(info: string, { shown }: Address): void {
   }
 }
 
-function refusal(error: unknown, { shown, options }: Address): string {
+function describeConnectError(error: unknown, { shown, options }: Address): string {
   const message = messageOf(error).split("\n", 1)[0] ?? "";
   const cause = codeOf(error) ?? message;
   if (/WRONGPASS|invalid (username-)?password/i.test(message)) {

@@ -1,12 +1,7 @@
-// Every name that Cordon uses in Redis.
-
-export const QUEUE = { prefix: "cordon", name: "tasks" };
-
-/** BullMQ's own keys start with this. */
-export const QUEUE_KEYS = `${QUEUE.prefix}:${QUEUE.name}:`;
+// Every name that Cordon uses in Redis, except BullMQ's, which are in queue.ts.
 
 /** A hash of the wakes that follow from a write and are not yet known to be in the queue. */
-export const OWED = "cordon:owed";
+export const PENDING_WAKES = "cordon:owed";
 
 /** A hash of the runs that are safe in an archive and that nobody follows. */
 export const RELEASED = "cordon:released";
@@ -41,14 +36,14 @@ export const coolDownKey = (account: string): string => `cordon:cool:${account}`
 /** Channels are shared by all the databases of a server, so their names hold the database's number. */
 export const channelsOf = (db: number) => ({
   /** `mail <task>` and `cancel <task>`, for the activations under way. */
-  news: `cordon:${db}:news`,
+  tasks: `cordon:${db}:news`,
   /** Carries nothing. Its subscribers are the workers. */
   workers: `cordon:${db}:workers`,
   /** Followed by a worker's name. That worker subscribes for as long as it holds tasks or takes them. */
   worker: `cordon:${db}:worker:`,
   /** `<run> <message>`, where the run is `*` for all. */
-  trouble: `cordon:${db}:trouble`,
-  /** Followed by a run's id. Rings when its log grows. */
+  alerts: `cordon:${db}:trouble`,
+  /** Followed by a run's id. Announces that its log has grown. */
   log: `cordon:${db}:log:`,
 });
 export type Channels = ReturnType<typeof channelsOf>;

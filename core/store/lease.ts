@@ -1,39 +1,72 @@
+// An activation's access to its task. Every script here starts with the fence, so a worker that lost the job cannot write.
+
 import { nanoid } from "nanoid";
 import { runOf } from "../protocol/ids.js";
 import type { Letter } from "../protocol/mail.js";
-import { Batch, mailArguments } from "./batches.js";
-import { askArguments, postingsOf, reservationOf, toUsd } from "./ledger.js";
-import type { Argument, Link, Script } from "./link.js";
-import { INBOX, JOURNAL, readFrom } from "./log.js";
-import { Bell } from "./notices.js";
-import type { Wakes } from "./queue.js";
-import { append, look, open, putBlobs, type Standing } from "./scripts/journal.js";
-import { admit, reserve } from "./scripts/ledger.js";
+import { type Argument, type Connection, type Script, script } from "./connection.js";
+import { countChild, LEDGER, postingsOf, reservationOf, reserve, reserveArguments, toUsd } from "./ledger.js";
+import { INBOX, JOURNAL, READING, readFrom, type SeriesPage } from "./log.js";
+import { BASICS, Batch, FENCE, mailArguments, WRITING } from "./lua.js";
+import { Wakeup } from "./pubsub.js";
+import type { TaskJob, TaskQueue } from "./queue.js";
 import { type Cancellation, type Lease, LeaseLost, type Reservation, type ReservationRequest } from "./store.js";
 
-export interface Hold {
-  task: string;
-  job: string;
-  token: string;
-}
+/** The inbox's length, and the cancellation that binds the task, if one does. */
+type TaskStatus = [letters: number, cancelledTask?: string, reason?: string];
+
+const readStatus = script<TaskStatus>(`${BASICS}${FENCE}
+return status()
+`);
+
+const open = script<[TaskStatus, SeriesPage, held: number, copy: string]>(`${BASICS}${FENCE}${READING}${LEDGER}
+return { status(), readSeries(task .. '#', tonumber(take())), total(task, 'ownUsd'), call('HGET', runKey, 'copy') }
+`);
+
+const putBlobs = script<null>(`${BASICS}${FENCE}${WRITING}
+takeBlobs()
+`);
+
+/** The one atomic write: blobs, events, mail and their cost. A repeat is recognised by its first event, or else by its id. */
+const append = script<TaskStatus>(`${BASICS}${FENCE}${WRITING}${LEDGER}
+local write, at, postings = take(), take(), cjson.decode(take())
+local seq, events = tonumber(take()), tonumber(take())
+local journal = task .. '#'
+if events == 0 then
+  if call('SADD', keys.writes, write) == 0 then return status() end
+elseif seq ~= count(journal) then
+  if seq + events <= count(journal) and call('HGET', keys.entries, journal .. seq) == ARGV[taken + 1] then
+    return status()
+  end
+  return redis.error_reply('ERR event ' .. seq .. ' does not follow the ' .. count(journal) .. ' events of ' .. task)
+end
+
+local first = taken
+taken = taken + events
+takeBlobs()
+for index = 1, events do push(journal, ARGV[first + index]) end
+takeMail(write, at)
+book(postings)
+call('PUBLISH', logChannel .. run, '')
+return status()
+`);
 
 export class JobLease implements Lease {
   readonly task: string;
   readonly job: string;
   readonly #token: string;
-  readonly #link: Link;
-  readonly #wakes: Wakes;
+  readonly #connection: Connection;
+  readonly #queue: TaskQueue;
   readonly #lost = new AbortController();
   readonly #cancelled = new AbortController();
-  readonly #waiters = new Set<Bell>();
+  readonly #waiters = new Set<Wakeup>();
   #letters = 0;
 
-  constructor(link: Link, wakes: Wakes, { task, job, token }: Hold) {
+  constructor(connection: Connection, queue: TaskQueue, { task, id, token }: TaskJob) {
     this.task = task;
-    this.job = job;
+    this.job = id;
     this.#token = token;
-    this.#link = link;
-    this.#wakes = wakes;
+    this.#connection = connection;
+    this.#queue = queue;
   }
 
   get lost(): AbortSignal {
@@ -45,27 +78,27 @@ export class JobLease implements Lease {
   }
 
   async open(from: number): ReturnType<Lease["open"]> {
-    const [standing, page, held, copy] = await this.#fenced(open, [from]);
-    const events = await readFrom(this.#link, this.task, JOURNAL, from, page);
-    return { events, letters: this.#note(standing), heldUsd: toUsd(held), copy };
+    const [status, page, held, copy] = await this.#fenced(open, [from]);
+    const events = await readFrom(this.#connection, this.task, JOURNAL, from, page);
+    return { events, letters: this.#update(status), heldUsd: toUsd(held), copy };
   }
 
   letters(from: number): Promise<Letter[]> {
-    return readFrom(this.#link, this.task, INBOX, from);
+    return readFrom(this.#connection, this.task, INBOX, from);
   }
 
   /** Rejects with the signal's reason, or with `LeaseLost`. */
   async waitForMail(count: number, signal: AbortSignal): Promise<void> {
-    const bell = new Bell();
-    this.#waiters.add(bell);
+    const wakeup = new Wakeup();
+    this.#waiters.add(wakeup);
     try {
       while (this.#letters <= count) {
         signal.throwIfAborted();
         this.lost.throwIfAborted();
-        await bell.wait(signal);
+        await wakeup.wait(signal);
       }
     } finally {
-      this.#waiters.delete(bell);
+      this.#waiters.delete(wakeup);
     }
   }
 
@@ -85,29 +118,31 @@ export class JobLease implements Lease {
         if (batch.full) await this.#fenced(putBlobs, batch.take());
         batch.add(id, content);
       }
-      const count = this.#note(await this.#fenced(append, [...head, ...texts, ...batch.take(), ...letters]));
-      // The write stands whatever becomes of its wakes, which stay owed until they are made.
-      await this.#wakes.after(write, mail).catch((error) => this.#link.report(runOf(this.task), error));
+      const count = this.#update(await this.#fenced(append, [...head, ...texts, ...batch.take(), ...letters]));
+      // The write stands even if waking fails: its wakes stay pending in Redis, and any worker sends them later.
+      await this.#queue
+        .wakeRecipients(write, mail)
+        .catch((error) => this.#connection.alertIfFull(runOf(this.task), error));
       return { letters: count };
     } catch (error) {
-      this.#link.report(runOf(this.task), error);
+      this.#connection.alertIfFull(runOf(this.task), error);
       throw error;
     }
   }
 
-  async reserve(ask: ReservationRequest): Promise<Reservation> {
-    return reservationOf(await this.#write(reserve, askArguments(ask)));
+  async reserve(request: ReservationRequest): Promise<Reservation> {
+    return reservationOf(await this.#write(reserve, reserveArguments(request)));
   }
 
   async countChild(child: string): ReturnType<Lease["countChild"]> {
-    const reply = await this.#write(admit, [child]);
+    const reply = await this.#write(countChild, [child]);
     return reply.length === 0 ? undefined : { task: reply[0], cap: reply[1] };
   }
 
-  /** Looks for mail, a cancellation or the loss of the lock. */
+  /** Checks for mail, a cancellation or the loss of the lock. */
   refresh(): void {
-    this.#fenced(look, []).then(
-      (standing) => this.#note(standing),
+    this.#fenced(readStatus, []).then(
+      (status) => this.#update(status),
       () => {},
     );
   }
@@ -115,19 +150,19 @@ export class JobLease implements Lease {
   /** Nothing is written through it after this. */
   end(reason = new LeaseLost("The activation is over.")): void {
     this.#lost.abort(reason);
-    for (const bell of this.#waiters) bell.ring();
+    for (const wakeup of this.#waiters) wakeup.notify();
   }
 
-  #note([letters, task, reason = ""]: Standing): number {
+  #update([letters, task, reason = ""]: TaskStatus): number {
     if (task) this.#cancelled.abort({ task, reason } satisfies Cancellation);
     this.#letters = Math.max(this.#letters, letters);
-    for (const bell of this.#waiters) bell.ring();
+    for (const wakeup of this.#waiters) wakeup.notify();
     return letters;
   }
 
   #write<Reply>(script: Script<Reply>, args: Argument[]): Promise<Reply> {
     return this.#fenced(script, args).catch((error) => {
-      this.#link.report(runOf(this.task), error);
+      this.#connection.alertIfFull(runOf(this.task), error);
       throw error;
     });
   }
@@ -135,7 +170,7 @@ export class JobLease implements Lease {
   async #fenced<Reply>(script: Script<Reply>, args: Argument[]): Promise<Reply> {
     this.lost.throwIfAborted();
     try {
-      return await this.#link.run(script, [this.task, this.job, this.#token, ...args]);
+      return await this.#connection.run(script, [this.task, this.job, this.#token, ...args]);
     } catch (error) {
       if (error instanceof LeaseLost) this.end(error);
       throw error;

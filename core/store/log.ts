@@ -1,19 +1,61 @@
 // Reading a run: its log, its journals and inboxes, and its blobs.
 
 import { blobId } from "../protocol/checkpoint.js";
-import type { Event, LogEntry } from "../protocol/events.js";
+import { type Event, type LogEntry, parseLogEntry } from "../protocol/events.js";
 import type { Letter } from "../protocol/mail.js";
 import { unlessAborted } from "../util/abort.js";
+import { messageOf } from "../util/errors.js";
+import { type Connection, script } from "./connection.js";
 import { PARTS, runKey } from "./keys.js";
-import type { Link } from "./link.js";
-import { Bell, type Notices } from "./notices.js";
-import { readLog, readSeries, type SeriesPage } from "./scripts/journal.js";
+import { BASICS } from "./lua.js";
+import { type PubSub, Wakeup } from "./pubsub.js";
 import type { LogPage } from "./store.js";
 
 export const JOURNAL = "#";
 export const INBOX = "@";
 
 export const seriesOf = (entry: LogEntry): string => entry.task + (entry.type === "letter" ? INBOX : JOURNAL);
+
+/** Pages are bounded, so that reading a long log never blocks Redis. */
+export const READING = `
+local PAGE = 1000
+local function page(size, fieldAt)
+  local entries, bytes = {}, 0
+  while #entries < math.min(size, PAGE) and bytes < 4194304 do
+    local json = call('HGET', keys.entries, fieldAt(#entries))
+    entries[#entries + 1] = json
+    bytes = bytes + #json
+  end
+  return entries
+end
+
+local function readSeries(series, from)
+  local total = count(series)
+  return { total, page(total - from, function(index) return series .. (from + index) end) }
+end
+`;
+
+export type SeriesPage = [total: number, entries: string[]];
+
+const readSeries = script<SeriesPage>(`${BASICS}${READING}
+local mark, from = take(), tonumber(take())
+return readSeries(task .. mark, from)
+`);
+
+const readLog = script<[entries: string[], blobs: string[], length: number]>(`${BASICS}${READING}
+local skip = tonumber(take())
+local fields = call('LRANGE', keys.log, skip, skip + PAGE - 1)
+local entries = page(#fields, function(index) return fields[index + 1] end)
+return { entries, call('ZRANGEBYSCORE', keys.arrivals, skip, '(' .. (skip + #entries)), call('LLEN', keys.log) }
+`);
+
+function parse(json: string): LogEntry {
+  try {
+    return parseLogEntry(json);
+  } catch (error) {
+    throw new Error(`Redis holds an invalid entry of this run (${messageOf(error)}).`);
+  }
+}
 
 interface Series {
   [JOURNAL]: Event;
@@ -22,7 +64,7 @@ interface Series {
 
 /** A journal or an inbox from entry `from` on. `first` is its first page, if that has been read already. */
 export async function readFrom<Mark extends keyof Series>(
-  link: Link,
+  connection: Connection,
   task: string,
   mark: Mark,
   from: number,
@@ -30,30 +72,30 @@ export async function readFrom<Mark extends keyof Series>(
 ): Promise<Series[Mark][]> {
   const entries: Series[Mark][] = [];
   for (let page = first; ; page = undefined) {
-    const [total, texts] = page ?? (await link.run(readSeries, [task, mark, from + entries.length]));
-    entries.push(...texts.map((text) => JSON.parse(text)));
+    const [total, texts] = page ?? (await connection.run(readSeries, [task, mark, from + entries.length]));
+    entries.push(...(texts.map(parse) as Series[Mark][]));
     if (from + entries.length >= total) return entries;
   }
 }
 
 export async function* follow(
-  link: Link,
-  notices: Notices,
+  connection: Connection,
+  pubSub: PubSub,
   run: string,
   skip: number,
   signal: AbortSignal,
 ): AsyncGenerator<LogPage> {
-  const bell = new Bell();
-  const subscription = notices.listen(link.channels.log + run, bell.ring);
+  const wakeup = new Wakeup();
+  const subscription = pubSub.listen(connection.channels.log + run, wakeup.notify);
   try {
     for (let read = skip; !signal.aborted; ) {
-      // While Redis is away a read waits for it, and that must not hold up a reader who wants to stop.
-      const page = await unlessAborted(link.run(readLog, [run, read]), signal);
+      // While Redis is down a read waits for it, and that must not delay a reader who wants to stop.
+      const page = await unlessAborted(connection.run(readLog, [run, read]), signal);
       if (!page) return;
       const [texts, blobs, length] = page;
       read += texts.length;
-      if (texts.length > 0) yield { entries: texts.map((text) => JSON.parse(text)), blobs };
-      if (read >= length) await bell.wait(signal);
+      if (texts.length > 0) yield { entries: texts.map(parse), blobs };
+      if (read >= length) await wakeup.wait(signal);
     }
   } catch (error) {
     if (!signal.aborted) throw error;
@@ -62,8 +104,8 @@ export async function* follow(
   }
 }
 
-export async function findBlob(link: Link, run: string, id: string): Promise<Buffer | undefined> {
-  const content = await link.call((redis) => redis.hgetBuffer(runKey(run) + PARTS.blobs, id));
+export async function findBlob(connection: Connection, run: string, id: string): Promise<Buffer | undefined> {
+  const content = await connection.call((redis) => redis.hgetBuffer(runKey(run) + PARTS.blobs, id));
   if (content && blobId(content) !== id) throw new Error(`The blob ${id} of the run ${run} is damaged in Redis.`);
   return content ?? undefined;
 }

@@ -1,65 +1,91 @@
+// The `Store`, assembled from the files beside this one, and the writes that come from outside any task.
+
 import { nanoid } from "nanoid";
 import type { Blobs } from "../protocol/checkpoint.js";
 import type { Event, LogEntry } from "../protocol/events.js";
 import { runOf } from "../protocol/ids.js";
 import type { Envelope, Letter } from "../protocol/mail.js";
 import type { Run } from "../protocol/run.js";
-import { mailArguments } from "./batches.js";
-import { coolDownKey } from "./keys.js";
-import type { Link } from "./link.js";
+import { type Connection, script } from "./connection.js";
+import { coolDownKey, PENDING_WAKES } from "./keys.js";
+import { coolDown } from "./ledger.js";
 import { findBlob, follow, JOURNAL, readFrom } from "./log.js";
-import { Notices } from "./notices.js";
+import { BASICS, mailArguments, WRITING } from "./lua.js";
 import { fetchPack, sendPack } from "./packs.js";
-import { Wakes } from "./queue.js";
+import { PubSub, watchAlerts } from "./pubsub.js";
+import { TaskQueue } from "./queue.js";
 import { findRun, listRuns, loadRun, releaseRun, removeRun } from "./runs.js";
-import { cancel, pardon, post } from "./scripts/journal.js";
-import { coolDown } from "./scripts/ledger.js";
-import { reclaim } from "./scripts/runs.js";
-import { Server } from "./serve.js";
+import { QueueConsumer } from "./serve.js";
 import type { Lease, LogPage, ServeOptions, Serving, Store } from "./store.js";
-import { watchTrouble } from "./trouble.js";
+
+const post = script<0 | 1>(`${BASICS}${WRITING}
+local write, at = take(), take()
+if call('EXISTS', runKey) == 0 then return 0 end
+if call('SADD', keys.writes, write) == 1 then
+  takeMail(write, at)
+  call('PUBLISH', logChannel .. run, '')
+end
+return 1
+`);
+
+/** It starts with a deletion, which a full Redis allows: work can always be stopped. The first reason is kept. */
+const cancel = script<0 | 1>(`${BASICS}
+local write, reason = take(), take()
+if call('EXISTS', runKey) == 0 then return 0 end
+call('HDEL', '${PENDING_WAKES}', write)
+call('HSETNX', keys.cancelled, task, reason)
+call('HSET', '${PENDING_WAKES}', write, task)
+call('PUBLISH', taskChannel, 'cancel ' .. task)
+return 1
+`);
+
+const clearCancellation = script<null>(`${BASICS}
+for _, id in ipairs(call('HKEYS', keys.cancelled)) do
+  if id == task or string.sub(id, 1, #task + 1) == task .. '.' then call('HDEL', keys.cancelled, id) end
+end
+`);
 
 export class RedisStore implements Store {
-  readonly #link: Link;
-  readonly #notices: Notices;
-  readonly #wakes: Wakes;
-  readonly #servers: Server[] = [];
+  readonly #connection: Connection;
+  readonly #pubSub: PubSub;
+  readonly #queue: TaskQueue;
+  readonly #consumers: QueueConsumer[] = [];
 
-  constructor(link: Link) {
-    this.#link = link;
-    this.#notices = new Notices(link);
-    this.#wakes = new Wakes(link);
+  constructor(connection: Connection) {
+    this.#connection = connection;
+    this.#pubSub = new PubSub(connection);
+    this.#queue = new TaskQueue(connection);
   }
 
   async create(run: Run, blobs: Blobs): Promise<void> {
     const mail = { kind: "start", brief: run.root } as const;
     const start: Letter = { type: "letter", task: run.id, seq: 0, at: Date.now(), mail };
-    await loadRun(this.#link, run, [start], blobs);
-    await this.#wakes.now(run.id, true);
+    await loadRun(this.#connection, run, [start], blobs);
+    await this.#queue.wake(run.id, true);
   }
 
   restore(run: Run, log: LogEntry[], blobs: AsyncIterable<[string, Buffer]>): Promise<void> {
-    return loadRun(this.#link, run, log, blobs);
+    return loadRun(this.#connection, run, log, blobs);
   }
 
   run(id: string): Promise<Run | undefined> {
-    return findRun(this.#link, id);
+    return findRun(this.#connection, id);
   }
 
   runs(): Promise<string[]> {
-    return listRuns(this.#link);
+    return listRuns(this.#connection);
   }
 
   follow(run: string, skip: number, signal: AbortSignal): AsyncIterable<LogPage> {
-    return follow(this.#link, this.#notices, run, skip, signal);
+    return follow(this.#connection, this.#pubSub, run, skip, signal);
   }
 
   remove(run: string, length: number): Promise<boolean> {
-    return removeRun(this.#link, run, length);
+    return removeRun(this.#connection, run, length);
   }
 
   release(run: string, length: number): Promise<void> {
-    return releaseRun(this.#link, run, length);
+    return releaseRun(this.#connection, run, length);
   }
 
   async blob(run: string, id: string): Promise<Buffer> {
@@ -69,74 +95,79 @@ export class RedisStore implements Store {
   }
 
   findBlob(run: string, id: string): Promise<Buffer | undefined> {
-    return findBlob(this.#link, run, id);
+    return findBlob(this.#connection, run, id);
   }
 
   journal(task: string): Promise<Event[]> {
-    return readFrom(this.#link, task, JOURNAL, 0);
+    return readFrom(this.#connection, task, JOURNAL, 0);
   }
 
   async post(envelope: Envelope): Promise<boolean> {
     const [run, write] = [runOf(envelope.to), nanoid()];
-    if (!(await this.#link.run(post, [run, write, Date.now(), ...mailArguments(run, [envelope])]))) return false;
-    await this.#wakes.after(write, [envelope]);
+    if (!(await this.#connection.run(post, [run, write, Date.now(), ...mailArguments(run, [envelope])]))) return false;
+    await this.#queue.wakeRecipients(write, [envelope]);
     return true;
   }
 
   wake(task: string, at?: number): Promise<void> {
-    return at === undefined ? this.#wakes.now(task) : this.#wakes.at(task, at);
+    return at === undefined ? this.#queue.wake(task) : this.#queue.wakeAt(task, at);
   }
 
   async cancel(task: string, reason: string): Promise<void> {
     const write = nanoid();
-    if (await this.#link.run(cancel, [task, write, reason])) await this.#wakes.after(write, [{ to: task }]);
+    if (await this.#connection.run(cancel, [task, write, reason]))
+      await this.#queue.wakeRecipients(write, [{ to: task }]);
   }
 
   async clearCancellation(task: string): Promise<void> {
-    await this.#link.run(pardon, [task]);
+    await this.#connection.run(clearCancellation, [task]);
   }
 
   async coolDown(account: string, until: number): Promise<void> {
     const ms = Math.ceil(until - Date.now());
-    if (ms > 0) await this.#link.run(coolDown, ["", coolDownKey(account), until, ms]);
+    if (ms > 0) await this.#connection.run(coolDown, ["", coolDownKey(account), until, ms]);
   }
 
   sendPack(run: string, name: string, file: string): Promise<void> {
-    return sendPack(this.#link, run, name, file);
+    return sendPack(this.#connection, run, name, file);
   }
 
   fetchPack(name: string, file: string): Promise<void> {
-    return fetchPack(this.#link, name, file);
+    return fetchPack(this.#connection, name, file);
   }
 
   async serve(options: ServeOptions, activate: (lease: Lease) => Promise<void>): Promise<Serving> {
-    const server = new Server({ link: this.#link, notices: this.#notices, wakes: this.#wakes }, options, activate);
-    this.#servers.push(server);
-    await server.ready;
-    return server;
+    const consumer = new QueueConsumer(
+      { connection: this.#connection, pubSub: this.#pubSub, queue: this.#queue },
+      options,
+      activate,
+    );
+    this.#consumers.push(consumer);
+    await consumer.ready;
+    return consumer;
   }
 
   async workers(name?: string): Promise<number> {
-    const { workers, worker } = this.#link.channels;
-    const [, count] = await this.#link.call((redis) =>
+    const { workers, worker } = this.#connection.channels;
+    const [, count] = await this.#connection.call((redis) =>
       redis.pubsub("NUMSUB", name === undefined ? workers : worker + name),
     );
     return Number(count);
   }
 
   async reclaim(): Promise<void> {
-    await this.#link.run(reclaim, ["", JSON.stringify(this.#servers.flatMap((server) => server.jobs))]);
+    await this.#queue.reclaim(this.#consumers.flatMap((consumer) => consumer.jobs));
   }
 
   onAlert(run: string, listener: (message: string) => void): () => void {
-    return watchTrouble(this.#link, this.#notices, run, listener);
+    return watchAlerts(this.#connection, this.#pubSub, run, listener);
   }
 
   async close(): Promise<void> {
-    if (this.#link.closed) return;
-    for (const server of this.#servers) server.abandon();
-    this.#wakes.close().catch(() => {});
-    this.#link.close();
-    this.#notices.close();
+    if (this.#connection.closed) return;
+    for (const consumer of this.#consumers) consumer.abandon();
+    this.#queue.close().catch(() => {});
+    this.#connection.close();
+    this.#pubSub.close();
   }
 }

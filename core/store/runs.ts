@@ -3,19 +3,82 @@ import { nanoid } from "nanoid";
 import type { LogEntry } from "../protocol/events.js";
 import { RunId } from "../protocol/ids.js";
 import { Run } from "../protocol/run.js";
-import { Batch } from "./batches.js";
-import { RELEASED, RUNS, runKey } from "./keys.js";
-import { type Posting, replayedPostingsOf } from "./ledger.js";
-import type { Link } from "./link.js";
+import { type Connection, script } from "./connection.js";
+import { KEEP_MS, PENDING_WAKES, RELEASED, RUNS, runKey, UPLOADS } from "./keys.js";
+import { LEDGER, type Posting, replayedPostingsOf } from "./ledger.js";
 import { seriesOf } from "./log.js";
-import { load, remove } from "./scripts/runs.js";
+import { BASICS, Batch, WRITING } from "./lua.js";
+import { PINNING } from "./packs.js";
+import { DROP_JOBS } from "./queue.js";
 
 const RELEASED_MS = 7 * 24 * 3_600_000;
+
+/**
+ * One numbered batch of a run. Batches gather under keys that expire, and the last, which brings the run itself, moves
+ * them into place. So a run appears whole or not at all. Returns 0 if the run is there already.
+ */
+const load = script<0 | 1>(`${BASICS}${WRITING}${LEDGER}${PINNING}
+local copy, batch = take(), tonumber(take())
+local stage = '${UPLOADS}' .. copy
+local json, packs, postings = take(), cjson.decode(take()), cjson.decode(take())
+local final = keys
+keys = keysAt(stage)
+if call('EXISTS', runKey) == 1 then
+  for _, key in pairs(keys) do call('UNLINK', key) end
+  call('DEL', stage)
+  return 0
+end
+local done = tonumber(call('GET', stage) or 0)
+if batch < done then return 1 end
+if batch > done then return redis.error_reply('ERR Redis lost a part of the run while it was being stored') end
+
+call('SET', stage, batch + 1, 'PX', ${KEEP_MS.upload})
+takeBlobs()
+for _ = 1, tonumber(take()) do push(take(), take()) end
+book(postings)
+if json == '' then
+  for _, key in pairs(keys) do call('PEXPIRE', key, ${KEEP_MS.upload}) end
+  return 1
+end
+
+for name, key in pairs(keys) do
+  if call('EXISTS', key) == 1 then
+    call('PERSIST', key)
+    call('RENAME', key, final[name])
+  end
+end
+call('DEL', stage)
+call('HSET', runKey, 'run', json, 'copy', copy)
+for _, name in ipairs(packs) do pin(name) end
+call('PUBLISH', logChannel .. run, '')
+return 1
+`);
+
+/**
+ * The run's jobs go in the same step as the run, or a wake for the run restored could fall on a job about to be removed.
+ * An activation under way keeps its job, which goes when it returns.
+ */
+const remove = script<0 | 1>(`${BASICS}${PINNING}
+if call('LLEN', keys.log) > tonumber(take()) then return 0 end
+call('HDEL', '${RELEASED}', run)
+for _, field in ipairs(call('HKEYS', runKey)) do
+  if string.sub(field, 1, 5) == 'pack ' then unpin(string.sub(field, 6)) end
+end
+call('UNLINK', runKey)
+for _, key in pairs(keys) do call('UNLINK', key) end
+
+local pending = call('HGETALL', '${PENDING_WAKES}')
+for index = 1, #pending, 2 do
+  if startsWith(pending[index + 1], run) then call('HDEL', '${PENDING_WAKES}', pending[index]) end
+end
+${DROP_JOBS}
+return 1
+`);
 
 type BlobSource = Iterable<[string, Buffer]> | AsyncIterable<[string, Buffer]>;
 
 /** Does nothing if the run is there already. A small run takes one round trip. */
-export async function loadRun(link: Link, run: Run, log: LogEntry[], source: BlobSource): Promise<void> {
+export async function loadRun(connection: Connection, run: Run, log: LogEntry[], source: BlobSource): Promise<void> {
   const upload = nanoid();
   const packs = JSON.stringify(run.base.packs.map(({ name }) => name));
   const [blobs, entries] = [new Batch(), new Batch()];
@@ -23,7 +86,7 @@ export async function loadRun(link: Link, run: Run, log: LogEntry[], source: Blo
   let sent = 0;
   const send = (json = "") => {
     const booked = JSON.stringify(postings.splice(0));
-    return link.run(load, [run.id, upload, sent++, json, packs, booked, ...blobs.take(), ...entries.take()]);
+    return connection.run(load, [run.id, upload, sent++, json, packs, booked, ...blobs.take(), ...entries.take()]);
   };
 
   for await (const [id, content] of source) {
@@ -38,37 +101,39 @@ export async function loadRun(link: Link, run: Run, log: LogEntry[], source: Blo
   await send(JSON.stringify(run));
 }
 
-export async function findRun(link: Link, id: string): Promise<Run | undefined> {
-  const json = await link.call((redis) => redis.hget(runKey(id), "run"));
+export async function findRun(connection: Connection, id: string): Promise<Run | undefined> {
+  const json = await connection.call((redis) => redis.hget(runKey(id), "run"));
   if (json === null) return undefined;
   const run = Run.parse(JSON.parse(json));
   if (run.id !== id || run.root.id !== id) throw new Error(`What Redis holds as the run ${id} names another run.`);
   return run;
 }
 
-export async function listRuns(link: Link): Promise<string[]> {
+export async function listRuns(connection: Connection): Promise<string[]> {
   const ids = new Set<string>();
   let cursor = "0";
   do {
-    const [next, keys] = await link.call((redis) => redis.scan(cursor, "MATCH", runKey("????????"), "COUNT", 1000));
+    const [next, keys] = await connection.call((redis) =>
+      redis.scan(cursor, "MATCH", runKey("????????"), "COUNT", 1000),
+    );
     for (const key of keys) ids.add(key.slice(RUNS.length));
     cursor = next;
   } while (cursor !== "0");
   return [...ids].sort();
 }
 
-export const removeRun = async (link: Link, run: string, length: number): Promise<boolean> =>
-  (await link.run(remove, [RunId.parse(run), length])) === 1;
+export const removeRun = async (connection: Connection, run: string, length: number): Promise<boolean> =>
+  (await connection.run(remove, [RunId.parse(run), length])) === 1;
 
-export async function releaseRun(link: Link, run: string, length: number): Promise<void> {
-  await link.call((redis) => redis.hset(RELEASED, run, `${length} ${Date.now() + RELEASED_MS}`));
+export async function releaseRun(connection: Connection, run: string, length: number): Promise<void> {
+  await connection.call((redis) => redis.hset(RELEASED, run, `${length} ${Date.now() + RELEASED_MS}`));
 }
 
 /** A run that has grown since its release holds work that is in no archive, so it stays. */
-export async function removeReleased(link: Link): Promise<void> {
-  for (const [run, terms] of Object.entries(await link.call((redis) => redis.hgetall(RELEASED)))) {
-    const [length = 0, due = Number.POSITIVE_INFINITY] = terms.split(" ").map(Number);
-    if (due <= Date.now() && !(await removeRun(link, run, length)))
-      await link.call((redis) => redis.hdel(RELEASED, run));
+export async function removeReleased(connection: Connection): Promise<void> {
+  for (const [run, value] of Object.entries(await connection.call((redis) => redis.hgetall(RELEASED)))) {
+    const [length = 0, due = Number.POSITIVE_INFINITY] = value.split(" ").map(Number);
+    if (due <= Date.now() && !(await removeRun(connection, run, length)))
+      await connection.call((redis) => redis.hdel(RELEASED, run));
   }
 }

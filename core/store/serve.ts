@@ -1,88 +1,58 @@
-// Taking jobs from the queue and turning each into an activation with a lease.
-import { setTimeout as sleep } from "node:timers/promises";
-import { DelayedError, type Job, Worker } from "bullmq";
-import * as z from "zod";
-import { isWithin, runOf, TaskId } from "../protocol/ids.js";
+// Turns each job from the queue into an activation with a lease.
+import { isWithin, runOf } from "../protocol/ids.js";
 import { messageOf } from "../util/errors.js";
 import { oneLine } from "../util/text.js";
-import { QUEUE, runKey } from "./keys.js";
+import type { Connection } from "./connection.js";
+import { runKey } from "./keys.js";
 import { JobLease } from "./lease.js";
-import type { Link } from "./link.js";
-import type { Notices, Subscription } from "./notices.js";
-import type { Wakes } from "./queue.js";
+import type { PubSub, Subscription } from "./pubsub.js";
+import { JobWorker, RETRY_MS, type TaskJob, type TaskQueue } from "./queue.js";
 import { removeReleased } from "./runs.js";
 import { type Lease, LeaseLost, type ServeOptions, type Serving, StoreFull } from "./store.js";
 
-const JobData = z.strictObject({ task: TaskId });
+/** After this many failed activations of a task, those who wait for its run are told why it is stuck. */
+const ATTEMPTS_BEFORE_ALERT = 5;
 
-const RETRY_MS = { first: 250, whenFull: 1000, longest: 10_000 };
-
-/** After this many, those who wait for the run are told why it stands still. */
-const MOST_QUIET_REJECTIONS = 5;
-
-/** When Redis refuses to hand out a job, as it does while it is full, BullMQ asks again at once. */
-class PatientWorker extends Worker {
-  protected override async moveToActive(token: string, name?: string) {
-    try {
-      return await super.moveToActive(token, name);
-    } catch (error) {
-      if (!this.closing) await sleep(RETRY_MS.whenFull);
-      throw error;
-    }
-  }
+interface Services {
+  connection: Connection;
+  pubSub: PubSub;
+  queue: TaskQueue;
 }
 
-export interface Parts {
-  link: Link;
-  notices: Notices;
-  wakes: Wakes;
-}
-
-export class Server implements Serving {
-  readonly #parts: Parts;
+export class QueueConsumer implements Serving {
+  readonly #services: Services;
   readonly #options: ServeOptions;
   readonly #activate: (lease: Lease) => Promise<void>;
   readonly #active = new Map<string, { lease: JobLease; returned: Promise<unknown> }>();
-  readonly #worker: Worker;
-  readonly #news: Subscription;
-  readonly #presence: Subscription;
-  readonly #life: Subscription;
-  readonly #chores: NodeJS.Timeout;
-  #hadError = false;
+  readonly #worker: JobWorker;
+  readonly #taskMessages: Subscription;
+  /** These two carry no messages. Others count their subscribers to learn who takes jobs, and who is alive. */
+  readonly #takingJobs: Subscription;
+  readonly #alive: Subscription;
+  readonly #maintenance: NodeJS.Timeout;
   #lastError?: { message: string; at: number };
 
-  constructor(parts: Parts, options: ServeOptions, activate: (lease: Lease) => Promise<void>) {
-    const { link, notices } = parts;
-    this.#parts = parts;
+  constructor(services: Services, options: ServeOptions, activate: (lease: Lease) => Promise<void>) {
+    const { connection, pubSub } = services;
+    this.#services = services;
     this.#options = options;
     this.#activate = activate;
-    this.#news = notices.listen(link.channels.news, (message) => this.#hear(message));
-    this.#presence = notices.listen(link.channels.workers, () => {});
-    this.#life = notices.listen(link.channels.worker + options.name, () => {});
-    this.#worker = new PatientWorker(QUEUE.name, (job, token = "") => this.#process(job, token), {
-      connection: link.redis,
-      prefix: QUEUE.prefix,
+    this.#taskMessages = pubSub.listen(connection.channels.tasks, (message) => this.#refreshLeases(message));
+    this.#takingJobs = pubSub.listen(connection.channels.workers, () => {});
+    this.#alive = pubSub.listen(connection.channels.worker + options.name, () => {});
+    this.#worker = new JobWorker(connection, {
       concurrency: options.concurrency,
-      lockDuration: options.leaseMs,
-      stalledInterval: options.leaseMs,
-      // The worker counts a task's crashes in its journal, and can say why it gives up.
-      maxStalledCount: Number.MAX_SAFE_INTEGER,
-      runRetryDelay: RETRY_MS.first,
-      removeOnComplete: { count: 0 },
-      removeOnFail: { count: 0 },
+      leaseMs: options.leaseMs,
+      handle: (job) => this.#handle(job),
+      onLockLost: () => this.#refreshLeases(),
+      onError: (error) => this.#reportError(error),
     });
-    this.#worker.on("error", (error) => {
-      this.#hadError = true;
-      // A lost lock is the activation's to tell of.
-      if (!/could not renew lock|Missing lock|Lock mismatch/.test(error.message)) this.#complain(error);
-    });
-    this.#worker.on("lockRenewalFailed", () => this.#hear());
-    this.#chores = setInterval(() => this.#doChores(), options.leaseMs).unref();
-    this.#doChores();
+    this.#maintenance = setInterval(() => this.#maintain(), options.leaseMs).unref();
+    this.#maintain();
   }
 
   get ready(): Promise<unknown> {
-    return Promise.all([this.#news.ready, this.#presence.ready, this.#life.ready]);
+    return Promise.all([this.#taskMessages.ready, this.#takingJobs.ready, this.#alive.ready]);
   }
 
   get jobs(): string[] {
@@ -90,38 +60,36 @@ export class Server implements Serving {
   }
 
   async close(): Promise<void> {
-    this.#presence.stop();
-    clearInterval(this.#chores);
-    const { link } = this.#parts;
-    const closed = link.call(() => this.#worker.close()).catch(() => {});
+    this.#takingJobs.stop();
+    clearInterval(this.#maintenance);
+    const { connection } = this.#services;
+    const closed = connection.call(() => this.#worker.close()).catch(() => {});
     await Promise.all([...this.#active.values()].map(({ returned }) => returned));
     // Without Redis the jobs cannot be finished, and will stall instead.
-    await link.whileConnected(closed);
-    this.#news.stop();
-    this.#life.stop();
+    await connection.whileConnected(closed);
+    this.#taskMessages.stop();
+    this.#alive.stop();
   }
 
   /** Stops without waiting for anything. The jobs under way stall, as after a crash. */
   abandon(): void {
-    clearInterval(this.#chores);
+    clearInterval(this.#maintenance);
     for (const { lease } of this.#active.values()) lease.end(new LeaseLost("The store was closed."));
     this.#worker.close(true).catch(() => {});
   }
 
-  async #process(job: Job, token: string): Promise<void> {
-    const task = JobData.safeParse(job.data).data?.task;
-    if (!task || !job.id) return this.#complain(new Error(`Dropped the job ${job.id}, which names no task.`));
+  async #handle(job: TaskJob): Promise<{ retryInMs: number } | undefined> {
     try {
-      // Only the job that holds the task's deduplication key is an activation. Any other, a timer too, is a wake.
-      if (job.deduplicationId === task) await this.#hold(task, job.id, token);
-      else await this.#parts.wakes.now(task);
+      await (job.activates ? this.#runActivation(job) : this.#services.queue.wake(job.task));
+      return undefined;
     } catch (error) {
-      await this.#retry(job, token, task, error);
+      return this.#planRetry(job, error);
     }
   }
 
-  async #hold(task: string, job: string, token: string): Promise<void> {
-    const lease = new JobLease(this.#parts.link, this.#parts.wakes, { task, job, token });
+  async #runActivation(job: TaskJob): Promise<void> {
+    const { task } = job;
+    const lease = new JobLease(this.#services.connection, this.#services.queue, job);
     // A stalled job can come back to the process in which its last activation is still running.
     const earlier = this.#active.get(task);
     earlier?.lease.end(new LeaseLost("The task was activated again."));
@@ -129,7 +97,7 @@ export class Server implements Serving {
     this.#active.set(task, { lease, returned: activation.catch(() => {}) });
     try {
       await activation;
-      // The job is no longer ours to complete.
+      // A job whose lock was lost must not be marked as complete.
       lease.lost.throwIfAborted();
     } finally {
       lease.end();
@@ -137,43 +105,39 @@ export class Server implements Serving {
     }
   }
 
-  /** The job never fails, which would drop its wake. It is put off, and if that cannot be done it is left to stall. */
-  async #retry(job: Job, token: string, task: string, error: unknown): Promise<void> {
-    const { link } = this.#parts;
-    const exists = await link.call((redis) => redis.exists(runKey(runOf(task)))).catch(() => 1);
-    if (!exists) return;
-    this.#complain(error);
-    const rejections = job.attemptsStarted - job.stalledCounter;
-    if (rejections >= MOST_QUIET_REJECTIONS && !(error instanceof LeaseLost || error instanceof StoreFull)) {
-      link.alert(runOf(task), `Workers keep failing to take up ${task}: ${oneLine(messageOf(error), 500)}`);
+  /** A job is retried, with growing delays, for as long as its run is in Redis. */
+  async #planRetry({ task, attempts }: TaskJob, error: unknown): Promise<{ retryInMs: number } | undefined> {
+    const { connection } = this.#services;
+    const exists = await connection.call((redis) => redis.exists(runKey(runOf(task)))).catch(() => 1);
+    if (!exists) return undefined;
+    this.#reportError(error);
+    if (attempts >= ATTEMPTS_BEFORE_ALERT && !(error instanceof LeaseLost || error instanceof StoreFull)) {
+      connection.alert(runOf(task), `Workers keep failing to run ${task}: ${oneLine(messageOf(error), 500)}`);
     }
     const first = error instanceof StoreFull ? RETRY_MS.whenFull : RETRY_MS.first;
-    const delay = Math.min(first * 2 ** (rejections - 1), RETRY_MS.longest);
-    await link.call(() => job.moveToDelayed(Date.now() + delay, token)).catch(() => {});
-    throw new DelayedError();
+    return { retryInMs: Math.min(first * 2 ** (attempts - 1), RETRY_MS.longest) };
   }
 
-  #hear(message?: string): void {
+  /** Refreshes the leases that a message concerns. Without a message, it refreshes all. */
+  #refreshLeases(message?: string): void {
     const [kind, task = ""] = message?.split(" ") ?? [];
     if (kind === "mail") this.#active.get(task)?.lease.refresh();
     else for (const { lease } of this.#active.values()) if (!kind || isWithin(lease.task, task)) lease.refresh();
   }
 
-  #doChores(): void {
-    const { link, wakes } = this.#parts;
-    if (link.redis.status !== "ready") return;
-    // BullMQ's search for stalled jobs ends for good when Redis refuses it once.
-    const stallCheck = this.#hadError && this.#worker.startStalledCheckTimer();
-    this.#hadError = false;
-    Promise.all([stallCheck, wakes.payDebts(), removeReleased(link)]).catch((error) => this.#complain(error));
+  #maintain(): void {
+    const { connection, queue } = this.#services;
+    if (connection.redis.status !== "ready") return;
+    const jobs = [this.#worker.restartStallCheck(), queue.sendPendingWakes(), removeReleased(connection)];
+    Promise.all(jobs).catch((error) => this.#reportError(error));
   }
 
-  /** An outage repeats its error many times a second, and once in a while is enough. */
-  #complain(cause: unknown): void {
-    const { link } = this.#parts;
-    if (link.closed || cause instanceof LeaseLost) return;
-    const error = link.explain(cause);
-    if (!(cause instanceof StoreFull)) link.report("*", error);
+  /** An outage repeats its error many times a second, so repeats are reported only now and then. */
+  #reportError(cause: unknown): void {
+    const { connection } = this.#services;
+    if (connection.closed || cause instanceof LeaseLost) return;
+    const error = connection.explain(cause);
+    if (!(cause instanceof StoreFull)) connection.alertIfFull("*", error);
     const last = this.#lastError;
     if (last?.message === error.message && Date.now() - last.at < RETRY_MS.longest) return;
     this.#lastError = { message: error.message, at: Date.now() };

@@ -29,7 +29,7 @@ export interface Store {
 
   /** Delivers mail from outside any task, and wakes its recipient. False if the run has left Redis. */
   post(envelope: Envelope): Promise<boolean>;
-  /** Makes sure that the task is activated after this call, or after `at`. Waking it in vain is harmless. */
+  /** Makes sure that the task is activated after this call, or after `at`. A needless wake is harmless. */
   wake(task: string, at?: number): Promise<void>;
   /** Stops the task and all beneath it: at once where they are active, and as they wake otherwise. Wakes the task. */
   cancel(task: string, reason: string): Promise<void>;
@@ -49,7 +49,7 @@ export interface Store {
   workers(name?: string): Promise<number>;
   /** Frees the jobs that dead processes hold, without waiting for their locks. Only for a private server. */
   reclaim(): Promise<void>;
-  /** Calls back when the run cannot go on: Redis is full or gone, or a task cannot be taken up. Gives a way to stop. */
+  /** Calls back when the run is stuck: Redis is full or gone, or a task keeps failing to start. Returns a way to unsubscribe. */
   onAlert(run: string, listener: (message: string) => void): () => void;
   close(): Promise<void>;
 }
@@ -77,7 +77,7 @@ export interface Cancellation {
   reason: string;
 }
 
-/** One activation's hold on a task. Every write first checks that it still has the job's lock, or throws `LeaseLost`. */
+/** One activation's exclusive right to a task. Every write first checks that it still has the job's lock, or throws `LeaseLost`. */
 export interface Lease {
   readonly task: string;
   /** Aborts when the lock is known to be lost. */
@@ -101,8 +101,8 @@ export interface Lease {
    */
   append(write: { events: Event[]; blobs: Blobs; mail: Envelope[] }): Promise<{ letters: number }>;
   /** Reserves a call's worst case with this task and all above it. A task holds one reservation at a time. */
-  reserve(ask: ReservationRequest): Promise<Reservation>;
-  /** Counts a child against the cap of this task and all above it, once. Names the cap that it would pass. */
+  reserve(request: ReservationRequest): Promise<Reservation>;
+  /** Counts a child against the cap of this task and all above it, once. Returns the cap that it would exceed. */
   countChild(child: string): Promise<{ task: string; cap: number } | undefined>;
 }
 
@@ -120,7 +120,7 @@ export interface ReservationRequest {
 /** `usdLeft` and `stepsLeft` are what the tightest limits leave unspent before this call. Absent: there is no limit. */
 export type Reservation =
   | { kind: "granted"; maxTokens: number; usd: number; usdLeft?: number; stepsLeft?: number }
-  /** That task's limit cannot pay for it, whatever becomes of other reservations. */
+  /** That task's limit is too low for it, even if all other reservations are released. */
   | { kind: "spent"; of: "usd" | "steps"; task: string; limit: number }
   /** Only other tasks' reservations stand in the way. */
   | { kind: "crowded" }
@@ -131,7 +131,7 @@ export class LeaseLost extends Error {
   override readonly name = "LeaseLost";
 }
 
-/** Redis refuses to write. The message names the cause and the cure. */
+/** Redis refuses to write. The message names the cause and the fix. */
 export class StoreFull extends Error {
   override readonly name = "StoreFull";
 }

@@ -109,3 +109,9 @@ test("a copy of an archive has no host and no address", async () => {
   cpSync(archive.folder, copy.folder, { recursive: true });
   expect([liveHost(copy), formerHost(copy)]).toEqual([undefined, undefined]);
 });
+
+test("a line that is JSON but no valid entry is damage, and its field is named", () => {
+  const journal = newArchive().journal();
+  journal.append([warning("one"), warning(2)]);
+  expect(() => texts(journal)).toThrow(/journal\.jsonl has no entry on line 2 \(text: .*expected string/);
+});

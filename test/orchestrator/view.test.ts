@@ -108,3 +108,62 @@ test("each merge of a batch becomes a commit of the changes before it", () => {
     ["Add b", ["b"]],
   ]);
 });
+
+test("calls, todos, rejected reports and denials are kept for each task", () => {
+  const { view, event, stop } = log();
+  for (const receipt of ["r1", "r2"]) event(ROOT, "model.tool_requested", { receipt, tool: "Bash", input: {} });
+  event(ROOT, "permission.decided", { tool: "Bash", effect: "allow", rule: "Bash" });
+  event(ROOT, "permission.decided", { tool: "Bash", effect: "deny", rule: "Bash(rm *)", reason: "No.", input: "rm a" });
+  event(ROOT, "tool.completed", { receipt: "r1" });
+  event(ROOT, "network.decided", { host: "a.example", port: 443, allowed: true, reason: "Granted." });
+  event(ROOT, "network.decided", { host: "b.example", port: 443, allowed: false, reason: "Not granted." });
+  event(ROOT, "todo.updated", { todos: [{ content: "Test", status: "pending" }] });
+  for (const final of [false, true]) event(ROOT, "verification.completed", { final });
+  expect(view.root).toMatchObject({ tools: [{ receipt: "r2" }], todos: [{ content: "Test" }], sentBack: 1 });
+  expect(view.denials).toMatchObject([
+    { tool: "Bash", input: "rm a", rule: "Bash(rm *)" },
+    { tool: "network", input: { host: "b.example", port: 443 }, reason: "Not granted." },
+  ]);
+
+  stop(ROOT);
+  expect(view.root.tools).toEqual([]);
+  event(ROOT, "turn.started", { turn: 2, cause: "message" });
+  expect(view.root).toMatchObject({ state: "running", turn: 2, sentBack: 0, outcome: undefined });
+});
+
+test("a batch's task that was sent back counts as rejected until it lands", () => {
+  const { view, event, start } = log();
+  const child = `${ROOT}.a`;
+  event(ROOT, "queue.opened", { tasks: 1 });
+  start(child);
+  event(ROOT, "queue.verified", { verify: { command: "test", exit: 1 } });
+  event(ROOT, "queue.rejected", { child, cause: "verify" });
+  expect([...view.queue.rejected]).toEqual([[child, "verify"]]);
+
+  event(ROOT, "queue.verified", { verify: { command: "test", exit: 0 } });
+  event(ROOT, "subagent.reported", { child });
+  expect(view.queue).toMatchObject({ total: 1, verifications: 2, verify: { exit: 0 }, rejected: new Map() });
+  expect([...view.queue.landed]).toEqual([child]);
+  event(ROOT, "subagent.continued", { child });
+  expect([...view.queue.landed]).toEqual([]);
+});
+
+test.each([
+  ["message", ["a"], "failed"],
+  ["resume", [], "completed"],
+])("a batch's next turn, caused by a %s, leaves %j dropped", (cause, dropped, state) => {
+  const { view, event, start, stop } = log();
+  const [a, b] = [`${ROOT}.a`, `${ROOT}.b`];
+  event(ROOT, "queue.opened", { tasks: 2 });
+  start(a);
+  stop(a);
+  event(ROOT, "queue.dropped", { child: a, status: "failed", reason: "It broke verify." });
+  event(ROOT, "queue.dropped", { child: b, agent: "fixer", status: "skipped", reason: "It needs a." });
+  expect(view.tasks.get(b)).toMatchObject({ agent: "fixer", state: "skipped" });
+  expect(view.counts).toMatchObject({ running: 1, failed: 1, skipped: 1, completed: 0, queued: 0 });
+  expect(view.unfinished()).toEqual([view.root]);
+
+  event(ROOT, "turn.started", { turn: 2, cause });
+  expect([...view.queue.dropped.keys()]).toEqual(dropped.map((name) => `${ROOT}.${name}`));
+  expect(view.tasks.get(a).state).toBe(state);
+});

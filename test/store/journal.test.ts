@@ -174,3 +174,12 @@ test("a full Redis refuses a write whole, says so, still cancels, and works agai
   await redis.admin.config("SET", "maxmemory", "0");
   expect(await write()).toEqual({ letters: 2 });
 });
+
+test("an invalid entry in Redis is refused by each reader, with its field named", async () => {
+  const { store, id, root } = await started();
+  await root.write([warning(1)], { mail: [message(id, 2)] });
+  await expect(store.journal(id)).rejects.toThrow(/Redis holds an invalid entry .*\(text: /);
+  await expect(root.lease.open(0)).rejects.toThrow(/\(text: /);
+  await expect(root.lease.letters(0)).rejects.toThrow(/\(mail\.text: /);
+  await expect(logOf(store, id, 3)).rejects.toThrow(/\(text: /);
+});

@@ -4,9 +4,17 @@ import { logOf, started, steer, storeAt } from "./fixture.js";
 
 const ask = { account: "a", inputUsd: 0.1, usdPerOutputToken: 0.00001, minTokens: 4096, maxTokens: 32_000, step: true };
 const limits = (budget) => ({ type: "turn.started", turn: 1, cause: "prompt", budget });
-const requested = (reservedUsd) => ({ type: "model.requested", purpose: "step", reservedUsd });
-const responded = (usd) => ({ type: "model.responded", purpose: "step", usd });
-const failed = (usd) => ({ type: "model.failed", purpose: "step", usd });
+const requested = (reservedUsd) => ({
+  type: "model.requested",
+  purpose: "step",
+  model: "m",
+  why: "w",
+  maxTokens: 1,
+  reservedUsd,
+});
+const tokens = { inputTokens: 1, outputTokens: 1, cacheReadTokens: 0, cacheWriteTokens: 0 };
+const responded = (usd) => ({ type: "model.responded", purpose: "step", stop: "done", tokens, usd });
+const failed = (usd) => ({ type: "model.failed", purpose: "step", error: "e", usd });
 
 test("without limits, all is granted", async () => {
   const { root } = await started();
@@ -107,8 +115,8 @@ test("a restored run has the ledger that it left with", async () => {
   await root.write([limits({ usd: 2, steps: 5, tasks: 3 })]);
   await root.lease.countChild(`${id}.1`);
   await root.write([
-    { type: "subagent.started", child: `${id}.1` },
-    { type: "subagent.started", child: `${id}.p`, planned: true },
+    { type: "subagent.started", agent: "a", description: "d", child: `${id}.1` },
+    { type: "subagent.started", agent: "a", description: "d", child: `${id}.p`, planned: true },
   ]);
   const one = await child("1");
   await one.write([requested((await one.lease.reserve(ask)).usd), responded(0.2)]);

@@ -19,7 +19,10 @@ import {
 
 test("a run leaves no key behind, and is kept if its log has grown", async () => {
   const { redis, store, id, run, root, worker } = await started({ concurrency: 1 });
-  await root.write([warning("w")], { blobs: blobsOf("b"), mail: [{ to: `${id}.1`, mail: { kind: "start" } }] });
+  await root.write([warning("w")], {
+    blobs: blobsOf("b"),
+    mail: [{ to: `${id}.1`, mail: { kind: "start", brief: run.root } }],
+  });
   await store.post(message(id));
   await store.wake(id, Date.now() + 3_600_000);
   await store.cancel(`${id}.2`, "why");

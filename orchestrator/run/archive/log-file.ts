@@ -1,12 +1,14 @@
 // A run's log as a file with one entry a line. Only the last line may be torn.
 import { appendFileSync, closeSync, openSync, readSync, truncateSync } from "node:fs";
-import type { LogEntry } from "../../../core/protocol/events.js";
+import { type LogEntry, parseLogEntry } from "../../../core/protocol/events.js";
+import { messageOf } from "../../../core/util/errors.js";
+import { oneLine } from "../../../core/util/text.js";
 import { damaged, ifPresent } from "./files.js";
 
 const CHUNK_BYTES = 1024 * 1024;
 const NEWLINE = 0x0a;
 
-/** A position in the file. It only ever rests after a whole line. */
+/** Reads and appends to the file. Its read position is always at the end of a whole line. */
 export class LogFile {
   #offset = 0;
   #lines = 0;
@@ -45,22 +47,17 @@ export class LogFile {
     const entries = lines
       .toString()
       .split("\n")
-      .map((line, index) => parse(line) ?? this.#refuse(index));
+      .map((line, index) => this.#parse(line, this.#lines + index + 1));
     this.#offset += lines.length + 1;
     this.#lines += entries.length;
     return entries;
   }
 
-  #refuse(index: number): never {
-    throw damaged(this.file, `has no entry on line ${this.#lines + index + 1}`);
-  }
-}
-
-function parse(line: string): LogEntry | undefined {
-  try {
-    const entry = JSON.parse(line);
-    return typeof entry.type === "string" && typeof entry.task === "string" ? entry : undefined;
-  } catch {
-    return undefined;
+  #parse(line: string, number: number): LogEntry {
+    try {
+      return parseLogEntry(line);
+    } catch (error) {
+      throw damaged(this.file, `has no entry on line ${number} (${oneLine(messageOf(error))})`);
+    }
   }
 }

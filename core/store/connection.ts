@@ -1,5 +1,4 @@
 // The one connection that carries all commands, and what its failures mean.
-import { createHash } from "node:crypto";
 import type { Redis } from "ioredis";
 import { messageOf } from "../util/errors.js";
 import type { Address } from "./address.js";
@@ -8,42 +7,41 @@ import { LeaseLost, StoreFull } from "./store.js";
 
 export type Argument = string | number | Buffer;
 
-/** A Lua script. `Reply` is what it returns. */
+/** A Lua script. `Reply` is the type of what it returns. */
 export interface Script<Reply> {
+  /** The name of its ioredis command. */
+  name: string;
   lua: string;
-  sha: string;
   reply?: Reply;
 }
 
-export const script = <Reply>(lua: string): Script<Reply> => ({
-  lua,
-  sha: createHash("sha1").update(lua).digest("hex"),
-});
+let scripts = 0;
 
-export class Link {
+export const script = <Reply>(lua: string): Script<Reply> => ({ name: `cordonScript${scripts++}`, lua });
+
+export class Connection {
   readonly redis: Redis;
   readonly address: Address;
   readonly channels: Channels;
   readonly #waiting = new Set<(error: Error) => void>();
-  readonly #loaded = new Set<string>();
   #closed = false;
 
   constructor(redis: Redis, address: Address) {
     this.redis = redis;
     this.address = address;
     this.channels = channelsOf(address.options.db ?? 0);
-    redis.setMaxListeners(100).on("close", () => this.#loaded.clear());
+    redis.setMaxListeners(100);
   }
 
   get closed(): boolean {
     return this.#closed;
   }
 
-  /** Gives a command's failure in our terms, and fails it on `close`: ioredis would hold it for a Redis that is gone. */
+  /** Runs a command and translates its error. `close` rejects it, which ioredis would not while Redis is down. */
   call<T>(command: (redis: Redis) => Promise<T>): Promise<T> {
     return new Promise((resolve, reject) => {
       if (this.#closed) return reject(closedError());
-      this.#gather();
+      this.#batchWrites();
       const sent = command(this.redis);
       this.#waiting.add(reject);
       sent.then(resolve, (error) => reject(this.explain(error))).finally(() => this.#waiting.delete(reject));
@@ -51,27 +49,20 @@ export class Link {
   }
 
   /** The commands of one turn of the event loop leave together, so Redis syncs its file once for all of them. */
-  #gather(): void {
+  #batchWrites(): void {
     const { stream } = this.redis;
     if (!stream || stream.writableCorked) return;
     stream.cork();
     setImmediate(() => stream.uncork());
   }
 
-  /** Scripts get no KEYS, as they work out their own. Their first argument is the news channel, their second the log's. */
-  run<Reply>({ lua, sha }: Script<Reply>, args: Argument[]): Promise<Reply> {
-    const rest = [0, this.channels.news, this.channels.log, ...args];
-    const whole = () => this.redis.call("eval", [lua, ...rest]);
-    return this.call(async (redis) => {
-      if (!this.#loaded.has(sha)) {
-        this.#loaded.add(sha);
-        return whole();
-      }
-      return redis.call("evalsha", [sha, ...rest]).catch((error) => {
-        if (!messageOf(error).includes("NOSCRIPT")) throw error;
-        return whole();
-      });
-    }) as Promise<Reply>;
+  /** Scripts declare no KEYS, as they derive their own. Their first two arguments are the channels that they publish on. */
+  run<Reply>({ name, lua }: Script<Reply>, args: Argument[]): Promise<Reply> {
+    return this.call((redis) => {
+      if (!(name in redis)) redis.defineCommand(name, { lua, numberOfKeys: 0 });
+      const command: (args: Argument[]) => Promise<Reply> = Reflect.get(redis, name);
+      return command.call(redis, [this.channels.tasks, this.channels.log, ...args]);
+    });
   }
 
   /** Waits for `work`, but only as long as Redis is there. */
@@ -97,18 +88,18 @@ export class Link {
     if (message.includes("MISCONF")) {
       return new StoreFull(`${redis} cannot write to its disk, which is probably full. Free some space there.`);
     }
-    // A new error, since ioredis hangs the command's arguments on its own.
+    // A new error, since the one from ioredis carries the command's arguments.
     return error instanceof Error && error.name !== "ReplyError" ? error : new Error(message);
   }
 
   /** Tells the followers of a run, or with `*` of all runs, if `error` means that Redis takes no writes. */
-  report(run: string, error: unknown): void {
+  alertIfFull(run: string, error: unknown): void {
     if (error instanceof StoreFull) this.alert(run, error.message);
   }
 
-  /** Tells them that it cannot go on. */
+  /** Tells a run's followers that it cannot continue. */
   alert(run: string, message: string): void {
-    this.call((redis) => redis.publish(this.channels.trouble, `${run} ${message}`)).catch(() => {});
+    this.call((redis) => redis.publish(this.channels.alerts, `${run} ${message}`)).catch(() => {});
   }
 
   close(): void {
