@@ -62,7 +62,7 @@ await build({
     index: "interfaces/api/index.ts",
     host: "interfaces/api/background.ts",
     "comparison-thread": "core/git/comparisons.ts",
-    "extension-thread": "worker/extensions/thread.ts",
+    "extension-thread": "worker/tools/extensions/thread.ts",
   },
   outdir: "dist",
   chunkNames: "chunks/[name]-[hash]",

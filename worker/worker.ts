@@ -1,47 +1,26 @@
-// Job in, report out.
+// A worker: it takes jobs from the queue, and runs an activation for each.
+
 import { setMaxListeners } from "node:events";
 import { hostname } from "node:os";
 import { LRUCache } from "lru-cache";
 import { nanoid } from "nanoid";
 import { Checkouts } from "../core/git/checkouts.js";
-import type { Run } from "../core/protocol/run.js";
 import { LeaseLost, type Store } from "../core/store/store.js";
 import { messageOf } from "../core/util/errors.js";
+import type { OpenRun, Worker } from "./activation.js";
 import { activate } from "./activation.js";
-import { CacheLeaders } from "./model/cache-leaders.js";
+import { CacheLeaders } from "./models/cache-leaders.js";
 import { Providers, preload } from "./models/providers.js";
-import { RunFiles } from "./run-files.js";
-import type { Site } from "./site.js";
-import { Parked } from "./task/parked.js";
-import { Suspects } from "./task/suspects.js";
+import type { Machine } from "./runtime/machine.js";
+import { ParkedTasks } from "./runtime/parked.js";
+import { CrashLoopGuard } from "./runtime/recovery.js";
+import { RunFiles } from "./runtime/run-files.js";
 
-export interface WorkerOptions extends Site {
+export interface WorkerOptions extends Machine {
   store: Store;
   concurrency: number;
   leaseMs: number;
   log?(line: string): void;
-}
-
-export interface OpenRun {
-  run: Run;
-  files: RunFiles;
-}
-
-/** What a worker's activations share. */
-export interface Worker extends WorkerOptions {
-  name: string;
-  providers: Providers;
-  cacheLeaders: CacheLeaders;
-  parked: Parked;
-  suspects: Suspects;
-  /** Undefined if the run has left Redis. */
-  open(run: string, copy: string): Promise<OpenRun | undefined>;
-  /** Aborts when tasks are to be handed back at their next step. */
-  draining: AbortSignal;
-  /** Aborts when they are to be dropped at once. */
-  closing: AbortSignal;
-  /** For what lives as long as the worker. */
-  onClose(closer: () => unknown): void;
 }
 
 export interface RunningWorker {
@@ -55,7 +34,7 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
   const { store, home, env, concurrency, leaseMs, log } = options;
   const [draining, closing] = [new AbortController(), new AbortController()];
   const checkouts = new Checkouts(home, env);
-  const parked = new Parked();
+  const parked = new ParkedTasks();
   const closers: (() => unknown)[] = [() => parked.close()];
   const runs = new LRUCache<string, OpenRun, string>({
     max: 16,
@@ -72,8 +51,8 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
     providers: new Providers(env),
     cacheLeaders: new CacheLeaders(),
     parked,
-    suspects: new Suspects(),
-    open: (id, copy) => runs.fetch(copy, { context: id }),
+    crashLoops: new CrashLoopGuard(),
+    openRun: (id, copy) => runs.fetch(copy, { context: id }),
     draining: draining.signal,
     closing: closing.signal,
     onClose: (closer) => void closers.push(closer),

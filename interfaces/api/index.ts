@@ -44,8 +44,8 @@ export { EXIT_CODES } from "../../core/protocol/report.js";
 export type { Approvals } from "../../core/protocol/run.js";
 export { UsageError } from "../../core/util/errors.js";
 export type { RunView, TaskState, TaskView } from "../../orchestrator/run/view/run.js";
-export type * from "../../worker/extensions/api.js";
-export { defineExtension } from "../../worker/extensions/api.js";
+export type * from "../../worker/tools/extensions/api.js";
+export { defineExtension } from "../../worker/tools/extensions/api.js";
 export type * from "./types.js";
 
 /** Resolves once the run is under way. Rejects with a `UsageError`, and leaves nothing behind, if it cannot start. */

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { pruned, tailOf, tokensOf } from "../../worker/compaction/plan.js";
+import { pruned, tailOf, tokensOf } from "../../worker/engines/agent/compaction-plan.js";
 import { agent, bash, call, httpError, inTurn, ofType, report, world } from "../run/fixture.js";
 
 /** A call that is itself long, so that pruning its output cannot help. */

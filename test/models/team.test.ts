@@ -52,7 +52,7 @@ test("an untrusted endpoint is not called, and its agent's work does not go to a
   expect([local.requests, w.model.requests]).toEqual([[], []]);
 });
 
-test("each malformed call gets an error that says how to mend it, and the model goes on", async () => {
+test("each malformed call gets an error that says how to fix it, and the model goes on", async () => {
   const slips = [
     [call("Bash", '{"command": "touch no"'), /not one valid JSON object. Call Bash again/],
     [call("Bash", "['touch no']"), /not one valid JSON object/],

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { programsOf } from "../../worker/proof/programs.js";
+import { requiredPrograms } from "../../worker/proof/verify.js";
 
 test.each([
   ["npm run lint && CI=1 gradle test | tee log", ["npm", "gradle"]],
@@ -13,5 +13,5 @@ test.each([
   ["grep 'a && b' file", ["grep"]],
   ["(cd a && make)", []],
 ])("the programs that `%s` cannot pass without", (verify, programs) => {
-  expect(programsOf(verify)).toEqual(programs);
+  expect(requiredPrograms(verify)).toEqual(programs);
 });

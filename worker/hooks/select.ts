@@ -1,17 +1,14 @@
 // Which hooks bind a task, and which of them an event concerns.
-
 import { distinctHooks, findAgent, type Hook, type HookEvent } from "../../core/protocol/config.js";
 import { UsageError } from "../../core/util/errors.js";
 import { memo } from "../../core/util/memo.js";
 import { oneLine } from "../../core/util/text.js";
-import type { Task } from "../task/task.js";
-import { withinLimit } from "../time-limit.js";
+import type { Task } from "../runtime/task.js";
+import { isSubagent } from "../runtime/task-info.js";
+import { withinLimit } from "../tools/time-limit.js";
 
 const CALL_EVENTS: HookEvent[] = ["PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure"];
 const SESSION_EVENTS: HookEvent[] = ["SessionStart", "SessionEnd"];
-
-/** An agent started it. A root and a batch's tasks are sessions of their own. */
-export const isSubagent = ({ brief, run }: Task): boolean => brief.above.length > (run.plan ? 1 : 0);
 
 /** The run's hooks, those of the agents above the task, and its own agent's, each once. */
 const hooksOf = memo((task: Task): Hook[] => {
@@ -27,19 +24,19 @@ const hooksOf = memo((task: Task): Hook[] => {
 });
 
 /** Each call asks several times, and each timed match starts a thread. */
-const verdictsOf = memo((_: Hook) => new Map<string, boolean>());
+const matchCache = memo((_: Hook) => new Map<string, boolean>());
 
 /** Claude Code's matchers: a list of exact names, or else a regular expression. */
 function matches(hook: Hook, subject: string): boolean {
   const { matcher, from } = hook;
   if (matcher === "" || matcher === "*") return true;
   if (/^[\w ,|-]*$/.test(matcher)) return matcher.split(/[|,]/).some((name) => name.trim() === subject);
-  const verdicts = verdictsOf(hook);
-  const found = verdicts.get(subject) ?? withinLimit(() => new RegExp(matcher).test(subject));
+  const cache = matchCache(hook);
+  const found = cache.get(subject) ?? withinLimit(() => new RegExp(matcher).test(subject));
   if (found === undefined) {
     throw new UsageError(`The hook matcher ${oneLine(matcher, 80)} in ${from} takes too long to match. Simplify it.`);
   }
-  verdicts.set(subject, found);
+  cache.set(subject, found);
   return found;
 }
 
@@ -49,7 +46,7 @@ export const hooksFor = (task: Task, event: HookEvent, subjects: string[] = []):
     (hook) => hook.event === event && (subjects.length === 0 || subjects.some((name) => matches(hook, name))),
   );
 
-/** Whether anything listens to a tool's calls. Hooks can write and call the model, so such calls run one at a time. */
+/** Whether any hook or extension sees a tool's calls. Hooks can write and call the model, so such calls run one at a time. */
 export const isHooked = (task: Task, tool: string): boolean =>
   task.config.extensions.length > 0 ||
   hooksOf(task).some((hook) => CALL_EVENTS.includes(hook.event) && matches(hook, tool));

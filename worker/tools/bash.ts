@@ -1,10 +1,8 @@
 import * as z from "zod";
 import { shellWord } from "../../core/protocol/names.js";
 import { type CommandResult, OUTPUT_FOLDER } from "../../sandbox/sandbox.js";
-import { withPrelude } from "../hooks/prelude.js";
-import { mayReachOutside } from "../permissions/network.js";
-import { inWorkspace } from "./paths.js";
-import { defineTool, type Output, ToolError } from "./tool.js";
+import { mayReachOutside } from "../runtime/network.js";
+import { defineTool, inWorkspace, ToolError, type ToolOutput } from "./tool.js";
 
 const TIMEOUT_MS = { usual: 120_000, longest: 3_600_000 };
 
@@ -21,19 +19,19 @@ export const bash = defineTool({
   writes: true,
   reachesOutside: mayReachOutside,
   access: ({ command }) => ({ command }),
-  async run({ command, timeout = TIMEOUT_MS.usual, run_in_background }, { task, receipt }): Promise<Output> {
+  async run({ command, timeout = TIMEOUT_MS.usual, run_in_background }, { task, receipt }): Promise<ToolOutput> {
     if (command.includes("\0"))
       throw new ToolError("A command cannot hold a NUL character. Write it as \\0 for printf.");
-    const sandbox = await task.box.sandbox();
+    const sandbox = await task.sandbox.open();
     const { cwd } = task.state.calls;
     if (run_in_background) {
       const log = `${OUTPUT_FOLDER}/${receipt}.log`;
-      const group = await sandbox.start(withPrelude(task, command), { log, cwd });
+      const group = await sandbox.start(task.withPrelude(command), { log, cwd });
       const text = `Started. Its output, and then its exit status, go to ${log}. To stop it: kill -- -${group}`;
       return { text, exit: null };
     }
     const timeoutMs = Math.min(timeout, TIMEOUT_MS.longest);
-    const ran = await sandbox.run(withPrelude(task, command), { timeoutMs, cwd, signal: task.signal });
+    const ran = await sandbox.run(task.withPrelude(command), { timeoutMs, cwd, signal: task.signal });
     const folder = inWorkspace(sandbox.root, cwd ?? ".");
     const moved = ran.cwd === (cwd ?? sandbox.root) ? [] : [`The working folder is now ${ran.cwd}.`];
     return {

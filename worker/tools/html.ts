@@ -1,5 +1,5 @@
 import { convert } from "html-to-text";
-import { withinLimit } from "../time-limit.js";
+import { withinLimit } from "./time-limit.js";
 
 /** A page's readable text, with its links made absolute. A huge or deeply nested one only loses its tags. */
 export function htmlText(html: string, url: string): string {

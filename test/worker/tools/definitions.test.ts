@@ -1,11 +1,13 @@
 import { expect, test } from "vitest";
-import { schemaOf } from "../../../worker/context/prefix.js";
-import { webFetch } from "../../../worker/tools/fetch.js";
-import { fileTools } from "../../../worker/tools/files/index.js";
-import { todoWrite } from "../../../worker/tools/todo.js";
+import { edit, write } from "../../../worker/tools/files/edit.js";
+import { read } from "../../../worker/tools/files/read.js";
+import { glob, grep } from "../../../worker/tools/files/search.js";
+import { todoWrite } from "../../../worker/tools/notes.js";
+import { schemaOf } from "../../../worker/tools/tool.js";
+import { webFetch } from "../../../worker/tools/web-fetch.js";
 
 test("the definitions that every request carries stay small", () => {
-  const definitions = [...fileTools, todoWrite, webFetch].map(({ name, description, input }) => ({
+  const definitions = [read, write, edit, glob, grep, todoWrite, webFetch].map(({ name, description, input }) => ({
     name,
     description,
     input_schema: schemaOf(input),

@@ -1,9 +1,9 @@
 // An image that the provider rejects stays in the history and fails every later request, so each is checked first.
 import { imageDimensionsFromData } from "image-dimensions";
 import type { ImageBlock, Message } from "../../../core/protocol/messages.js";
-import type { Task } from "../../task/task.js";
-import { type Output, ToolError } from "../tool.js";
-import type { File } from "./place.js";
+import type { Task } from "../../runtime/task.js";
+import { ToolError, type ToolOutput } from "../tool.js";
+import type { File } from "./paths.js";
 
 const TYPES = ["png", "jpeg", "gif", "webp"];
 const MAX_SIDE = 8000;
@@ -16,7 +16,7 @@ const MAX_BASE64_IN_CONTEXT = 20 * 1024 * 1024;
 const underWay = new WeakMap<Message, ImageBlock[]>();
 
 /** Undefined unless the content, whatever the file's name, is an image that models take. */
-export function asImage(task: Task, { path, content }: Pick<File, "path" | "content">): Output | undefined {
+export function asImage(task: Task, { path, content }: Pick<File, "path" | "content">): ToolOutput | undefined {
   const found = imageDimensionsFromData(content);
   if (!found || !TYPES.includes(found.type)) return undefined;
   const { type, width, height } = found;
@@ -28,7 +28,7 @@ export function asImage(task: Task, { path, content }: Pick<File, "path" | "cont
   if (image.base64.length > MAX_BASE64 || Math.max(width, height) > MAX_SIDE) {
     throw new ToolError(`${text} The limits are 3.75 MB and ${MAX_SIDE} pixels a side. Read a smaller copy in /tmp.`);
   }
-  makeRoom(task.state.history.messages, image, text);
+  reserveRoom(task.state.history.messages, image, text);
   return { text, images: [image] };
 }
 
@@ -39,7 +39,7 @@ function isCutShort(type: string, content: Buffer): boolean {
   return !content.subarray(-16).includes(0x3b);
 }
 
-function makeRoom(messages: Message[], image: ImageBlock, text: string): void {
+function reserveRoom(messages: Message[], image: ImageBlock, text: string): void {
   const at = messages.findLastIndex(({ role }) => role === "assistant");
   const reply = messages[at];
   const taken = [...((reply && underWay.get(reply)) ?? []), image];

@@ -1,11 +1,10 @@
 import * as z from "zod";
 import { clip, plural } from "../../../core/util/text.js";
-import type { Task } from "../../task/task.js";
-import { defineTool, type Output, ToolError } from "../tool.js";
+import type { Task } from "../../runtime/task.js";
+import { defineTool, ToolError, type ToolOutput } from "../tool.js";
 import { asImage } from "./image.js";
-import { fill } from "./page.js";
-import { fileAt, seenAs, visit } from "./place.js";
-import { decode, linesOf, type Text } from "./text.js";
+import { requireFile, resolvePath, seenAs } from "./paths.js";
+import { decode, fillPage, linesOf, type Text } from "./text.js";
 
 const DEFAULT_LINES = 2000;
 const LINE_CHARS = 2000;
@@ -25,9 +24,9 @@ export const read = defineTool({
   input: Input,
   readOnly: true,
   access: ({ file_path }) => ({ reads: [file_path] }),
-  async run(input, use) {
-    const { task } = use;
-    const file = fileAt(await visit(use, { tool: "Read", path: input.file_path, to: "reads" }));
+  async run(input, context) {
+    const { task } = context;
+    const file = requireFile(await resolvePath(context, { tool: "Read", path: input.file_path, to: "reads" }));
     const decoded = decode(file.content);
     const shown = decoded ? asText(task, file.path, decoded, input) : asImage(task, file);
     if (shown) return { ...shown, seen: seenAs(file.path, file.content) };
@@ -37,7 +36,7 @@ export const read = defineTool({
   },
 });
 
-function asText(task: Task, path: string, decoded: Text, { offset, limit = DEFAULT_LINES }: Input): Output {
+function asText(task: Task, path: string, decoded: Text, { offset, limit = DEFAULT_LINES }: Input): ToolOutput {
   const lines = linesOf(decoded.text);
   if (lines.length === 0) return { text: `${path} is empty.` };
   const first = offset || 1;
@@ -45,7 +44,7 @@ function asText(task: Task, path: string, decoded: Text, { offset, limit = DEFAU
 
   const wanted = lines.slice(first - 1, first - 1 + limit);
   // Masking comes first, since half a secret would no longer be recognised.
-  const page = fill(wanted.entries(), ([index, line]) => `${first + index}\t${clip(task.mask(line), LINE_CHARS)}`);
+  const page = fillPage(wanted.entries(), ([index, line]) => `${first + index}\t${clip(task.mask(line), LINE_CHARS)}`);
   const last = first + page.length - 1;
   const notes = [];
   if (last < lines.length) notes.push(`Lines ${first}-${last} of ${lines.length}. Read on with offset ${last + 1}.`);

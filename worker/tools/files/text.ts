@@ -40,3 +40,19 @@ export const withLf = (text: string): string => text.replaceAll("\r\n", "\n");
 
 /** A final line ending starts no line. */
 export const linesOf = (text: string): string[] => (text === "" ? [] : withLf(text).replace(/\n$/, "").split("\n"));
+
+/** Less than the pipeline lets through, so that a page is never cut. */
+export const PAGE_CHARS = 28_000;
+
+/** As many lines from the start as fit on a page, and at least one. */
+export function fillPage<Item>(items: Iterable<Item>, show: (item: Item) => string): string[] {
+  const page: string[] = [];
+  let room = PAGE_CHARS;
+  for (const item of items) {
+    const line = show(item);
+    room -= line.length + 1;
+    if (room < 0 && page.length > 0) break;
+    page.push(line);
+  }
+  return page;
+}

@@ -1,0 +1,83 @@
+// Builds an engine's view of a task. It is an object of its own, so the lease, journal and sandbox are out of reach.
+
+import type { TaskContext } from "./engines/engine.js";
+import { runHooks } from "./hooks/run-hooks.js";
+import { executeCalls } from "./pipeline.js";
+import { submitReport } from "./proof/submit.js";
+import { checkSandbox, verifyOn } from "./proof/verify.js";
+import { deliverReports } from "./runtime/child-reports.js";
+import { briefChild, resumeChild, sendBack, startChild, tryMerge } from "./runtime/delegation.js";
+import { readMail } from "./runtime/inbox.js";
+import { note } from "./runtime/messages.js";
+import { callModel, providerOf } from "./runtime/model.js";
+import type { CrashLoopGuard } from "./runtime/recovery.js";
+import { Park } from "./runtime/signals.js";
+import type { Task } from "./runtime/task.js";
+import { expand } from "./tools/expand.js";
+import { toolInfo } from "./tools/tool.js";
+import { toolsOf } from "./toolset.js";
+
+export function createContext(task: Task, crashLoops: CrashLoopGuard): TaskContext {
+  const { id, parent, run, config, brief, grant, access, state, signal, mask } = task;
+  const { worker, journal, sandbox, files } = task;
+  return {
+    ...{ id, parent, run, config, brief, grant, access, state, signal, mask },
+    get agent() {
+      return task.agent;
+    },
+    get turn() {
+      return task.turn;
+    },
+    warn: (text) => task.warn(text),
+    commit: (...writes) => task.commitWithFiles(...writes),
+
+    async beginStep() {
+      // A write also tells how much mail there is.
+      await journal.flush();
+      signal.throwIfAborted();
+      if (state.crashes === 0) crashLoops.release(task);
+      if (worker.draining.aborted) throw new Park("worker", Date.now());
+      await readMail(task);
+    },
+
+    blobs: {
+      read: (blob) => files.blob(blob),
+      save: (content) => journal.saveBlob(content),
+      readCheckpoint: (blob) => files.checkpoint(blob),
+      saveCheckpoint: (checkpoint) => task.saveCheckpoint(checkpoint),
+    },
+    model: {
+      contextWindow: async () => (await (await providerOf(task)).provider.sizes()).window,
+      call: (call) => callModel(task, call),
+    },
+    tools: {
+      list: async () => (await toolsOf(task)).map(toolInfo),
+      execute: () => executeCalls(task),
+      expand: (text, fromUser) => expand(task, text, fromUser),
+      updateDependencies: () => sandbox.updateDependencies(),
+    },
+    hooks: {
+      run: (event, fields) => runHooks(task, event, fields),
+    },
+    children: {
+      slots: async () => worker.concurrency * (worker.fleet ? await worker.store.workers() : 1),
+      start: (assignment, options) => startChild(task, briefChild(task, assignment), options),
+      resume: (child) => resumeChild(task, child),
+      sendBack: (child, problem, output) => sendBack(task, child, problem, output),
+      tryMerge: (child, onto) => tryMerge(task, child, onto),
+      deliverReports: () => deliverReports(task),
+    },
+    checks: {
+      async preflight(options) {
+        await checkSandbox(task);
+        if (options?.closeSandbox) await sandbox.close();
+      },
+      run: (command, checkpoint) => verifyOn(task, checkpoint, command),
+    },
+
+    async submit(draft) {
+      const { events, objection } = await submitReport(task, draft);
+      task.commit(...events, ...(objection ? [note("retry", objection)] : []));
+    },
+  };
+}

@@ -1,0 +1,146 @@
+// The agent engine: a model that calls tools until its report is accepted.
+
+import type { Fact } from "../../../core/protocol/events.js";
+import { DEFAULTS } from "../../../core/protocol/grant.js";
+import { plural } from "../../../core/util/text.js";
+import type { ModelReply } from "../../models/provider.js";
+import { note } from "../../runtime/messages.js";
+import type { Granted } from "../../runtime/model.js";
+import { Stop } from "../../runtime/signals.js";
+import { callNotRun } from "../../runtime/state/calls.js";
+import { unwrapCall } from "../../tools/mcp/mcp-tools.js";
+import type { Engine, TaskContext } from "../engine.js";
+import { resumeHaltedChildren } from "../engine.js";
+import { compactAfter, compactIfNeeded } from "./compaction.js";
+import { openContext, takeInputs } from "./input.js";
+import { addDueRules, prefixOf } from "./prompt.js";
+
+const MOST_UNUSABLE = 4;
+/** Providers cache no shorter prompt. */
+const LEAST_CACHED_BYTES = 4096;
+
+const CUT_OFF =
+  "Your reply hit the output limit and was cut off, so none of its calls ran. Do less in one reply: write a large file in parts.";
+const RETRY = {
+  max_tokens: CUT_OFF,
+  window: CUT_OFF,
+  pause: "Go on.",
+  invalid: "Your last reply was malformed and was discarded. Try again.",
+};
+
+/** Room for the warnings of a limit, which are added after the input has been priced. */
+const WARNING_TOKENS = 600;
+const WRAP_UP = "Finish what you can and call Report, saying what is left undone.";
+
+export const agentEngine: Engine = {
+  // Each round first finishes what the journal shows as unfinished, so it carries on wherever the last activation left off.
+  async run(task) {
+    task.signal.throwIfAborted();
+    await openContext(task);
+    for (;;) {
+      await resumeHaltedChildren(task);
+      await task.tools.execute();
+      await submitPlainEnding(task);
+      if (task.turn.ending) return task.turn.ending;
+
+      await task.beginStep();
+      await task.children.deliverReports();
+      await task.tools.updateDependencies();
+      await takeInputs(task);
+      await compactIfNeeded(task);
+      addDueRules(task);
+      await takeStep(task).catch((error: unknown) => compactAfter(task, error));
+    }
+  },
+};
+
+/** A reply with no calls counts as a summary with no claims. */
+async function submitPlainEnding(task: TaskContext): Promise<void> {
+  const { plainEnding: summary, ending } = task.turn;
+  if (summary !== undefined && !ending) await task.submit({ status: "completed", summary });
+}
+
+async function takeStep(task: TaskContext): Promise<void> {
+  const { turn, agent } = task;
+  const { history } = task.state;
+  const maxSteps = agent.maxSteps ?? DEFAULTS.stepsPerTurn;
+  if (turn.steps >= maxSteps) {
+    throw new Stop({
+      status: "limit",
+      reason: `It used all ${plural(maxSteps, "step")} of its turn.`,
+      stoppedBy: task.id,
+    });
+  }
+  if (turn.unusable >= MOST_UNUSABLE) {
+    throw new Stop({ status: "failed", reason: `${turn.unusable} replies in a row were cut off or malformed.` });
+  }
+
+  const { system, tools, bytes } = await prefixOf(task);
+  const withSiblings = turn.number === 1 && turn.steps === 0 && task.parent && bytes >= LEAST_CACHED_BYTES;
+  await task.model.call({
+    purpose: "step",
+    system,
+    tools,
+    effort: agent.effort,
+    messages: history.messages,
+    why: history.latest,
+    tokens: { likely: history.tokens, most: history.mostTokens(bytes) + WARNING_TOKENS },
+    layers: history.layers,
+    sharedPrefix: withSiblings ? `${task.brief.model} ${history.prefix}` : undefined,
+    onReserved: (granted) => limitWarnings(task, granted, maxSteps - turn.steps),
+    onReply: (reply) => replyEvents(task, reply),
+  });
+}
+
+function replyEvents({ state }: TaskContext, { content, stop }: ModelReply): Fact[] {
+  if (stop === "refusal")
+    return [{ type: "turn.stopping", status: "failed", reason: "The model refused to go on with this task." }];
+
+  const kept = stop === "invalid" ? [] : content;
+  const requests = kept
+    .filter((block) => block.type === "tool_call")
+    .map(
+      ({ id: callId, name, input }, index): Fact<"model.tool_requested"> => ({
+        type: "model.tool_requested",
+        receipt: `r${state.calls.count + index + 1}`,
+        callId,
+        ...unwrapCall(name, input),
+      }),
+    );
+  const reply: Fact = { type: "message.appended", message: { role: "assistant", content: kept }, source: "model" };
+  if (stop === "done" || (stop === "pause" && requests.length > 0)) return [reply, ...requests];
+
+  // Input that was cut off can look whole.
+  const refusals = requests.map((call) =>
+    callNotRun(call, state.files.checkpoint.id, { text: "Not run: the reply was cut off.", outcome: "protocol" }),
+  );
+  return [reply, ...requests, ...refusals, note("retry", RETRY[stop])];
+}
+
+/** An agent that knows that a limit is near can still report. Each warning comes once in a turn. */
+function limitWarnings(
+  { turn, state }: TaskContext,
+  { usd, usdLeft, stepsLeft }: Granted,
+  stepsInTurn: number,
+): Fact[] {
+  const warnings: Fact[] = [];
+  const warn = (limit: string, text: string) => {
+    const key = `limit ${limit} ${turn.number}`;
+    if (!state.history.keys.has(key)) warnings.push(note("limit", text, key));
+  };
+
+  const steps = Math.min(stepsInTurn, stepsLeft ?? stepsInTurn);
+  if (steps <= 1) warn("last step", "This is your last step. Call Report now, saying what is left undone.");
+  else if (steps <= 3) warn("steps", `You have ${plural(steps, "step")} left, this one included. ${WRAP_UP}`);
+
+  // The worst case of this call takes all that is left, and the task has had time to use some of it.
+  if (usdLeft !== undefined && turn.steps > 0 && usdLeft < usd * 1.05)
+    warn("money", `The money is nearly spent. ${WRAP_UP}`);
+
+  const { deadline, startedAt } = turn;
+  const left = deadline ? deadline.at - Date.now() : 0;
+  if (deadline && left < Math.min((deadline.at - startedAt) / 4, 5 * 60_000)) {
+    warn("time", `About ${plural(Math.ceil(left / 1000), "second")} are left. ${WRAP_UP}`);
+  }
+  return warnings;
+}

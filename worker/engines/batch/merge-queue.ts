@@ -1,0 +1,141 @@
+// The batch engine, a merge queue: it starts a plan's tasks, and lands their changes only while the merged tree passes.
+
+import { childId } from "../../../core/protocol/ids.js";
+import type { Ending, Status, Verify } from "../../../core/protocol/report.js";
+import { Plan } from "../../../core/protocol/run.js";
+import { LeaseLost } from "../../../core/store/store.js";
+import { formatList, oneLine, plural } from "../../../core/util/text.js";
+import { Park, Stop } from "../../runtime/signals.js";
+import type { Child } from "../../runtime/state/children.js";
+import type { Engine, TaskContext } from "../engine.js";
+import { resumeHaltedChildren } from "../engine.js";
+import { BatchState } from "./batch-state.js";
+import { runRound, verifyTree, waitingChanges } from "./round.js";
+import { type BatchTask, drop, startReady, takeReturns } from "./schedule.js";
+
+const ROUND = { changes: 16, waitMs: 30_000 };
+
+/** A plan can be megabytes long, and its task wakes each time that a child returns. */
+const plans = new WeakMap<BatchState, BatchTask[]>();
+
+export const batchEngine: Engine = {
+  createState: () => new BatchState(),
+
+  async run(task) {
+    const plan = await planOf(task);
+    try {
+      if (!task.state.own(BatchState).opened) task.commit({ type: "queue.opened", tasks: plan.length });
+      task.signal.throwIfAborted();
+      if (task.state.children.all.length === 0) await task.checks.preflight({ closeSandbox: true });
+      while (await advance(task, plan));
+      return await finish(task, plan);
+    } catch (thrown) {
+      const error = task.signal.aborted ? task.signal.reason : thrown;
+      if (error instanceof Stop) return finish(task, plan, error.ending);
+      if (!(error instanceof Park || error instanceof LeaseLost)) dropTheRest(task, plan, "failed");
+      throw error;
+    }
+  },
+};
+
+async function planOf({ id, run, state, blobs }: TaskContext): Promise<BatchTask[]> {
+  const queue = state.own(BatchState);
+  const known = plans.get(queue);
+  if (known) return known;
+  const { tasks } = Plan.parse(JSON.parse((await blobs.read(run.plan ?? "")).toString()));
+  const plan = tasks.map((planned) => ({ ...planned, id: childId(id, planned.name) }));
+  plans.set(queue, plan);
+  return plan;
+}
+
+/** Does the next piece of work, and says whether there may be more. Throws `Park` when it must wait for children. */
+async function advance(task: TaskContext, plan: BatchTask[]): Promise<boolean> {
+  const { state } = task;
+  await task.beginStep();
+  for (; state.inputs.length > 0; task.commit({ type: "input.handled" })) {
+    task.warn("A batch's root reads no messages. Send to one of its tasks instead.");
+  }
+  await resumeHaltedChildren(task);
+  await takeReturns(task);
+
+  // Once the run's own limit has stopped a task, what is finished still lands, but nothing more starts.
+  const cutShort = state.children.all.find((child) => child.interrupted)?.outcome;
+  if (!cutShort) await startReady(task, plan);
+  const command = await commandToKeepPassing(task);
+
+  const waiting = waitingChanges(task);
+  const idle = state.children.running.length === 0;
+  const due = Math.min(...waiting.map(({ returnedAt = 0 }) => returnedAt)) + ROUND.waitMs;
+  if (waiting.length > 0 && (!command || idle || waiting.length >= ROUND.changes || due <= Date.now())) {
+    await runRound(task, waiting, command);
+    return true;
+  }
+  if (!idle) throw new Park("children", waiting.length > 0 ? due : undefined);
+  if (cutShort) throw new Stop({ status: cutShort.status, reason: cutShort.reason, stoppedBy: cutShort.stoppedBy });
+  return false;
+}
+
+/** The command that each change must keep passing. There is none if it fails before any change. */
+async function commandToKeepPassing(task: TaskContext): Promise<string | undefined> {
+  const { verify, checkpoint } = task.brief;
+  if (!verify) return undefined;
+  const { exit } = await verifyTree(task, await task.blobs.readCheckpoint(checkpoint), [], verify, { confirm: true });
+  if (exit === 0) {
+    // If the base failed before a resume, changes landed unchecked, and no later one may be blamed for theirs.
+    const landed = await verifyTree(task, task.state.files.checkpoint, [], verify, { confirm: true });
+    return landed.exit === 0 ? verify : undefined;
+  }
+  task.warn(
+    `verify already fails on the base (\`${oneLine(verify)}\` exited with ${exit}), so only the final tree must pass it.`,
+  );
+  return undefined;
+}
+
+/** The batch's ending, with every task accounted for. With `stop`, it was cut short. */
+async function finish(task: TaskContext, plan: BatchTask[], stop?: Ending): Promise<Ending> {
+  const { children, files } = task.state;
+  const queue = task.state.own(BatchState);
+  const command = task.brief.verify;
+  const known = queue.verdicts.get(files.checkpoint.id)?.at(-1) ?? null;
+  const final = command && !stop ? await verifyTree(task, files.checkpoint, [], command, { confirm: true }) : known;
+  const baseExit = queue.verdicts.get(task.brief.checkpoint)?.at(-1)?.exit;
+  const verify = final && final.exit !== 0 ? { ...final, baseExit } : final;
+
+  dropTheRest(task, plan, stop?.status ?? "failed");
+  const missing = plan.filter(({ id }) => !children.get(id)?.reported).map(({ name }) => name);
+  const landed = `${plan.length - missing.length} of ${plural(plan.length, "task")} landed.`;
+  const summary = missing.length > 0 ? `${landed} These did not: ${formatList(missing, 20)}.` : landed;
+  const ending = stop ?? sharedSetupFailure(children.all) ?? verdictOf(missing, verify);
+  return { ...ending, summary, verify };
+}
+
+/** Records why a task did not land, for each that has no failure of its own to show. */
+function dropTheRest(task: TaskContext, plan: BatchTask[], status: Status): void {
+  const { children } = task.state;
+  const queue = task.state.own(BatchState);
+  for (const planned of plan) {
+    const child = children.get(planned.id);
+    if (child?.reported || queue.dropped.has(planned.id)) continue;
+    if (!child) drop(task, planned, "skipped", "The batch stopped before it started.");
+    else if (child.outcome?.status === "completed")
+      drop(task, child, status, "The batch stopped before its change landed.");
+  }
+}
+
+/** What stopped every task, such as a rejected key, is the batch's fault and not theirs. */
+function sharedSetupFailure(children: Child[]): Ending | undefined {
+  const first = children[0]?.outcome;
+  if (!first || !children.every(({ outcome }) => outcome?.setup)) return undefined;
+  return { status: "failed", reason: first.reason, setup: true };
+}
+
+function verdictOf(missing: string[], verify: Verify | null): Ending {
+  if (verify && verify.exit !== 0) {
+    return {
+      status: "failed",
+      reason: `verify fails on the final tree: \`${oneLine(verify.command)}\` exited with ${verify.exit}.`,
+    };
+  }
+  if (missing.length > 0) return { status: "failed", reason: `${plural(missing.length, "task")} did not land.` };
+  return { status: "completed", reason: verify ? "Every task landed, and verify passes." : "Every task landed." };
+}

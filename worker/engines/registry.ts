@@ -1,0 +1,13 @@
+// Which engine runs a task. To add one, list it here.
+
+import type { Brief, Run } from "../../core/protocol/run.js";
+import { agentEngine } from "./agent/loop.js";
+import { batchEngine } from "./batch/merge-queue.js";
+import type { Engine } from "./engine.js";
+
+const ENGINES: { engine: Engine; runs(run: Run, brief: Brief): boolean }[] = [
+  { engine: batchEngine, runs: (run, brief) => run.plan !== undefined && brief.id === run.id },
+];
+
+export const engineFor = (run: Run, brief: Brief): Engine =>
+  ENGINES.find(({ runs }) => runs(run, brief))?.engine ?? agentEngine;

@@ -1,0 +1,154 @@
+// One model call: reserved, sent, retried and charged. Steps, compactions and hooks all come through here.
+
+import { setTimeout as sleep } from "node:timers/promises";
+import { unpricedError } from "../../core/policy/narrow.js";
+import type { Fact, Wait } from "../../core/protocol/events.js";
+import { costOf, type Model, resolveModel, worstRates } from "../../core/protocol/models.js";
+import type { Reservation, ReservationRequest } from "../../core/store/store.js";
+import { messageOf, UsageError } from "../../core/util/errors.js";
+import { dollars, plural } from "../../core/util/text.js";
+import { whyNotCall } from "../models/fleet.js";
+import { ModelFault, type ModelReply, type ModelRequest, type Provider } from "../models/provider.js";
+import { Park, Stop } from "./signals.js";
+import type { Task } from "./task.js";
+
+const OUTPUT_TOKENS = { most: 32_000, least: 4096 };
+const MOST_FAULTS = { throttled: 30, other: 10 };
+const BACK_OFF_MS = { first: 500, longest: 30_000 };
+
+/** A longer wait than this gives up the worker's slot. */
+const LONGEST_IN_SLOT_MS = 5000;
+
+export type Granted = Extract<Reservation, { kind: "granted" }>;
+
+export interface ModelCall extends Pick<ModelRequest, "purpose" | "system" | "tools" | "messages" | "effort"> {
+  /** Default: the task's. */
+  model?: string;
+  why: string;
+  /** The input's likely size, and the most that it can be. */
+  tokens: { likely: number; most: number };
+  layers?: Fact<"model.requested">["layers"];
+  /** Names a prompt that other tasks are about to send too. The first goes ahead, and the rest read what it cached. */
+  sharedPrefix?: string;
+  /** Aborts this call alone. It must abort when the task's signal does. */
+  signal?: AbortSignal;
+  /** Gives events to commit once the money is reserved, before the request is sent. */
+  onReserved?(granted: Granted): Fact[];
+  /** Gives events to commit with the reply's cost, so that a reply that was paid for is never lost. */
+  onReply?(reply: ModelReply): Fact[];
+}
+
+export async function providerOf(task: Task, name = task.brief.model): Promise<{ model: Model; provider: Provider }> {
+  const model = resolveModel(name, task.config.models);
+  const { fleet } = task.worker;
+  const refusal = fleet && whyNotCall(model, fleet.endpoints);
+  if (refusal) throw new UsageError(refusal);
+  return { model, provider: await task.worker.providers.get(model) };
+}
+
+/** Rejects with a `ModelFault` that retries cannot cure. A task makes one call at a time. */
+export async function callModel(task: Task, call: ModelCall): Promise<ModelReply> {
+  const onStart = call.sharedPrefix ? await task.worker.cacheLeaders.lineUp(call.sharedPrefix) : undefined;
+  return callWithRetries(task, call, onStart).finally(onStart);
+}
+
+async function callWithRetries(task: Task, call: ModelCall, onStart?: () => void): Promise<ModelReply> {
+  const { purpose, why, tokens, layers, signal = task.signal } = call;
+  const { model, provider } = await providerOf(task, call.model);
+  if (!model.priced && task.brief.capped) throw unpricedError(model.name);
+  if (!model.priced && model.name !== task.run.root.model)
+    task.warn(`The price of ${model.name} is unknown, so its calls count against no money limit.`);
+  const { window, maxOutput } = await provider.sizes();
+  const rates = worstRates(model, tokens.most);
+  const minTokens = Math.min(OUTPUT_TOKENS.least, maxOutput);
+  const ask = {
+    account: provider.account,
+    inputUsd: tokens.most * rates.input,
+    usdPerOutputToken: rates.output,
+    minTokens,
+    maxTokens: Math.max(minTokens, Math.min(OUTPUT_TOKENS.most, maxOutput, window - tokens.likely)),
+    step: purpose === "step",
+  };
+
+  for (;;) {
+    const granted = await reserve(task, ask, purpose !== "hook", signal);
+    const { maxTokens, usd: reservedUsd } = granted;
+    const reason = task.turn.faults > 0 ? "retry" : why;
+    // This need not be stored first: the ledger holds the reservation, which whoever takes over charges in full.
+    task.commit(...(call.onReserved?.(granted) ?? []), {
+      type: "model.requested",
+      purpose,
+      model: model.id,
+      why: reason,
+      maxTokens,
+      reservedUsd,
+      layers,
+    });
+    if (purpose === "step") task.sandbox.warmUp();
+    let reply: ModelReply;
+    try {
+      reply = await provider.call({ ...call, task: task.id, maxTokens, signal, onStart });
+    } catch (error) {
+      await recordFault(task, provider, error, { purpose, reservedUsd });
+      continue;
+    }
+    const usd = reply.tokens ? costOf(model, reply.tokens) : reservedUsd;
+    const counted = reply.tokens ?? { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0 };
+    const responded: Fact = { type: "model.responded", purpose, stop: reply.stop, tokens: counted, usd };
+    task.commit(responded, ...(call.onReply?.(reply) ?? []));
+    return reply;
+  }
+}
+
+/** Charges a failed call, and sets the time of the next. Throws if there is to be none. */
+async function recordFault(
+  task: Task,
+  provider: Provider,
+  error: unknown,
+  { purpose, reservedUsd }: Pick<Fact<"model.requested">, "purpose" | "reservedUsd">,
+): Promise<void> {
+  const fault = error instanceof ModelFault ? error.detail : undefined;
+  const tries = task.turn.faults + 1;
+  const again = fault?.kind === "transient" && tries < MOST_FAULTS[fault.throttled ? "throttled" : "other"];
+  const backOff = Math.min(BACK_OFF_MS.first * 2 ** (tries - 1), BACK_OFF_MS.longest) * (0.5 + Math.random() / 2);
+  const retryAt = again ? Math.ceil(Date.now() + (fault.retryAfterMs ?? backOff)) : undefined;
+  const usd = fault?.began === false ? 0 : reservedUsd;
+  task.commit({ type: "model.failed", purpose, error: messageOf(error), usd, retryAt });
+
+  if (retryAt && (fault?.throttled || fault?.retryAfterMs)) await task.worker.store.coolDown(provider.account, retryAt);
+  if (again) return;
+  if (fault?.kind !== "transient") throw error;
+  throw new ModelFault(`The model failed ${plural(tries, "time")} in a row: ${messageOf(error)}`, fault);
+}
+
+/** A hook's call falls in the middle of a tool call, where a task cannot park. */
+async function reserve(task: Task, ask: ReservationRequest, mayPark: boolean, signal: AbortSignal): Promise<Granted> {
+  const wait = async (waitsFor: Wait, until: number, since = Date.now()) => {
+    if (mayPark && (until - since > LONGEST_IN_SLOT_MS || task.worker.draining.aborted))
+      throw new Park(waitsFor, until);
+    await task.journal.flush();
+    await sleep(until - Date.now(), undefined, { signal });
+  };
+  const { retryAt = 0 } = task.turn;
+  if (retryAt > Date.now()) await wait("rate limit", retryAt);
+
+  for (let since = Date.now(), pause = 10; ; pause = Math.min(pause * 2, 500)) {
+    // The journal goes first, since it settles the last call and sets the limits.
+    await task.journal.flush();
+    signal.throwIfAborted();
+    const answer = await task.lease.reserve(ask);
+    if (answer.kind === "granted") return answer;
+    if (answer.kind === "spent")
+      throw new Stop({ status: "limit", reason: describeSpent(task, answer), stoppedBy: answer.task });
+    // Jitter keeps those who waited together from all calling at one instant.
+    if (answer.kind === "cooling") await wait("rate limit", answer.until + Math.ceil(Math.random() * 250));
+    else await wait("budget", Date.now() + pause, since);
+  }
+}
+
+function describeSpent(task: Task, { of, limit, task: owner }: Extract<Reservation, { kind: "spent" }>): string {
+  const whose = owner === task.run.id ? "The run's" : owner === task.id ? "Its" : `Task ${owner}'s`;
+  return of === "usd"
+    ? `${whose} budget of ${dollars(limit)} cannot pay for another step.`
+    : `${whose} budget of ${plural(limit, "step")} is used up.`;
+}

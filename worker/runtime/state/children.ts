@@ -1,0 +1,114 @@
+// A task's children, as a fold over the journal.
+import type { Event } from "../../../core/protocol/events.js";
+import type { Outcome } from "../../../core/protocol/report.js";
+
+export interface Child {
+  id: string;
+  agent: string;
+  description: string;
+  background: boolean;
+  /** The call that waits for its turn, if any does. */
+  receipt?: string;
+  /** Absent while it runs. */
+  outcome?: Outcome;
+  returnedAt?: number;
+  /** Its turn was cut short from above, so resuming this task resumes it. */
+  interrupted: boolean;
+  /** It was running when this task's own turn was cut short or resumed. */
+  halted: boolean;
+  /** This task cancelled it only because its own turn was ending. */
+  dismissed: boolean;
+  reported: boolean;
+  /** How many times it was sent back since it was last given work. */
+  reworks: number;
+  /** It was sent back, and has not completed since. */
+  reworking?: boolean;
+  /** The outcome that was last merged. */
+  merged?: Pick<Outcome, "origin" | "checkpoint">;
+}
+
+/** The blob from which a child's unmerged changes count. */
+export const ancestorOf = ({ merged }: Child, { origin }: Outcome): string =>
+  merged?.origin === origin ? merged.checkpoint : origin;
+
+export const hasUnmergedChanges = (child: Child): boolean =>
+  child.outcome !== undefined && child.outcome.checkpoint !== ancestorOf(child, child.outcome);
+
+export class Children {
+  readonly #byId = new Map<string, Child>();
+  /** A child's report has entered the context since the model last spoke. */
+  unread = false;
+
+  /** In the order in which they were started. */
+  get all(): Child[] {
+    return [...this.#byId.values()];
+  }
+
+  get running(): Child[] {
+    return this.all.filter((child) => !child.outcome);
+  }
+
+  get(id: string): Child | undefined {
+    return this.#byId.get(id);
+  }
+
+  apply(event: Event): void {
+    const child = "child" in event ? this.#byId.get(event.child) : undefined;
+    const fresh = { outcome: undefined, interrupted: false, halted: false, dismissed: false, reported: false };
+    switch (event.type) {
+      case "subagent.started": {
+        const { child: id, agent, description, receipt, background = false } = event;
+        this.#byId.set(id, {
+          id,
+          agent,
+          description,
+          background,
+          receipt: background ? undefined : receipt,
+          reworks: 0,
+          ...fresh,
+        });
+        break;
+      }
+      case "subagent.continued":
+        if (!child) break;
+        Object.assign(child, fresh);
+        if (event.cause === "message") Object.assign(child, { receipt: event.receipt, reworks: 0 });
+        if (event.cause === "rework") Object.assign(child, { reworks: child.reworks + 1, reworking: true });
+        break;
+      case "subagent.returned": {
+        if (!child) break;
+        const { status, origin, stoppedBy } = event.outcome;
+        if (child.reworking && status === "completed") {
+          // All that it has is new, even where it was sent back onto the very files that it first started from.
+          child.merged &&= { origin, checkpoint: origin };
+          child.reworking = false;
+        }
+        child.outcome = event.outcome;
+        child.returnedAt = event.at;
+        child.interrupted =
+          stoppedBy !== undefined && (stoppedBy !== child.id || (child.dismissed && status === "cancelled"));
+        break;
+      }
+      case "subagent.merged":
+        if (child?.outcome) child.merged = { origin: child.outcome.origin, checkpoint: event.checkpoint };
+        break;
+      case "subagent.reported":
+        if (child) child.reported = true;
+        this.unread = true;
+        break;
+      case "model.responded":
+        if (event.purpose === "step") this.unread = false;
+        break;
+      case "turn.stopping":
+        for (const one of this.running) Object.assign(one, { halted: true, dismissed: true });
+        break;
+      case "turn.started":
+        for (const one of this.all) {
+          one.reworks = 0;
+          if (event.cause === "resume") one.halted ||= !one.outcome || one.interrupted;
+          else Object.assign(one, { receipt: undefined, interrupted: false });
+        }
+        break;
+    }
+  }
+}

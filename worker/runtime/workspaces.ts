@@ -1,0 +1,89 @@
+// From a grant and a checkpoint to a workspace in a sandbox.
+
+import { accessOf } from "../../core/policy/access.js";
+import type { Checkpoint } from "../../core/protocol/checkpoint.js";
+import type { Grant } from "../../core/protocol/grant.js";
+import type { Run } from "../../core/protocol/run.js";
+import { prepare } from "../../sandbox/environment/prepare.js";
+import type { EgressDecision, EgressPolicy } from "../../sandbox/network/policy.js";
+import { createProxy } from "../../sandbox/network/proxy.js";
+import type { SandboxPlan } from "../../sandbox/sandbox.js";
+import { Workspace } from "../../sandbox/workspace.js";
+import type { Machine } from "./machine.js";
+import { ceilingOf, checkImage, grantedValues, resourcesUnder } from "./machine.js";
+import type { RunFiles } from "./run-files.js";
+
+export interface WorkspaceOptions {
+  machine: Machine;
+  run: Run;
+  files: RunFiles;
+  task: string;
+  grant: Grant;
+  /** Absent: the sandbox has no proxy. */
+  egress?: EgressPolicy;
+  signal?: AbortSignal;
+  record?(decision: EgressDecision): void | Promise<void>;
+  warn?(text: string): void;
+}
+
+/** A policy that asks nobody. */
+export function egressPolicyOf(grant: Grant, record: EgressPolicy["record"] = () => {}): EgressPolicy {
+  const access = accessOf(grant);
+  const decide = async (host: string, port: number) => {
+    const { verdict, reason } = access.host(host, port);
+    return { allowed: verdict === "allow", reason };
+  };
+  return { decide, lists: access.listsAddress, record };
+}
+
+export interface OpenWorkspace {
+  workspace: Workspace;
+  close(): Promise<void>;
+}
+
+/** `setup` runs on the files of `setUpOn`. */
+export async function openWorkspace(
+  options: WorkspaceOptions,
+  checkpoint: Checkpoint,
+  setUpOn = checkpoint,
+): Promise<OpenWorkspace> {
+  const { machine, run, files, task, grant, egress } = options;
+  const { hide, variables } = accessOf(grant);
+  const [backend, checkout] = await Promise.all([machine.backend, files.checkout(hide)]);
+  try {
+    if (machine.fleet && backend.name === "docker") checkImage(machine.fleet, run.config);
+    const plan = {
+      run: run.id,
+      task,
+      checkout,
+      hide,
+      local: machine.fleet ? undefined : run.local,
+      env: grantedValues(variables, machine, run),
+      proxy: egress && createProxy(egress),
+      image: run.config.image,
+      resources: machine.fleet
+        ? resourcesUnder(machine.fleet, run.config.resources, options.warn)
+        : run.config.resources,
+    };
+    const prepared = await runSetup(options, plan, setUpOn);
+    const workspace = await Workspace.open(backend, { ...plan, prepared }, checkpoint, files.read);
+    return { workspace, close: () => workspace.close().finally(() => checkout.release()) };
+  } catch (error) {
+    checkout.release();
+    throw error;
+  }
+}
+
+async function runSetup(
+  options: WorkspaceOptions,
+  plan: Omit<SandboxPlan, "files" | "prepared">,
+  checkpoint: Checkpoint,
+) {
+  const { machine, run, files, signal, record, warn } = options;
+  const { setup } = run.config;
+  if (!setup) return {};
+  const hosts: Grant = [{ kind: "run", from: "setup.network", network: setup.network }];
+  const proxy = createProxy(egressPolicyOf(machine.fleet ? [...hosts, ceilingOf(machine.fleet)] : hosts, record));
+  const backend = await machine.backend;
+  return prepare({ backend, home: machine.home, setup, plan, checkpoint, read: files.read, proxy, signal, warn });
+}

@@ -1,0 +1,47 @@
+// The tools that a task holds.
+
+import { deniedOutright } from "../core/policy/decide.js";
+import { holdsTool } from "../core/policy/rules.js";
+import { reportTool } from "./proof/submit.js";
+import type { Task } from "./runtime/task.js";
+import { delegationTools } from "./tools/agents.js";
+import { bash } from "./tools/bash.js";
+import { searchTools } from "./tools/catalog.js";
+import { edit, write } from "./tools/files/edit.js";
+import { read } from "./tools/files/read.js";
+import { glob, grep } from "./tools/files/search.js";
+import { mcpTools } from "./tools/mcp/mcp-tools.js";
+import { memory, todoWrite } from "./tools/notes.js";
+import { skillsOf, skillTool } from "./tools/skills.js";
+import type { Tool } from "./tools/tool.js";
+import { toolInfo } from "./tools/tool.js";
+import { webFetch } from "./tools/web-fetch.js";
+
+const BUILT_IN: Tool[] = [bash, read, write, edit, glob, grep, todoWrite, webFetch];
+
+const toolsets = new WeakMap<Task, Tool[]>();
+
+/** Those that its agent lists, less those that its grant would always deny. */
+export async function toolsOf(task: Task): Promise<Tool[]> {
+  const tools = toolsets.get(task) ?? (await gather(task));
+  toolsets.set(task, tools);
+  return tools;
+}
+
+async function gather(task: Task): Promise<Tool[]> {
+  const { agent, grant, brief } = task;
+  const holds = (name: string) => holdsTool(agent, name) && !deniedOutright(grant, name);
+  const skills = skillsOf(task).some(({ modelInvocable }) => modelInvocable) ? [skillTool] : [];
+  const held = [
+    ...[...BUILT_IN, ...skills].filter(({ name }) => holds(name)),
+    ...(agent.memory === undefined || deniedOutright(grant, memory.name) ? [] : [memory]),
+    ...(holds("Agent") ? delegationTools : []),
+    ...(await mcpTools(task, holds)),
+  ];
+  const all = [...held, ...searchTools(task, held.map(toolInfo)), reportTool(brief.output)];
+  if (task.config.extensions.length === 0) return all;
+
+  const { extensionTools } = await import("./tools/extensions/extension-tools.js");
+  const taken = [...all, ...BUILT_IN, ...delegationTools, skillTool, memory].map(({ name }) => name);
+  return [...all, ...(await extensionTools(task, taken)).filter(({ name }) => holds(name))];
+}
