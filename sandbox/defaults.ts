@@ -4,7 +4,7 @@ import { IDENTITY } from "../core/git/git.js";
 import type { Resources } from "../core/protocol/config.js";
 import type { SandboxPlan } from "./sandbox.js";
 
-/** Away from the user's machine these never vary, so that a task can move between workers. */
+/** On remote workers and in Docker these never vary, so that a task can move between workers. */
 export const FIXED_ROOT = "/cordon/workspace";
 export const FIXED_HOME = "/cordon/home";
 
@@ -12,8 +12,8 @@ export const PROXY_PORT = 3128;
 
 export const DEFAULT_RESOURCES = { memoryMb: 8192, processes: 4096 } satisfies Resources;
 
-const QUIET = { TERM: "dumb", NO_COLOR: "1", PAGER: "cat", GIT_PAGER: "cat", GIT_EDITOR: "true" };
-const NO_QUESTIONS = { GIT_TERMINAL_PROMPT: "0", DEBIAN_FRONTEND: "noninteractive" };
+const NO_TERMINAL = { TERM: "dumb", NO_COLOR: "1", PAGER: "cat", GIT_PAGER: "cat", GIT_EDITOR: "true" };
+const NO_PROMPTS = { GIT_TERMINAL_PROMPT: "0", DEBIAN_FRONTEND: "noninteractive" };
 const NO_NOTICES = { npm_config_update_notifier: "false", PIP_DISABLE_PIP_VERSION_CHECK: "1" };
 const AUTHOR = {
   GIT_AUTHOR_NAME: IDENTITY.name,
@@ -24,13 +24,21 @@ const AUTHOR = {
 
 /** The variables that every command gets, granted ones last. `HOME` and `PATH` are the backend's to set. */
 export function commandVariables({ env, proxy }: Pick<SandboxPlan, "env" | "proxy">): Record<string, string> {
-  return { LANG: "C.UTF-8", ...QUIET, ...NO_QUESTIONS, ...NO_NOTICES, ...AUTHOR, ...(proxy && viaProxy()), ...env };
+  return {
+    LANG: "C.UTF-8",
+    ...NO_TERMINAL,
+    ...NO_PROMPTS,
+    ...NO_NOTICES,
+    ...AUTHOR,
+    ...(proxy && proxyVariables()),
+    ...env,
+  };
 }
 
-function viaProxy(): Record<string, string> {
+function proxyVariables(): Record<string, string> {
   const url = `http://127.0.0.1:${PROXY_PORT}`;
   // A task's own servers are on the sandbox's loopback, which the proxy cannot reach.
-  const own = "localhost,127.0.0.1,::1";
-  const lower = { http_proxy: url, https_proxy: url, no_proxy: own };
-  return { ...lower, HTTP_PROXY: url, HTTPS_PROXY: url, NO_PROXY: own, NODE_USE_ENV_PROXY: "1" };
+  const loopback = "localhost,127.0.0.1,::1";
+  const lower = { http_proxy: url, https_proxy: url, no_proxy: loopback };
+  return { ...lower, HTTP_PROXY: url, HTTPS_PROXY: url, NO_PROXY: loopback, NODE_USE_ENV_PROXY: "1" };
 }

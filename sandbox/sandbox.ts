@@ -1,4 +1,8 @@
-// The one interface behind which every backend stands.
+// The interface that every backend implements. Three ideas make up this folder:
+//
+//   Sandbox     an isolated place in which a task runs commands and keeps files; a Backend opens them
+//   Shell       one of the bash processes in a sandbox that serve the worker's requests (shell/)
+//   Workspace   a sandbox together with the checkpoint that its files are known to match (workspace.ts)
 import type { Duplex } from "node:stream";
 import type { Checkout } from "../core/git/checkout.js";
 import type { Entry } from "../core/protocol/checkpoint.js";
@@ -14,7 +18,7 @@ export interface BackendOptions {
   env: Env;
   /** For Docker, where a plan names none. */
   image?: string;
-  /** Is told of a long wait, such as for an image. */
+  /** Reports a long wait, such as for an image. */
   notify?(line: string): void;
 }
 
@@ -63,6 +67,10 @@ export interface CommandOptions {
   separateStderr?: boolean;
 }
 
+export interface StartOptions extends Pick<CommandOptions, "cwd" | "env"> {
+  log: string;
+}
+
 export interface CommandResult {
   /** The shell's own status: 128 + n after signal n, and never 0 after a timeout. */
   exit: number;
@@ -87,19 +95,19 @@ export type Found = { real: string } & (
   | { kind: "folder" | "missing" | "unreadable" }
 );
 
-/** Paths are absolute, as seen inside. Whatever comes back was shaped by the task and is not to be trusted. */
+/** Paths are absolute, as seen inside. The task controls whatever comes back, so it is untrusted. */
 export interface Sandbox {
   /** The workspace's path inside. */
   readonly root: string;
-  /** Runs a bash command in a process group of its own. It returns when the shell does, whatever stays behind. */
+  /** Runs a bash command in a process group of its own. It returns when the shell does, even if background processes remain. */
   run(command: string, options: CommandOptions): Promise<CommandResult>;
   /** Starts a bash command whose output, and then its exit status, go to the file `log`. Gives its process group. */
-  start(command: string, options: { log: string; cwd?: string; env?: Record<string, string> }): Promise<number>;
+  start(command: string, options: StartOptions): Promise<number>;
   /** Starts a program and gives its standard input and output. Its standard error goes to the file `log`. */
-  connect(argv: string[], options: { log: string; cwd?: string; env?: Record<string, string> }): Promise<Duplex>;
+  connect(argv: string[], options: StartOptions): Promise<Duplex>;
   /** `content` holds the first `maxBytes`. */
   read(path: string, maxBytes: number): Promise<Found>;
-  /** Makes the folders above, and keeps the mode of a file that exists. Rejects with the shell's complaint. */
+  /** Makes the folders above, and keeps the mode of a file that exists. Rejects with bash's error message. */
   write(path: string, content: Buffer): Promise<void>;
   /** The path of ripgrep inside, or undefined where none can run. */
   ripgrep(): Promise<string | undefined>;
@@ -118,7 +126,7 @@ export type ScannedChange = FileWrite | { path: string; tooLarge: true };
 /** The files as of the last checkpoint. */
 export interface Expected {
   entry(path: string): Entry | null;
-  /** The paths at which that differs from the checkout. */
+  /** The paths at which the checkpoint differs from the checkout. */
   changed: readonly string[];
 }
 

@@ -5,7 +5,7 @@ import { covers } from "../core/policy/glob.js";
 import type { Blobs, Change, Checkpoint, Patch, ReadEntry } from "../core/protocol/checkpoint.js";
 import { foldersAbove } from "../core/protocol/names.js";
 import type { Backend, Expected, FileWrite, Sandbox, SandboxPlan, ScannedChange } from "./sandbox.js";
-import { isIgnoreFile } from "./scan/files.js";
+import { isIgnoreFile } from "./scan/findings.js";
 
 export interface CaptureOptions {
   mayWrite(path: string): boolean;
@@ -15,13 +15,13 @@ export interface CaptureOptions {
 
 export interface Captured {
   patch: Patch;
-  /** Paths that were changed without leave, and have been put back. */
+  /** Paths that were changed without permission, and have been restored. */
   undone: string[];
   /** Files that have grown past the size limit since the last time. They stay in the sandbox and out of checkpoints. */
   tooLarge: string[];
 }
 
-/** A background process may spoil what was undone again and again. What it wrote is never checkpointed. */
+/** A background process may keep rewriting a restored file, so restoring stops here. Its writes are never checkpointed. */
 const UNDO_ROUNDS = 4;
 
 export class Workspace {
@@ -32,8 +32,8 @@ export class Workspace {
   readonly #leftByHooks = new Set<string>();
   #tooLarge = new Set<string>();
   #checkpoint: Checkpoint;
-  #view?: { checkpoint: Checkpoint; expected: Expected };
-  #lastInLine: Promise<unknown> = Promise.resolve();
+  #cached?: { checkpoint: Checkpoint; expected: Expected };
+  #queue: Promise<unknown> = Promise.resolve();
 
   static async open(
     backend: Backend,
@@ -43,7 +43,7 @@ export class Workspace {
   ): Promise<Workspace> {
     const hidden = covers(plan.hide);
     const visible = checkpoint.changes.filter(({ path }) => !hidden(path));
-    const sandbox = await backend.open({ ...plan, files: await writesOf(visible, read) });
+    const sandbox = await backend.open({ ...plan, files: await toFileWrites(visible, read) });
     return new Workspace(sandbox, plan.checkout, hidden, checkpoint, read);
   }
 
@@ -65,21 +65,21 @@ export class Workspace {
     return this.#checkpoint;
   }
 
-  /** Undoes what may not be written and takes the rest into the checkpoint. */
+  /** Scans for changes, undoes those that may not be written, and adds the rest to the checkpoint. */
   capture({ mayWrite, ignoreNew }: CaptureOptions): Promise<Captured> {
-    return this.#inTurn(async () => {
+    return this.#serially(async () => {
       const expected = this.#expected();
       const undone = new Set<string>();
       for (let round = 1; ; round++) {
         const scanned = await this.#scan(expected, ignoreNew);
         const refused = scanned.map(({ path }) => path).filter((path) => this.#hidden(path) || !mayWrite(path));
-        // Ignore rules go back first, since they decide what else counts as a change.
+        // Ignore rules are restored first, since they decide what else counts as a change.
         const rules = round < UNDO_ROUNDS ? refused.filter(isIgnoreFile) : [];
-        const due = rules.length > 0 ? rules : refused;
-        await this.#restore(due, expected);
-        for (const path of due) undone.add(path);
-        if (due.length > 0 && round < UNDO_ROUNDS) continue;
-        return { ...this.#accept(apartFrom(due, scanned), expected), undone: [...undone].sort() };
+        const toRestore = rules.length > 0 ? rules : refused;
+        await this.#restore(toRestore, expected);
+        for (const path of toRestore) undone.add(path);
+        if (toRestore.length > 0 && round < UNDO_ROUNDS) continue;
+        return { ...this.#accept(unaffectedBy(toRestore, scanned), expected), undone: [...undone].sort() };
       }
     });
   }
@@ -96,9 +96,9 @@ export class Workspace {
 
   /** Makes the files those of another checkpoint. Ignored files stay. */
   moveTo(checkpoint: Checkpoint): Promise<void> {
-    return this.#inTurn(async () => {
+    return this.#serially(async () => {
       const visible = checkpoint.since(this.#checkpoint).filter(({ path }) => !this.#hidden(path));
-      await this.sandbox.put(await writesOf(visible, this.#read));
+      await this.sandbox.put(await toFileWrites(visible, this.#read));
       for (const { path } of visible) this.track(path);
       this.#checkpoint = checkpoint;
     });
@@ -110,7 +110,7 @@ export class Workspace {
 
   #expected(): Expected {
     const checkpoint = this.#checkpoint;
-    if (this.#view?.checkpoint === checkpoint) return this.#view.expected;
+    if (this.#cached?.checkpoint === checkpoint) return this.#cached.expected;
     const expected: Expected = {
       changed: checkpoint.changes.map(({ path }) => path).filter((path) => !this.#hidden(path)),
       entry: (path) => {
@@ -118,7 +118,7 @@ export class Workspace {
         return entry === undefined || this.#hidden(path) ? this.#checkout.entry(path) : entry;
       },
     };
-    this.#view = { checkpoint, expected };
+    this.#cached = { checkpoint, expected };
     return expected;
   }
 
@@ -134,7 +134,7 @@ export class Workspace {
     const changes = paths.map((path) => ({ path, after: expected.entry(path) }));
     const read: ReadEntry = async (path, entry) =>
       this.#checkpoint.at(path) ? this.#read(path, entry) : this.#checkout.content(path);
-    await this.sandbox.put(await writesOf(changes, read));
+    await this.sandbox.put(await toFileWrites(changes, read));
   }
 
   #accept(scanned: ScannedChange[], expected: Expected): Omit<Captured, "undone"> {
@@ -154,21 +154,21 @@ export class Workspace {
     return { patch: { changes, blobs }, tooLarge };
   }
 
-  /** Calls of one reply run side by side, but each change must be seen by one of them only. */
-  #inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const done = this.#lastInLine.then(work);
-    this.#lastInLine = done.catch(() => {});
+  /** The tool calls of one reply run concurrently, but each change must be captured by only one of them. */
+  #serially<T>(work: () => Promise<T>): Promise<T> {
+    const done = this.#queue.then(work);
+    this.#queue = done.catch(() => {});
     return done;
   }
 }
 
-/** The sightings that putting `paths` back has left as they were: not at, above or below one of them. */
-function apartFrom(paths: string[], scanned: ScannedChange[]): ScannedChange[] {
+/** The changes that restoring `paths` did not touch: those not at, above or below one of them. */
+function unaffectedBy(paths: string[], scanned: ScannedChange[]): ScannedChange[] {
   const [put, above] = [new Set(paths), new Set(paths.flatMap(foldersAbove))];
   return scanned.filter(({ path }) => !above.has(path) && ![path, ...foldersAbove(path)].some((at) => put.has(at)));
 }
 
-const writesOf = (changes: Pick<Change, "path" | "after">[], read: ReadEntry): Promise<FileWrite[]> =>
+const toFileWrites = (changes: Pick<Change, "path" | "after">[], read: ReadEntry): Promise<FileWrite[]> =>
   Promise.all(
     changes.map(async ({ path, after: entry }) => ({
       path,

@@ -10,7 +10,7 @@ import { messageOf } from "../core/util/errors.js";
 import type { OpenRun, Worker } from "./activation.js";
 import { activate } from "./activation.js";
 import { CacheLeaders } from "./models/cache-leaders.js";
-import { Providers, preload } from "./models/providers.js";
+import { Providers } from "./models/providers.js";
 import type { Machine } from "./runtime/machine.js";
 import { ParkedTasks } from "./runtime/parked.js";
 import { CrashLoopGuard } from "./runtime/recovery.js";
@@ -59,7 +59,6 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
   };
   // Every activation listens to these.
   setMaxListeners(0, worker.draining, worker.closing);
-  void preload();
 
   const onError = (error: Error) => log?.(messageOf(error));
   const serving = await store.serve({ name: worker.name, concurrency, leaseMs, onError }, (lease) =>

@@ -1,15 +1,14 @@
 // Runs `setup` in a sandbox of its own, and keeps the ignored files that it leaves for the tasks that follow.
 
+import { covers } from "../../core/policy/glob.js";
 import { masker } from "../../core/policy/mask.js";
 import type { Checkpoint, ReadEntry } from "../../core/protocol/checkpoint.js";
 import type { Setup } from "../../core/protocol/config.js";
 import { unlessAborted } from "../../core/util/abort.js";
-import { oneLine, plain } from "../../core/util/text.js";
-import type { Backend, CommandResult, SandboxPlan } from "../sandbox.js";
-import { SetupFailed } from "../sandbox.js";
+import { formatList, oneLine, plain } from "../../core/util/text.js";
+import { type Backend, type CommandResult, type SandboxPlan, SetupFailed } from "../sandbox.js";
 import { Workspace } from "../workspace.js";
-import { entryFolder, lookUp, pruneSetups, save } from "./cache.js";
-import { setupKey } from "./key.js";
+import { entryFolder, lookUp, pruneSetups, save, setupKey } from "./cache.js";
 
 const TIMEOUT_MINUTES = 30;
 const TAIL_CHARACTERS = 4000;
@@ -18,7 +17,7 @@ export interface PrepareOptions {
   backend: Backend;
   home: string;
   setup: Setup;
-  /** That of the task which asks. Its own `prepared` and `proxy` play no part. */
+  /** The plan of the task that needs the result. Its `proxy` is not used. */
   plan: Omit<SandboxPlan, "files" | "prepared">;
   /** The files to run on. */
   checkpoint: Checkpoint;
@@ -29,7 +28,7 @@ export interface PrepareOptions {
   warn?(warning: string): void;
 }
 
-const underWay = new Map<string, Promise<void>>();
+const running = new Map<string, Promise<void>>();
 
 /** The value of `SandboxPlan.prepared`. Throws `SetupFailed`, which is never cached. */
 export async function prepare(options: PrepareOptions): Promise<Record<string, string>> {
@@ -40,11 +39,11 @@ export async function prepare(options: PrepareOptions): Promise<Record<string, s
   let prepared = lookUp(folder);
   while (!prepared) {
     signal?.throwIfAborted();
-    const other = underWay.get(folder);
-    if (other) await follow(other, signal);
+    const other = running.get(folder);
+    if (other) await waitForOther(other, signal);
     else {
-      const own = build(folder, options).finally(() => underWay.delete(folder));
-      underWay.set(folder, own);
+      const own = build(folder, options).finally(() => running.delete(folder));
+      running.set(folder, own);
       await own;
     }
     prepared = lookUp(folder);
@@ -58,8 +57,8 @@ export async function prepare(options: PrepareOptions): Promise<Record<string, s
   return prepared;
 }
 
-/** Waits for another task's attempt. If that ends for a reason of that task's own, this one makes the next. */
-function follow(attempt: Promise<void>, signal?: AbortSignal): Promise<void> {
+/** Waits for another task's attempt. Only a failure of `setup` itself is shared: after any other, the caller retries. */
+function waitForOther(attempt: Promise<void>, signal?: AbortSignal): Promise<void> {
   const ended = attempt.catch((error: unknown) => {
     if (error instanceof SetupFailed) throw error;
   });
@@ -79,7 +78,7 @@ async function build(folder: string, options: PrepareOptions): Promise<void> {
   try {
     const result = await sandbox.run(setup.run, { timeoutMs: TIMEOUT_MINUTES * 60_000, signal });
     signal?.throwIfAborted();
-    if (result.exit !== 0) throw failureOf(setup.run, { ...result, output: masker(plan.env)(result.output) });
+    if (result.exit !== 0) throw setupFailure(setup.run, { ...result, output: masker(plan.env)(result.output) });
     await save(folder, (into) => sandbox.exportIgnored(into));
   } finally {
     await sandbox.close();
@@ -87,10 +86,24 @@ async function build(folder: string, options: PrepareOptions): Promise<void> {
   await pruneSetups(home);
 }
 
-function failureOf(command: string, { exit, timedOut, output }: CommandResult): SetupFailed {
+function setupFailure(command: string, { exit, timedOut, output }: CommandResult): SetupFailed {
   const tail = plain(output.slice(-TAIL_CHARACTERS)).trim();
   const how = timedOut ? `was stopped after ${TIMEOUT_MINUTES} minutes` : `exited ${exit}`;
   return new SetupFailed(
-    `The setup command \`${oneLine(command)}\` ${how}. Mend \`setup\` in cordon.yaml.${tail && `\n${tail}`}`,
+    `The setup command \`${oneLine(command)}\` ${how}. Fix \`setup\` in cordon.yaml.${tail && `\n${tail}`}`,
   );
+}
+
+const listsDependencies = covers([
+  "**/{package.json,package-lock.json,yarn.lock,pnpm-lock.yaml,bun.lock}",
+  "**/{pyproject.toml,requirements*.txt,uv.lock,poetry.lock,Pipfile,Pipfile.lock}",
+  "**/{Cargo.toml,Cargo.lock,go.mod,go.sum,Gemfile,Gemfile.lock,composer.json,composer.lock}",
+  "**/{pom.xml,build.gradle,build.gradle.kts}",
+]);
+
+/** Why a `verify` may have failed on these changed files, in a run that has no `setup`. */
+export function missingSetupHint(changed: readonly string[]): string | undefined {
+  const files = changed.filter(listsDependencies).map((path) => oneLine(path));
+  if (files.length === 0) return undefined;
+  return `${formatList(files, 3)} changed, but verify runs in a fresh sandbox that lacks whatever a task installed. Add \`setup\` to cordon.yaml so that new dependencies are installed there; \`cordon init\` proposes one.`;
 }

@@ -1,16 +1,16 @@
-// A request that the worker makes for a task, under the same gate as the task's own.
+// A request that the worker makes for WebFetch or an HTTP hook, under an egress policy.
 
-import { request as http, type IncomingHttpHeaders, type IncomingMessage } from "node:http";
-import { request as https } from "node:https";
 import { pipeline, type Readable } from "node:stream";
 import { createBrotliDecompress, createUnzip } from "node:zlib";
-import { portOf } from "../../core/util/url.js";
+import { Client, type Dispatcher } from "undici";
+import { hostAndPort } from "../../core/policy/hosts.js";
+import { basicAuthorization, portOf } from "../../core/util/url.js";
 import { type EgressPolicy, resolveRoute } from "./policy.js";
 
 const MAX_REDIRECTS = 10;
 const REDIRECTS = [301, 302, 303, 307, 308];
 
-export interface FetchOptions {
+interface FetchOptions {
   signal: AbortSignal;
   /** Counted after decompression. */
   maxBytes: number;
@@ -23,13 +23,13 @@ export interface Fetched {
   /** After redirects. */
   url: string;
   status: number;
-  headers: IncomingHttpHeaders;
+  headers: Record<string, string | undefined>;
   body: Buffer;
   /** There was more than `maxBytes`. */
   truncated: boolean;
 }
 
-/** Each redirect is decided again. Throws `HostRefused`, the signal's reason, or an error that says what failed. */
+/** Each redirect is checked against the policy again. Throws `HostRefused`, the signal's reason, or an error that says what failed. */
 export async function fetchThrough(
   policy: EgressPolicy,
   address: string | URL,
@@ -45,12 +45,17 @@ export async function fetchThrough(
 
 async function follow(policy: EgressPolicy, url: URL, options: FetchOptions, redirectsLeft: number): Promise<Fetched> {
   const response = await send(policy, url, options);
-  const { statusCode: status = 0, headers } = response;
+  const { statusCode: status } = response;
+  // Of a repeated header, the first counts.
+  const headers = Object.fromEntries(
+    Object.entries(response.headers).map(([name, value]) => [name, [value].flat()[0]]),
+  );
   if (!REDIRECTS.includes(status) || !headers.location) {
-    return { url: url.href, status, headers, ...(await readUpTo(decoded(response), options.maxBytes)) };
+    const body = decoded(response.body, headers["content-encoding"]);
+    return { url: url.href, status, headers, ...(await readUpTo(body, options.maxBytes)) };
   }
 
-  response.destroy();
+  response.body.on("error", () => {}).destroy();
   if (redirectsLeft === 0) throw new Error(`${url.href} is still redirecting after ${MAX_REDIRECTS} redirects`);
   const next = webUrl(headers.location, url);
   // Any other header may hold a secret that was meant for the first server alone.
@@ -67,28 +72,28 @@ function webUrl(text: string, base?: URL): URL {
   return url;
 }
 
-async function send(
-  policy: EgressPolicy,
-  url: URL,
-  { signal, method, headers, body }: FetchOptions,
-): Promise<IncomingMessage> {
+async function send(policy: EgressPolicy, url: URL, options: FetchOptions): Promise<Dispatcher.ResponseData> {
+  const { signal, method = "GET", body } = options;
   signal.throwIfAborted();
-  const route = await resolveRoute(policy, url.hostname, portOf(url));
-  const request = url.protocol === "https:" ? https : http;
-  return new Promise((resolve, reject) => {
-    const all = { "user-agent": "cordon", "accept-encoding": "gzip, br", ...headers, host: url.host };
-    request(url, { ...route, hostname: route.host, agent: false, signal, method, headers: all }, resolve)
-      .on("error", reject)
-      .once("close", () => reject(new Error(`${url.host} closed the connection`)))
-      .end(body);
+  const { host, port, lookup } = await resolveRoute(policy, url.hostname, portOf(url));
+  // A client for this request alone, which can reach only the checked addresses. The signal is the only time limit.
+  const client = new Client(`${url.protocol}//${hostAndPort(host, port)}`, {
+    connect: { lookup, autoSelectFamily: true, timeout: 0, signal },
+    headersTimeout: 0,
+    bodyTimeout: 0,
   });
+  const defaults = { "user-agent": "cordon", "accept-encoding": "gzip, br", authorization: basicAuthorization(url) };
+  const headers = { ...defaults, ...options.headers, host: url.host };
+  const response = client.request({ path: url.pathname + url.search, method, headers, body, signal });
+  // This takes effect once the response has been read.
+  client.close().catch(() => {});
+  return response;
 }
 
-function decoded(response: IncomingMessage): Readable {
-  const encoding = response.headers["content-encoding"]?.toLowerCase() ?? "";
-  if (!["gzip", "deflate", "br"].includes(encoding)) return response;
+function decoded(body: Readable, encoding = ""): Readable {
+  if (!/^(gzip|deflate|br)$/i.test(encoding)) return body;
   // A failure of either stream reaches whoever reads the second.
-  return pipeline(response, encoding === "br" ? createBrotliDecompress() : createUnzip(), () => {});
+  return pipeline(body, /br/i.test(encoding) ? createBrotliDecompress() : createUnzip(), () => {});
 }
 
 async function readUpTo(stream: Readable, maxBytes: number): Promise<{ body: Buffer; truncated: boolean }> {

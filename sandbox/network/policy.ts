@@ -1,4 +1,4 @@
-// The one decision that every outgoing connection passes.
+// The egress policy: the check that every outgoing connection of a task must pass.
 import type { LookupAddress } from "node:dns";
 import { lookup } from "node:dns/promises";
 import { isIP, type LookupFunction } from "node:net";
@@ -27,8 +27,8 @@ export class HostRefused extends Error {
   override readonly name = "HostRefused";
 }
 
-/** Options for `net.connect` and `http.request` that lead to the checked addresses and nowhere else. */
-export interface Route {
+/** Connection options that lead to the checked addresses and nowhere else. */
+interface Route {
   host: string;
   port: number;
   lookup: LookupFunction;
@@ -47,7 +47,7 @@ export function isPublic(address: string): boolean {
   return parsed.range() === "unicast" && parsed.match(GLOBAL_IPV6);
 }
 
-/** Decides, records, and gives the way there. Throws `HostRefused`. */
+/** Checks a host against the policy, records the decision, and pins the addresses that were checked. Throws `HostRefused`. */
 export async function resolveRoute(policy: EgressPolicy, name: string, port: number): Promise<Route> {
   const host = canonicalHost(name);
   const refuse = async (reason: string) => {
@@ -56,7 +56,7 @@ export async function resolveRoute(policy: EgressPolicy, name: string, port: num
   };
   if (host === undefined) throw await refuse(`${JSON.stringify(name)} is not a host name.`);
 
-  // The grant comes first, since even looking a name up carries it out of the machine.
+  // The grant comes first, since even a DNS query for a name can leak data.
   const { allowed, reason } = await policy.decide(host, port);
   if (!allowed) throw await refuse(reason);
 

@@ -6,16 +6,16 @@ import { decodeName, encodeName } from "../../core/protocol/names.js";
 import { codeOf } from "../../core/util/errors.js";
 
 const { O_RDONLY, O_DIRECTORY, O_NOFOLLOW, O_NONBLOCK } = constants;
-/** Linux's flag for a descriptor that only names a place, and so needs no leave to read it. */
+/** Linux's flag for a descriptor that only names a path, and so needs no read permission. */
 const O_PATH = 0o10000000;
-const SWAPPED = new Set(["ENOENT", "ENOTDIR", "ELOOP", "EINVAL", "ENXIO"]);
+const REPLACED = new Set(["ENOENT", "ENOTDIR", "ELOOP", "EINVAL", "ENXIO"]);
 
-/** Undefined if the thing has gone or become something else. */
-function unlessSwapped<T>(work: () => T): T | undefined {
+/** Undefined if the file has been removed or replaced by another kind. */
+function unlessReplaced<T>(work: () => T): T | undefined {
   try {
     return work();
   } catch (error) {
-    if (SWAPPED.has(codeOf(error) ?? "")) return undefined;
+    if (REPLACED.has(codeOf(error) ?? "")) return undefined;
     throw error;
   }
 }
@@ -32,30 +32,30 @@ export class Folder {
     this.#descriptor = descriptor;
   }
 
-  /** A short path for it, good in this process until it is closed. */
+  /** A short path for it, valid in this process until it is closed. */
   get path(): string {
     return `/proc/self/fd/${this.#descriptor}`;
   }
 
   names(): string[] {
-    return (unlessSwapped(() => readdirSync(this.path, "buffer")) ?? []).map(decodeName);
+    return (unlessReplaced(() => readdirSync(this.path, "buffer")) ?? []).map(decodeName);
   }
 
   stat(name: string): Stats | undefined {
-    return unlessSwapped(() => lstatSync(this.#at(name), { throwIfNoEntry: false }));
+    return unlessReplaced(() => lstatSync(this.#at(name), { throwIfNoEntry: false }));
   }
 
   folder(name: string): Folder | undefined {
-    return unlessSwapped(() => new Folder(openSync(this.#at(name), O_PATH | O_DIRECTORY | O_NOFOLLOW)));
+    return unlessReplaced(() => new Folder(openSync(this.#at(name), O_PATH | O_DIRECTORY | O_NOFOLLOW)));
   }
 
   link(name: string): Buffer | undefined {
-    return unlessSwapped(() => readlinkSync(this.#at(name), "buffer"));
+    return unlessReplaced(() => readlinkSync(this.#at(name), "buffer"));
   }
 
   /** Undefined too for a file of more than `limit` bytes. */
   file(name: string, limit: number): Buffer | undefined {
-    const descriptor = unlessSwapped(() => openSync(this.#at(name), O_RDONLY | O_NOFOLLOW | O_NONBLOCK));
+    const descriptor = unlessReplaced(() => openSync(this.#at(name), O_RDONLY | O_NOFOLLOW | O_NONBLOCK));
     if (descriptor === undefined) return undefined;
     try {
       const stats = fstatSync(descriptor);

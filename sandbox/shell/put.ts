@@ -1,21 +1,28 @@
+// Writes and deletes workspace files from inside the sandbox, without following a link that the task made.
 import { decodeName, foldersAbove, isSafePath, shellWord } from "../../core/protocol/names.js";
 import type { FileWrite } from "../sandbox.js";
-import { inShares, printed } from "./words.js";
+import type { ShellPool } from "./shell.js";
+import { inBatches, printCommand } from "./words.js";
 
 /** Bash for the workspace's top folder, with the bytes that it reads from standard input. */
-export type Step = { script: string; input?: Buffer };
+type Step = { script: string; input?: Buffer };
 
 const INLINE_BYTES = 64 * 1024;
 const STEP_BYTES = 1024 * 1024;
 
 /** Writes `content` to the place that the word `target` names. */
-export const writing = (target: string, content: Buffer): Step =>
+export const writeStep = (target: string, content: Buffer): Step =>
   content.length > INLINE_BYTES
     ? { script: `cat >${target}`, input: content }
-    : { script: `${printed(content)} >${target}` };
+    : { script: `${printCommand(content)} >${target}` };
 
-/** The steps that put files in a workspace, with a few processes for any number of small files. */
-export function* putSteps(files: readonly FileWrite[]): Generator<Step> {
+export async function putFiles(shells: ShellPool, files: readonly FileWrite[]): Promise<void> {
+  if (files.length === 0) return;
+  for (const { script, input } of putSteps(files)) await shells.inWorkspace(`exec 2>&1\n${script}`, { input });
+}
+
+/** Joins the commands into few requests, so that any number of small files takes only a few processes. */
+function* putSteps(files: readonly FileWrite[]): Generator<Step> {
   const unsafe = files.find(({ path }) => !isSafePath(path));
   if (unsafe) throw new Error(`${unsafe.path} is not a path inside the workspace.`);
   let script = "";
@@ -37,37 +44,40 @@ function* commands(files: readonly FileWrite[]): Generator<Step> {
   const written = files.filter(({ file }) => file);
   const deleted = files.filter(({ file }) => !file);
 
-  yield { script: PREPARE };
-  for (const folder of parents(files)) yield { script: `survey ${word(folder)}` };
-  for (const { path } of deleted) yield { script: `discard ${word(path)}` };
-  for (const folder of parents(written)) yield { script: `need ${word(folder)}` };
+  yield { script: FUNCTIONS };
+  for (const folder of parents(files)) yield { script: `visit_folder ${word(folder)}` };
+  for (const { path } of deleted) yield { script: `plan_delete ${word(path)}` };
+  for (const folder of parents(written)) yield { script: `plan_folder ${word(folder)}` };
   for (const { path, file } of written) {
-    yield { script: `${file?.entry.mode === "160000" ? "need" : "vacate"} ${word(path)}` };
+    yield { script: `${file?.entry.mode === "160000" ? "plan_folder" : "plan_replace"} ${word(path)}` };
   }
-  yield { script: `each 'rm -rf' "\${doomed[@]}" && each 'mkdir -p' "\${needed[@]}"` };
+  yield { script: `in_batches 'rm -rf' "\${to_remove[@]}" && in_batches 'mkdir -p' "\${to_create[@]}"` };
 
   for (const { path, file } of written) {
     if (file?.entry.mode === "120000")
       yield { script: `ln -s -- ${shellWord(decodeName(file.content))} ${word(path)}` };
-    else if (file && file.entry.mode !== "160000") yield writing(word(path), file.content);
+    else if (file && file.entry.mode !== "160000") yield writeStep(word(path), file.content);
   }
   const executables = written.filter(({ file }) => file?.entry.mode === "100755").map(({ path }) => here(path));
-  for (const script of inShares("chmod 755", executables)) yield { script };
-  // As in git, a folder goes with its last file.
-  for (const script of inShares("rmdir", parents(deleted).reverse().map(here))) {
+  for (const script of inBatches("chmod 755", executables)) yield { script };
+  // As in git, a folder is removed with its last file.
+  for (const script of inBatches("rmdir", parents(deleted).reverse().map(here))) {
     yield { script: `${script} 2>/dev/null || :` };
   }
 }
 
-/** `solid` holds the folders that are reached through no link. Only what lies directly in one is ever removed. */
-const PREPARE = `doomed=() needed=()
+/**
+ * The `plan_` functions fill `to_remove` and `to_create`, which are then handled together. `real_folders` holds the
+ * folders that are reached through no link. Only what lies directly in one is ever removed.
+ */
+const FUNCTIONS = `to_remove=() to_create=()
 unlock() { [[ -r $1 && -w $1 && -x $1 ]] || chmod u+rwx "$1"; }
-declare -A solid=([.]=1)
-there() { [[ \${solid[\${1%/*}]-} ]] && [[ -e $1 || -L $1 ]]; }
-folder() { there "$1" && [[ -d $1 && ! -L $1 ]]; }
-survey() { ! folder "$1" || { unlock "$1"; solid[$1]=1; }; }
-discard() { if folder "$1"; then rmdir "$1" 2>/dev/null || :; elif there "$1"; then doomed+=("$1"); fi; }
-vacate() { ! folder "$1" || chmod -R u+rwx "$1"; ! there "$1" || doomed+=("$1"); }
-need() { folder "$1" || { vacate "$1"; needed+=("$1"); }; }
-each() { local command=$1; shift; while (($#)); do $command "\${@:1:200}" || return; shift "$(($# < 200 ? $# : 200))"; done; }
+declare -A real_folders=([.]=1)
+exists() { [[ \${real_folders[\${1%/*}]-} ]] && [[ -e $1 || -L $1 ]]; }
+is_folder() { exists "$1" && [[ -d $1 && ! -L $1 ]]; }
+visit_folder() { ! is_folder "$1" || { unlock "$1"; real_folders[$1]=1; }; }
+plan_delete() { if is_folder "$1"; then rmdir "$1" 2>/dev/null || :; elif exists "$1"; then to_remove+=("$1"); fi; }
+plan_replace() { ! is_folder "$1" || chmod -R u+rwx "$1"; ! exists "$1" || to_remove+=("$1"); }
+plan_folder() { is_folder "$1" || { plan_replace "$1"; to_create+=("$1"); }; }
+in_batches() { local command=$1; shift; while (($#)); do $command "\${@:1:200}" || return; shift "$(($# < 200 ? $# : 200))"; done; }
 unlock .`;

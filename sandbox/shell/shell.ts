@@ -1,148 +1,204 @@
+// The worker's end of the bash processes in a sandbox. protocol.ts describes what they say to each other.
 import type { Duplex } from "node:stream";
-import { decodeName, shellWord } from "../../core/protocol/names.js";
-import type { CommandOptions, CommandResult, FileWrite, Found } from "../sandbox.js";
-import { nonce } from "./lane.js";
-import { Lanes } from "./lanes.js";
-import { putSteps, writing } from "./put.js";
-import { runCommand } from "./run.js";
-import { LIBRARY, WATCH_FOLDER, WATCH_PIPELINES } from "./scripts.js";
-import { assignments, objection, words } from "./words.js";
+import { SandboxDied } from "../sandbox.js";
+import { frame, newMark, type ShellSettings, startupScript } from "./protocol.js";
 
-export interface ShellOptions {
-  /** The workspace's path inside. */
-  root: string;
-  /** Given to every command, on top of the variables that the lanes start with. */
-  env: Record<string, string>;
-  /** Starts `laneArgv()` inside, and gives its standard input and output. */
-  openLane(): Promise<Duplex>;
-  /** The `cat` that carries output to a lane. Like the lane's bash, it is best a copy with mode 111. */
-  relay?: string;
-}
-
-type Started = { log: string; cwd?: string; env?: Record<string, string> };
-type CallOptions = { input?: Buffer; sink?: (chunk: Buffer) => void };
-
-/** The runtime's own requests never take this long, unless the task has frozen or trapped the lane. */
-const CALL_TIMEOUT_MS = 10 * 60_000;
+/** Requests beyond this many at once wait their turn. One more shell is kept for signals. */
+const PARALLEL_SHELLS = 6;
+/** The worker's own requests never take this long, unless the task has stopped or broken the shell. */
+const REQUEST_TIMEOUT_MS = 10 * 60_000;
 const MAX_REPLY_BYTES = 1024 * 1024 * 1024;
 
-/** The part of a sandbox that every backend shares: commands and files, over lanes. */
+type Sink = (chunk: Buffer) => void;
+type PendingRead = { mark: Buffer; sink: Sink; resolve(): void; reject(error: Error): void };
+
+/** One bash process inside a sandbox. It serves one request at a time. */
 export class Shell {
+  readonly #stream: Duplex;
+  readonly #onEnd: () => void;
+  #unread: Buffer = Buffer.alloc(0);
+  #pending?: PendingRead;
+  #failure?: Error;
+
+  constructor(stream: Duplex, onEnd: () => void) {
+    this.#stream = stream;
+    this.#onEnd = onEnd;
+    // An error is always followed by "close".
+    stream.on("error", () => {});
+    stream.on("data", this.#receive).on("end", onEnd).on("close", onEnd);
+    if (stream.destroyed || stream.readableEnded) queueMicrotask(onEnd);
+  }
+
+  send(script: string, input?: Buffer): void {
+    this.#stream.write(frame(script));
+    if (input) this.#stream.write(input);
+  }
+
+  /** Passes what arrives before `mark` to `sink`. */
+  streamUntil(mark: string, sink: Sink = () => {}): Promise<void> {
+    return new Promise((resolve, reject) => {
+      if (this.#failure) return reject(this.#failure);
+      this.#pending = { mark: Buffer.from(mark), sink, resolve, reject };
+      this.#stream.resume();
+      this.#deliver();
+    });
+  }
+
+  /** What arrives before `mark`, of which at most about `limit` bytes are kept. */
+  async readUntil(mark: string, limit = 4 * 1024 * 1024): Promise<Buffer> {
+    const chunks: Buffer[] = [];
+    let size = 0;
+    await this.streamUntil(mark, (chunk) => {
+      if (size <= limit) chunks.push(chunk);
+      size += chunk.length;
+    });
+    return Buffer.concat(chunks);
+  }
+
+  /** Hands over the stream, once bash has replaced itself with another program. */
+  detach(): Duplex {
+    this.#stream.off("data", this.#receive).off("end", this.#onEnd).off("close", this.#onEnd);
+    // Adding and removing a "readable" listener stops the flow until the stream's next reader starts it.
+    const listener = () => {};
+    return this.#stream.on("readable", listener).off("readable", listener);
+  }
+
+  fail(error: Error): void {
+    this.#failure ??= error;
+    this.#pending?.reject(error);
+    this.#pending = undefined;
+    this.#stream.destroy();
+  }
+
+  readonly #receive = (chunk: Buffer): void => {
+    this.#unread = this.#unread.length === 0 ? chunk : Buffer.concat([this.#unread, chunk]);
+    if (this.#pending) this.#deliver();
+    else if (this.#unread.length > 1024 * 1024) this.#stream.pause();
+  };
+
+  #deliver(): void {
+    if (!this.#pending) return;
+    const { mark, sink, resolve } = this.#pending;
+    const found = this.#unread.indexOf(mark);
+    // The last bytes may be the start of the mark.
+    const end = found >= 0 ? found : Math.max(0, this.#unread.length - mark.length + 1);
+    if (end > 0) sink(this.#unread.subarray(0, end));
+    this.#unread = this.#unread.subarray(found >= 0 ? end + mark.length : end);
+    if (found < 0) return;
+    this.#pending = undefined;
+    resolve();
+  }
+}
+
+export interface ShellPoolOptions extends ShellSettings {
+  /** Starts `shellArgv()` inside, and gives its standard input and output. */
+  openShell(): Promise<Duplex>;
+}
+
+type RequestOptions = { input?: Buffer; sink?: Sink };
+
+/** A sandbox's shells, started as they are needed. When one ends, the whole sandbox counts as dead. */
+export class ShellPool {
+  /** The workspace's path inside. */
   readonly root: string;
-  readonly #lanes: Lanes;
+  readonly #openShell: () => Promise<Duplex>;
+  readonly #startup: string;
+  readonly #all = new Set<Shell>();
+  readonly #idle: Shell[] = [];
+  readonly #waiting: (() => void)[] = [];
+  #busy = 0;
+  #signalShell?: Promise<Shell>;
+  #failure?: SandboxDied;
 
-  constructor({ root, env, openLane, relay = "cat" }: ShellOptions) {
-    this.root = root;
-    const settings = { root, relay, id: "0", watch_folder: WATCH_FOLDER, watch_pipelines: WATCH_PIPELINES };
-    const greeting = [
-      ...Object.entries(settings).map(([name, value]) => `${name}=${shellWord(value)}`),
-      `environment() { export PATH ${words(assignments(env))}; }`,
-      LIBRARY,
-    ];
-    this.#lanes = new Lanes(openLane, greeting.join("\n"));
+  constructor({ openShell, ...settings }: ShellPoolOptions) {
+    this.root = settings.root;
+    this.#openShell = openShell;
+    this.#startup = startupScript(settings);
   }
 
-  async run(command: string, options: CommandOptions): Promise<CommandResult> {
-    const cwd = options.cwd ?? this.root;
-    const refusal = objection(command);
-    if (!refusal) return this.#lanes.use((lane) => runCommand(this.#lanes, lane, command, { ...options, cwd }));
-    const [output, stderr] = options.separateStderr ? ["", refusal] : [refusal, ""];
-    return { exit: 126, failedStage: 0, timedOut: false, output, stderr, cwd };
+  async use<T>(work: (shell: Shell) => Promise<T>): Promise<T> {
+    if (this.#busy < PARALLEL_SHELLS) this.#busy++;
+    else await new Promise<void>((resolve) => this.#waiting.push(resolve));
+    let shell: Shell | undefined;
+    try {
+      this.assertAlive();
+      shell = this.#idle.pop() ?? (await this.open());
+      return await work(shell);
+    } finally {
+      if (shell) this.#idle.push(shell);
+      const next = this.#waiting.shift();
+      if (next) next();
+      else this.#busy--;
+    }
   }
 
-  async start(command: string, { log, cwd = this.root, env }: Started): Promise<number> {
-    const refusal = objection(command);
-    if (refusal) throw new Error(refusal);
-    return Number((await this.#ask(`launch ${words([log, command, cwd, ...assignments(env)])} 2>&1`)).toString());
-  }
-
-  async connect(argv: string[], { log, cwd = this.root, env }: Started): Promise<Duplex> {
-    await this.write(log, Buffer.alloc(0));
-    const lane = await this.#lanes.open();
-    const ready = nonce();
-    // The program waits for one more byte, so that none of its output arrives with the mark.
-    lane.send(
-      `enter ${words([cwd, ...assignments(env)])}; printf '%s${ready}' "$BASHPID"; read -r -N 1
-      exec 99>&- 2>>${shellWord(log)}; exec -- ${words(argv)}; exit`,
-    );
-    const group = Number((await lane.take(ready)).toString());
-    const stream = lane.detach();
-    stream.once("close", () => group > 1 && this.#lanes.signal(group, "KILL"));
-    stream.write("\n");
-    return stream;
-  }
-
-  async read(path: string, maxBytes: number): Promise<Found> {
-    if (path.includes("\0")) return { real: path, kind: "missing" };
-    const reply = await this.#ask(`show ${shellWord(path)} ${Math.floor(maxBytes)} || :`);
-    const pathEnd = reply.indexOf(0);
-    const kindEnd = reply.indexOf(0, pathEnd + 1);
-    const real = decodeName(reply.subarray(0, pathEnd));
-    const kind = reply.toString("latin1", pathEnd + 1, kindEnd);
-    if (kind !== "file") return { real, kind: kind === "folder" || kind === "missing" ? kind : "unreadable" };
-    const content = reply.subarray(kindEnd + 1);
-    const stated = content.length < maxBytes ? 0 : Number(await this.#ask(`stat -c %s -- ${shellWord(real)} || :`));
-    return { real, kind, size: Math.max(stated || 0, content.length), content };
-  }
-
-  async write(path: string, content: Buffer): Promise<void> {
-    if (path.includes("\0")) throw new Error("A path cannot hold a NUL character.");
-    const { script, input } = writing(shellWord(path), content);
-    await this.#ask(`{ writable ${shellWord(path)} && ${script}; } 2>&1`, { input });
-  }
-
-  async put(files: FileWrite[]): Promise<void> {
-    if (files.length === 0) return;
-    for (const { script, input } of putSteps(files)) await this.call(`exec 2>&1\n${script}`, { input });
+  /** Starts a shell that `use` does not hand out. */
+  async open(): Promise<Shell> {
+    this.assertAlive();
+    const shell = new Shell(await this.#openShell(), () => this.close("The sandbox ended while it was in use."));
+    this.#all.add(shell);
+    if (this.#failure) shell.fail(this.#failure);
+    else shell.send(this.#startup);
+    return shell;
   }
 
   /**
-   * Runs the runtime's own bash in a subshell in the workspace, with the system's tools and none of the commands'
-   * variables. Gives its standard output, unless `sink` takes it. A status other than 0 rejects with that output.
+   * Runs the worker's own bash, with the system's tools and none of the commands' variables. Gives its standard
+   * output, unless `sink` takes it. A status other than 0 rejects with that output.
    */
-  call(script: string, options?: CallOptions): Promise<Buffer> {
-    return this.#ask(
-      `(cd -- "$root" || { chmod u+rwx -- "$root"; cd -- "$root"; } 2>&1 || exit\n${script}\n)`,
-      options,
-    );
-  }
-
-  /** Throws `SandboxDied` once the sandbox has ended. */
-  assertAlive(): void {
-    this.#lanes.assertAlive();
-  }
-
-  /** Fails whatever is running or comes later with `SandboxDied`. Ending the processes is the backend's job. */
-  close(reason = "The sandbox is closed."): void {
-    this.#lanes.end(reason);
-  }
-
-  #ask(script: string, { input, sink }: CallOptions = {}): Promise<Buffer> {
-    return this.#lanes.use(async (lane) => {
-      const mark = nonce();
+  request(script: string, { input, sink }: RequestOptions = {}): Promise<Buffer> {
+    return this.use(async (shell) => {
+      const mark = newMark();
       // Input that the script leaves unread must not be taken for the next request.
-      const fed = input
+      const withInput = input
         ? `head -c ${input.length} | { ${script}; status=$?; cat >/dev/null; exit "$status"; }`
         : `{ ${script}; } </dev/null`;
-      lane.send(`{ ${fed}; } 7>&-; printf '${mark}%s\\n' "$?"`, input);
-      const timer = setTimeout(() => this.close("The sandbox stopped answering."), CALL_TIMEOUT_MS);
+      shell.send(`{ ${withInput}; } 7>&-; printf '${mark}%s\\n' "$?"`, input);
+      const timer = setTimeout(() => this.close("The sandbox stopped answering."), REQUEST_TIMEOUT_MS);
       try {
         const reply = sink
-          ? await lane.until(mark, sink).then(() => Buffer.alloc(0))
-          : await lane.take(mark, MAX_REPLY_BYTES);
-        const status = (await lane.take("\n")).toString();
+          ? await shell.streamUntil(mark, sink).then(() => Buffer.alloc(0))
+          : await shell.readUntil(mark, MAX_REPLY_BYTES);
+        const status = (await shell.readUntil("\n")).toString();
         if (reply.length > MAX_REPLY_BYTES) throw new Error("The sandbox sent more than 1 GB in one reply.");
         if (status !== "0")
-          throw new Error(complaint(reply) || `A request to the sandbox ended with status ${status}.`);
+          throw new Error(bashError(reply) || `A request to the sandbox ended with status ${status}.`);
         return reply;
       } finally {
         clearTimeout(timer);
       }
     });
   }
+
+  /** A `request` that runs in a subshell, in the workspace's top folder. */
+  inWorkspace(script: string, options?: RequestOptions): Promise<Buffer> {
+    const enter = `cd -- "$root" || { chmod u+rwx -- "$root"; cd -- "$root"; } 2>&1 || exit`;
+    return this.request(`(${enter}\n${script}\n)`, options);
+  }
+
+  /** Signals a process group, however busy the other shells are. */
+  signal(group: number, name: "TERM" | "KILL"): void {
+    this.#signalShell ??= this.open();
+    this.#signalShell.then(
+      (shell) => shell.send(`kill -${name} -- -${group}`),
+      () => this.close("The sandbox could not stop a command."),
+    );
+  }
+
+  /** Throws `SandboxDied` once the pool has closed. */
+  assertAlive(): void {
+    if (this.#failure) throw this.#failure;
+  }
+
+  /** Fails every current and later request with `SandboxDied`. Ending the processes is the backend's job. */
+  close(reason = "The sandbox is closed."): void {
+    this.#failure ??= new SandboxDied(reason);
+    for (const shell of this.#all) shell.fail(this.#failure);
+    this.#all.clear();
+  }
 }
 
-const complaint = (reply: Buffer): string =>
+const bashError = (reply: Buffer): string =>
   reply
     .subarray(-2000)
     .toString()

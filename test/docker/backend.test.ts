@@ -5,6 +5,7 @@ import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { UsageError } from "../../core/util/errors.js";
 import { openDocker } from "../../sandbox/backends/docker/backend.js";
 import { ownerLabel } from "../../sandbox/backends/docker/containers.js";
+import { SIDECAR_IMAGE } from "../../sandbox/backends/docker/relay.js";
 import { createProxy } from "../../sandbox/network/proxy.js";
 import { SandboxDied } from "../../sandbox/sandbox.js";
 import { policyFor, site } from "../sandbox/egress/fixture.js";
@@ -128,15 +129,24 @@ withEngine("the Docker backend", () => {
   it.each([IMAGES.node, IMAGES.perl])("reaches a granted host from %s, and no other", async (image) => {
     const [port, other] = [await site((_, reply) => reply.end("page")), await site((_, reply) => reply.end("no"))];
     const sandbox = await (await bench()).open({ image, proxy: createProxy(policyFor(`127.0.0.1:${port}`)) });
+    expect(await containers("cordon.role=relay")).toHaveLength(image === IMAGES.perl ? 0 : 1);
     expect(await sh(sandbox, `curl -s --noproxy '' http://127.0.0.1:${port}/`)).toBe("page");
     expect(await sh(sandbox, `curl -sp --noproxy '' http://127.0.0.1:${port}/`)).toBe("page");
     expect(await sh(sandbox, `curl -s --noproxy '' http://127.0.0.1:${other}/`)).toMatch(/refused/);
     expect(await sh(sandbox, `curl -s --noproxy '*' http://127.0.0.1:${port}/; echo $?`)).toBe("7");
+    await sandbox.close();
+    expect(await leftovers()).toBe("");
   });
 
-  it("refuses a grant of hosts in an image that cannot relay", async () => {
+  it("refuses a grant of hosts in an image without Perl, if the sidecar's image cannot be pulled", async () => {
+    const pull = vi.spyOn(Docker.prototype, "pull").mockRejectedValue(new Error("no registry"));
+    await docker("image", "rm", SIDECAR_IMAGE);
+    onTestFinished(async () => {
+      pull.mockRestore();
+      await docker("tag", IMAGES.perl, SIDECAR_IMAGE);
+    });
     const opening = (await bench()).open({ image: IMAGES.bare, proxy: () => {} });
-    await expect(opening).rejects.toThrow(/neither Node nor Perl/);
+    await expect(opening).rejects.toThrow(/needs Perl, or else debian:trixie-slim .*no registry.*`docker pull/);
   });
 
   it("says what is wrong with an image, and how to cure it", async () => {

@@ -1,12 +1,12 @@
-// Sorts every failure of a call, once, so that nothing downstream reads an error's text.
+// Classifies every failure of a call, once, so that nothing downstream reads an error's text.
 import { messageOf } from "../../core/util/errors.js";
 import { oneLine } from "../../core/util/text.js";
 import type { Endpoint } from "./endpoint.js";
-import { LinkError } from "./fetch.js";
 import { ModelFault } from "./provider.js";
+import { ConnectionFailed, WebPageReturned } from "./transport.js";
 
 /** What both SDKs' `APIError` holds. It has no status if it came as an event in a stream. */
-interface Refusal {
+interface ApiError {
   status?: number;
   headers?: Headers;
   error?: unknown;
@@ -32,46 +32,52 @@ const STATUS_OF_TYPE = new Map([
 ]);
 
 /** `streaming`: part of the reply had arrived. */
-export function faultOf(error: unknown, endpoint: Endpoint, streaming: boolean): ModelFault {
+export function classifyFailure(error: unknown, endpoint: Endpoint, streaming: boolean): ModelFault {
   const host = new URL(endpoint.url).host;
-  const link = [error, error instanceof Error && error.cause].find((one) => one instanceof LinkError);
-  if (link && UNTRUSTED.test(link.reason)) {
-    const cure = `Check ${endpoint.urlFrom}, or name its authority's certificate in NODE_EXTRA_CA_CERTS.`;
-    return new ModelFault(`No secure connection to ${host} (${link.reason}). ${cure}`, { kind: "setup", began: false });
+  // The SDKs wrap what the transport throws.
+  const cause = error instanceof Error && error.cause;
+  if (cause instanceof WebPageReturned) {
+    const message = `${host} answered with a web page. Set ${endpoint.urlFrom} to the API's own address.`;
+    return new ModelFault(message, { kind: "setup", began: false });
   }
-  if (link && /^the proxy answered 40[137]/.test(link.reason)) {
-    const cure = "Check the user and password in HTTPS_PROXY, or list the host in NO_PROXY.";
-    return new ModelFault(`No way to ${host} (${link.reason}). ${cure}`, { kind: "setup", began: false });
-  }
-  if (link) {
-    const way = endpoint.proxy ? "HTTPS_PROXY" : "the network";
-    const message = `No answer from ${host} (${link.reason}). Check ${way} and ${endpoint.urlFrom}.`;
-    return new ModelFault(message, { kind: "transient", began: link.delivered });
-  }
-  if (isRefusal(error)) return refused(error, endpoint, streaming);
+  if (cause instanceof ConnectionFailed) return connectionFault(cause, host, endpoint);
+  if (isApiError(error)) return apiFault(error, endpoint, streaming);
   const message = `The reply from ${host} broke off (${quoted(messageOf(error), endpoint)}).`;
   return new ModelFault(message, { kind: "transient", began: true });
 }
 
-const isRefusal = (error: unknown): error is Refusal =>
+function connectionFault({ reason, sent }: ConnectionFailed, host: string, { urlFrom, proxy }: Endpoint): ModelFault {
+  if (UNTRUSTED.test(reason)) {
+    const cure = `Check ${urlFrom}, or name its authority's certificate in NODE_EXTRA_CA_CERTS.`;
+    return new ModelFault(`No secure connection to ${host} (${reason}). ${cure}`, { kind: "setup", began: false });
+  }
+  if (/^the proxy answered 40[137]/.test(reason)) {
+    const cure = "Check the user and password in HTTPS_PROXY, or list the host in NO_PROXY.";
+    return new ModelFault(`Cannot reach ${host} (${reason}). ${cure}`, { kind: "setup", began: false });
+  }
+  const message = `No answer from ${host} (${reason}). Check ${proxy ? "HTTPS_PROXY" : "the network"} and ${urlFrom}.`;
+  return new ModelFault(message, { kind: "transient", began: sent });
+}
+
+const isApiError = (error: unknown): error is ApiError =>
   error instanceof Error && "headers" in error && error.headers !== undefined;
 
-function refused(error: Refusal, endpoint: Endpoint, streaming: boolean): ModelFault {
+function apiFault(error: ApiError, endpoint: Endpoint, streaming: boolean): ModelFault {
   const { model, key, keyEnv, urlFrom } = endpoint;
   const status = error.status ?? STATUS_OF_TYPE.get(error.type ?? "") ?? (Number(error.code) || 500);
-  const said = error.apiMessage ?? error.message.replace(/^\d{3} /, "");
-  const clues = `${said} ${error.type} ${error.code} ${error.errorCode}`;
-  // A gateway that gave up waiting leaves the model at work.
+  const detail = error.apiMessage ?? error.message.replace(/^\d{3} /, "");
+  const clues = `${detail} ${error.type} ${error.code} ${error.errorCode}`;
+  // A gateway that gave up waiting leaves the model running, so the call may be charged.
   const began = streaming || status === 504 || status === 524;
   const fault = (kind: ModelFault["detail"]["kind"], cure = "", more = {}) => {
-    const message = `${new URL(endpoint.url).host} answered ${status}: ${quoted(said, endpoint)}. ${cure}`;
+    const message = `${new URL(endpoint.url).host} answered ${status}: ${quoted(detail, endpoint)}. ${cure}`;
     return new ModelFault(message.trim(), { kind, began, ...more });
   };
 
   if (status === 402 || UNPAID.test(clues)) return fault("setup", "Add credit or raise the account's spending limit.");
   if (status === 401 || status === 403) {
     if (key) return fault("setup", `Set ${keyEnv} to a valid key that may use ${model.id}.`);
-    return fault("setup", `It wants a key: set ${keyEnv ?? `keyEnv for the model ${model.name}`}.`);
+    return fault("setup", `It needs a key: set ${keyEnv ?? `keyEnv for the model ${model.name}`}.`);
   }
   if (status === 404) return fault("setup", `Check the model name ${model.id} and ${urlFrom}.`);
   if (status < 400 || status === 405) return fault("setup", `Set ${urlFrom} to the API's own address.`);

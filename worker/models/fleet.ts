@@ -20,7 +20,7 @@ export function allowanceProblem(allowed: string): string | undefined {
   return `The endpoint "${shown}" is not a URL. Give a model's baseUrl, or KEY_VARIABLE=URL if it takes a key.`;
 }
 
-/** A run names its own `keyEnv`, so without the operator's word any variable of the worker could leave as a key. */
+/** A run names its own `keyEnv`, so without the operator's list any variable of the worker could leave as a key. */
 export function whyNotCall({ name, baseUrl, keyEnv }: Model, allowances: string[]): string | undefined {
   if (!baseUrl)
     return keyEnv && `A run cannot choose among a worker's keys. Give the model ${name} a baseUrl, or drop its keyEnv.`;

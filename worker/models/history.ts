@@ -63,9 +63,9 @@ function sendableCall(block: AssistantBlock): AssistantBlock {
 /** The object that a model wrote, or its text if that is not one whole JSON object. Nothing is guessed or completed. */
 export function parseInput(json: string): unknown {
   if (!json.trim()) return {};
-  const mend = (_: string, value: unknown) => (typeof value === "string" ? value.toWellFormed() : value);
+  const repair = (_: string, value: unknown) => (typeof value === "string" ? value.toWellFormed() : value);
   try {
-    const value: unknown = JSON.parse(json.toWellFormed(), /\\ud[89a-f]/i.test(json) ? mend : undefined);
+    const value: unknown = JSON.parse(json.toWellFormed(), /\\ud[89a-f]/i.test(json) ? repair : undefined);
     return isRecord(value) ? value : json.toWellFormed();
   } catch {
     return json.toWellFormed();

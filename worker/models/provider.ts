@@ -1,4 +1,4 @@
-// The seam between the loop and any model API.
+// The interface that every model API implements.
 import type { Effort } from "../../core/protocol/config.js";
 import type {
   AssistantBlock,
@@ -38,7 +38,7 @@ export interface Provider {
   call(request: ModelRequest): Promise<ModelReply>;
 }
 
-/** A failed call, sorted by who can act on it. */
+/** A failed call, classified by who can act on it. */
 export class ModelFault extends Error {
   override readonly name = "ModelFault";
 

@@ -1,23 +1,13 @@
-import { setImmediate as breathe } from "node:timers/promises";
 import type { Model } from "../../core/protocol/models.js";
 import { UsageError } from "../../core/util/errors.js";
 import type { Env } from "../../core/util/places.js";
+import { AnthropicProvider } from "./anthropic.js";
 import { endpointOf, keyProblem } from "./endpoint.js";
 import type { Provider } from "./provider.js";
 
-export { keyProblem };
-
-/** Loads the usual SDK while the caller waits for something else. A failure shows when a model needs it. */
-export async function preload(): Promise<void> {
-  await import("./anthropic/provider.js").catch(() => {});
-  await breathe();
-  // Node loads this class, which every request uses, at its first use.
-  new Headers();
-}
-
-/** A worker's providers, one for each model. An SDK loads when a model first needs it. */
+/** A worker's providers, one for each model. */
 export class Providers {
-  readonly #made = new Map<string, Promise<Provider>>();
+  readonly #byModel = new Map<string, Promise<Provider>>();
 
   constructor(private readonly env: Env) {}
 
@@ -25,8 +15,8 @@ export class Providers {
   get(model: Model): Promise<Provider> {
     // Runs that share a worker may give one name different meanings.
     const key = JSON.stringify(model);
-    const provider = this.#made.get(key) ?? this.#make(model);
-    this.#made.set(key, provider);
+    const provider = this.#byModel.get(key) ?? this.#make(model);
+    this.#byModel.set(key, provider);
     return provider;
   }
 
@@ -34,8 +24,9 @@ export class Providers {
     const problem = keyProblem(model, this.env);
     if (problem) throw new UsageError(problem);
     const endpoint = endpointOf(model, this.env);
-    return model.provider === "openai"
-      ? new (await import("./openai/provider.js")).OpenAIProvider(endpoint)
-      : new (await import("./anthropic/provider.js")).AnthropicProvider(endpoint);
+    if (model.provider === "anthropic") return new AnthropicProvider(endpoint);
+    // Loading this SDK takes about 70 ms of CPU time, and most runs do not use it.
+    const { OpenAIProvider } = await import("./openai.js");
+    return new OpenAIProvider(endpoint);
   }
 }

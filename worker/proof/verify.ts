@@ -8,7 +8,7 @@ import type { Verify } from "../../core/protocol/report.js";
 import type { Run } from "../../core/protocol/run.js";
 import { UsageError } from "../../core/util/errors.js";
 import { clipMiddle, plain } from "../../core/util/text.js";
-import { missingSetupHint } from "../../sandbox/environment/advice.js";
+import { missingSetupHint } from "../../sandbox/environment/prepare.js";
 import { SandboxDied, SetupFailed } from "../../sandbox/sandbox.js";
 import type { Machine } from "../runtime/machine.js";
 import { grantedValues } from "../runtime/machine.js";

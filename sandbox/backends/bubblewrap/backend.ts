@@ -1,21 +1,20 @@
-// The bubblewrap backend: finds the best way that works on this machine by trying each for real.
-
-import { mkdirSync, writeFileSync } from "node:fs";
+// The bubblewrap backend: tries each way of layering with a real command, and keeps the best that works.
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Checkout } from "../../../core/git/checkout.js";
 import { entryOf } from "../../../core/protocol/checkpoint.js";
 import { messageOf, UsageError } from "../../../core/util/errors.js";
 import { findProgram, searchPath } from "../../../core/util/programs.js";
-import { OpenSandboxes } from "../../open.js";
 import { type Backend, type BackendOptions, type Sandbox, SandboxDied, type SandboxPlan } from "../../sandbox.js";
-import { cureFor } from "./cure.js";
-import type { Layering } from "./layers.js";
+import { OpenSandboxes } from "../open-sandboxes.js";
+import type { Layering } from "./layout.js";
 import { Machine } from "./machine.js";
-import { openSandbox } from "./sandbox.js";
+import { openSandbox } from "./open.js";
+import { attempt } from "./paths.js";
 import { Scratch } from "./scratch.js";
 
 export interface BubblewrapOptions extends BackendOptions {
-  /** The ways to try, best first. */
+  /** The layerings to try, best first. */
   layerings?: Layering[];
 }
 
@@ -71,35 +70,35 @@ export class Bubblewrap implements Backend {
 }
 
 async function firstThatWorks(machine: Machine, layerings: Layering[]): Promise<Layering> {
-  const checkout = trialCheckout(join(machine.scratch.folder, "trial"));
+  const checkout = probeCheckout(join(machine.scratch.folder, "trial"));
   let failure: unknown;
   for (const layering of layerings) {
     try {
-      await tryOut(machine, layering, checkout);
+      await probe(machine, layering, checkout);
       return layering;
     } catch (error) {
       failure = error;
     }
   }
-  const complaint = messageOf(failure).replace(/\.$/, "");
-  throw new UsageError(`bubblewrap cannot start (${complaint}): ${cureFor(complaint, machine.bwrap)}.`);
+  const reason = messageOf(failure).replace(/\.$/, "");
+  throw new UsageError(`bubblewrap cannot start (${reason}): ${cureFor(reason, machine.bwrap)}.`);
 }
 
-/** Remaking a folder is what an overlay on an unfit file system gets wrong. */
-async function tryOut(machine: Machine, layering: Layering, checkout: Checkout): Promise<void> {
+/** Removes and recreates a folder, which is what fails in an overlay on an unsuitable file system. */
+async function probe(machine: Machine, layering: Layering, checkout: Checkout): Promise<void> {
   const plan = { run: "trial", task: "trial", checkout, files: [], hide: [], prepared: {}, env: {}, resources: {} };
   const sandbox = await openSandbox(machine, layering, plan);
   try {
     const { output } = await sandbox.run("rm -r folder && mkdir folder", { timeoutMs: 60_000 });
     const seen = await sandbox.scanner.scan({ entry: checkout.entry, changed: [] });
-    if (seen.length !== 1) throw new Error(output.trim() || "a trial change went unseen");
+    if (seen.length !== 1) throw new Error(output.trim() || "a test change was not detected");
   } finally {
-    // Nobody need wait for this but the removal of its files, which follows it.
+    // Start-up need not wait for this.
     void sandbox.close();
   }
 }
 
-function trialCheckout(folder: string): Checkout {
+function probeCheckout(folder: string): Checkout {
   const content = Buffer.from("trial\n");
   mkdirSync(join(folder, "folder"), { recursive: true });
   writeFileSync(join(folder, "folder/file"), content);
@@ -112,4 +111,20 @@ function trialCheckout(folder: string): Checkout {
     content: () => content,
     release() {},
   };
+}
+
+const kernelSetting = (name: string) => attempt(() => readFileSync(`/proc/sys/${name}`, "utf8").trim());
+
+/** What to do when bubblewrap is installed and cannot start. */
+export function cureFor(reason: string, bwrap: string, setting = kernelSetting): string {
+  if (/execvp.*Permission denied/.test(reason)) return "set CORDON_HOME to a folder that is not mounted noexec";
+  if (setting("kernel/apparmor_restrict_unprivileged_userns") === "1") {
+    const profile = `abi <abi/4.0>, profile bwrap ${bwrap} flags=(unconfined) { userns, }`;
+    const install = `echo '${profile}' | sudo tee /etc/apparmor.d/bwrap && sudo apparmor_parser -r /etc/apparmor.d/bwrap`;
+    return `AppArmor restricts it, so allow it with \`${install}\``;
+  }
+  if (setting("kernel/unprivileged_userns_clone") === "0")
+    return "run `sudo sysctl kernel.unprivileged_userns_clone=1`";
+  if (setting("user/max_user_namespaces") === "0") return "run `sudo sysctl user.max_user_namespaces=15000`";
+  return "it needs user namespaces, and in a container `--security-opt seccomp=unconfined --security-opt apparmor=unconfined --security-opt systempaths=unconfined`";
 }

@@ -38,7 +38,7 @@ const hiddenByKey = new LRUCache<string, Promise<string[]>>({ max: 200 });
 export function hiddenIn(path: string, source: string, { run, hide }: SandboxPlan): Promise<string[]> {
   if (!hide.some((glob) => mayReach(glob, path))) return Promise.resolve([]);
   const key = JSON.stringify([run, path, source, hide]);
-  const found = hiddenByKey.get(key) ?? matches(source, path, covers(hide));
+  const found = hiddenByKey.get(key) ?? findHidden(source, path, covers(hide));
 
   hiddenByKey.set(key, found);
   return found;
@@ -50,14 +50,14 @@ function mayReach(glob: string, folder: string): boolean {
   return fixed === "" || within(fixed, folder) || within(folder, fixed);
 }
 
-async function matches(source: string, folder: string, hidden: (path: string) => boolean): Promise<string[]> {
-  // The sandbox cannot list a folder that the worker cannot, but it might guess a name: such a folder goes whole.
+async function findHidden(source: string, folder: string, hidden: (path: string) => boolean): Promise<string[]> {
+  // The sandbox cannot list a folder that the worker cannot, but it might guess a name, so the whole folder is hidden.
   const entries = await readdir(encodeName(source), { withFileTypes: true, encoding: "buffer" }).catch(() => {});
   if (!entries) return [folder];
   const found = entries.map((entry) => {
     const name = decodeName(entry.name);
     if (hidden(`${folder}/${name}`)) return [`${folder}/${name}`];
-    return entry.isDirectory() ? matches(`${source}/${name}`, `${folder}/${name}`, hidden) : [];
+    return entry.isDirectory() ? findHidden(`${source}/${name}`, `${folder}/${name}`, hidden) : [];
   });
   return (await Promise.all(found)).flat();
 }

@@ -5,7 +5,6 @@ import { outermost, within } from "../../../core/protocol/names.js";
 import { FIXED_HOME, FIXED_ROOT } from "../../defaults.js";
 import type { SandboxPlan } from "../../sandbox.js";
 import { carriedPaths, hiddenIn } from "./carried.js";
-import type { Layers } from "./layers.js";
 import { type Machine, TOOLS } from "./machine.js";
 import { type Mount, readOnly, writable } from "./mounts.js";
 import { realPath, SYSTEM_PATH } from "./paths.js";
@@ -15,7 +14,7 @@ import type { Toolchains } from "./toolchains.js";
 export interface Layout {
   root: string;
   /** The folder of this machine that takes the workspace's writes. */
-  own: string;
+  writeFolder: string;
   mounts: Mount[];
   variables: Record<string, string>;
   /** Carried and prepared paths. */
@@ -31,11 +30,11 @@ type Places = { root: string; home: string };
 
 export async function layOut(machine: Machine, layers: Layers, plan: SandboxPlan): Promise<Layout> {
   const { root, home } = placesFor(plan, machine.userHome);
-  const { mount: workspace, own } = await layers.over(plan.checkout.folder, root);
+  const { mount: workspace, writeFolder } = await layers.over(plan.checkout.folder, root);
   const carried = carriedPaths(plan);
   const venvName = [".venv", "venv"].find((name) => carried.has(name)) ?? ".venv";
   const venv = carried.get(venvName);
-  // A task had a hand in what `setup` made, so its links choose nothing.
+  // A task can influence what `setup` makes, so links in there must not decide what is mounted.
   const python = venv && !plan.prepared[venvName] ? join(venv, "bin/python") : undefined;
   const tools = machine.toolchains({ root, python });
 
@@ -45,15 +44,15 @@ export async function layOut(machine: Machine, layers: Layers, plan: SandboxPlan
     writable(layers.folder("home"), home),
     ...(await localMounts(layers, tools, plan, { root, home })),
   ];
-  mounts.push(...veils(machine, mounts, root), workspace);
+  mounts.push(...maskMounts(machine, mounts, root), workspace);
   const hidden: string[][] = [];
   for (const [path, source] of carried) {
     if (lstatSync(source).isDirectory()) {
       mounts.push((await layers.over(source, join(root, path))).mount);
       hidden.push(await hiddenIn(path, source, plan));
     } else {
-      mkdirSync(dirname(join(own, path)), { recursive: true });
-      await layers.copy(source, join(own, path));
+      mkdirSync(dirname(join(writeFolder, path)), { recursive: true });
+      await layers.copy(source, join(writeFolder, path));
     }
   }
 
@@ -61,7 +60,7 @@ export async function layOut(machine: Machine, layers: Layers, plan: SandboxPlan
   const path = new Set([...(active ? [`${active}/bin`] : []), ...tools.path, ...SYSTEM_PATH, `${TOOLS}/bin`]);
   const variables: Layout["variables"] = { ...tools.variables, HOME: home, USER: "cordon", PATH: [...path].join(":") };
   if (active) variables.VIRTUAL_ENV = active;
-  return { root, own, mounts, variables, carried: [...carried.keys()], hidden: hidden.flat() };
+  return { root, writeFolder, mounts, variables, carried: [...carried.keys()], hidden: hidden.flat() };
 }
 
 function placesFor({ local }: SandboxPlan, userHome: string): Places {
@@ -81,7 +80,7 @@ async function localMounts(layers: Layers, tools: Toolchains, { local }: Sandbox
   const mounts = tools.writable
     .filter((at) => !within(home, at) && !within(root, at) && !isSystem(at))
     .map((at, index) => writable(layers.folder(`tool-${index}`), at));
-  mounts.push(...showing(aboveHome), ...showing(shown));
+  mounts.push(...readOnlyMounts(aboveHome), ...readOnlyMounts(shown));
   for (const cache of local ? tools.caches.filter(outside) : []) {
     if (shown.some((path) => within(path, cache))) continue;
     if (layers.layering !== "copy") mounts.push((await layers.over(realPath(cache) ?? cache, cache)).mount);
@@ -94,7 +93,7 @@ async function localMounts(layers: Layers, tools: Toolchains, { local }: Sandbox
  * Each path is shown at its real place, with a link from the name that it was given by. Shown under a second name,
  * a folder above the checkout would reveal the files that the workspace covers.
  */
-function showing(paths: readonly string[]): Mount[] {
+function readOnlyMounts(paths: readonly string[]): Mount[] {
   const places = paths.map((at) => ({ at, source: realPath(at) ?? at }));
   const real = outermost(places.map(({ source }) => source));
   const links = places.filter(({ at }) => !isSystem(at) && !real.some((path) => within(path, at) || within(at, path)));
@@ -105,11 +104,54 @@ function showing(paths: readonly string[]): Mount[] {
 }
 
 /** Empty folders over Cordon's state and the user's home, where a folder that is shown would reveal them. */
-function veils({ stateHome, userHome }: Machine, mounts: readonly Mount[], root: string): Mount[] {
+function maskMounts({ stateHome, userHome }: Machine, mounts: readonly Mount[], root: string): Mount[] {
   const revealed = (path: string) =>
     existsSync(path) &&
     !within(root, path) &&
     !mounts.some(({ at }) => at === path) &&
     mounts.some(({ kind, at }) => kind === "read-only" && within(at, path));
   return [stateHome, userHome].filter(revealed).map((at) => ({ kind: "empty", at }));
+}
+
+/** An overlay that bubblewrap mounts (0.11 or newer), one that is mounted before it starts, or a copy. */
+export type Layering = "overlay" | "premounted" | "copy";
+
+/** Gives one sandbox private, writable views of folders that are shared. */
+export class Layers {
+  readonly layering: Layering;
+  readonly #machine: Machine;
+  readonly #folder: string;
+  #count = 0;
+
+  constructor(machine: Machine, folder: string, layering: Layering) {
+    this.layering = layering;
+    this.#machine = machine;
+    this.#folder = folder;
+  }
+
+  /** Creates a folder that is removed with the sandbox. */
+  folder(name: string, mode = 0o755): string {
+    const path = join(this.#folder, name);
+    mkdirSync(path, { mode });
+    return path;
+  }
+
+  /** Mounts `source` at `at`. Writes go to the folder `writeFolder`. */
+  async over(source: string, at: string): Promise<{ mount: Mount; writeFolder: string }> {
+    const number = this.#count++;
+    const writeFolder = this.folder(`write-${number}`);
+    if (this.layering !== "copy") {
+      return {
+        writeFolder,
+        mount: { kind: "overlay", source, at, upper: writeFolder, work: this.folder(`work-${number}`) },
+      };
+    }
+    await this.copy(source, writeFolder);
+    return { writeFolder, mount: writable(writeFolder, at) };
+  }
+
+  /** Copies links as links. */
+  copy(source: string, target: string): Promise<void> {
+    return this.#machine.run("cp", "-RPT", "--reflink=auto", "--preserve=mode,timestamps,links", "--", source, target);
+  }
 }

@@ -10,14 +10,14 @@ export interface LimitReport {
   detail: string;
 }
 
-/** Root is exempt, and before Linux 5.14 the count takes in all of the user's processes outside the sandbox. */
+/** Root is exempt, and before Linux 5.14 the count includes all of the user's processes outside the sandbox. */
 function processLimitObstacle(): string | undefined {
   if (process.getuid?.() === 0) return "the kernel exempts root; run as an ordinary user, or use --sandbox docker";
   const [major = 0, minor = 0] = release().split(".").map(Number);
   return major * 100 + minor < 514 ? "it needs Linux 5.14 or newer, or --sandbox docker" : undefined;
 }
 
-/** Which limits bind a bubblewrap sandbox on this machine. For `doctor`. */
+/** Which limits apply to a bubblewrap sandbox on this machine. For `doctor`. */
 export function bubblewrapLimits(resources: Resources = {}): LimitReport[] {
   const { memoryMb = DEFAULT_RESOURCES.memoryMb, processes = DEFAULT_RESOURCES.processes } = resources;
   const obstacle = processLimitObstacle();

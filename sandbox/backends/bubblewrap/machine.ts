@@ -1,7 +1,7 @@
 // What all of a worker's sandboxes share.
-
-import { execFile } from "node:child_process";
+import { execFile, spawn } from "node:child_process";
 import { chmodSync, copyFileSync, existsSync, linkSync, mkdirSync, writeFileSync } from "node:fs";
+import type { Socket } from "node:net";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { UsageError } from "../../../core/util/errors.js";
@@ -9,7 +9,6 @@ import { type Env, userHome } from "../../../core/util/places.js";
 import { findProgram, searchPath } from "../../../core/util/programs.js";
 import { type Mount, readOnly } from "./mounts.js";
 import { attempt, realPath, SYSTEM_PATH } from "./paths.js";
-import { startReaper } from "./reaper.js";
 import type { Scratch } from "./scratch.js";
 import { seccompFilter } from "./seccomp.js";
 import { isSystem, systemMounts } from "./system.js";
@@ -32,7 +31,7 @@ export class Machine {
   readonly #tools: string;
   readonly #systems = new Map<string, Mount[]>();
   readonly #toolchains = new Map<string, Toolchains>();
-  readonly #dismissReaper: () => Promise<void>;
+  readonly #stopReaper: () => Promise<void>;
   #devices: Mount[] = [];
 
   constructor(bwrap: string, scratch: Scratch, { home, env }: { home: string; env: Env }) {
@@ -43,7 +42,7 @@ export class Machine {
     this.#env = env;
     this.#tools = join(scratch.folder, "tools");
     mkdirSync(join(this.#tools, "bin"), { recursive: true });
-    // A process that runs a program which its user cannot read is closed to that user's other processes.
+    // Mode 111 keeps a task out of these programs' memory and descriptors. See `shellArgv`.
     for (const name of ["bash", "cat"]) {
       copyFileSync(this.program(name), join(this.#tools, name));
       chmodSync(join(this.#tools, name), 0o111);
@@ -53,16 +52,16 @@ export class Machine {
       this.filter = join(scratch.folder, "seccomp");
       writeFileSync(this.filter, filter);
     }
-    // Every sandbox of this worker, and no other process, names this folder.
-    this.#dismissReaper = startReaper(this.#tools);
+    // This folder is an argument of each of this worker's bubblewraps, and of no other process.
+    this.#stopReaper = startReaper(this.#tools);
   }
 
-  /** For when its sandboxes have ended. */
+  /** Call this only after its sandboxes have ended. */
   async close(): Promise<void> {
-    await Promise.all([this.#dismissReaper(), this.scratch.close()]);
+    await Promise.all([this.#stopReaper(), this.scratch.close()]);
   }
 
-  /** Ripgrep is an optional package, and the file tools do without it. */
+  /** The import throws on a platform for which the package has no program. The file tools then do without it. */
   async addRipgrep(): Promise<void> {
     const source = (await import("@vscode/ripgrep").catch(() => undefined))?.rgPath;
     const target = join(this.#tools, "bin", "rg");
@@ -84,7 +83,7 @@ export class Machine {
     this.#devices = DEVICES.map((at) => ({ kind: "device", source: join(this.scratch.folder, at), at }));
   }
 
-  /** Only one among the system's folders is sure to run inside. */
+  /** Only a socat in the system's folders is sure to run inside. */
   get socat(): string | undefined {
     return findProgram("socat", searchPath(this.#env).filter(isSystem));
   }
@@ -116,4 +115,32 @@ export class Machine {
     this.#toolchains.set(key, found);
     return found;
   }
+}
+
+/**
+ * Waits on standard input. A line means that the worker closed normally; the end of input means that it died. The search
+ * is repeated, because one pass can miss a process that is forking or starting another program.
+ */
+const REAP = `read -r _ && exit
+for pause in 0.05 0.2 0.5 0; do
+  for file in $(printf %s "$MARK" | grep -lszxFf - /proc/[0-9]*/cmdline); do file=\${file#/proc/}; kill -9 "\${file%/*}"; done
+  sleep "$pause"
+done`;
+
+/**
+ * The kernel ends a dead worker's running sandboxes, but a bubblewrap whose parent dies during its start hangs for ever.
+ * So if this process dies, the reaper kills each process that has `mark` as a whole argument. Returns its stop function.
+ */
+function startReaper(mark: string): () => Promise<void> {
+  const env = { PATH: SYSTEM_PATH.join(":"), MARK: mark };
+  const child = spawn("/bin/sh", ["-c", REAP], { env, cwd: "/", detached: true, stdio: ["pipe", "ignore", "ignore"] });
+  const ended = new Promise<void>((resolve) => child.once("exit", () => resolve()).on("error", () => resolve()));
+  const input = child.stdin as Socket | undefined;
+  input?.on("error", () => {}).unref();
+  child.unref();
+  return () => {
+    child.ref();
+    input?.end("\n");
+    return ended;
+  };
 }

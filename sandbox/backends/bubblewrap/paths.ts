@@ -1,4 +1,4 @@
-// Questions about this machine's own paths.
+// File system look-ups on this machine, for paths that may be missing or unreadable.
 import { readdirSync, realpathSync, statSync } from "node:fs";
 
 export const SYSTEM_PATH = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"];

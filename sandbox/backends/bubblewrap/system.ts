@@ -17,7 +17,7 @@ export const HOSTNAME = "cordon";
 
 export const isSystem = (path: string): boolean => FOLDERS.some((folder) => within(folder, path));
 
-/** Root's sandboxes have no more power than anyone's, and programs that see user 0 assume that they do. */
+/** Never user 0, even under a root worker: programs would assume privileges that the sandbox lacks. */
 export const userInside = () => ({ uid: process.getuid?.() || 1000, gid: process.getgid?.() || 1000 });
 
 /** Fills the folder `etc`, which becomes `/etc` for sandboxes with this home. */

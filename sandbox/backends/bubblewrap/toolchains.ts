@@ -40,7 +40,7 @@ const MANAGERS: Manager[] = [
 
 /** What an installation keeps beside its `bin`. `share` is left out of `~/.local`, where it holds keyrings. */
 const BESIDE_BIN = ["lib", "lib64", "libexec", "include", "share", "pyvenv.cfg"];
-/** Installations that keep more, by a file that gives them away: a JDK, Go, conda, Homebrew, Maven. */
+/** Installations that keep more, by a file that identifies them: a JDK, Go, conda, Homebrew, Maven. */
 const LARGER = {
   "lib/modules": "conf jmods release",
   "pkg/tool": "api src pkg misc go.env VERSION",
@@ -62,7 +62,7 @@ const SECRET_NAME = /^\.|credential|secret|token|^id_|\.(env|pem|key)$/i;
 const under = (root: string, parts: string): string[] => parts.split(" ").map((part) => join(root, part));
 
 export interface Project {
-  /** The workspace's path. A repository must not widen its own box, so links on the PATH in here choose nothing. */
+  /** The workspace's path. PATH folders in it are skipped, or a repository could use links to widen its own sandbox. */
   root: string;
   /** Its virtual environment's Python, which may be on no PATH. */
   python?: string;
@@ -78,7 +78,7 @@ export function findToolchains(env: Env, project: Project): Toolchains {
   function showPrograms(folder: string): void {
     if (visited.has(folder) || tooWide(folder) || within(project.root, realPath(folder) ?? folder)) return;
     visited.add(folder);
-    if (!isSystem(folder)) for (const path of [...programsIn(folder), ...besides(folder)]) shown.add(path);
+    if (!isSystem(folder)) for (const path of [...programsIn(folder), ...installationOf(folder)]) shown.add(path);
     for (const manager of MANAGERS) {
       const root = manager.folder.exec(folder)?.[1];
       if (!root) continue;
@@ -92,7 +92,7 @@ export function findToolchains(env: Env, project: Project): Toolchains {
     }
   }
 
-  function besides(folder: string): string[] {
+  function installationOf(folder: string): string[] {
     const prefix = dirname(folder);
     if (!/^s?bin$/.test(basename(folder)) || tooWide(prefix)) return [];
     const more = Object.entries(LARGER).flatMap(([sign, parts]) => (existsSync(join(prefix, sign)) ? parts : []));

@@ -1,4 +1,4 @@
-// Finds the Docker engine as the `docker` command does, and loads the client only when one is wanted.
+// Finds the Docker engine as the `docker` command does, and connects to it.
 import { createHash } from "node:crypto";
 import { existsSync, readFileSync } from "node:fs";
 import { join } from "node:path";
@@ -67,6 +67,7 @@ export async function connectDocker(env: Env): Promise<Docker> {
   try {
     const socket = /^unix:\/\/(.+)/.exec(endpoint.url)?.[1];
     if (socket && !existsSync(socket)) throw new Error("no such socket");
+    // Loading the client takes about 160 ms of CPU time, which a run on bubblewrap should not pay.
     const { default: Client } = await import("dockerode");
     const docker = new Client(clientOptions(endpoint, env));
     await callEngine(docker, { method: "GET", path: "/_ping", abortSignal: AbortSignal.timeout(ANSWER_MS) });
@@ -89,7 +90,7 @@ export const callEngine = (docker: Docker, request: Parameters<Docker["modem"]["
 export const statusOf = (error: unknown): number | undefined =>
   error instanceof Error && "statusCode" in error ? Number(error.statusCode) : undefined;
 
-/** The engine's own words, without the client's guess at what the status means. */
+/** The engine's own message, without the client's guess at what the status means. */
 export const engineMessage = (error: unknown): string =>
   oneLine(messageOf(error).replace(/^\(HTTP code \d+\) .*? - /, ""), 300);
 

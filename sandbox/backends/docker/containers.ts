@@ -5,24 +5,26 @@ import { hostname } from "node:os";
 import { Duplex, PassThrough, pipeline, type Readable } from "node:stream";
 import type Docker from "dockerode";
 import { isRunning } from "../../../core/util/programs.js";
-import { callEngine } from "./client.js";
+import { SandboxDied } from "../../sandbox.js";
+import { callEngine, engineMessage } from "./client.js";
+import { userAndGroup } from "./layout.js";
 
 const OWNER = "cordon.owner";
 const HEARTBEAT_MS = 20_000;
 /** Longer than any live owner takes between making a container and starting it. */
 const UNSTARTED_SECONDS = 3600;
 
-/** Bash for a held container's main process. Silence ends it too, since a remote engine may never see a line drop. */
+/** The main process for `startContainer`. Silence ends it too, since a remote engine may not notice a lost connection. */
 export const WAIT_FOR_END = "while read -r -t 600; do :; done";
 
-/** No capabilities, no way to gain any, and no log for secrets to settle in. */
+/** No capabilities, no way to gain any, and no log in which secrets could be kept. */
 const CONFINED = {
   CapDrop: ["ALL"],
   SecurityOpt: ["no-new-privileges"],
   LogConfig: { Type: "none", Config: {} },
 } satisfies Docker.HostConfig;
 
-/** Names the space in which our process id means something. Two containers with one host name differ in it. */
+/** Identifies our process id namespace. The host name is not enough, since two containers can share one. */
 function processSpace(): string {
   try {
     return `${readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim()}-${readlinkSync("/proc/self/ns/pid")}`;
@@ -54,7 +56,7 @@ async function* unframe(socket: Readable): AsyncGenerator<Buffer> {
 }
 
 /** Standard input and output over a socket that the engine has handed over. */
-export function stdioOf(socket: Duplex): Duplex {
+function stdioOf(socket: Duplex): Duplex {
   const output = new PassThrough();
   const stdio = new Duplex({
     read: () => output.resume(),
@@ -72,6 +74,14 @@ export function stdioOf(socket: Duplex): Duplex {
   pipeline(unframe(socket), output, () => {});
   return stdio;
 }
+
+/** An anonymous volume, which is removed with its container. */
+export const volume = (target: string, options: Record<string, string> = {}): Docker.MountSettings => ({
+  Type: "volume",
+  Source: "",
+  Target: target,
+  VolumeOptions: { NoCopy: true, Labels: {}, DriverConfig: { Name: "local", Options: options } },
+});
 
 export interface RunningContainer {
   container: Docker.Container;
@@ -96,7 +106,7 @@ export async function startContainer(
   });
   let stdio: Duplex | undefined;
   const remove = async () => {
-    await discard(container);
+    await removeContainer(container);
     stdio?.destroy();
   };
   try {
@@ -114,15 +124,15 @@ export async function startContainer(
   }
 }
 
-/** Removes a container and its volumes. One that is already on its way out is waited for. */
-async function discard(container: Docker.Container): Promise<void> {
+/** Removes a container and its volumes. One that is already being removed is waited for. */
+async function removeContainer(container: Docker.Container): Promise<void> {
   await container
     .remove({ force: true, v: true })
     .catch(() => container.wait({ condition: "removed", abortSignal: AbortSignal.timeout(60_000) }))
     .catch(() => {});
 }
 
-/** Whether nobody can still want a container. One that runs for another machine is left to end by itself. */
+/** Whether a container's owner is gone. One that runs for another machine is left to end by itself. */
 function isOrphan({ Labels, State, Created }: Pick<Docker.ContainerInfo, "Labels" | "State" | "Created">) {
   const [, pid, space] = /^(\d+)@(.*)$/.exec(Labels[OWNER] ?? "") ?? [];
   if (space === undefined) return false;
@@ -133,6 +143,16 @@ function isOrphan({ Labels, State, Created }: Pick<Docker.ContainerInfo, "Labels
 /** Removes what a killed process or a restarted engine left behind, and says how many there were. */
 export async function removeOrphans(docker: Docker): Promise<number> {
   const orphans = (await docker.listContainers({ all: true, filters: { label: [OWNER] } })).filter(isOrphan);
-  await Promise.all(orphans.map(({ Id }) => discard(docker.getContainer(Id))));
+  await Promise.all(orphans.map(({ Id }) => removeContainer(docker.getContainer(Id))));
   return orphans.length;
+}
+
+/** Starts a program in a running container and gives its standard input and output. Too slow to do per command. */
+export async function execIn(container: Docker.Container, argv: string[], user: number): Promise<Duplex> {
+  try {
+    const exec = await container.exec({ Cmd: argv, User: userAndGroup(user), AttachStdin: true, AttachStdout: true });
+    return stdioOf(await exec.start({ hijack: true, stdin: true }));
+  } catch (error) {
+    throw new SandboxDied(`The sandbox's container cannot be entered (${engineMessage(error)}).`);
+  }
 }

@@ -20,7 +20,7 @@ export interface Tree {
 }
 
 export interface Contents {
-  /** Equal keys, equal files. */
+  /** Contents with the same key hold the same files. */
   key: string;
   workspace: Tree;
   /** The paths in it that come from outside the checkout. */
@@ -62,10 +62,10 @@ export function contentsOf(plan: SandboxPlan, { home, native }: { home: string; 
 
   const mount = (target: string): Tree => {
     const from = realpathSync(target);
-    const barred = [top, home].map((path) => (isFolder(path) ? realpathSync(path) : path));
+    const excluded = [top, home].map((path) => (isFolder(path) ? realpathSync(path) : path));
     return {
       target,
-      members: (as) => walk(from, as, ROOT_USER, (path) => barred.includes(from + path.slice(as.length))),
+      members: (as) => walk(from, as, ROOT_USER, (path) => excluded.includes(from + path.slice(as.length))),
     };
   };
 

@@ -18,14 +18,15 @@ const CHECK_SECONDS = 60;
 const CHECK = `((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 404)) || echo 'lacks bash 4.4 or later'
 for name in ${NEEDED}; do type -P "$name" >/dev/null || echo "lacks $name"; done
 [[ -w /tmp ]] || echo 'lacks a /tmp that all may write to'
-if perl -MIO::Select -MIO::Socket::INET -e 1; then echo 'relay perl'; elif node -e 0; then echo 'relay node'; fi
+perl -MIO::Select -MIO::Socket::INET -e 1 && echo 'relay perl'
 ripgrep=$(type -P rg) && echo "ripgrep $ripgrep"
 echo 'done checking'`;
 
-const Abilities = z.object({ relay: z.enum(["perl", "node"]).optional(), ripgrep: z.string().optional() });
-type Abilities = z.infer<typeof Abilities>;
+/** Cached on disk. `relay` is "perl" if the image can run the relay. `ripgrep` is a path. */
+const ImageFeatures = z.object({ relay: z.string().optional(), ripgrep: z.string().optional() });
+type ImageFeatures = z.infer<typeof ImageFeatures>;
 
-export interface Image extends Abilities {
+export interface Image extends ImageFeatures {
   name: string;
   /** Containers start from this, so a tag that moves changes nothing under a running task. */
   id: string;
@@ -39,25 +40,25 @@ export async function checkImage(docker: Docker, name: string, home: string, not
   const { Id: id, Os, Architecture, Config } = await ensureImage(docker, name, notify);
   if (Os !== "linux") throw new UsageError(`${name} is an image for ${Os}. Choose a Linux one with --image.`);
   const file = join(home, "cache", "images", `${id.replace(/\W/g, "-")}.json`);
-  const abilities = await readFile(file, "utf8")
-    .then((saved) => Abilities.parse(JSON.parse(saved)))
+  const features = await readFile(file, "utf8")
+    .then((saved) => ImageFeatures.parse(JSON.parse(saved)))
     .catch(async () => {
-      const found = await examine(docker, name, id);
+      const found = await probeImage(docker, name, id);
       await mkdir(dirname(file), { recursive: true });
       await writeFile(file, JSON.stringify(found));
       return found;
     });
   const env = Object.fromEntries((Config?.Env ?? []).map((pair) => pair.split(/=(.*)/s)));
   const native = process.platform === "linux" && Architecture === process.arch.replace("x64", "amd64");
-  return { name, id, env, native, ...abilities } satisfies Image;
+  return { name, id, env, native, ...features } satisfies Image;
 }
 
-async function examine(docker: Docker, name: string, id: string): Promise<Abilities> {
+async function probeImage(docker: Docker, name: string, id: string): Promise<ImageFeatures> {
   const lacking = (what: string) =>
     new UsageError(
       `The image ${name} lacks ${what}. A sandbox needs bash, git, tar and the usual file commands: add them, or choose another image, as with --image ${DEFAULT_IMAGE}.`,
     );
-  const held = await startContainer(docker, {
+  const running = await startContainer(docker, {
     Image: id,
     Entrypoint: ["bash", "-c", CHECK],
     Cmd: [],
@@ -69,14 +70,15 @@ async function examine(docker: Docker, name: string, id: string): Promise<Abilit
     if (/executable file.* not found/.test(why)) throw lacking("bash");
     throw new UsageError(`Docker could not start a container from ${name} (${why}). Try \`docker run ${name} true\`.`);
   });
-  const timer = setTimeout(held.remove, CHECK_SECONDS * 1000);
-  const lines = (await text(held.output).finally(held.remove)).split("\n");
+  const timer = setTimeout(running.remove, CHECK_SECONDS * 1000);
+  const lines = (await text(running.output).finally(running.remove)).split("\n");
   clearTimeout(timer);
 
-  const said = (word: string) => lines.filter((line) => line.startsWith(word)).map((line) => line.slice(word.length));
-  if (said("done").length === 0) {
+  const valuesAfter = (prefix: string) =>
+    lines.filter((line) => line.startsWith(prefix)).map((line) => line.slice(prefix.length));
+  if (valuesAfter("done").length === 0) {
     throw new UsageError(`bash does not run in ${name}. Choose an image that was built for the engine's CPU.`);
   }
-  if (said("lacks ").length > 0) throw lacking(oneLine(said("lacks ").join(", ")));
-  return Abilities.parse({ relay: said("relay ")[0], ripgrep: said("ripgrep ")[0] });
+  if (valuesAfter("lacks ").length > 0) throw lacking(oneLine(valuesAfter("lacks ").join(", ")));
+  return ImageFeatures.parse({ relay: valuesAfter("relay ")[0], ripgrep: valuesAfter("ripgrep ")[0] });
 }

@@ -1,80 +1,135 @@
-// Starts a task's container with its files in place.
+// Starts a task's container: its user, limits, volumes and main process, and its files by copy or by overlay.
+
 import { posix } from "node:path";
 import { addAbortSignal } from "node:stream";
 import type Docker from "dockerode";
-import { FIXED_HOME } from "../../defaults.js";
+import { DEFAULT_RESOURCES, FIXED_HOME } from "../../defaults.js";
+import type { SandboxPlan } from "../../sandbox.js";
 import { type Member, upload } from "./archive.js";
-import { volume } from "./container.js";
-import { type RunningContainer, startContainer } from "./containers.js";
+import { type RunningContainer, startContainer, volume, WAIT_FOR_END } from "./containers.js";
 import { type Contents, isLarge } from "./contents.js";
-import { TASK_USER, TOP } from "./layout.js";
-import { Shelves } from "./shelf.js";
+import type { Image } from "./image.js";
+import { BIN, CORDON_VOLUME, SERVICE_USER, TASK_USER, userAndGroup } from "./layout.js";
+import { SharedVolumes } from "./shared-volumes.js";
 
-type Describe = (mounts: Docker.MountSettings[]) => Docker.ContainerCreateOptions;
+const MB = 1024 * 1024;
+/** The engine refuses less than 6 MB, and the shells need some. */
+const LEAST_MEMORY_MB = 32;
+
+/** It prints a line once the shells' programs are in place. As process 1, bash also reaps the task's orphaned processes. */
+const MAIN = `cp "$BASH" ${BIN}/bash && cp "$(type -P cat)" ${BIN}/cat && chmod 111 ${BIN}/* && echo || exit
+${WAIT_FOR_END}`;
+
+/** Official images point these at folders that are read-only here. */
+const WRITABLE = { CARGO_HOME: `${FIXED_HOME}/.cargo`, GOPATH: `${FIXED_HOME}/go` };
+
+export interface EngineInfo {
+  NCPU: number;
+  CpuCfsQuota: boolean;
+}
+
+/** `startContainer` adds the rest: no capabilities, no new privileges, and removal at the end. */
+export function containerOptions(
+  { run, task, resources }: Pick<SandboxPlan, "run" | "task" | "resources">,
+  image: Image,
+  engine: EngineInfo,
+  mounts: Docker.MountSettings[],
+): Docker.ContainerCreateOptions {
+  const { memoryMb = DEFAULT_RESOURCES.memoryMb, processes = DEFAULT_RESOURCES.processes } = resources;
+  const memory = Math.round(Math.max(memoryMb, LEAST_MEMORY_MB) * MB);
+  const cpus = Math.max(0.01, Math.min(resources.cpus ?? engine.NCPU, engine.NCPU));
+  const moved = Object.entries(WRITABLE).filter(([name]) => name in image.env);
+  return {
+    Image: image.id,
+    Entrypoint: ["bash", "-c", MAIN],
+    Cmd: [],
+    User: userAndGroup(SERVICE_USER),
+    WorkingDir: "/",
+    // The one name that resolves without a network.
+    Hostname: "localhost",
+    Env: [["HOME", FIXED_HOME], ...moved].map((pair) => pair.join("=")),
+    Labels: { "cordon.role": "task", "cordon.run": run, "cordon.task": task },
+    HostConfig: {
+      NetworkMode: "none",
+      IpcMode: "private",
+      ReadonlyRootfs: true,
+      // The volume at /tmp takes its mode from the image's.
+      Mounts: [volume(CORDON_VOLUME), { Type: "volume", Source: "", Target: "/tmp" }, ...mounts],
+      Tmpfs: { [BIN]: `exec,size=32m,mode=755,uid=${SERVICE_USER}` },
+      ShmSize: 512 * MB,
+      Memory: memory,
+      MemorySwap: memory,
+      PidsLimit: processes,
+      ...(engine.CpuCfsQuota && { NanoCpus: Math.round(cpus * 1e9) }),
+    },
+  };
+}
+
+type ContainerOptions = (mounts: Docker.MountSettings[]) => Docker.ContainerCreateOptions;
 
 const HOME: Member = { path: posix.basename(FIXED_HOME), owner: TASK_USER };
 
 export class Launcher {
   readonly #docker: Docker;
-  readonly #shelves: Shelves;
+  readonly #shared: SharedVolumes;
   /** Not every engine can mount an overlay: a rootless one, for example. */
   #overlays: "untried" | "work" | "fail" = "untried";
 
   constructor(docker: Docker) {
     this.#docker = docker;
-    this.#shelves = new Shelves(docker);
+    this.#shared = new SharedVolumes(docker);
   }
 
-  async launch(describe: Describe, contents: Contents, image: string): Promise<RunningContainer> {
-    if (this.#overlays === "fail" || !isLarge(contents)) return this.#withCopy(describe, contents);
+  async launch(optionsWith: ContainerOptions, contents: Contents, image: string): Promise<RunningContainer> {
+    if (this.#overlays === "fail" || !isLarge(contents)) return this.#withCopy(optionsWith, contents);
     try {
-      const held = await this.#withOverlay(describe, contents, image);
+      const running = await this.#withOverlay(optionsWith, contents, image);
       this.#overlays = "work";
-      return held;
+      return running;
     } catch {
-      // If this fails as well, the overlay was not the trouble.
-      const held = await this.#withCopy(describe, contents);
+      // If this fails as well, the overlay was not the cause.
+      const running = await this.#withCopy(optionsWith, contents);
       if (this.#overlays === "untried") this.#overlays = "fail";
-      return held;
+      return running;
     }
   }
 
   close(): Promise<void> {
-    return this.#shelves.close();
+    return this.#shared.close();
   }
 
-  #withCopy(describe: Describe, { workspace, mounts }: Contents): Promise<RunningContainer> {
+  #withCopy(optionsWith: ContainerOptions, { workspace, mounts }: Contents): Promise<RunningContainer> {
     function* members() {
       yield HOME;
       yield* workspace.members(posix.basename(workspace.target));
     }
-    return this.#start(describe(mounts.map(({ target }) => volume(target))), async (container) => {
-      await upload(container, TOP, members());
+    return this.#start(optionsWith(mounts.map(({ target }) => volume(target))), async (container) => {
+      await upload(container, CORDON_VOLUME, members());
       for (const mount of mounts) await upload(container, mount.target, mount.members("."));
     });
   }
 
-  async #withOverlay(describe: Describe, contents: Contents, image: string): Promise<RunningContainer> {
-    const { mounts, lost, giveBack } = await this.#shelves.lend(contents, image);
+  async #withOverlay(optionsWith: ContainerOptions, contents: Contents, image: string): Promise<RunningContainer> {
+    const { mounts, lost, release } = await this.#shared.overlay(contents, image);
     try {
-      const held = await this.#start(describe(mounts), (container) => upload(container, TOP, [HOME]));
-      addAbortSignal(lost, held.output);
-      return { ...held, remove: () => held.remove().then(giveBack) };
+      const running = await this.#start(optionsWith(mounts), (container) => upload(container, CORDON_VOLUME, [HOME]));
+      addAbortSignal(lost, running.output);
+      return { ...running, remove: () => running.remove().then(release) };
     } catch (error) {
-      await giveBack();
+      await release();
       throw error;
     }
   }
 
   async #start(options: Docker.ContainerCreateOptions, fill: (container: Docker.Container) => Promise<void>) {
-    const held = await startContainer(this.#docker, options);
-    const ready = new Promise((resolve) => held.output.once("data", resolve).once("close", resolve));
+    const running = await startContainer(this.#docker, options);
+    const ready = new Promise((resolve) => running.output.once("data", resolve).once("close", resolve));
     try {
-      await fill(held.container);
-      if (held.output.destroyed || !(await ready)) throw new Error("its main process ended at once");
-      return held;
+      await fill(running.container);
+      if (running.output.destroyed || !(await ready)) throw new Error("its main process ended at once");
+      return running;
     } catch (error) {
-      await held.remove();
+      await running.remove();
       throw error;
     }
   }

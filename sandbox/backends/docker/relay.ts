@@ -1,9 +1,12 @@
 // Carries the connections to a container's proxy port over one attached stream, since the container has no network.
 //
 // A frame is a letter, a connection's number, a length and that many bytes. The letters: r, the port is ready;
-// o, opened; d, data; a, that data was taken; e, no more data; c, closed. Each side waits for `a` before its next `d`,
+// o, opened; d, data; a, that data is acknowledged; e, no more data; c, closed. Each side waits for `a` before its next `d`,
 // so a slow reader holds up only its own connection.
 import { Duplex } from "node:stream";
+import type Docker from "dockerode";
+import { type RunningContainer, startContainer, WAIT_FOR_END } from "./containers.js";
+import { SERVICE_USER, userAndGroup } from "./layout.js";
 
 const HEADER_BYTES = 9;
 const MAX_BODY_BYTES = 1024 * 1024;
@@ -13,7 +16,7 @@ type Send = (type: string, body?: Buffer) => void;
 class Connection extends Duplex {
   readonly #send: Send;
   #written?: () => void;
-  #owesReply = false;
+  #unacknowledged = false;
 
   constructor(send: Send) {
     super({ highWaterMark: 256 * 1024 });
@@ -21,8 +24,8 @@ class Connection extends Duplex {
   }
 
   receive(type: string, body: Buffer): void {
-    if (type === "d" && !this.#owesReply) {
-      this.#owesReply = true;
+    if (type === "d" && !this.#unacknowledged) {
+      this.#unacknowledged = true;
       if (this.push(body)) this._read();
     } else if (type === "a") {
       const written = this.#written;
@@ -33,8 +36,8 @@ class Connection extends Duplex {
   }
 
   override _read(): void {
-    if (this.#owesReply) this.#send("a");
-    this.#owesReply = false;
+    if (this.#unacknowledged) this.#send("a");
+    this.#unacknowledged = false;
   }
 
   override _writev(chunks: { chunk: Buffer }[], done: () => void): void {
@@ -89,3 +92,69 @@ export function serveRelay(stream: Duplex, accept: (connection: Duplex) => void)
     });
   });
 }
+
+/** The container's end. Bash cannot listen on a port, and Perl is in every image that is based on Debian or Ubuntu. */
+const PERL = `use IO::Select; use IO::Socket::INET;
+$SIG{PIPE} = "IGNORE"; $| = 1; binmode STDIN; binmode STDOUT;
+my $server = IO::Socket::INET->new(LocalAddr => "127.0.0.1:$ARGV[0]", Listen => 511, ReuseAddr => 1) or exit 1;
+my ($reading, $writing) = (IO::Select->new(\\*STDIN, $server), IO::Select->new);
+my (%socket, %id, %unwritten, $unread, $last);
+sub post { print pack "a N N/a", $_[0], $_[1], $_[2] // "" }
+sub drop {
+  my $socket = delete $socket{$_[0]};
+  $_->remove($socket) for $reading, $writing;
+  delete $id{$socket}; delete $unwritten{$_[0]}; close $socket;
+}
+sub fail { return if $!{EAGAIN}; post "c", $_[0]; drop $_[0] }
+sub read_frames {
+  sysread STDIN, $unread, 262144, length $unread or exit;
+  while (length $unread >= 9 and length $unread >= 9 + unpack "x5 N", $unread) {
+    my ($type, $id, $body) = unpack "a N N/a", $unread;
+    substr $unread, 0, 9 + length $body, "";
+    my $socket = $socket{$id} or next;
+    if ($type eq "d") { $unwritten{$id} .= $body; $writing->add($socket) }
+    elsif ($type eq "a") { $reading->add($socket) }
+    elsif ($type eq "e") { shutdown $socket, 1 }
+    else { drop $id }
+  }
+}
+post "r", 0;
+while (1) {
+  my ($readable, $writable) = IO::Select->select($reading, $writing, undef);
+  for my $socket (@$writable) {
+    my $id = $id{$socket};
+    my $count = syswrite $socket, $unwritten{$id};
+    defined $count or fail($id), next;
+    substr $unwritten{$id}, 0, $count, "";
+    $writing->remove($socket), post "a", $id unless length $unwritten{$id};
+  }
+  for my $socket (@$readable) {
+    if ($socket == \\*STDIN) { read_frames }
+    elsif ($socket == $server) {
+      my $client = $server->accept or next;
+      $client->blocking(0); setsockopt $client, 6, 1, 1;
+      $socket{$id{$client} = ++$last} = $client;
+      $reading->add($client); post "o", $last;
+    } elsif (my $id = $id{$socket}) {
+      my $count = sysread $socket, my $chunk, 262144;
+      defined $count or fail($id), next;
+      $reading->remove($socket); post $count ? "d" : "e", $id, $chunk;
+    }
+  }
+}`;
+
+export const relayArgv = (port: number): string[] => ["perl", "-e", PERL, String(port)];
+
+/** Runs the relay for images that have no Perl. */
+export const SIDECAR_IMAGE = "debian:trixie-slim";
+
+/** A container in which the relay can listen on the loopback of the container `task`. They share nothing else. */
+export const startSidecar = (docker: Docker, task: Docker.Container): Promise<RunningContainer> =>
+  startContainer(docker, {
+    Image: SIDECAR_IMAGE,
+    Entrypoint: ["bash", "-c", WAIT_FOR_END],
+    Cmd: [],
+    User: userAndGroup(SERVICE_USER),
+    Labels: { "cordon.role": "relay" },
+    HostConfig: { NetworkMode: `container:${task.id}`, ReadonlyRootfs: true, Memory: 256 * 1024 * 1024 },
+  });

@@ -7,8 +7,7 @@ import { build } from "esbuild";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { UsageError } from "../../../core/util/errors.js";
 import { findProgram, searchPath } from "../../../core/util/programs.js";
-import { openBubblewrap } from "../../../sandbox/backends/bubblewrap/backend.js";
-import { cureFor } from "../../../sandbox/backends/bubblewrap/cure.js";
+import { cureFor, openBubblewrap } from "../../../sandbox/backends/bubblewrap/backend.js";
 import { bubblewrapLimits } from "../../../sandbox/backends/bubblewrap/limits.js";
 import { attempt } from "../../../sandbox/backends/bubblewrap/paths.js";
 import { sweepSandboxes } from "../../../sandbox/backends/bubblewrap/scratch.js";
@@ -69,14 +68,15 @@ describe("starting", () => {
     const { output } = await sandbox.run(`cat </dev/tcp/127.0.0.1/${PROXY_PORT}; ls /run/cordon`, {
       timeoutMs: 60_000,
     });
-    expect(output).toBe("relayeddoor\nnode\ntools\n");
+    expect(output).toBe("relayedchannels\nnode\ntools\n");
   });
 });
 
 describe("inside", () => {
-  test("a command can reach neither the lanes nor their programs", async () => {
+  test("a command can reach neither the shells nor their programs", async () => {
     const { sh } = await site.open();
-    const reads = "readlink /proc/1/fd/3 /proc/$PPID/fd/1; ls /run/cordon/door; mv /run/cordon /run/x && echo moved";
+    const reads =
+      "readlink /proc/1/fd/3 /proc/$PPID/fd/1; ls /run/cordon/channels; mv /run/cordon /run/x && echo moved";
     expect(await sh(`{ set +e; ${reads}; rm /dev/fd && echo removed; } 2>/dev/null; :`)).toBe("");
   });
 

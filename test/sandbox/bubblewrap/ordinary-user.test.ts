@@ -5,12 +5,8 @@ import { sandboxContract } from "../contract.js";
 
 const NOBODY = 65534;
 
-describe.runIf(process.getuid?.() === 0)("as an ordinary user", async () => {
+describe.runIf(process.getuid?.() === 0)("as an ordinary user", () => {
   if (process.getuid?.() !== 0) return;
-  // What loads lazily may lie where only root can read it.
-  await import("../../../sandbox/scan/lane.js");
-  await import("../../../sandbox/environment/export.js");
-  await import("tar-stream");
   process.setgroups([]);
   process.setgid(NOBODY);
   process.setuid(NOBODY);

@@ -124,7 +124,7 @@ export function commands(site: Site): void {
     expect((await brief.toArray()).join("")).toBe("bye\n");
   });
 
-  test("fails with SandboxDied when a command ends its lane, or the sandbox is closed", async () => {
+  test("fails with SandboxDied when a command ends the shell that serves it, or the sandbox is closed", async () => {
     const broken = await site.open();
     await expect(broken.run("kill -KILL $PPID")).rejects.toThrow(SandboxDied);
     await expect(broken.workspace.capture({ mayWrite: () => true })).rejects.toThrow(SandboxDied);

@@ -1,23 +1,20 @@
 // Both ends of the relay, with its program run straight on this machine's loopback.
-import { spawn, spawnSync } from "node:child_process";
+import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
 import { once } from "node:events";
 import { connect, createServer } from "node:net";
 import { Duplex } from "node:stream";
 import { buffer } from "node:stream/consumers";
 import { describe, expect, it, onTestFinished } from "vitest";
-import { serveRelay } from "../../../sandbox/backends/docker/relay.js";
-import { relayArgv } from "../../../sandbox/backends/docker/relay-programs.js";
+import { relayArgv, serveRelay } from "../../../sandbox/backends/docker/relay.js";
 import { listen } from "../egress/fixture.js";
 
-const languages = (["node", "perl"] as const).filter((name) => !spawnSync(name, ["-e", "1"]).error);
-
-describe.each(languages)("the relay in %s", (language) => {
+describe("the relay", () => {
   async function relay(accept: (connection: Duplex) => void) {
     const probe = createServer();
     const port = await listen(probe);
     await once(probe.close(), "close");
-    const [program, ...args] = relayArgv(language, port);
+    const [program, ...args] = relayArgv(port);
     const child = spawn(program, args, { stdio: ["pipe", "pipe", "inherit"] });
     onTestFinished(() => void child.kill());
     await serveRelay(Duplex.from({ readable: child.stdout, writable: child.stdin }), accept);

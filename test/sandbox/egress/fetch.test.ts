@@ -19,6 +19,16 @@ test("sends the method, headers and body", async () => {
   expect(fetched).toMatchObject({ url, status: 200, body: Buffer.from("POST secret data"), truncated: false });
 });
 
+test("sends the user and password of a URL, and the name that was asked for", async () => {
+  const port = await site(({ headers }, reply) => reply.end(`${headers.host} ${headers.authorization}`));
+  const { body } = await fetchThrough(
+    policyFor("localhost", "127.0.0.1"),
+    `http://me:a%40b@localhost:${port}/`,
+    options,
+  );
+  expect(body.toString()).toBe(`localhost:${port} Basic ${btoa("me:a@b")}`);
+});
+
 test("a redirect is decided again", async () => {
   const target = await echo();
   const first = await redirect(302, at(target));
@@ -61,7 +71,7 @@ test("the limit counts decompressed bytes", async () => {
 
 test("a body that breaks off is an error", async () => {
   const port = await site((_request, reply) => reply.write("half", () => reply.destroy()));
-  await expect(fetchThrough(policyFor("127.0.0.1"), at(port), options)).rejects.toThrow("aborted");
+  await expect(fetchThrough(policyFor("127.0.0.1"), at(port), options)).rejects.toThrow("other side closed");
 });
 
 test("aborting ends a body that never does", async () => {

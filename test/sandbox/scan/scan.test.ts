@@ -47,7 +47,7 @@ const change = fc.oneof(
 
 describe.each([
   ["the overlay scanner", undefined],
-  ["the lane scanner", ["copy"]],
+  ["the git scanner", ["copy"]],
 ] as const)("%s", (_, layerings) => {
   const site = useSite((options) => openBubblewrap({ ...options, layerings }));
 

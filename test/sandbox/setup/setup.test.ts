@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { Readable } from "node:stream";
 import { describe, expect, it } from "vitest";
 import { openBackend } from "../../../sandbox/backends/registry.js";
-import { Unpacked } from "../../../sandbox/environment/export.js";
+import { Extractor } from "../../../sandbox/shell/export.js";
 import { world } from "../../support/world.js";
 import { setupCases } from "./cases.js";
 
@@ -13,7 +13,7 @@ it("unpacks nothing outside its folder, whatever an archive says", async () => {
   const w = await world();
   const into = join(w.root, "into");
   mkdirSync(into);
-  const folder = new Unpacked(into);
+  const folder = new Extractor(into);
   const add = (name: string, type = "file", linkname = "") =>
     folder.add({ name, type, linkname, mode: 0o644, mtime: new Date() }, Readable.from([Buffer.from("x")]));
 

@@ -1,6 +1,7 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { resolveModel } from "../../../core/protocol/models.js";
-import { keyProblem } from "../../../worker/models/providers.js";
+import { keyProblem } from "../../../worker/models/endpoint.js";
+import { KEY } from "../../support/model.js";
 import { APIS, providerAt, scripted, served } from "./fixture.js";
 
 describe.each(APIS)("%s", (api) => {
@@ -16,6 +17,19 @@ describe.each(APIS)("%s", (api) => {
     const { provider } = await served(api, (_, __, response) => response.writeHead(404).end(`${++asked}`));
     await provider.sizes();
     expect([(await provider.sizes()).window, asked]).toEqual([api === "openai" ? 32_768 : 1_000_000, 1]);
+  });
+
+  test("a request carries the model's key or none, and no header from the SDK's variables", async () => {
+    vi.stubEnv(`${api.toUpperCase()}_CUSTOM_HEADERS`, "x-private: 1\nauthorization: Bearer other");
+    onTestFinished(() => void vi.unstubAllEnvs());
+    const received = [];
+    const { fault, server } = await served(api, ({ headers }, _, response) => {
+      received.push({ authorization: headers.authorization, private: headers["x-private"] });
+      response.writeHead(500).end();
+    });
+    await fault();
+    await (await providerAt(api, server.url, { settings: { keyEnv: undefined } })).fault();
+    expect(received).toEqual([{ authorization: `Bearer ${KEY}` }, {}]);
   });
 
   test("an account is an endpoint and a key", async () => {

@@ -95,6 +95,27 @@ describe.each(APIS)("%s", (api) => {
     expect(asked).toHaveLength(1);
   });
 
+  test("a connection that is refused costs nothing", async () => {
+    const { fault, server } = await served(api, () => {});
+    await server.close();
+    expect(await fault()).toMatchObject({
+      kind: "transient",
+      began: false,
+      message: expect.stringContaining("ECONNREFUSED"),
+    });
+  });
+
+  test("a reused connection that the server closes at once costs nothing", async () => {
+    const used = new Set();
+    const { fault } = await served(api, ({ socket }, _, response) => {
+      if (used.has(socket)) socket.end();
+      else response.writeHead(500).end("{}");
+      used.add(socket);
+    });
+    // A connection returns to the pool a moment after its response, so the next call may still open another.
+    await expect.poll(fault).toMatchObject({ began: false, message: expect.stringContaining("No answer") });
+  });
+
   test("a connection that drops once the request is sent may be charged for", async () => {
     const { fault } = await served(api, ({ socket }) => socket.destroy());
     expect(await fault()).toMatchObject({ kind: "transient", began: true });

@@ -10,6 +10,7 @@ import {
   ErrorCode,
   McpError,
 } from "@modelcontextprotocol/sdk/types.js";
+import { Agent, fetch, type RequestInit } from "undici";
 
 const MOST_PAGES = 200;
 const MOST_IMAGES = 4;
@@ -162,11 +163,14 @@ function streamTransport(stream: Duplex): Transport {
   return transport;
 }
 
+/** Each MCP call has a time limit of its own, which may be longer than undici's five minutes. */
+const dispatcher = new Agent({ headersTimeout: 0, bodyTimeout: 0 });
+
 async function httpTransport({ url, headers }: Extract<ServerAddress, { url: URL }>): Promise<Transport> {
   const { StreamableHTTPClientTransport } = await import("@modelcontextprotocol/sdk/client/streamableHttp.js");
   // A redirect would lead to a host that nobody trusted.
   return new StreamableHTTPClientTransport(url, {
     requestInit: { headers },
-    fetch: (address, init) => fetch(address, { ...init, redirect: "error" }),
+    fetch: (address, init) => fetch(address, { ...(init as RequestInit), dispatcher, redirect: "error" }),
   });
 }

@@ -1,12 +1,12 @@
 // Finds changes in an overlay's upper folder, which holds only what was touched.
 import type { Stats } from "node:fs";
-import { setImmediate as breathe } from "node:timers/promises";
+import { setImmediate as yieldToEventLoop } from "node:timers/promises";
 import type { Checkout } from "../../core/git/checkout.js";
 import { type Entry, sameEntry } from "../../core/protocol/checkpoint.js";
 import { foldersAbove, isSafePath } from "../../core/protocol/names.js";
 import { codeOf } from "../../core/util/errors.js";
 import type { Expected, ScannedChange, Scanner } from "../sandbox.js";
-import { below, Findings, filesAt, MAX_FILE_BYTES } from "./files.js";
+import { below, Findings, filesAt, MAX_FILE_BYTES } from "./findings.js";
 import { Folder } from "./folder.js";
 import { Ignores } from "./ignores.js";
 
@@ -22,8 +22,8 @@ export interface Overlay {
   unlock(paths: string[]): Promise<void>;
 }
 
-/** A folder in the course of a walk. `ignores` is absent inside an ignored folder, and `merged` in a new one. */
-type Place = { path: string; upper: Folder; merged?: Folder; ignores?: Ignores };
+/** A folder that is being walked. `ignores` is absent inside an ignored folder, and `merged` in a new one. */
+type OpenFolder = { path: string; upper: Folder; merged?: Folder; ignores?: Ignores };
 type Walk = { findings: Findings; seen: Set<string>; locked: string[]; pauseAt: number };
 
 /** No git could check out a longer path. */
@@ -32,7 +32,7 @@ const MAX_IGNORE_BYTES = 1024 * 1024;
 const UNLOCK_ROUNDS = 100;
 const BUSY_MS = 20;
 
-export class UpperScanner implements Scanner {
+export class OverlayScanner implements Scanner {
   readonly #overlay: Overlay;
   readonly #ignores: Ignores;
   /** What each file held when it last had this stamp. */
@@ -49,7 +49,7 @@ export class UpperScanner implements Scanner {
       const findings = new Findings(this.#overlay.checkout, expected);
       const walk: Walk = { findings, seen: new Set(), locked: [], pauseAt: performance.now() + BUSY_MS };
       await this.#enter(walk, "", this.#ignores, () => [this.#overlay.merged(), Folder.open(this.#overlay.upper)]);
-      // What was read while the sandbox was being removed means nothing.
+      // Throws if the sandbox has ended, since the walk may then have seen its files being removed.
       this.#overlay.merged().close();
       if (walk.locked.length === 0) {
         for (const path of expected.changed) if (!this.#accountedFor(walk, path)) findings.absent(path);
@@ -60,7 +60,7 @@ export class UpperScanner implements Scanner {
     }
   }
 
-  /** A file that a checkpoint added leaves no mark when it is deleted. */
+  /** A file that a checkpoint added leaves no whiteout when it is deleted, so one that the walk missed is gone. */
   #accountedFor({ findings, seen }: Walk, path: string): boolean {
     const { checkout, skipped } = this.#overlay;
     if (seen.has(path) || (findings.isSubmodule(path) && checkout.entry(path)?.mode === "160000")) return true;
@@ -80,68 +80,68 @@ export class UpperScanner implements Scanner {
     }
   }
 
-  async #walk(walk: Walk, place: Place): Promise<void> {
-    const names = place.upper.names();
-    const covered = this.#coveredIn(place, new Set(names));
-    for (const name of covered) this.#gone(walk, below(place.path, name));
-    if (!covered.includes(".gitignore")) {
-      place.ignores = place.ignores?.within(place.path, this.#rulesIn(walk, place));
+  async #walk(walk: Walk, dir: OpenFolder): Promise<void> {
+    const names = dir.upper.names();
+    const masked = this.#maskedIn(dir, new Set(names));
+    for (const name of masked) this.#deleted(walk, below(dir.path, name));
+    if (!masked.includes(".gitignore")) {
+      dir.ignores = dir.ignores?.within(dir.path, this.#rulesIn(walk, dir));
     }
     for (const name of names) {
-      await this.#visit(walk, place, name);
+      await this.#visit(walk, dir, name);
       if (performance.now() < walk.pauseAt) continue;
-      await breathe();
+      await yieldToEventLoop();
       walk.pauseAt = performance.now() + BUSY_MS;
     }
   }
 
   /**
-   * After `rm -rf d; mkdir d`, the checkout's files in `d` are gone with no mark that Node can read. That takes them
-   * all, so asking the merged view about one is usually enough.
+   * After `rm -rf d; mkdir d`, the overlay hides the checkout's files in `d` with an attribute that Node cannot read.
+   * It hides them all, so looking for one of them in the merged view is usually enough.
    */
-  #coveredIn({ path, merged }: Place, touched: Set<string>): string[] {
+  #maskedIn({ path, merged }: OpenFolder, touched: Set<string>): string[] {
     const names = this.#overlay.checkout.list(path) ?? [];
     const sample = names.find((name) => !touched.has(name));
     if (sample === undefined || merged?.stat(sample)) return [];
     return names.filter((name) => !touched.has(name) && !merged?.stat(name));
   }
 
-  #rulesIn(walk: Walk, { path: folder, upper }: Place): Buffer | undefined {
+  #rulesIn(walk: Walk, { path: folder, upper }: OpenFolder): Buffer | undefined {
     const path = below(folder, ".gitignore");
-    if (upper.stat(".gitignore")) return reading(walk, path, () => upper.file(".gitignore", MAX_IGNORE_BYTES));
+    if (upper.stat(".gitignore")) return readUnlessLocked(walk, path, () => upper.file(".gitignore", MAX_IGNORE_BYTES));
     const { checkout } = this.#overlay;
     if (!checkout.entry(path)?.mode.startsWith("100")) return undefined;
     if (!this.#baseRules.has(path)) this.#baseRules.set(path, checkout.content(path));
     return this.#baseRules.get(path);
   }
 
-  async #visit(walk: Walk, place: Place, name: string): Promise<void> {
+  async #visit(walk: Walk, dir: OpenFolder, name: string): Promise<void> {
     const { findings } = walk;
     const { checkout, skipped } = this.#overlay;
-    const path = below(place.path, name);
+    const path = below(dir.path, name);
     if (!isSafePath(name) || skipped.has(path) || path.length > MAX_PATH_LENGTH) return;
-    const stats = place.upper.stat(name);
+    const stats = dir.upper.stat(name);
     if (stats?.isDirectory()) {
       if (findings.isSubmodule(path)) return void walk.seen.add(path);
       findings.absent(path);
-      const ignores = place.ignores?.covers(`${path}/`) ? undefined : place.ignores;
+      const ignores = dir.ignores?.covers(`${path}/`) ? undefined : dir.ignores;
       if (!ignores && !findings.tracksFolder(path)) return;
-      const open = () => [checkout.list(path) && place.merged?.folder(name), place.upper.folder(name)];
+      const open = () => [checkout.list(path) && dir.merged?.folder(name), dir.upper.folder(name)];
       return this.#enter(walk, path, ignores, open);
     }
-    // A deleted file is a device here. Like pipes and sockets, it is nothing to git.
-    if (!stats?.isFile() && !stats?.isSymbolicLink()) return this.#gone(walk, path);
+    // An overlay records a deletion as a device file, a whiteout. Pipes and sockets count as absent too, as in git.
+    if (!stats?.isFile() && !stats?.isSymbolicLink()) return this.#deleted(walk, path);
     if (checkout.list(path)) for (const file of filesAt(checkout, path)) findings.absent(file);
     // In a folder of the project, a `.gitignore` cannot hide itself.
-    const rules = name === ".gitignore" && place.ignores && findings.tracksFolder(place.path);
-    if (!findings.tracks(path) && !rules && (place.ignores?.covers(path) ?? true)) return;
+    const rules = name === ".gitignore" && dir.ignores && findings.tracksFolder(dir.path);
+    if (!findings.tracks(path) && !rules && (dir.ignores?.covers(path) ?? true)) return;
     walk.seen.add(path);
     this.#compare(walk, path, stats, () =>
-      stats.isFile() ? place.upper.file(name, MAX_FILE_BYTES) : place.upper.link(name),
+      stats.isFile() ? dir.upper.file(name, MAX_FILE_BYTES) : dir.upper.link(name),
     );
   }
 
-  #gone({ findings }: Walk, path: string): void {
+  #deleted({ findings }: Walk, path: string): void {
     for (const file of [path, ...filesAt(this.#overlay.checkout, path)]) findings.absent(file);
   }
 
@@ -150,23 +150,23 @@ export class UpperScanner implements Scanner {
     const stamp = `${stats.ino} ${stats.mode} ${stats.size} ${stats.ctimeMs}`;
     const known = this.#known.get(path);
     if (known?.stamp === stamp && sameEntry(known.entry, findings.expected.entry(path))) return;
-    if (stats.size > Math.min(MAX_FILE_BYTES, findings.room)) {
+    if (stats.size > Math.min(MAX_FILE_BYTES, findings.bytesLeft)) {
       findings.tooLarge(path);
       return;
     }
     // A second write within one tick of the file system's clock would leave the stamp as it is.
-    const settled = Date.now() - stats.ctimeMs > (stats.ctimeMs % 1000 === 0 ? 2000 : 50);
-    const content = reading(walk, path, read);
+    const stampIsFinal = Date.now() - stats.ctimeMs > (stats.ctimeMs % 1000 === 0 ? 2000 : 50);
+    const content = readUnlessLocked(walk, path, read);
     if (!content) return;
     const entry = findings.file(path, modeOf(stats), content);
-    if (settled) this.#known.set(path, { stamp, entry });
+    if (stampIsFinal) this.#known.set(path, { stamp, entry });
   }
 }
 
 const modeOf = (stats: Stats): Entry["mode"] =>
   stats.isSymbolicLink() ? "120000" : stats.mode & 0o100 ? "100755" : "100644";
 
-function reading(walk: Walk, path: string, read: () => Buffer | undefined): Buffer | undefined {
+function readUnlessLocked(walk: Walk, path: string, read: () => Buffer | undefined): Buffer | undefined {
   try {
     return read();
   } catch (error) {

@@ -1,4 +1,4 @@
-// What both scanners need to know about the files that they expect.
+// What the overlay scanner and the git scanner share: comparing files with the last checkpoint.
 
 import type { Checkout } from "../../core/git/checkout.js";
 import { byPath, type Entry, entryOf, sameEntry } from "../../core/protocol/checkpoint.js";
@@ -20,7 +20,7 @@ export function* filesAt(checkout: Checkout, path: string): Generator<string> {
   else if (checkout.entry(path)) yield path;
 }
 
-/** One scan's findings, and the questions that it asks about the last checkpoint. */
+/** Collects the changes that one scan finds. A file that matches the last checkpoint is left out. */
 export class Findings {
   readonly expected: Expected;
   readonly #checkout: Checkout;
@@ -49,7 +49,7 @@ export class Findings {
   }
 
   /** How many more bytes this scan may take in. */
-  get room(): number {
+  get bytesLeft(): number {
     return Math.max(0, MAX_SCAN_BYTES - this.#bytes);
   }
 

@@ -1,12 +1,13 @@
+// The base class of the providers: what a call does in the same way for every streaming API.
 import { Effort } from "../../core/protocol/config.js";
 import type { Sizes } from "../../core/protocol/models.js";
 import { accountOf, type Endpoint } from "./endpoint.js";
-import { faultOf } from "./faults.js";
+import { classifyFailure } from "./faults.js";
 import { sendable, tidyReply } from "./history.js";
 import type { ModelReply, ModelRequest, Provider } from "./provider.js";
 
 /** What a models endpoint says of a model. */
-export interface Description extends Partial<Sizes> {
+export interface ModelDescription extends Partial<Sizes> {
   efforts?: readonly Effort[];
 }
 
@@ -24,16 +25,15 @@ export interface SendOptions {
 
 const DESCRIBE_TIMEOUT_MS = 5000;
 
-/** All that is the same for every streaming API. */
 export abstract class StreamingProvider<Event> implements Provider {
   readonly account: string;
-  #description?: Promise<Description>;
+  #description?: Promise<ModelDescription>;
 
   constructor(protected readonly endpoint: Endpoint) {
     this.account = accountOf(endpoint);
   }
 
-  protected abstract describe(signal: AbortSignal): Promise<Description>;
+  protected abstract describe(signal: AbortSignal): Promise<ModelDescription>;
   protected abstract send(request: ModelRequest, options: SendOptions): Promise<AsyncIterable<Event>>;
   protected abstract reader(): ReplyReader<Event>;
 
@@ -52,7 +52,7 @@ export abstract class StreamingProvider<Event> implements Provider {
       "x-cordon-task": task.toWellFormed().replace(/[^\x21-\x7e]+/g, encodeURIComponent),
       "x-cordon-purpose": purpose,
     };
-    const effort = request.effort && (await this.#nearest(request.effort));
+    const effort = request.effort && (await this.#nearestEffort(request.effort));
     const sent = { ...request, system: request.system.toWellFormed(), messages: sendable(messages), effort };
     const reader = this.reader();
     let streaming = false;
@@ -67,17 +67,17 @@ export abstract class StreamingProvider<Event> implements Provider {
       return { ...reply, content: tidyReply(reply.content, messages) };
     } catch (error) {
       signal.throwIfAborted();
-      throw faultOf(error, this.endpoint, streaming);
+      throw classifyFailure(error, this.endpoint, streaming);
     }
   }
 
-  #described(): Promise<Description> {
+  #described(): Promise<ModelDescription> {
     this.#description ??= this.describe(AbortSignal.timeout(DESCRIBE_TIMEOUT_MS)).catch(() => ({}));
     return this.#description;
   }
 
   /** The highest effort that the model takes, up to the one wanted. */
-  async #nearest(wanted: Effort): Promise<Effort | undefined> {
+  async #nearestEffort(wanted: Effort): Promise<Effort | undefined> {
     const { efforts = this.endpoint.model.takesEffort ? Effort.options : [] } = await this.#described();
     return Effort.options.slice(0, Effort.options.indexOf(wanted) + 1).findLast((level) => efforts.includes(level));
   }

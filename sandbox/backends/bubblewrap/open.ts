@@ -1,0 +1,129 @@
+// Opens one task's sandbox: its mounts, its bubblewrap process, its scanner and its way to the egress proxy.
+import { mkdtempSync } from "node:fs";
+import { join } from "node:path";
+import { commandVariables, PROXY_PORT } from "../../defaults.js";
+import { SandboxDied, type SandboxPlan, type Scanner } from "../../sandbox.js";
+import { Folder } from "../../scan/folder.js";
+import { GitScanner } from "../../scan/git.js";
+import { OverlayScanner } from "../../scan/overlay.js";
+import { ShellPool } from "../../shell/shell.js";
+import { ShellSandbox } from "../../shell/shell-sandbox.js";
+import { inBatches, words } from "../../shell/words.js";
+import { type Layering, Layers, type Layout, layOut } from "./layout.js";
+import { type Machine, TOOLS } from "./machine.js";
+import { type Mount, readOnly } from "./mounts.js";
+import { attempt } from "./paths.js";
+import { BwrapProcess, CHANNELS } from "./process.js";
+import { listenIn } from "./scratch.js";
+
+const PROXY_SOCKET = "proxy";
+const NODE = "/run/cordon/node";
+
+export async function openSandbox(machine: Machine, layering: Layering, plan: SandboxPlan): Promise<ShellSandbox> {
+  const folder = mkdtempSync(join(machine.scratch.folder, "task-"));
+  const cleanups: (() => unknown)[] = [() => machine.scratch.discard(folder)];
+  const destroy = async () => {
+    for (const cleanup of cleanups.toReversed()) await cleanup();
+  };
+
+  try {
+    const layers = new Layers(machine, folder, layering);
+    const layout = await layOut(machine, layers, plan);
+    const channels = layers.folder("channels", 0o300);
+    const relay = plan.proxy && chooseRelay(machine.socat);
+    if (plan.proxy) cleanups.push(await listenIn(channels, PROXY_SOCKET, plan.proxy));
+    const mounts = [...layout.mounts, ...(relay?.mounts ?? [])];
+    const premount = layering === "premounted";
+    const { bwrap, pid } = await BwrapProcess.start(machine, { mounts, channels, premount, resources: plan.resources });
+    cleanups.push(() => bwrap.stop());
+
+    const env = { ...layout.variables, ...commandVariables(plan) };
+    const shells = new ShellPool({ root: layout.root, env, cat: `${TOOLS}/cat`, openShell: () => bwrap.openShell() });
+    cleanups.push(() => shells.close());
+    const scanner =
+      layering === "copy"
+        ? new GitScanner(shells, plan.checkout, layout.carried)
+        : overlayScanner(shells, plan, layout, pid);
+    const sandbox = new ShellSandbox({ shells, scanner, ripgrep: async () => machine.ripgrep, destroy });
+
+    await removeHidden(shells, layout.hidden);
+    await sandbox.put(plan.files);
+    if (relay) await startRelay(shells, relay);
+    return sandbox;
+  } catch (error) {
+    await destroy();
+    throw error;
+  }
+}
+
+/** Keeps a name that starts with a dash from being read as an option. */
+const asOperand = (path: string) => `./${path}`;
+
+function overlayScanner(
+  shells: ShellPool,
+  plan: SandboxPlan,
+  { root, writeFolder, carried }: Layout,
+  pid: number,
+): Scanner {
+  return new OverlayScanner({
+    checkout: plan.checkout,
+    upper: writeFolder,
+    skipped: new Set(carried),
+    merged() {
+      shells.assertAlive();
+      return mergedView(pid, root);
+    },
+    async unlock(paths) {
+      const chmods = inBatches("chmod u+rX", paths.map(asOperand));
+      await shells.inWorkspace(`${chmods.join("\n")}\n:`);
+    },
+  });
+}
+
+/** A task can rename the folders above its workspace, so each is opened in turn. */
+function mergedView(pid: number, root: string): Folder {
+  let folder = attempt(() => Folder.open(`/proc/${pid}/root`));
+  for (const name of root.split("/").filter(Boolean)) {
+    const above = folder;
+    folder = attempt(() => above?.folder(name));
+    above?.close();
+  }
+  if (!folder) throw new SandboxDied("The sandbox's workspace is gone.");
+  return folder;
+}
+
+/** In an overlay, this only adds whiteouts. The user's own files are never touched. */
+async function removeHidden(shells: ShellPool, paths: string[]): Promise<void> {
+  if (paths.length === 0) return;
+  const removals = inBatches("remove", paths.map(asOperand));
+  const remove = `remove() { rm -rf "$@" 2>/dev/null || { chmod u+rwx "\${@%/*}"; chmod -R u+rwx "$@"; rm -rf "$@"; } 2>&1 || exit; }`;
+  await shells.inWorkspace([remove, ...removals].join("\n"));
+}
+
+const NODE_RELAY = `const net = require("net");
+net.createServer({ allowHalfOpen: true }, (client) => {
+  const proxy = net.connect({ path: "${CHANNELS}/${PROXY_SOCKET}", allowHalfOpen: true });
+  client.on("error", () => proxy.destroy()).pipe(proxy).on("error", () => client.destroy()).pipe(client);
+}).listen(${PROXY_PORT}, "127.0.0.1");`;
+
+/** The program that listens on the sandbox's proxy port and passes each connection to a Unix socket of the worker's. */
+interface Relay {
+  argv: string[];
+  mounts: Mount[];
+}
+
+/** socat takes a thirtieth of Node's memory, but Node is sure to be there. */
+function chooseRelay(socat: string | undefined): Relay {
+  if (!socat) return { argv: [NODE, "-e", NODE_RELAY], mounts: [readOnly(process.execPath, NODE)] };
+  const listen = `TCP4-LISTEN:${PROXY_PORT},bind=127.0.0.1,fork,backlog=512`;
+  return { argv: [socat, "-t", "600", listen, `UNIX-CONNECT:${CHANNELS}/${PROXY_SOCKET}`], mounts: [] };
+}
+
+/** Resolves once the port listens. The relay runs under another name, so that `pkill node` does not kill it. */
+async function startRelay(shells: ShellPool, { argv }: Relay): Promise<void> {
+  await shells.inWorkspace(`cd /; (exec -a cordon-proxy ${words(argv)}) </dev/null >/dev/null 2>&1 99>&- &
+until [[ $(</proc/net/tcp) == *:${PROXY_PORT.toString(16).toUpperCase().padStart(4, "0")}* ]]; do
+  kill -0 "$!" || { echo "The relay to the proxy did not start."; exit 1; }
+  sleep 0.002
+done`);
+}
