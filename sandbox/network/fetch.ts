@@ -78,7 +78,8 @@ async function send(policy: EgressPolicy, url: URL, options: FetchOptions): Prom
   const { host, port, lookup } = await resolveRoute(policy, url.hostname, portOf(url));
   // A client for this request alone, which can reach only the checked addresses. The signal is the only time limit.
   const client = new Client(`${url.protocol}//${hostAndPort(host, port)}`, {
-    connect: { lookup, autoSelectFamily: true, timeout: 0, signal },
+    // A socket never removes its abort listener, so each gets a signal of its own.
+    connect: { lookup, autoSelectFamily: true, timeout: 0, signal: AbortSignal.any([signal]) },
     headersTimeout: 0,
     bodyTimeout: 0,
   });

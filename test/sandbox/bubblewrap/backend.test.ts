@@ -100,6 +100,15 @@ describe("inside", () => {
   });
 });
 
+/** Bundles a program that imports the source, so that a process of its own can run it. */
+async function bundle(contents: string, folder: string): Promise<string> {
+  const outfile = join(folder, "worker.mjs");
+  const banner = { js: 'import { createRequire } from "node:module"; const require = createRequire(import.meta.url);' };
+  const options = { bundle: true, format: "esm", platform: "node", external: ["@vscode/ripgrep"] } as const;
+  await build({ stdin: { contents, resolveDir: "." }, outfile, banner, ...options });
+  return outfile;
+}
+
 describe("ending", () => {
   test("a task's processes end with it, and its files go", async () => {
     const command = sleeper();
@@ -128,15 +137,7 @@ describe("ending", () => {
       const backend = await openBubblewrap({ home: ${JSON.stringify(folder)}, env: process.env });
       const sandbox = await backend.open(${JSON.stringify(plan)});
       console.log((await sandbox.run("setsid ${command} & test -e /proc/self/fd/40", { timeoutMs: 60000 })).exit);`;
-    const outfile = join(folder, "worker.mjs");
-    await build({
-      stdin: { contents, resolveDir: "." },
-      outfile,
-      bundle: true,
-      format: "esm",
-      platform: "node",
-      packages: "external",
-    });
+    const outfile = await bundle(contents, folder);
     const inherited = openSync(site.home, "r");
     const stdio = ["ignore", "pipe", "inherit", ...Array(37).fill("ignore"), inherited];
     const worker = spawn(process.execPath, [outfile], { env: site.env, stdio });
@@ -162,9 +163,7 @@ describe("ending", () => {
       const backend = await openBubblewrap({ home: ${JSON.stringify(folder)}, env: process.env });
       await Promise.any(Array.from({ length: 24 }, () => backend.open(${JSON.stringify(plan)})));
       process.kill(process.pid, "SIGKILL");`;
-    const outfile = join(folder, "worker.mjs");
-    const bundling = { bundle: true, format: "esm", platform: "node", external: ["@vscode/ripgrep"] } as const;
-    await build({ stdin: { contents, resolveDir: "." }, outfile, ...bundling });
+    const outfile = await bundle(contents, folder);
     const left = () =>
       readdirSync("/proc").filter((pid) =>
         attempt(() => readFileSync(`/proc/${pid}/cmdline`, "utf8"))?.includes(`${folder}/`),
