@@ -61,7 +61,6 @@ await build({
   entryPoints: {
     index: "interfaces/api/index.ts",
     host: "interfaces/api/background.ts",
-    "comparison-thread": "core/git/comparisons.ts",
     "extension-thread": "worker/tools/extensions/thread.ts",
   },
   outdir: "dist",

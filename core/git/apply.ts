@@ -16,8 +16,9 @@ import { type Blobs, byPath, type Change, Checkpoint, entryOf, type ReadEntry } 
 import type { Conflict } from "../protocol/events.js";
 import { decodeName, foldersAbove, isSafePath } from "../protocol/names.js";
 import { causesOnly, merge } from "./merge.js";
+import { driversIn } from "./merge-text.js";
 import type { Repo } from "./repo.js";
-import { asCheckedOut, asStored, look, onDisk, readWorking, type WorkingFile } from "./working.js";
+import { asCheckedOut, asStored, lstatInTree, onDisk, readWorking, type WorkingFile } from "./working-tree.js";
 
 export interface Applied {
   /** The paths that were written or deleted. */
@@ -26,7 +27,7 @@ export interface Applied {
   conflicts: Conflict[];
 }
 
-/** With `markers`, all that can be merged is, and conflicting lines are marked. Without, a conflict changes nothing. */
+/** A conflict changes nothing. With `markers`, the rest is applied and conflicting lines are marked. */
 export async function apply(
   repo: Repo,
   changes: readonly Change[],
@@ -40,7 +41,7 @@ export async function apply(
   const ancestor = Checkpoint.base;
   const [ours, theirs] = [ancestor.with(own.changes), ancestor.with(files)];
   const content: ReadEntry = async (path, entry) => own.blobs.get(entry.oid) ?? read(path, entry);
-  const merged = await merge({ ancestor, ours, theirs }, content);
+  const merged = await merge({ ancestor, ours, theirs }, content, (paths) => driversIn(repo, paths));
 
   const wanted = merged.checkpoint.since(ours);
   const deleted = new Set(wanted.filter(({ after }) => !after).map(({ path }) => path));
@@ -53,8 +54,8 @@ export async function apply(
   if (conflicts.length > 0 && !markers) return { applied: [], conflicts: causesOnly(conflicts) };
 
   // The user's edit to a file that moved would be lost with its old name, if the new one cannot be written.
-  const spared = ({ path, after }: Change) => !after && blocked.length > 0 && ours.at(path) !== undefined;
-  for (const change of wanted.filter(spared)) deleted.delete(change.path);
+  const isKept = ({ path, after }: Change) => !after && blocked.length > 0 && ours.at(path) !== undefined;
+  for (const change of wanted.filter(isKept)) deleted.delete(change.path);
   const written = wanted.filter(({ path, after }) => after && !isInTheWay(repo.top, path, deleted));
   const stored = written
     .flatMap(({ path, after }) => (after ? { path, after } : []))
@@ -70,7 +71,7 @@ export async function apply(
 /** How the working tree differs from where the changes began, at their paths. */
 async function userEdits(repo: Repo, changes: Change[]): Promise<{ changes: Change[]; blobs: Blobs }> {
   const identity = (path: string) => {
-    const stats = look(repo.top, path);
+    const stats = lstatInTree(repo.top, path);
     return `${path.toLowerCase()}\0${stats?.ino}`;
   };
   // Where case is ignored, the new name of a file that only changed case leads to the old file.
@@ -89,12 +90,12 @@ async function userEdits(repo: Repo, changes: Change[]): Promise<{ changes: Chan
 /** Whether writing a file here would go through a link or a nested repository, or destroy what is not `deleted`. */
 function isInTheWay(top: string, path: string, deleted: ReadonlySet<string>): boolean {
   const blocks = (folder: string) => {
-    const stats = look(top, folder);
-    return stats?.isDirectory() ? !!look(top, `${folder}/.git`) : !!stats && !deleted.has(folder);
+    const stats = lstatInTree(top, folder);
+    return stats?.isDirectory() ? !!lstatInTree(top, `${folder}/.git`) : !!stats && !deleted.has(folder);
   };
   const holdsMore = (place: string): boolean =>
-    look(top, place)?.isDirectory() ? namesIn(top, place).some(holdsMore) : !deleted.has(place);
-  const stats = look(top, path);
+    lstatInTree(top, place)?.isDirectory() ? namesIn(top, place).some(holdsMore) : !deleted.has(place);
+  const stats = lstatInTree(top, path);
   return foldersAbove(path).some(blocks) || (!!stats && !stats.isFile() && !stats.isSymbolicLink() && holdsMore(path));
 }
 
@@ -104,14 +105,14 @@ const namesIn = (top: string, folder: string) =>
 /** Every new file is written whole before anything of the user's goes, so a full disk loses nothing. */
 function replace(top: string, deleted: string[], files: WorkingFile[]): void {
   const drafts = files.map((file) => {
-    const nearest = foldersAbove(file.path).findLast((folder) => look(top, folder)?.isDirectory()) ?? ".";
+    const nearest = foldersAbove(file.path).findLast((folder) => lstatInTree(top, folder)?.isDirectory()) ?? ".";
     return { ...file, draft: onDisk(top, `${nearest}/.cordon-${randomUUID()}`) };
   });
   try {
     for (const file of drafts) writeDraft(top, file.draft, file);
     for (const path of deleted) unlinkSync(onDisk(top, path));
     for (const { path, draft } of drafts) {
-      if (look(top, path)?.isDirectory()) removeEmptyTree(top, path);
+      if (lstatInTree(top, path)?.isDirectory()) removeEmptyTree(top, path);
       const folder = foldersAbove(path).at(-1);
       if (folder) mkdirSync(onDisk(top, folder), { recursive: true });
       renameSync(draft, onDisk(top, path));
@@ -121,7 +122,7 @@ function replace(top: string, deleted: string[], files: WorkingFile[]): void {
     throw error;
   }
   for (const folder of [...new Set(deleted.flatMap(foldersAbove))].sort().reverse()) {
-    if (look(top, folder)?.isDirectory() && namesIn(top, folder).length === 0) rmdirSync(onDisk(top, folder));
+    if (lstatInTree(top, folder)?.isDirectory() && namesIn(top, folder).length === 0) rmdirSync(onDisk(top, folder));
   }
 }
 
@@ -133,7 +134,7 @@ function writeDraft(top: string, draft: Buffer, { path, mode, content }: Working
   const executable = mode === "100755";
   writeFileSync(draft, content, { flag: "wx", mode: executable ? 0o777 : 0o666 });
   // A file keeps its permissions. Whoever may read it may run it, if it is executable.
-  const old = look(top, path);
+  const old = lstatInTree(top, path);
   if (old?.isFile()) chmodSync(draft, (old.mode & 0o666) | (executable ? (old.mode & 0o444) >> 2 : 0));
 }
 

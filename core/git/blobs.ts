@@ -1,6 +1,6 @@
 import type { Socket } from "node:net";
 import { Oid } from "../protocol/checkpoint.js";
-import { ended, type Place, startGit } from "./git.js";
+import { type GitContext, startGit, waitForExit } from "./git.js";
 
 export interface BlobReader {
   /** Rejects if the repository has no such blob. */
@@ -14,18 +14,18 @@ interface Request {
 }
 
 /** Reads blobs through one process, which starts at the first read and keeps Node alive only while one is open. */
-export function blobReader(place: Place): BlobReader {
-  let batch: Batch | undefined;
+export function blobReader(repo: GitContext): BlobReader {
+  let batch: CatFile | undefined;
   return {
     async read(oid) {
-      if (!batch?.running) batch = new Batch(place);
+      if (!batch?.running) batch = new CatFile(repo);
       return batch.read(Oid.parse(oid));
     },
     close: async () => batch?.close(),
   };
 }
 
-class Batch {
+class CatFile {
   running = true;
   readonly #child;
   readonly #ended: Promise<void>;
@@ -33,10 +33,10 @@ class Batch {
   #header = "";
   #body?: { type: string; bytes: Buffer; filled: number };
 
-  constructor(place: Place) {
-    this.#child = startGit(place, ["cat-file", "--batch"]);
+  constructor(repo: GitContext) {
+    this.#child = startGit(repo, ["cat-file", "--batch"]);
     this.#child.stdout.on("data", (chunk: Buffer) => this.#take(chunk));
-    this.#ended = ended(this.#child, "cat-file")
+    this.#ended = waitForExit(this.#child, "cat-file")
       .then(() => new Error("git cat-file ended before it answered."))
       .catch((error: unknown) => error)
       .then((error) => {

@@ -1,14 +1,14 @@
 // Makes the repositories that Cordon keeps in its cache. None of the user's config reaches them.
-import { randomUUID } from "node:crypto";
-import { constants, existsSync } from "node:fs";
+import { createHash, randomUUID } from "node:crypto";
+import { constants, existsSync, lutimesSync, readFileSync, statSync } from "node:fs";
 import { copyFile, link, mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
+import { setImmediate } from "node:timers/promises";
 import { encodeName } from "../protocol/names.js";
 import { type Base, packFile } from "../protocol/run.js";
-import type { Env } from "../util/places.js";
-import { backdate } from "./backdate.js";
-import { asLines, git, gitLines, IDENTITY, type Place, quoted, records, withEnv } from "./git.js";
-import { pathOfRow, rowsOf } from "./listing.js";
+import { writeWhole } from "../util/write.js";
+import { pathOfRow, rowsOf } from "./checkout.js";
+import { asLines, type GitContext, git, gitLines, IDENTITY, quoted, records, withEnv } from "./git.js";
 import { indexFile, packFolder } from "./packs.js";
 
 // Inodes, owners and change times differ in each workspace, so git must not go by them.
@@ -30,16 +30,11 @@ const CONFIG = `[core]
 /** A file holds the bytes of its blob, whatever the repository's own attributes ask for. */
 const ATTRIBUTES = "* -text -filter -ident -working-tree-encoding\n";
 
-export const cachedRepo = (top: string, env: Env): Place => ({
-  top,
-  env: { PATH: env.PATH, GIT_DIR: join(top, ".git"), GIT_CONFIG_NOSYSTEM: "1", GIT_ATTR_NOSYSTEM: "1" },
-});
+const inGit = (repo: GitContext, ...names: string[]) => join(repo.top, ".git", ...names);
 
-const inGit = (place: Place, ...names: string[]) => join(place.top, ".git", ...names);
-
-async function init(place: Place, { head, branch, refs, shallow, exclude }: Omit<Base, "packs">): Promise<void> {
+async function init(repo: GitContext, { head, branch, refs, shallow, exclude }: Omit<Base, "packs">): Promise<void> {
   const folders = ["objects/pack", "refs/heads", "refs/tags", "info"];
-  await Promise.all(folders.map((folder) => mkdir(inGit(place, folder), { recursive: true })));
+  await Promise.all(folders.map((folder) => mkdir(inGit(repo, folder), { recursive: true })));
   const files = {
     HEAD: branch ? `ref: ${branch}\n` : `${head}\n`,
     config: CONFIG,
@@ -49,31 +44,31 @@ async function init(place: Place, { head, branch, refs, shallow, exclude }: Omit
     "info/attributes": ATTRIBUTES,
   };
   await Promise.all(
-    Object.entries(files).map(([name, text]) => text && writeFile(inGit(place, name), encodeName(text))),
+    Object.entries(files).map(([name, text]) => text && writeFile(inGit(repo, name), encodeName(text))),
   );
 }
 
 /** A `.git` with the base's history and refs. */
-export async function buildHistory(place: Place, home: string, base: Base): Promise<void> {
-  await init(place, base);
+export async function buildHistory(repo: GitContext, home: string, base: Base): Promise<void> {
+  await init(repo, base);
   const share = (from: string, to: string) =>
     link(from, to).catch(() => copyFile(from, to, constants.COPYFILE_FICLONE));
   for (const name of new Set(base.packs.map((pack) => pack.name))) {
     if (!existsSync(packFile(home, name)))
       throw new Error(`The pack ${name} of the run's base is not on this machine.`);
-    if (!existsSync(indexFile(home, name))) await indexPack(place, home, name);
-    await share(packFile(home, name), inGit(place, "objects", "pack", `pack-${name}.pack`));
-    await share(indexFile(home, name), inGit(place, "objects", "pack", `pack-${name}.idx`));
+    if (!existsSync(indexFile(home, name))) await indexPack(repo, home, name);
+    await share(packFile(home, name), inGit(repo, "objects", "pack", `pack-${name}.pack`));
+    await share(indexFile(home, name), inGit(repo, "objects", "pack", `pack-${name}.idx`));
   }
 }
 
 /** A pack from another machine comes without an index. Making one checks every object in it. */
-async function indexPack(place: Place, home: string, name: string): Promise<void> {
+async function indexPack(repo: GitContext, home: string, name: string): Promise<void> {
   const draft = join(packFolder(home), `tmp-${randomUUID()}.idx`);
   try {
     const args = ["index-pack", "-o", draft, packFile(home, name)];
-    const [checksum] = await gitLines(place, args, { settings: ["pack.writeReverseIndex=false"] });
-    if (checksum !== name) throw new Error(`The pack ${name} holds something else than its name says.`);
+    const [checksum] = await gitLines(repo, args, { settings: ["pack.writeReverseIndex=false"] });
+    if (checksum !== name) throw new Error(`The pack ${name} is damaged: its checksum does not match its name.`);
     await rename(draft, indexFile(home, name));
   } catch (error) {
     // With the damaged file gone, the next attempt fetches it again.
@@ -83,7 +78,11 @@ async function indexPack(place: Place, home: string, name: string): Promise<void
 }
 
 /** Whether any commit in the base's packs has a file that `isHidden`. */
-export async function historyHolds(history: Place, base: Base, isHidden: (path: string) => boolean): Promise<boolean> {
+export async function historyHasPath(
+  history: GitContext,
+  base: Base,
+  isHidden: (path: string) => boolean,
+): Promise<boolean> {
   const holds = async (args: string[], input?: string) =>
     [...new Set(records(await git(history, [...args, "-z", "--name-only"], { input }), "\0"))].some(isHidden);
   const tips = asLines([base.head, ...Object.values(base.refs), ...base.packs.flatMap((pack) => pack.tips)]);
@@ -92,16 +91,16 @@ export async function historyHolds(history: Place, base: Base, isHidden: (path: 
   return (await holds(["ls-tree", "-r", base.head])) || holds(log, tips);
 }
 
-/** A `.git` with one commit: the base's files, less the hidden ones. No other object of `history` gets in. */
+/** A `.git` with one commit: the base's files, less the hidden ones. It holds no other object of `history`. */
 export async function buildSingleCommit(
-  place: Place,
-  history: Place,
+  repo: GitContext,
+  history: GitContext,
   base: Base,
   isHidden: (path: string) => boolean,
 ): Promise<void> {
-  await init(place, { ...base, branch: base.branch ?? "refs/heads/main", refs: {}, shallow: [] });
+  await init(repo, { ...base, branch: base.branch ?? "refs/heads/main", refs: {}, shallow: [] });
   const date = "946684800 +0000";
-  const borrowing = withEnv(place, {
+  const borrowing = withEnv(repo, {
     GIT_ALTERNATE_OBJECT_DIRECTORIES: quoted(inGit(history, "objects")),
     GIT_AUTHOR_DATE: date,
     GIT_COMMITTER_DATE: date,
@@ -109,20 +108,51 @@ export async function buildSingleCommit(
   // Only an index without cached trees is sure to name nothing hidden, so the first one is thrown away.
   await git(borrowing, ["read-tree", base.head]);
   const rows = rowsOf(await git(borrowing, ["ls-files", "--stage", "-z"])).filter((row) => !isHidden(pathOfRow(row)));
-  await rm(inGit(place, "index"));
+  await rm(inGit(repo, "index"));
   const input = Buffer.from(rows.map((row) => `${row}\0`).join(""), "latin1");
   await git(borrowing, ["update-index", "-z", "--index-info"], { input });
   const [tree = ""] = await gitLines(borrowing, ["write-tree"]);
   const [head = ""] = await gitLines(borrowing, ["commit-tree", "-m", "The files that this task starts from", tree]);
-  const pack = ["pack-objects", "--quiet", "--revs", "--window=0", inGit(place, "objects", "pack", "pack")];
+  const pack = ["pack-objects", "--quiet", "--revs", "--window=0", inGit(repo, "objects", "pack", "pack")];
   await git(borrowing, pack, { input: `${head}\n` });
-  await rm(inGit(place, "index"), { force: true });
-  await init(place, { ...base, head, refs: base.branch ? { [base.branch]: head } : {}, shallow: [] });
+  await rm(inGit(repo, "index"), { force: true });
+  await init(repo, { ...base, head, refs: base.branch ? { [base.branch]: head } : {}, shallow: [] });
 }
 
-/** Writes the files of HEAD and an index for them. Gives their listing. */
-export async function buildFiles(place: Place): Promise<Buffer> {
-  await git(place, ["read-tree", "--reset", "-u", "HEAD"], { settings: ["checkout.workers=0"] });
-  const [listing] = await Promise.all([git(place, ["ls-files", "--stage", "-z"]), backdate(place.top)]);
+/** Writes the files of HEAD and an index for them. Returns their listing. */
+export async function buildFiles(repo: GitContext): Promise<Buffer> {
+  await git(repo, ["read-tree", "--reset", "-u", "HEAD"], { settings: ["checkout.workers=0"] });
+  const [listing] = await Promise.all([git(repo, ["ls-files", "--stage", "-z"]), backdate(repo.top)]);
   return listing;
+}
+
+// Offsets in version 2 of the index format (gitformat-index).
+const HEADER = { count: 8, length: 12 };
+const ENTRY = { mtime: 8, mtimeNanos: 12, path: 62 };
+const CHECKSUM_LENGTH = 20;
+
+/**
+ * Makes a new checkout's youngest files two seconds old, on disk and in its index. Git reads every file that is as young
+ * as the index, so each task's `git status` would read them all. Having git refresh the index would read them all now.
+ */
+async function backdate(top: string): Promise<void> {
+  const file = join(top, ".git", "index");
+  const index = readFileSync(file);
+  // By the file system's own clock. Any later edit has at least this date, and so differs from an older file.
+  const written = Math.floor(statSync(file).mtimeMs / 1000);
+  const seconds = written - 2;
+  const prefix = Buffer.from(`${top}/`);
+  for (let left = index.readUInt32BE(HEADER.count), at = HEADER.length; left > 0; left--) {
+    const end = index.indexOf(0, at + ENTRY.path);
+    if (index.readUInt32BE(at + ENTRY.mtime) >= written) {
+      lutimesSync(Buffer.concat([prefix, index.subarray(at + ENTRY.path, end)]), seconds, seconds);
+      index.writeUInt32BE(seconds, at + ENTRY.mtime);
+      index.writeUInt32BE(0, at + ENTRY.mtimeNanos);
+    }
+    at += (end - at + 8) & ~7;
+    if (left % 2000 === 0) await setImmediate();
+  }
+  const body = index.subarray(0, -CHECKSUM_LENGTH);
+  // Whole, since git may be reading it.
+  writeWhole(file, Buffer.concat([body, createHash("sha1").update(body).digest()]));
 }

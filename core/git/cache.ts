@@ -1,8 +1,7 @@
-// Folders that are built once and shared between processes.
+// Things that are built once and shared: folders between processes, and values within one.
 //
 // Each user of a folder has a file in its `leases` folder, named after a lock that it holds. Removal begins with `rmdir`
 // of `leases`, which succeeds only while it is empty, and after which no lease can be added. So nothing in use is removed.
-
 import { createHash, randomUUID } from "node:crypto";
 import { mkdirSync, readdirSync, renameSync, rmdirSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
@@ -102,5 +101,52 @@ function succeeds(action: () => void, ...expected: string[]): boolean {
   } catch (error) {
     if (expected.includes(codeOf(error) ?? "")) return false;
     throw error;
+  }
+}
+
+const MAX_IDLE = 4;
+
+/** Values that are made once for all callers, and kept for a while after the last holder releases them. */
+export class SharedValues<T> {
+  /** In the order of their last use. */
+  readonly #slots = new Map<string, { made: Promise<T>; holders: number }>();
+  readonly #dispose: (value: T) => void | Promise<void>;
+
+  constructor(dispose: (value: T) => void | Promise<void>) {
+    this.#dispose = dispose;
+  }
+
+  async hold(key: string, make: () => Promise<T>): Promise<{ value: T; release(): void }> {
+    const slot = this.#slots.get(key) ?? { made: make(), holders: 0 };
+    this.#slots.delete(key);
+    this.#slots.set(key, slot);
+    slot.holders++;
+    let held = true;
+    const release = () => {
+      if (held) slot.holders--;
+      held = false;
+      void this.dropIdle(MAX_IDLE);
+    };
+    try {
+      return { value: await slot.made, release };
+    } catch (error) {
+      if (this.#slots.get(key) === slot) this.#slots.delete(key);
+      throw error;
+    }
+  }
+
+  dropIdle(keep = 0): Promise<void> {
+    const idle = [...this.#slots].filter(([, slot]) => slot.holders === 0).map(([key]) => key);
+    return this.#drop(idle.reverse().slice(keep));
+  }
+
+  close(): Promise<void> {
+    return this.#drop([...this.#slots.keys()]);
+  }
+
+  async #drop(keys: string[]): Promise<void> {
+    const disposed = keys.map((key) => this.#slots.get(key)?.made.then(this.#dispose));
+    for (const key of keys) this.#slots.delete(key);
+    await Promise.allSettled(disposed);
   }
 }

@@ -1,8 +1,9 @@
 import type { Entry } from "../protocol/checkpoint.js";
+import { decodeLatin1, encodeName } from "../protocol/names.js";
 
 /** A run's base commit as files on this machine, with a fresh `.git`. Cached, shared by tasks and never written. */
 export interface Checkout {
-  /** Names its content: equal keys, equal folders. */
+  /** Two checkouts with the same key have the same content. */
   readonly key: string;
   readonly folder: string;
   /** The user's ignore patterns from outside the tree. They are in `.git/info/exclude` too. */
@@ -15,4 +16,49 @@ export interface Checkout {
   content(path: string): Buffer;
   /** Lets the cache remove it again. */
   release(): void;
+}
+
+/** A row is a mode, an id and a path, with one character for each byte, as `git ls-files --stage` prints it. */
+const PATH_AT = "100644 ".length + 40 + " 0\t".length;
+
+const asBytes = (path: string) => (/[^ -~]/.test(path) ? encodeName(path).toString("latin1") : path);
+export const pathOfRow = (row: string): string => decodeLatin1(row.slice(PATH_AT));
+export const rowsOf = (staged: Buffer): string[] => staged.toString("latin1").split("\0").slice(0, -1);
+
+/** The files of a checkout, sorted by name and searched in place, so that opening a large one is cheap. */
+export class Listing {
+  readonly #rows: string[];
+
+  /** From the output of `git ls-files --stage -z`. */
+  constructor(staged: Buffer) {
+    this.#rows = rowsOf(staged);
+  }
+
+  entry(path: string): Entry | null {
+    const name = asBytes(path);
+    const row = this.#rows[this.#firstFrom(name)];
+    return row?.slice(PATH_AT) === name ? { mode: row.slice(0, 6) as Entry["mode"], oid: row.slice(7, 47) } : null;
+  }
+
+  list(folder: string): string[] | undefined {
+    const prefix = folder && `${asBytes(folder)}/`;
+    const names: string[] = [];
+    for (let at = this.#firstFrom(prefix); this.#rows[at]?.startsWith(prefix, PATH_AT); ) {
+      const [name = "", below] = this.#rows[at]?.slice(PATH_AT + prefix.length).split("/", 2) ?? [];
+      names.push(decodeLatin1(name));
+      // "0" is the character after "/", so this skips everything inside that folder.
+      at = below === undefined ? at + 1 : this.#firstFrom(`${prefix}${name}0`);
+    }
+    return names.length > 0 || folder === "" ? names : undefined;
+  }
+
+  #firstFrom(name: string): number {
+    let [low, high] = [0, this.#rows.length];
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if ((this.#rows[middle] ?? "").slice(PATH_AT) < name) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
 }

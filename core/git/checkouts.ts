@@ -1,21 +1,23 @@
-// The bases of runs as folders on this machine.
+// The cache of checkouts: each run's base commit as a folder on this machine.
 
 import { existsSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { covers } from "../policy/glob.js";
+import type { Checkpoint, Entry, ReadEntry } from "../protocol/checkpoint.js";
 import type { Base } from "../protocol/run.js";
 import { memo } from "../util/memo.js";
 import type { Env } from "../util/places.js";
 import { DAY_MS } from "../util/time.js";
 import { type BlobReader, blobReader } from "./blobs.js";
-import { buildFiles, buildHistory, buildSingleCommit, cachedRepo, historyHolds } from "./build.js";
-import { evict, type FolderLease, keyOf, lease, newestFirst } from "./cache.js";
+import { buildFiles, buildHistory, buildSingleCommit, historyHasPath } from "./build.js";
+import { evict, type FolderLease, keyOf, lease, newestFirst, SharedValues } from "./cache.js";
 import type { Checkout } from "./checkout.js";
-import { Listing } from "./listing.js";
+import { Listing } from "./checkout.js";
+import { isolatedRepo, listTree } from "./git.js";
+import { driversFrom, type MergeDriver } from "./merge-text.js";
 import { indexFile, packFolder } from "./packs.js";
-import { Shared } from "./shared.js";
-import { onDisk } from "./working.js";
+import { onDisk } from "./working-tree.js";
 
 /** Part of every key. A change to what a checkout holds needs a new one. */
 const LAYOUT = 1;
@@ -26,12 +28,14 @@ export interface PruneOptions {
   /** How many of the checkouts that were used last may stay. */
   checkouts?: number;
   packBytes?: number;
-  /** What has not been used for this long goes in any case. */
+  /** Anything unused for this long is removed, whatever the other limits. */
   maxAgeMs?: number;
 }
 
 /** A pack this young may belong to a run that is just starting. */
 const PACK_GRACE_MS = 60 * 60 * 1000;
+
+const isAttributeFile = (path: string) => basename(path) === ".gitattributes";
 
 const keyOfBase = memo(({ head, branch, refs, shallow, packs, exclude }: Base) => {
   const names = packs.map((pack) => pack.name);
@@ -42,12 +46,13 @@ export class Checkouts {
   readonly #home: string;
   readonly #env: Env;
 
-  readonly #files = new Shared<FolderLease & { listing: Listing }>((files) => files.release());
-  readonly #histories = new Shared<FolderLease & { blobs: BlobReader }>(async (history) => {
+  readonly #files = new SharedValues<FolderLease & { listing: Listing }>((files) => files.release());
+  readonly #histories = new SharedValues<FolderLease & { blobs: BlobReader }>(async (history) => {
     await history.blobs.close();
     history.release();
   });
-  readonly #verdicts = new Shared<boolean>(() => {});
+  readonly #hiddenInHistory = new SharedValues<boolean>(() => {});
+  readonly #attributeFiles = new SharedValues<Map<string, Entry>>(() => {});
 
   constructor(home: string, env: Env) {
     this.#home = home;
@@ -57,15 +62,15 @@ export class Checkouts {
   /** Where `hide` matches anything in history, its `.git` holds a single commit. */
   async open(base: Base, hide: readonly string[]): Promise<Checkout> {
     const globs = [...new Set(hide)].sort();
-    const single = globs.length > 0 && (await this.#reveals(base, globs));
-    const content = single ? [LAYOUT, base.head, base.branch, base.exclude, globs] : keyOfBase(base);
+    const singleCommit = globs.length > 0 && (await this.#historyShows(base, globs));
+    const content = singleCommit ? [LAYOUT, base.head, base.branch, base.exclude, globs] : keyOfBase(base);
     const key = keyOf(content, base.builtAt);
     const { value, release } = await this.#files.hold(key, async () => {
-      const leased = await lease(this.#home, this.#place("checkouts", key), async (draft) => {
-        const place = cachedRepo(join(draft, "files"), this.#env);
-        if (!single) await buildHistory(place, this.#home, base);
-        else await this.#withHistory(base, (at) => buildSingleCommit(place, this.#repo(at), base, covers(globs)));
-        writeFileSync(join(draft, "listing"), await buildFiles(place));
+      const leased = await lease(this.#home, this.#cachePath("checkouts", key), async (draft) => {
+        const repo = isolatedRepo(join(draft, "files"), this.#env);
+        if (!singleCommit) await buildHistory(repo, this.#home, base);
+        else await this.#withHistory(base, (at) => buildSingleCommit(repo, this.#repo(at), base, covers(globs)));
+        writeFileSync(join(draft, "listing"), await buildFiles(repo));
       });
       return { ...leased, listing: new Listing(readFileSync(join(leased.folder, "listing"))) };
     });
@@ -92,13 +97,26 @@ export class Checkouts {
     return this.#withHistory(base, (history) => history.blobs.read(oid));
   }
 
-  /** Bounds the cache, and says how much it removed. What any process holds stays. */
+  /** The merge driver of each path, by the `.gitattributes` files that a checkpoint on this base has. */
+  async mergeDrivers(base: Base, checkpoint: Checkpoint, paths: string[], read: ReadEntry): Promise<MergeDriver[]> {
+    const { value: inBase, release } = await this.#attributeFiles.hold(base.head, () =>
+      this.#withHistory(base, (history) => listTree(this.#repo(history), base.head, isAttributeFile)),
+    );
+    release();
+    return driversFrom(async (path) => {
+      const changed = checkpoint.at(path);
+      const entry = changed === undefined ? inBase.get(path) : changed;
+      return entry?.mode.startsWith("100") ? read(path, entry) : undefined;
+    }, paths);
+  }
+
+  /** Trims the cache, and returns how much it removed. Nothing that a process is using is removed. */
   async prune(options: PruneOptions = {}): Promise<{ checkouts: number; packs: number }> {
     const { keep = [], checkouts = 6, packBytes = 2e9, maxAgeMs = 14 * DAY_MS } = options;
     const before = Date.now() - maxAgeMs;
     await Promise.all([this.#files.dropIdle(), this.#histories.dropIdle()]);
-    const removed = { checkouts: await evict(this.#home, this.#place("checkouts"), checkouts, before), packs: 0 };
-    await evict(this.#home, this.#place("histories"), checkouts, before);
+    const removed = { checkouts: await evict(this.#home, this.#cachePath("checkouts"), checkouts, before), packs: 0 };
+    await evict(this.#home, this.#cachePath("histories"), checkouts, before);
 
     const needed = new Set(keep.flatMap((base) => base.packs.map((pack) => `${pack.name}.pack`)));
     let total = 0;
@@ -122,15 +140,15 @@ export class Checkouts {
     await this.#histories.close();
   }
 
-  /** Whether the base's history would show a file that the globs hide. Finding out reads all of it, so it is kept. */
-  async #reveals(base: Base, globs: string[]): Promise<boolean> {
+  /** Whether the base's history would show a file that the globs hide. Finding out reads all of it, so the answer is stored. */
+  async #historyShows(base: Base, globs: string[]): Promise<boolean> {
     const key = keyOf(keyOfBase(base), globs);
-    const { value, release } = await this.#verdicts.hold(key, () =>
+    const { value, release } = await this.#hiddenInHistory.hold(key, () =>
       this.#withHistory(base, async (history) => {
-        const note = (verdict: boolean) => join(history.folder, `${key}.${verdict}`);
-        const known = [true, false].find((verdict) => existsSync(note(verdict)));
-        const verdict = known ?? (await historyHolds(this.#repo(history), base, covers(globs)));
-        writeFileSync(note(verdict), "");
+        const marker = (verdict: boolean) => join(history.folder, `${key}.${verdict}`);
+        const known = [true, false].find((verdict) => existsSync(marker(verdict)));
+        const verdict = known ?? (await historyHasPath(this.#repo(history), base, covers(globs)));
+        writeFileSync(marker(verdict), "");
         return verdict;
       }),
     );
@@ -138,22 +156,22 @@ export class Checkouts {
     return value;
   }
 
-  /** Lends the base's `.git` with no files around it. No task ever sees this one. */
+  /** Runs `use` on the base's `.git` with no files around it. No task ever sees this one. */
   async #withHistory<T>(base: Base, use: (history: FolderLease & { blobs: BlobReader }) => Promise<T>): Promise<T> {
     const key = keyOfBase(base);
     const { value, release } = await this.#histories.hold(key, async () => {
-      const build = (draft: string) => buildHistory(cachedRepo(draft, this.#env), this.#home, base);
-      const leased = await lease(this.#home, this.#place("histories", key), build);
+      const build = (draft: string) => buildHistory(isolatedRepo(draft, this.#env), this.#home, base);
+      const leased = await lease(this.#home, this.#cachePath("histories", key), build);
       return { ...leased, blobs: blobReader(this.#repo(leased)) };
     });
     return use(value).finally(release);
   }
 
   #repo({ folder }: FolderLease) {
-    return cachedRepo(folder, this.#env);
+    return isolatedRepo(folder, this.#env);
   }
 
-  #place(...names: string[]): string {
+  #cachePath(...names: string[]): string {
     return join(this.#home, "cache", ...names);
   }
 }

@@ -1,46 +1,71 @@
 // Changes as a patch that `git apply` accepts.
+import { isUtf8 } from "node:buffer";
 import type { Change, Entry, ReadEntry } from "../protocol/checkpoint.js";
-import { compare } from "./compare.js";
-import { quoted } from "./git.js";
+import { encodeName } from "../protocol/names.js";
+import { diffTrees } from "./temp-repo.js";
 
-const NO_FILE = "0".repeat(40);
-
-/** With `binary: false`, a binary file is only named. That suits a reader, but git cannot apply it. */
-export async function diffText(changes: readonly Change[], read: ReadEntry, { binary = true } = {}): Promise<string> {
-  const patches = changes.flatMap(splitByKind).map(async ({ path, before, after }) => {
-    const [a, b] = [shown(`a/${path}`), shown(`b/${path}`)];
-    const header = [`diff --git ${a} ${b}`, ...modeLines(before, after)];
-    if (before?.oid === after?.oid) return header;
-    const mode = before?.mode === after?.mode ? ` ${after?.mode}` : "";
-    header.push(`index ${before?.oid ?? NO_FILE}..${after?.oid ?? NO_FILE}${mode}`);
-
-    const [old, now] = await Promise.all([contentOf(path, before, read), contentOf(path, after, read)]);
-    const [from, to] = [before ? a : "/dev/null", after ? b : "/dev/null"];
-    if (old.length + now.length === 0) return header;
-    return header.concat(await compare("patch", [old, now], { from, to, binary }));
-  });
-  return (await Promise.all(patches)).map((lines) => `${lines.join("\n")}\n`).join("");
+interface DiffOptions {
+  /** If false, a binary file is only named. That suits a reader, but git cannot apply it. */
+  binary?: boolean;
 }
 
-/** Git has a file that becomes a link deleted, and the link added. */
-function splitByKind(change: Change): Change[] {
-  const { before, after } = change;
-  if (!before || !after || before.mode.slice(0, 3) === after.mode.slice(0, 3)) return [change];
-  return [
-    { ...change, after: null },
-    { ...change, before: null },
-  ];
+export const diffText = async (changes: readonly Change[], read: ReadEntry, options?: DiffOptions): Promise<string> =>
+  [...(await diffByFile(changes, read, options)).values()].join("");
+
+/** The patch of each change, in the order given. */
+export async function diffByFile(
+  changes: readonly Change[],
+  read: ReadEntry,
+  { binary = true }: DiffOptions = {},
+): Promise<Map<Change, string>> {
+  const contents = new Map<string, Promise<Buffer>>();
+  const readOnce: ReadEntry = (path, entry) => {
+    const content = contents.get(entry.oid) ?? read(path, entry);
+    contents.set(entry.oid, content);
+    return content;
+  };
+  const holdsText = async (path: string, entry: Entry | null) =>
+    !entry || entry.mode === "160000" || isText(await readOnce(path, entry));
+  const areText = await Promise.all(
+    changes.map(async ({ path, before, after }) => (await holdsText(path, before)) && holdsText(path, after)),
+  );
+  const [texts, others] = [changes.filter((_, at) => areText[at]), changes.filter((_, at) => !areText[at])];
+
+  const flags = ["--patch", "--full-index", ...(binary ? ["--binary"] : [])];
+  // Names stay readable, unless one is not UTF-8 or holds an invisible character.
+  const settings = [`core.quotePath=${changes.some(({ path }) => /[^\P{C}\p{ASCII}]/u.test(path))}`];
+  const patches = new Map([
+    ...(await patchesOf(texts, readOnce, { flags, settings })),
+    // With no attributes, every file and link has the default diff driver.
+    ...(await patchesOf(others, readOnce, { flags, settings: [...settings, "diff.default.binary=true"] })),
+  ]);
+  return new Map(changes.map((change) => [change, patches.get(change) ?? ""]));
 }
 
-const shown = (name: string) => (/["\\\p{C}]/u.test(name) ? quoted(name) : name);
+/** A patch is a string, so text in another encoding has to travel as binary data. */
+const isText = (content: Buffer) => isUtf8(content) && !content.includes(0);
 
-function modeLines(before: Entry | null, after: Entry | null): string[] {
-  if (!before) return [`new file mode ${after?.mode}`];
-  if (!after) return [`deleted file mode ${before.mode}`];
-  return before.mode === after.mode ? [] : [`old mode ${before.mode}`, `new mode ${after.mode}`];
+async function patchesOf(
+  changes: Change[],
+  read: ReadEntry,
+  options: Parameters<typeof diffTrees>[2],
+): Promise<[Change, string][]> {
+  if (changes.length === 0) return [];
+  const tree = (side: "before" | "after") =>
+    changes.flatMap(({ path, [side]: entry }) => (entry ? { path, entry } : []));
+  const output = await diffTrees({ before: tree("before"), after: tree("after") }, read, options);
+
+  // Git prints a section for each path, in byte order. A file that becomes a link gets two: a deletion and an addition.
+  const sections = output.toString().split(/(?<=\n)(?=diff --git )/);
+  let at = 0;
+  return changes
+    .toSorted((a, b) => Buffer.compare(encodeName(a.path), encodeName(b.path)))
+    .map((change) => {
+      const start = at;
+      at += changesKind(change) ? 2 : 1;
+      return [change, sections.slice(start, at).join("")];
+    });
 }
 
-async function contentOf(path: string, entry: Entry | null, read: ReadEntry): Promise<Buffer> {
-  if (!entry) return Buffer.alloc(0);
-  return entry.mode === "160000" ? Buffer.from(`Subproject commit ${entry.oid}\n`) : read(path, entry);
-}
+const changesKind = ({ before, after }: Change) =>
+  before && after && before.mode.slice(0, 3) !== after.mode.slice(0, 3);

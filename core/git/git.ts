@@ -1,13 +1,15 @@
 // Every git process that Cordon starts outside a sandbox starts here.
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { join } from "node:path";
 import { Readable } from "node:stream";
+import { Entry } from "../protocol/checkpoint.js";
 import { decodeLatin1, encodeName } from "../protocol/names.js";
 import { codeOf, UsageError } from "../util/errors.js";
 import type { Env } from "../util/places.js";
 import { oneLine } from "../util/text.js";
 
-/** Where git runs. */
-export interface Place {
+/** The folder and the environment in which git runs. */
+export interface GitContext {
   readonly top: string;
   readonly env: Env;
 }
@@ -18,6 +20,8 @@ export class GitError extends Error {
   constructor(
     command: string,
     readonly stderr: string,
+    /** Null if a signal ended it. */
+    readonly exit: number | null,
   ) {
     super(`git ${command} failed: ${oneLine(stderr, 400)}`);
   }
@@ -39,7 +43,7 @@ const VARIABLES = {
   // Otherwise `git status` rewrites the index.
   GIT_OPTIONAL_LOCKS: "0",
   GIT_TERMINAL_PROMPT: "0",
-  // History as it is stored, which is how it travels.
+  // Packs hold history as it is stored, so replacements and grafts must not apply.
   GIT_NO_REPLACE_OBJECTS: "1",
   GIT_GRAFT_FILE: "/dev/null/none",
 };
@@ -47,18 +51,24 @@ const VARIABLES = {
 /** Author and committer of all that Cordon commits. */
 export const IDENTITY = { name: "Cordon", email: "cordon@localhost" };
 
-export const withEnv = (place: Place, env: Env): Place => ({ top: place.top, env: { ...place.env, ...env } });
+export const withEnv = (repo: GitContext, env: Env): GitContext => ({ top: repo.top, env: { ...repo.env, ...env } });
 
-export function startGit(place: Place, args: string[], settings: string[] = []): ChildProcessWithoutNullStreams {
+/** A repository that Cordon made. No config or attributes of the user or the system apply to it. */
+export const isolatedRepo = (top: string, env: Env): GitContext => ({
+  top,
+  env: { PATH: env.PATH, GIT_DIR: join(top, ".git"), GIT_CONFIG_NOSYSTEM: "1", GIT_ATTR_NOSYSTEM: "1" },
+});
+
+export function startGit(repo: GitContext, args: string[], settings: string[] = []): ChildProcessWithoutNullStreams {
   const all = [...SETTINGS, ...settings.flatMap((setting) => ["-c", setting]), ...args];
-  const child = spawn("git", all, { cwd: place.top, env: { ...place.env, ...VARIABLES } });
+  const child = spawn("git", all, { cwd: repo.top, env: { ...repo.env, ...VARIABLES } });
   // When git stops reading, its exit status says why.
   child.stdin.on("error", () => {});
   return child;
 }
 
-/** Settles when the process has ended, with git's complaint if it failed. */
-export function ended(child: ChildProcessWithoutNullStreams, command: string): Promise<void> {
+/** Settles when the process has ended, and rejects with git's error output if it failed. */
+export function waitForExit(child: ChildProcessWithoutNullStreams, command: string): Promise<void> {
   let stderr = "";
   child.stderr.on("data", (chunk) => {
     stderr += chunk;
@@ -69,7 +79,7 @@ export function ended(child: ChildProcessWithoutNullStreams, command: string): P
       reject(missing ? new UsageError("git is not on the PATH. Install it, as with `apt install git`.") : error);
     });
     child.on("close", (exit, signal) =>
-      exit === 0 ? resolve() : reject(new GitError(command, stderr || `it ended with ${signal ?? exit}`)),
+      exit === 0 ? resolve() : reject(new GitError(command, stderr || `it ended with ${signal ?? exit}`, exit)),
     );
   });
 }
@@ -80,13 +90,17 @@ export interface GitOptions {
   settings?: string[];
 }
 
-export async function git(place: Place, args: string[], { input = "", settings }: GitOptions = {}): Promise<Buffer> {
-  const child = startGit(place, args, settings);
+export async function git(
+  repo: GitContext,
+  args: string[],
+  { input = "", settings }: GitOptions = {},
+): Promise<Buffer> {
+  const child = startGit(repo, args, settings);
   const output: Buffer[] = [];
   child.stdout.on("data", (chunk: Buffer) => output.push(chunk));
   if (Array.isArray(input)) Readable.from(input).pipe(child.stdin);
   else child.stdin.end(typeof input === "string" ? encodeName(input) : input);
-  await ended(child, args[0] ?? "");
+  await waitForExit(child, args[0] ?? "");
   return Buffer.concat(output);
 }
 
@@ -97,8 +111,8 @@ export function records(output: Buffer, separator: "\0" | "\n"): string[] {
   return parts.map((part) => (/[\x80-\xff]/.test(part) ? decodeLatin1(part) : part));
 }
 
-export const gitLines = async (place: Place, args: string[], options?: GitOptions): Promise<string[]> =>
-  records(await git(place, args, options), "\n");
+export const gitLines = async (repo: GitContext, args: string[], options?: GitOptions): Promise<string[]> =>
+  records(await git(repo, args, options), "\n");
 
 export const asLines = (items: Iterable<string>): string => Array.from(items, (item) => `${item}\n`).join("");
 
@@ -108,4 +122,24 @@ export function quoted(path: string): string {
     .toString("latin1")
     .replace(/[^ -~]|["\\]/g, (char) => `\\${char.charCodeAt(0).toString(8).padStart(3, "0")}`);
   return `"${escaped}"`;
+}
+
+/** A blob as `git fast-import` reads it. */
+export const importedBlob = (content: Buffer): Buffer[] => [Buffer.from(`blob\ndata ${content.length}\n`), content];
+
+/** The files of a commit whose paths are wanted. */
+export async function listTree(
+  repo: GitContext,
+  commit: string,
+  isWanted: (path: string) => boolean,
+): Promise<Map<string, Entry>> {
+  const files = new Map<string, Entry>();
+  for (const record of records(await git(repo, ["ls-tree", "-r", "-z", commit]), "\0")) {
+    const tab = record.indexOf("\t");
+    const path = record.slice(tab + 1);
+    if (!isWanted(path)) continue;
+    const [mode, , oid] = record.slice(0, tab).split(" ");
+    files.set(path, Entry.parse({ mode, oid }));
+  }
+  return files;
 }

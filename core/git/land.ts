@@ -1,12 +1,12 @@
 // Results as commits in the user's repository. Only objects and refs are written: no file, no index and no HEAD.
+
+import { readdirSync, readFileSync } from "node:fs";
+import { join } from "node:path";
 import { blobId, type Change } from "../protocol/checkpoint.js";
 import { foldersAbove } from "../protocol/names.js";
-import { asLines, GitError, git, gitLines, IDENTITY, quoted } from "./git.js";
-import { commitsSince, type RefState, readRefs } from "./refs.js";
+import { UsageError } from "../util/errors.js";
+import { asLines, GitError, git, gitLines, IDENTITY, importedBlob, quoted, records } from "./git.js";
 import type { Repo } from "./repo.js";
-import { importedBlob } from "./working.js";
-
-export { deleteRef } from "./refs.js";
 
 export interface Landing {
   /** A full name, such as `refs/heads/cordon/<run>`. */
@@ -24,7 +24,7 @@ interface Commit {
 
 export interface Landed {
   wanted: string;
-  /** It differs from `wanted` where that name was the user's. */
+  /** Differs from `wanted` if the user has taken over that ref. */
   ref: string;
   commit: string;
 }
@@ -52,9 +52,9 @@ export async function land(
   for (let attempt = 1; ; attempt++) {
     const landed: Landed[] = [];
     for (const [index, { ref }] of landings.entries()) {
-      landed.push({ wanted: ref, ...(await findPlace(repo, base.head, ref, tips[index] ?? "", existing)) });
+      landed.push({ wanted: ref, ...(await chooseRef(repo, base.head, ref, tips[index] ?? "", existing)) });
     }
-    // Each update names what it replaces, so one that another process got ahead of fails and is thought through again.
+    // Each update names what it replaces, so one that another process got ahead of fails and is planned again.
     const updates = landed.flatMap(({ ref, commit }) => {
       const old = existing.get(ref)?.commit;
       if (old === commit) return [];
@@ -72,7 +72,7 @@ export async function land(
 }
 
 /** The first of `wanted`, `wanted-2`, ... that is free, that already has these commits, or that may be moved. */
-async function findPlace(repo: Repo, base: string, wanted: string, tip: string, existing: Map<string, RefState>) {
+async function chooseRef(repo: Repo, base: string, wanted: string, tip: string, existing: Map<string, RefState>) {
   // Beside a branch named `cordon`, git can have no `cordon/x`.
   const blocker = foldersAbove(wanted).find((name) => existing.has(name));
   const stem = blocker ? `${blocker}-${wanted.slice(blocker.length + 1)}` : wanted;
@@ -90,7 +90,7 @@ async function findPlace(repo: Repo, base: string, wanted: string, tip: string, 
   }
 }
 
-/** One process for all commits, which reads only the folders that change. Gives the tip of each landing. */
+/** One process for all commits, which reads only the folders that change. Returns the tip of each landing. */
 async function writeCommits(
   repo: Repo,
   base: string,
@@ -140,4 +140,64 @@ async function newBlobs(
     if (missing) throw unread.get(missing.slice(0, 40));
   }
   return contents.flat();
+}
+
+interface RefState {
+  commit: string;
+  /** A worktree has it checked out, or is rebasing it. */
+  inUse: boolean;
+}
+
+interface LoggedCommit {
+  commit: string;
+  tree: string;
+  message: string;
+  /** Cordon committed it. Amending or rebasing makes a commit the user's. */
+  own: boolean;
+}
+
+/** The refs that are one of `patterns` or lie beneath one. */
+export async function readRefs(repo: Repo, patterns: string[]): Promise<Map<string, RefState>> {
+  const format = "--format=%(refname) %(objectname) %(if)%(worktreepath)%(then)checked-out%(end)";
+  const rebasing = beingRebased(repo);
+  const rows = (await gitLines(repo, ["for-each-ref", format, "--", ...patterns])).map((line) => line.split(" "));
+  return new Map(rows.map(([ref = "", commit = "", used]) => [ref, { commit, inUse: !!used || rebasing.has(ref) }]));
+}
+
+/** HEAD is detached during a rebase, so git does not list its branch as checked out. */
+function beingRebased({ commonDir }: Repo): Set<string> {
+  const orNone = (read: () => string[]) => {
+    try {
+      return read();
+    } catch {
+      return [];
+    }
+  };
+  const linked = orNone(() => readdirSync(join(commonDir, "worktrees"))).map((name) => join("worktrees", name));
+  const files = ["", ...linked].flatMap((dir) =>
+    ["rebase-merge", "rebase-apply"].map((kind) => join(commonDir, dir, kind, "head-name")),
+  );
+  return new Set(files.flatMap((file) => orNone(() => [readFileSync(file, "utf8").trim()])));
+}
+
+/** The commits from after `base` up to `tip`, oldest first. */
+async function commitsSince(repo: Repo, base: string, tip: string): Promise<LoggedCommit[]> {
+  const args = ["log", "-z", "--reverse", "--topo-order", "--encoding=none", "--format=%H%n%T%n%cn <%ce>%n%B"];
+  return records(await git(repo, [...args, "--no-mailmap", tip, `^${base}`, "--"]), "\0").map((record) => {
+    const [commit = "", tree = "", committer, ...message] = record.split("\n");
+    return { commit, tree, message: message.join("\n"), own: committer === `${IDENTITY.name} <${IDENTITY.email}>` };
+  });
+}
+
+/**
+ * Deletes a ref that Cordon landed on `base`, unless it is checked out or the user has added to it.
+ * Returns whether it is gone.
+ */
+export async function deleteRef(repo: Repo, base: { head: string }, ref: string): Promise<boolean> {
+  if (!/^refs\/(heads\/)?cordon[/-]/.test(ref)) throw new UsageError(`${ref} is not one of Cordon's refs.`);
+  const state = (await readRefs(repo, [ref])).get(ref);
+  if (!state) return true;
+  if (state.inUse || !(await commitsSince(repo, base.head, state.commit)).every(({ own }) => own)) return false;
+  await git(repo, ["update-ref", "--no-deref", "-d", ref, state.commit]);
+  return true;
 }

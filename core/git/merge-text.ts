@@ -1,110 +1,65 @@
-// The three-way merge of one file's lines.
-import { diffArrays } from "diff";
+// Git's three-way merge of one file's lines, and the `merge` attribute that says how to do it.
+import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join, posix } from "node:path";
 import { CONFLICT_LABELS } from "../protocol/checkpoint.js";
+import { foldersAbove } from "../protocol/names.js";
+import { type GitContext, GitError, git } from "./git.js";
+import { withTempRepo } from "./temp-repo.js";
+import { onDisk } from "./working-tree.js";
 
-/** Beyond this many changed lines a search costs seconds, so all from the first change to the last counts as one. */
-export const MAX_EDITS = 3000;
+/** Git's built-in merge drivers. */
+export type MergeDriver = "text" | "union" | "binary";
+
+/** The driver of each path, by the attributes in `repo`. A custom driver is never run: its files merge as text. */
+export async function driversIn(repo: GitContext, paths: string[]): Promise<MergeDriver[]> {
+  const input = paths.map((path) => `${path}\0`).join("");
+  const fields = (await git(repo, ["check-attr", "-z", "--stdin", "merge"], { input })).toString("latin1").split("\0");
+  // Each answer is three fields: the path, the attribute and its value.
+  return paths.map((_, index) => {
+    const value = fields[index * 3 + 2];
+    if (value === "unset") return "binary";
+    return value === "union" || value === "binary" ? value : "text";
+  });
+}
+
+/** The same for a tree that is not on disk. `readFile` gives one of its `.gitattributes` files, if it has that one. */
+export async function driversFrom(
+  readFile: (path: string) => Promise<Buffer | undefined>,
+  paths: string[],
+): Promise<MergeDriver[]> {
+  const names = ["", ...new Set(paths.flatMap(foldersAbove))].map((folder) => posix.join(folder, ".gitattributes"));
+  const found = await Promise.all(names.map(async (path) => ({ path, content: await readFile(path) })));
+  const files = found.flatMap(({ path, content }) => (content ? { path, content } : []));
+  if (files.length === 0) return paths.map(() => "text");
+  return withTempRepo((repo) => {
+    for (const { path, content } of files) {
+      mkdirSync(onDisk(repo.top, posix.dirname(path)), { recursive: true });
+      writeFileSync(onDisk(repo.top, path), content);
+    }
+    return driversIn(repo, paths);
+  });
+}
 
 /** Git's own test: a NUL near the start. */
 export const isBinary = (content: Buffer): boolean => content.subarray(0, 8000).includes(0);
 
-/** With their endings, and one character for each byte, so that any encoding comes through unharmed. */
-export const linesOf = (content: Buffer): string[] => content.toString("latin1").match(/[^\n]*\n|[^\n]+/g) ?? [];
-
-/** The ancestor's lines from `start` up to `end` became `lines`. */
-interface Edit {
-  start: number;
-  end: number;
-  lines: string[];
-}
-
-/** How many lines two texts share at their start, and how many more at their end. */
-function commonEnds(a: string[], b: string[]): [number, number] {
-  const most = Math.min(a.length, b.length);
-  let [head, tail] = [0, 0];
-  while (head < most && a[head] === b[head]) head++;
-  while (head + tail < most && a.at(-1 - tail) === b.at(-1 - tail)) tail++;
-  return [head, tail];
-}
-
-function editsBetween(old: string[], now: string[]): Edit[] {
-  const parts = diffArrays(old, now, { maxEditLength: MAX_EDITS });
-  if (!parts) {
-    const [head, tail] = commonEnds(old, now);
-    return [{ start: head, end: old.length - tail, lines: now.slice(head, now.length - tail) }];
-  }
-  const edits: Edit[] = [];
-  let at = 0;
-  for (const { added, removed, value } of parts) {
-    if (added || removed) {
-      const last = edits.at(-1);
-      const edit = last?.end === at ? last : { start: at, end: at, lines: [] };
-      if (edit !== last) edits.push(edit);
-      if (added) edit.lines = edit.lines.concat(value);
-      else edit.end += value.length;
-    }
-    if (!added) at += value.length;
-  }
-  return edits;
-}
-
-interface Region {
-  start: number;
-  end: number;
-  ours: Edit[];
-  theirs: Edit[];
-}
-
-/** Edits that overlap or touch, together. As in git, edits of neighbouring lines conflict. */
-function regionsOf(ours: Edit[], theirs: Edit[]): Region[] {
-  const own = new Set(ours);
-  const regions: Region[] = [];
-  for (const edit of [...ours, ...theirs].sort((a, b) => a.start - b.start)) {
-    const last = regions.at(-1);
-    const region = last && edit.start <= last.end ? last : { start: edit.start, end: edit.end, ours: [], theirs: [] };
-    if (region !== last) regions.push(region);
-    region.end = Math.max(region.end, edit.end);
-    region[own.has(edit) ? "ours" : "theirs"].push(edit);
-  }
-  return regions;
-}
-
-function edited(old: string[], { start, end }: Region, edits: Edit[]): string[] {
-  const pieces = edits.flatMap((edit, index) => [old.slice(edits[index - 1]?.end ?? start, edit.start), edit.lines]);
-  return [...pieces, old.slice(edits.at(-1)?.end ?? start, end)].flat();
-}
-
-function withMarkers(ours: string[], theirs: string[], newline: string): string[] {
-  const [head, tail] = commonEnds(ours, theirs);
-  const middle = (lines: string[]) =>
-    lines.slice(head, lines.length - tail).map((line) => (line.endsWith("\n") ? line : line + newline));
-  return [
-    ours.slice(0, head),
-    `<<<<<<< ${CONFLICT_LABELS.ours}${newline}`,
-    middle(ours),
-    `=======${newline}`,
-    middle(theirs),
-    `>>>>>>> ${CONFLICT_LABELS.theirs}${newline}`,
-    ours.slice(ours.length - tail),
-  ].flat();
-}
-
-export function mergeText(ancestor: Buffer, ours: Buffer, theirs: Buffer): { content: Buffer; clean: boolean } {
-  const [old, ourLines] = [linesOf(ancestor), linesOf(ours)];
-  const newline = ourLines[0]?.endsWith("\r\n") ? "\r\n" : "\n";
-  const merged: string[][] = [];
-  let [at, clean] = [0, true];
-  for (const region of regionsOf(editsBetween(old, ourLines), editsBetween(old, linesOf(theirs)))) {
-    const [mine, yours] = [edited(old, region, region.ours), edited(old, region, region.theirs)];
-    merged.push(old.slice(at, region.start));
-    at = region.end;
-    if (region.ours.length === 0) merged.push(yours);
-    else if (region.theirs.length === 0 || mine.join("") === yours.join("")) merged.push(mine);
-    else {
-      merged.push(withMarkers(mine, yours, newline));
-      clean = false;
-    }
-  }
-  merged.push(old.slice(at));
-  return { content: Buffer.from(merged.flat().join(""), "latin1"), clean };
+export async function mergeText(
+  [ancestor, ours, theirs]: [Buffer, Buffer, Buffer],
+  driver: "text" | "union",
+): Promise<{ content: Buffer; clean: boolean }> {
+  const versions = { ours, ancestor, theirs };
+  const labels = [CONFLICT_LABELS.ours, "ancestor", CONFLICT_LABELS.theirs].flatMap((label) => ["-L", label]);
+  const args = ["merge-file", ...(driver === "union" ? ["--union"] : []), ...labels];
+  return withTempRepo(async (repo) => {
+    for (const [name, content] of Object.entries(versions)) writeFileSync(join(repo.top, name), content);
+    const clean = await git(repo, [...args, ...Object.keys(versions)]).then(
+      () => true,
+      (error: unknown) => {
+        // An exit status up to 127 is the number of conflicts.
+        if (error instanceof GitError && error.exit !== null && error.exit <= 127) return false;
+        throw error;
+      },
+    );
+    return { content: readFileSync(join(repo.top, "ours")), clean };
+  });
 }

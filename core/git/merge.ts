@@ -1,4 +1,4 @@
-// The three-way merge of checkpoints. It reads only files that both sides touched, and starts no process.
+// The three-way merge of checkpoints. It reads, and starts git for, only the files that both sides touched.
 
 import {
   type Blobs,
@@ -12,10 +12,11 @@ import {
 } from "../protocol/checkpoint.js";
 import type { Conflict } from "../protocol/events.js";
 import { foldersAbove } from "../protocol/names.js";
-import { compare } from "./compare.js";
-import type { File } from "./renames.js";
+import { isBinary, type MergeDriver, mergeText } from "./merge-text.js";
+import { findRenames } from "./renames.js";
+import { isRegular, type TreeFile } from "./temp-repo.js";
 
-/** For a merge that is not taken, so that no file is said to hold what only its result would have. */
+/** Drops the part of each reason that describes the result, such as "; it was kept". For a merge that is discarded. */
 export const causesOnly = (conflicts: Conflict[]): Conflict[] =>
   conflicts.map(({ path, reason }) => ({ path, reason: reason.replace(/; [^;]*?(?=\. Also, |$)/g, "") }));
 
@@ -26,7 +27,18 @@ export interface Merged {
   conflicts: Conflict[];
 }
 
+/** The merge driver of each path. As in git, the attributes are those of the side that is merged into. */
+export type ReadDrivers = (paths: string[], ours: Checkpoint) => Promise<MergeDriver[]>;
+
+/** With more new files than this, the full merge is quicker than the test for disjoint changes. */
 const FEW_FILES = 20;
+
+/** A file whose content both sides changed. */
+interface ContentMerge {
+  path: string;
+  mode: Entry["mode"];
+  versions: [ancestor: TreeFile | null, ours: TreeFile, theirs: TreeFile];
+}
 
 type Side = ReadonlyMap<string, Change>;
 
@@ -34,20 +46,21 @@ type Side = ReadonlyMap<string, Change>;
 export async function merge(
   { ancestor, ours, theirs }: Record<"ancestor" | "ours" | "theirs", Checkpoint>,
   read: ReadEntry,
+  drivers: ReadDrivers,
 ): Promise<Merged> {
   const side = (checkpoint: Checkpoint): Side => new Map(checkpoint.since(ancestor).map((c) => [c.path, c]));
   const incoming = side(theirs);
-  if (keepsApart(incoming, ancestor, ours)) {
+  if (isDisjoint(incoming, ancestor, ours)) {
     return { checkpoint: ours.with([...incoming.values()]), blobs: new Map(), conflicts: [] };
   }
-  const merging = new Merging(side(ours), incoming, read);
+  const merging = new TreeMerge(side(ours), incoming, read, (paths) => drivers(paths, ours));
   const changes = await merging.run();
   const conflicts = merging.conflicts.sort(byPath);
   return { checkpoint: ours.with(changes), blobs: merging.blobs, conflicts };
 }
 
 /** Whether `ours` has touched nothing at, above or beneath the incoming paths. A batch asks this thousands of times. */
-function keepsApart(incoming: Side, ancestor: Checkpoint, ours: Checkpoint): boolean {
+function isDisjoint(incoming: Side, ancestor: Checkpoint, ours: Checkpoint): boolean {
   const isUntouched = (path: string) => ours.at(path) === undefined && ancestor.at(path) === undefined;
   const added = [...incoming.values()].flatMap(({ path, before }) => (before ? [] : path));
   if (added.length > FEW_FILES || ![...incoming.keys(), ...added.flatMap(foldersAbove)].every(isUntouched))
@@ -59,22 +72,25 @@ function keepsApart(incoming: Side, ancestor: Checkpoint, ours: Checkpoint): boo
   return true;
 }
 
-class Merging {
+class TreeMerge {
   readonly blobs: Blobs = new Map();
   readonly conflicts: Conflict[] = [];
   /** What each path that has been decided is to hold. */
   readonly #result = new Map<string, Entry | null>();
+  readonly #contentMerges: ContentMerge[] = [];
 
   constructor(
     private readonly ours: Side,
     private readonly theirs: Side,
     private readonly read: ReadEntry,
+    private readonly drivers: (paths: string[]) => Promise<MergeDriver[]>,
   ) {}
 
   async run(): Promise<Change[]> {
     await this.#followRenames();
     const rest = [...this.theirs.values()].filter(({ path }) => !this.#result.has(path));
-    await Promise.all(rest.map((change) => this.#mergePath(change)));
+    for (const change of rest) this.#mergePath(change);
+    await this.#mergeContents();
 
     const kept = [...this.ours.values()].filter(({ path, after }) => after && this.#result.get(path) !== null);
     const isBlocked = blockedBy(kept.map(({ path }) => path));
@@ -87,11 +103,11 @@ class Merging {
     });
   }
 
-  async #mergePath({ path, before, after: theirs }: Change): Promise<void> {
+  #mergePath({ path, before, after: theirs }: Change): void {
     const ours = this.ours.get(path)?.after;
     if (ours === undefined || sameEntry(ours, theirs)) this.#result.set(path, theirs);
     else if (ours && theirs) {
-      await this.#mergeFiles(path, before && { path, entry: before }, { path, entry: ours }, { path, entry: theirs });
+      this.#mergeFiles(path, before && { path, entry: before }, { path, entry: ours }, { path, entry: theirs });
     } else {
       this.#result.set(path, ours ?? theirs);
       const [deleter, editor] = ours ? ["incoming", "current"] : ["current", "incoming"];
@@ -102,33 +118,45 @@ class Merging {
     }
   }
 
-  async #mergeFiles(path: string, old: File | null, ours: File, theirs: File): Promise<void> {
+  #mergeFiles(path: string, old: TreeFile | null, ours: TreeFile, theirs: TreeFile): void {
     const pick = <Key extends "mode" | "oid">(key: Key) => {
       if (ours.entry[key] === old?.entry[key]) return theirs.entry;
       return theirs.entry[key] === old?.entry[key] || theirs.entry[key] === ours.entry[key] ? ours.entry : undefined;
     };
     this.#result.set(path, ours.entry);
     if (![ours, theirs].every(isRegular)) {
-      return this.#conflict(
-        path,
-        "both sides changed it, and a link or submodule cannot be merged; the current one was kept",
-      );
+      this.#conflict(path, "both sides changed it, and a link or submodule cannot be merged; the current one was kept");
+      return;
     }
     if (!pick("mode")) this.#conflict(path, "only one side made it executable; the current mode was kept");
     const { mode } = pick("mode") ?? ours.entry;
     const whole = pick("oid");
-    if (whole) return void this.#result.set(path, { ...whole, mode });
+    if (whole) this.#result.set(path, { ...whole, mode });
+    else this.#contentMerges.push({ path, mode, versions: [old, ours, theirs] });
+  }
 
-    const content = (file: File | null) =>
+  /** One file at a time, since each takes a process. */
+  async #mergeContents(): Promise<void> {
+    if (this.#contentMerges.length === 0) return;
+    const drivers = await this.drivers(this.#contentMerges.map(({ path }) => path));
+    for (const [index, file] of this.#contentMerges.entries()) await this.#mergeContent(file, drivers[index] ?? "text");
+  }
+
+  async #mergeContent({ path, mode, versions: [old, ours, theirs] }: ContentMerge, driver: MergeDriver): Promise<void> {
+    if (driver === "binary") {
+      return this.#conflict(path, "both sides changed it, and its attributes forbid a merge; the current one was kept");
+    }
+    const read = (file: TreeFile | null) =>
       file && isRegular(file) ? this.read(file.path, file.entry) : Buffer.alloc(0);
-    const versions = await Promise.all([content(old), content(ours), content(theirs)]);
-    const merged = await compare("merge", versions);
-    if (!merged) return this.#conflict(path, "both sides changed this binary file; the current one was kept");
-    const text = Buffer.from(merged.content);
-    const entry = entryOf(mode, text);
-    this.blobs.set(entry.oid, text);
+    const contents = await Promise.all([read(old), read(ours), read(theirs)]);
+    if (contents.some(isBinary)) {
+      return this.#conflict(path, "both sides changed this binary file; the current one was kept");
+    }
+    const { content, clean } = await mergeText(contents, driver);
+    const entry = entryOf(mode, content);
+    this.blobs.set(entry.oid, content);
     this.#result.set(path, entry);
-    if (!merged.clean) this.#conflict(path, "both sides changed the same lines; the file holds conflict markers");
+    if (!clean) this.#conflict(path, "both sides changed the same lines; the file holds conflict markers");
   }
 
   /** Decides the files that one side moved and the other touched. */
@@ -137,13 +165,13 @@ class Merging {
       this.#renames(this.ours, this.theirs),
       this.#renames(this.theirs, this.ours),
     ]);
-    const follow = async (from: string) => {
+    const follow = (from: string) => {
       const [ourPath = from, theirPath = from] = [byUs.get(from), byThem.get(from)];
       const path = ourPath === from ? theirPath : ourPath;
       const [ours, theirs] = [this.ours.get(ourPath)?.after, this.theirs.get(theirPath)?.after];
       const old = this.ours.get(from)?.before;
       const agreed = ourPath === theirPath;
-      // The other side has a file of its own there, so the two meet as any two new files do.
+      // The other side has a file of its own there, so the two merge as any two new files do.
       if (!old || (!agreed && this.ours.has(path) && this.theirs.has(path))) return;
       if (!ours || !theirs)
         return this.#conflict(path, `one side moved ${from} here and the other deleted it; it was kept`);
@@ -156,9 +184,9 @@ class Merging {
       ] as const;
       if (!files.every(isRegular)) return;
       this.#result.set(from, null);
-      await this.#mergeFiles(path, { path: from, entry: old }, ...files);
+      this.#mergeFiles(path, { path: from, entry: old }, ...files);
     };
-    await Promise.all([...new Set([...byUs.keys(), ...byThem.keys()])].map(follow));
+    for (const from of new Set([...byUs.keys(), ...byThem.keys()])) follow(from);
   }
 
   /** Where `side` moved the files that `other` touched. */
@@ -169,7 +197,6 @@ class Merging {
     const staying = [...other.values()].filter(({ path, after }) => after && side.get(path)?.after !== null);
     const isBlocked = blockedBy(staying.map(({ path }) => path));
     const added = changes.flatMap(({ path, before, after }) => (after && !before ? { path, entry: after } : []));
-    const { findRenames } = await import("./renames.js");
     const renames = await findRenames(deleted, added, ({ path }) => other.has(path), this.read);
     return new Map([...renames].filter(([from, to]) => other.has(from) && !isBlocked(to)));
   }
@@ -180,8 +207,6 @@ class Merging {
     else this.conflicts.push({ path, reason });
   }
 }
-
-const isRegular = ({ entry }: File) => entry.mode.startsWith("100");
 
 /** Whether a file cannot lie at a path, because one of `files` lies above or beneath it. */
 function blockedBy(files: string[]): (path: string) => boolean {

@@ -7,13 +7,13 @@ import { UsageError } from "../util/errors.js";
 import { writeWhole } from "../util/write.js";
 import { keyOf } from "./cache.js";
 import { asLines, git, gitLines } from "./git.js";
-import { type Repo, withScratch } from "./repo.js";
+import { type Repo, withScratchObjects } from "./repo.js";
 
 export type Pack = Base["packs"][number];
 
 const MAX_CHAIN = 12;
 
-/** `wanted` names the tips that the chain was last made for. */
+/** `wanted` is a hash of the tips that the chain was last made for. */
 const Chain = z.object({ wanted: z.string(), packs: Base.shape.packs });
 type Chain = z.infer<typeof Chain>;
 
@@ -25,7 +25,7 @@ export const indexFile = (home: string, name: string): string => packFile(home, 
  * `trunk` gets a pack of its own, which outlives the rewriting of other branches.
  */
 export function packHistory(repo: Repo, home: string, tips: string[], shallow: string[], trunk?: string) {
-  return remembered(repo, home, ["history", shallow], tips, async (old) => {
+  return cachedChain(repo, home, ["history", shallow], tips, async (old) => {
     const kept = await stillReachable(repo, old.length < MAX_CHAIN ? old : old.slice(0, 1), tips);
     const packed = new Set(kept.flatMap((pack) => pack.tips));
     const fresh = tips.filter((tip) => !packed.has(tip));
@@ -43,7 +43,7 @@ export function packHistory(repo: Repo, home: string, tips: string[], shallow: s
 
 /** One pack with a commit and its files, and none of its ancestors. */
 export function packCommit(repo: Repo, home: string, commit: string) {
-  return remembered(repo, home, ["commit"], [commit], async () => {
+  return cachedChain(repo, home, ["commit"], [commit], async () => {
     const objects = await gitLines(repo, [
       "rev-list",
       "--objects",
@@ -61,7 +61,7 @@ export function packCommit(repo: Repo, home: string, commit: string) {
   });
 }
 
-async function remembered(
+async function cachedChain(
   repo: Repo,
   home: string,
   kind: unknown[],
@@ -114,7 +114,7 @@ async function stillReachable(repo: Repo, packs: Pack[], tips: string[]): Promis
 function writePack(repo: Repo, home: string, tips: string[], flags: string[], input: string): Promise<Pack> {
   // Deltas that exist are reused. A search for new ones would cost more time than it saves.
   const quick = ["--quiet", "--delta-base-offset", "--window=0", "--compression=1"];
-  return withScratch(
+  return withScratchObjects(
     repo,
     async (scratch, folder) => {
       const name = String(
@@ -128,7 +128,7 @@ function writePack(repo: Repo, home: string, tips: string[], flags: string[], in
   );
 }
 
-/** What the repository's own packs tell about it, at no cost of a process. */
+/** The size of the repository's packs, and whether it is a partial clone. It starts no git process. */
 export function storedPacks(repo: Repo): { bytes: number; partial: boolean } {
   const folder = join(repo.commonDir, "objects", "pack");
   const names = statSync(folder, { throwIfNoEntry: false }) ? readdirSync(folder) : [];

@@ -1,54 +1,57 @@
+// Which added file each deleted one became.
 import { posix } from "node:path";
-import { blobId, type Entry, type ReadEntry } from "../protocol/checkpoint.js";
-import { compare } from "./compare.js";
-
-export interface File {
-  path: string;
-  entry: Entry;
-}
+import { blobId, type ReadEntry } from "../protocol/checkpoint.js";
+import { records } from "./git.js";
+import { diffTrees, isRegular, type TreeFile } from "./temp-repo.js";
 
 const MAX_PAIRS = 100_000;
 const MAX_READS = 2000;
-const MIN_LIKENESS = 0.5;
 const EMPTY = blobId(Buffer.alloc(0));
 
 /**
- * Which added file each deleted one became, by git's measure: at least half of its content is the same.
- * Only the files for which `matters` holds need an answer. The others compete for the added files while that is affordable,
- * or an edit could follow a file that merely resembles the one that moved.
+ * Maps old paths to new ones. Only the deleted files for which `isNeeded` holds need an answer. The others are compared
+ * too while that is affordable, or an edit could follow a file that merely resembles the one that moved.
  */
 export async function findRenames(
-  deleted: File[],
-  added: File[],
-  matters: (file: File) => boolean,
+  deleted: TreeFile[],
+  added: TreeFile[],
+  isNeeded: (file: TreeFile) => boolean,
   read: ReadEntry,
 ): Promise<Map<string, string>> {
+  const isCandidate = (file: TreeFile) => isRegular(file) && file.entry.oid !== EMPTY;
+  const [sources, targets] = [deleted.filter(isCandidate), added.filter(isCandidate)];
+  const renames = exactRenames(sources, targets);
+
+  const taken = new Set(renames.values());
+  const unpaired = sources.filter(({ path }) => !renames.has(path));
+  const after = targets.filter(({ path }) => !taken.has(path));
+  const isAffordable = ({ length }: TreeFile[]) =>
+    length * after.length <= MAX_PAIRS && length + after.length <= MAX_READS;
+  const before = [unpaired, unpaired.filter(isNeeded)].find(isAffordable);
+  if (!before?.some(isNeeded) || after.length === 0) return renames;
+
+  const flags = ["-z", "--name-status", "--find-renames", `-l${MAX_READS}`, "--diff-filter=R"];
+  const fields = records(await diffTrees({ before, after }, read, { flags }), "\0");
+  // Each rename is three fields: its score, the old path and the new one.
+  for (let at = 0; at < fields.length; at += 3) renames.set(fields[at + 1] ?? "", fields[at + 2] ?? "");
+  return renames;
+}
+
+/** Files that moved unchanged are paired by id, so none is read. Among equal files, one that kept its name comes first. */
+function exactRenames(sources: TreeFile[], targets: TreeFile[]): Map<string, string> {
   const renames = new Map<string, string>();
   const taken = new Set<string>();
-  const pairUp = (pairs: { from: File; to: File; likeness: number }[]) => {
-    const sameName = ({ from, to }: (typeof pairs)[number]) => +(posix.basename(from.path) === posix.basename(to.path));
-    for (const { from, to } of pairs.sort((a, b) => b.likeness - a.likeness || sameName(b) - sameName(a))) {
-      if (renames.has(from.path) || taken.has(to.path)) continue;
-      renames.set(from.path, to.path);
-      taken.add(to.path);
+  const byIdAndName = ({ path, entry }: TreeFile) => `${entry.oid} ${posix.basename(path)}`;
+  const byId = ({ entry }: TreeFile) => entry.oid;
+  for (const keyOf of [byIdAndName, byId]) {
+    const free = new Map<string, string[]>(sources.map((source) => [keyOf(source), []]));
+    for (const target of targets) if (!taken.has(target.path)) free.get(keyOf(target))?.push(target.path);
+    for (const source of sources) {
+      const target = renames.has(source.path) ? undefined : free.get(keyOf(source))?.shift();
+      if (target === undefined) continue;
+      renames.set(source.path, target);
+      taken.add(target);
     }
-  };
-  const isCandidate = ({ entry }: File) => entry.mode.startsWith("100") && entry.oid !== EMPTY;
-  const [sources, targets] = [deleted.filter(isCandidate), added.filter(isCandidate)];
-
-  const byContent = new Map<string, File[]>(sources.map(({ entry }) => [entry.oid, []]));
-  for (const target of targets) byContent.get(target.entry.oid)?.push(target);
-  pairUp(sources.flatMap((from) => (byContent.get(from.entry.oid) ?? []).map((to) => ({ from, to, likeness: 1 }))));
-
-  const [left, found] = [sources.filter((f) => !renames.has(f.path)), targets.filter((f) => !taken.has(f.path))];
-  const affordable = ({ length }: File[]) => length * found.length <= MAX_PAIRS && length + found.length <= MAX_READS;
-  const lost = [left, left.filter(matters)].find(affordable);
-  if (!lost?.some(matters) || found.length === 0) return renames;
-  const contents = await Promise.all([...lost, ...found].map(({ path, entry }) => read(path, entry)));
-  const table = await compare("likeness", contents, { lost: lost.length, least: MIN_LIKENESS });
-  const pairs = lost.flatMap((from, row) =>
-    found.map((to, column) => ({ from, to, likeness: table[row]?.[column] ?? 0 })),
-  );
-  pairUp(pairs.filter((pair) => pair.likeness >= MIN_LIKENESS));
+  }
   return renames;
 }

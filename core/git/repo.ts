@@ -7,11 +7,9 @@ import { shellWord } from "../protocol/names.js";
 import { UsageError } from "../util/errors.js";
 import type { Env } from "../util/places.js";
 import { oneLine } from "../util/text.js";
-import { GitError, git, gitLines, type Place, quoted, records, withEnv } from "./git.js";
+import { type GitContext, GitError, git, gitLines, quoted, records, withEnv } from "./git.js";
 
-export { type BlobReader, blobReader } from "./blobs.js";
-
-export interface Repo extends Place {
+export interface Repo extends GitContext {
   /** The top of the working tree. */
   readonly top: string;
   readonly gitDir: string;
@@ -40,7 +38,7 @@ export async function findRepo(cwd: string, given: Env): Promise<Repo> {
     throw new UsageError(`This repository names its objects by ${format}, which Cordon cannot read. Use a SHA-1 one.`);
   }
   if (answers.length !== questions.length) {
-    throw new UsageError("The path of this repository holds a line break. Move it to a plainer one.");
+    throw new UsageError("The path of this repository holds a line break. Move it to a path without one.");
   }
   const located = env.GIT_DIR || env.GIT_WORK_TREE ? { GIT_DIR: gitDir, GIT_WORK_TREE: top } : {};
   return { top: resolve(top), gitDir, commonDir, env: { ...env, ...located } };
@@ -58,7 +56,7 @@ function explain({ stderr, message }: GitError, cwd: string): string {
   if (stderr.includes("not a git repository (or any")) {
     return `${cwd} is not in a git repository. Change to one, or run \`git init\` and commit your files.`;
   }
-  return `${message}. Mend the repository until \`git status\` works.`;
+  return `${message}. Fix the repository until \`git status\` works.`;
 }
 
 /** The files of the working tree that git does not ignore, tracked or not, in path order. */
@@ -70,10 +68,10 @@ export async function listFiles(repo: Repo): Promise<string[]> {
   return [...files].sort();
 }
 
-/** Lends a view of the repository whose new objects and index go to a temporary folder inside `parent`. */
-export async function withScratch<T>(
+/** Runs `use` on a view of the repository whose new objects and index go to a temporary folder inside `parent`. */
+export async function withScratchObjects<T>(
   repo: Repo,
-  use: (scratch: Place, folder: string) => Promise<T>,
+  use: (scratch: GitContext, folder: string) => Promise<T>,
   parent = tmpdir(),
 ): Promise<T> {
   const folder = await mkdtemp(join(parent, "tmp-cordon-"));

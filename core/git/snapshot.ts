@@ -1,18 +1,18 @@
 // Where a run starts: the user's HEAD and history, and their uncommitted work.
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { accessSync, constants, existsSync, readdirSync, readFileSync, type Stats, statSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { covers } from "../policy/glob.js";
 import type { Patch } from "../protocol/checkpoint.js";
+import { foldersAbove } from "../protocol/names.js";
 import type { Base } from "../protocol/run.js";
 import { UsageError } from "../util/errors.js";
 import { userHome } from "../util/places.js";
 import { formatList, oneLine } from "../util/text.js";
-import { carriedFolders, lastBuilt } from "./carried.js";
 import { GitError, gitLines } from "./git.js";
-import { LITTER_RULES } from "./litter.js";
 import { packCommit, packHistory, storedPacks, touchPack } from "./packs.js";
 import type { Repo } from "./repo.js";
-import { readStatus } from "./status.js";
-import { megabytes, readUncommitted } from "./uncommitted.js";
+import { megabytes, readStatus, readUncommitted, TOOL_CACHE_RULES } from "./uncommitted.js";
+import { onDisk } from "./working-tree.js";
 
 /** The most that a run may send to remote workers: packs and uncommitted files together. */
 export const MAX_SNAPSHOT_BYTES = 1000e6;
@@ -45,18 +45,18 @@ export async function snapshot(repo: Repo, options: SnapshotOptions): Promise<Sn
     const status = await readStatus(repo);
     return { status, ...(await readUncommitted(repo, status)) };
   };
-  const [{ base, cut }, { status, patch, warnings }] = await both(readBase(repo, options.home), working());
+  const [{ base, warning }, { status, patch, warnings }] = await both(readBase(repo, options.home), working());
   const carried = carriedFolders(repo.top, status.ignored, await options.carry);
   const builtAt = lastBuilt(repo.top, carried);
   return {
     base: builtAt ? { ...base, builtAt } : base,
     uncommitted: patch,
     carried,
-    warnings: [...(cut ? [cut] : []), ...cautions(repo, status.unmerged), ...warnings],
+    warnings: [...(warning ? [warning] : []), ...workspaceWarnings(repo, status.unmerged), ...warnings],
   };
 }
 
-/** Like `Promise.all`, but a failure leaves nothing running. */
+/** Like `Promise.all`, but waits for both even if one fails, so that no git process is left running. */
 async function both<A, B>(a: Promise<A>, b: Promise<B>): Promise<[A, B]> {
   await Promise.allSettled([a, b]);
   return [await a, await b];
@@ -68,7 +68,7 @@ export function checkTravelSize({ base, uncommitted }: Pick<Snapshot, "base" | "
   const bytes = sizes.reduce((sum, size) => sum + size, 0);
   if (bytes <= MAX_SNAPSHOT_BYTES) return;
   throw new UsageError(
-    `This repository packs to ${megabytes(bytes)}, and at most ${megabytes(MAX_SNAPSHOT_BYTES)} can travel to remote ` +
+    `This repository packs to ${megabytes(bytes)}, and at most ${megabytes(MAX_SNAPSHOT_BYTES)} can be sent to remote ` +
       "workers. Start from a shallow clone (`git clone --depth 1`), or run without --redis.",
   );
 }
@@ -88,14 +88,14 @@ const withoutHistory = ({ head, branch }: Pick<Base, "head" | "branch">) => ({
   shallow: [head],
 });
 
-async function readBase(repo: Repo, home: string): Promise<{ base: Base; cut?: string }> {
-  const [{ head, branch, refs, tips }, exclude] = await both(readRefs(repo), readExclude(repo));
+async function readBase(repo: Repo, home: string): Promise<{ base: Base; warning?: string }> {
+  const [{ head, branch, refs, tips }, exclude] = await both(readBaseRefs(repo), readExclude(repo));
   const { bytes, partial } = storedPacks(repo);
   if (partial || bytes > MAX_SNAPSHOT_BYTES) {
     const packs = await packCommit(repo, home, head);
     const why = partial ? "This is a partial clone" : `The history is over ${megabytes(MAX_SNAPSHOT_BYTES)}`;
     const base = { head, branch, ...withoutHistory({ head, branch }), packs, exclude };
-    return { base, cut: `${why}, so tasks see only the latest commit.` };
+    return { base, warning: `${why}, so tasks see only the latest commit.` };
   }
   const shallow = readText(join(repo.commonDir, "shallow")).split("\n").filter(Boolean);
   const trunk = TRUNKS.map((name) => refs[`refs/${name}`]).find(Boolean);
@@ -103,7 +103,7 @@ async function readBase(repo: Repo, home: string): Promise<{ base: Base; cut?: s
   return { base: { head, branch, refs, shallow, packs, exclude } };
 }
 
-async function readRefs(repo: Repo) {
+async function readBaseRefs(repo: Repo) {
   const format = "--format=%(HEAD)%(refname) %(objectname) %(objecttype)%(*objecttype) %(*objectname)";
   const refs: Base["refs"] = {};
   const tips = new Set<string>();
@@ -131,7 +131,7 @@ async function readExclude(repo: Repo): Promise<string> {
   const [file = usual] = await gitLines(repo, ["config", "--type=path", "--default=", "core.excludesFile"]);
   // The last pattern that matches wins, and the repository's own file outranks the global one.
   const texts = [resolve(repo.top, file), join(repo.commonDir, "info", "exclude")].map(readText);
-  return LITTER_RULES + texts.map((text) => text && `${text.replace(/^\ufeff/, "")}\n`).join("");
+  return TOOL_CACHE_RULES + texts.map((text) => text && `${text.replace(/^\ufeff/, "")}\n`).join("");
 }
 
 function readText(file: string): string {
@@ -142,8 +142,8 @@ function readText(file: string): string {
   }
 }
 
-/** Where a task's files are not what the user sees in theirs. */
-function cautions(repo: Repo, unmerged: string[]): string[] {
+/** Warns of the ways in which a task's files will differ from the user's. */
+function workspaceWarnings(repo: Repo, unmerged: string[]): string[] {
   const found: string[] = [];
   if (/^\s*path\s*=/m.test(readText(join(repo.top, ".gitmodules")))) {
     found.push("Submodules are empty folders in a task's workspace, and stay as they are in the result.");
@@ -162,4 +162,37 @@ function cautions(repo: Repo, unmerged: string[]): string[] {
   if (unmerged.length > 0)
     found.push(`These files have unresolved conflicts: ${oneLine(formatList(unmerged, 5), 400)}.`);
   return found;
+}
+
+/** The ignored dependency folders that tasks get from the user's checkout. */
+function carriedFolders(top: string, ignored: string[], carry: readonly string[]): string[] {
+  const isCarried = covers(carry.map((glob) => (/\/./.test(glob) ? glob : `**/${glob}`)));
+  // A virtual environment ignores itself, with a `.gitignore` of `*` inside.
+  const named = ignored.map((path) => path.replace(/\/(\.gitignore)?$/, "")).filter(isCarried);
+  const folders = new Set(named.filter((path) => folderAt(top, path)));
+  return [...folders].filter((path) => !foldersAbove(path).some((above) => folders.has(above))).sort();
+}
+
+/**
+ * When the user last built into a carried `target`, or 0. Cargo takes a source that is older than its
+ * output as built, though that output may come from an edit that the user has since undone.
+ */
+function lastBuilt(top: string, carried: string[]): number {
+  const newest = (path: string, depth: number): number => {
+    const stats = folderAt(top, path);
+    if (!stats || depth === 0) return stats?.mtimeMs ?? 0;
+    const inner = readdirSync(onDisk(top, path), { withFileTypes: true }).filter((entry) => entry.isDirectory());
+    return Math.max(stats.mtimeMs, ...inner.map(({ name }) => newest(`${path}/${name}`, depth - 1)));
+  };
+  return Math.max(0, ...carried.filter((path) => /(^|\/)target$/.test(path)).map((path) => newest(path, 2)));
+}
+
+function folderAt(top: string, path: string): Stats | undefined {
+  try {
+    accessSync(onDisk(top, path), constants.R_OK);
+    const stats = statSync(onDisk(top, path));
+    return stats.isDirectory() ? stats : undefined;
+  } catch {
+    return undefined;
+  }
 }

@@ -1,10 +1,79 @@
-import { byPath, type Change, entryOf, type Patch, sameEntry } from "../protocol/checkpoint.js";
+// The user's uncommitted work: how their working tree differs from HEAD.
+
+import { covers } from "../policy/glob.js";
+import { byPath, type Change, Entry, entryOf, type Patch, sameEntry } from "../protocol/checkpoint.js";
 import { foldersAbove, isSafePath } from "../protocol/names.js";
 import { codeOf, UsageError } from "../util/errors.js";
 import { formatList, oneLine } from "../util/text.js";
+import { git, listTree, records } from "./git.js";
 import type { Repo } from "./repo.js";
-import type { Status } from "./status.js";
-import { asStored, look, readWorking, type WorkingFile } from "./working.js";
+import { asStored, lstatInTree, readWorking, type WorkingFile } from "./working-tree.js";
+
+interface Difference {
+  /** The file in HEAD. */
+  before: Entry | null;
+  /** The mode that git sees on disk, null if it sees no file, or undefined if the file is not tracked. */
+  mode?: Entry["mode"] | null;
+}
+
+interface Status {
+  differences: Map<string, Difference>;
+  /** Files, and folders with a final slash, that an ignore pattern names. */
+  ignored: string[];
+  /** Repositories inside this one that git does not track, and submodules that differ from HEAD. */
+  nested: string[];
+  /** Files with unresolved conflicts. */
+  unmerged: string[];
+}
+
+const modeOf = (text?: string) => Entry.shape.mode.safeParse(text).data ?? null;
+
+function entryFrom(text: string | undefined, oid = ""): Entry | null {
+  const mode = modeOf(text);
+  return mode && { mode, oid };
+}
+
+export async function readStatus(repo: Repo): Promise<Status> {
+  const flags = ["--untracked-files=all", "--ignored=matching", "--ignore-submodules=dirty", "--no-renames"];
+  const status: Status = { differences: new Map(), ignored: [], nested: [], unmerged: [] };
+  const { differences } = status;
+  for (const record of records(await git(repo, ["status", "--porcelain=v2", "-z", ...flags]), "\0")) {
+    const fields = record.split(" ");
+    const from = (index: number) => fields.slice(index).join(" ");
+    if (fields[0] === "!") status.ignored.push(from(1));
+    else if (fields[0] === "?" && record.endsWith("/")) status.nested.push(from(1).slice(0, -1));
+    else if (fields[0] === "?" && isToolCache(from(1))) continue;
+    // After `git rm --cached`, a file is listed twice: as deleted, and then as untracked.
+    else if (fields[0] === "?") differences.set(from(1), { before: differences.get(from(1))?.before ?? null });
+    else if (fields[2]?.startsWith("S")) status.nested.push(from(fields[0] === "u" ? 10 : 8));
+    else if (fields[0] === "1") {
+      differences.set(from(8), { before: entryFrom(fields[3], fields[6]), mode: modeOf(fields[5]) });
+    } else if (fields[0] === "u") {
+      status.unmerged.push(from(10));
+      differences.set(from(10), { before: null, mode: modeOf(fields[6]) });
+    }
+  }
+  if (status.unmerged.length > 0) await findInHead(repo, differences);
+  return status;
+}
+
+/** The status of an unmerged file does not say what HEAD has. */
+async function findInHead(repo: Repo, differences: Map<string, Difference>): Promise<void> {
+  const inHead = await listTree(repo, "HEAD", (path) => differences.has(path));
+  for (const [path, difference] of differences) difference.before = inHead.get(path) ?? difference.before;
+}
+
+// Caches of test runners and linters. Many projects never list them in a `.gitignore`. Unless they are ignored, they
+// land on the branch, conflict between siblings, and make every receipt under a `write` limit stale.
+const TOOL_CACHE_FOLDERS = ["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".nyc_output"];
+const TOOL_CACHE_FILES = [".coverage", ".eslintcache"];
+
+/** As ignore rules. They go first, so that any rule of the user's outranks them. */
+export const TOOL_CACHE_RULES = [...TOOL_CACHE_FOLDERS.map((name) => `${name}/`), ...TOOL_CACHE_FILES]
+  .map((rule) => `${rule}\n`)
+  .join("");
+
+const isToolCache = covers([...TOOL_CACHE_FOLDERS, ...TOOL_CACHE_FILES].map((name) => `**/${name}`));
 
 const MAX_UNTRACKED_BYTES = 100e6;
 const MAX_UNCOMMITTED_BYTES = 500e6;
@@ -24,7 +93,7 @@ export async function readUncommitted(repo: Repo, status: Status): Promise<{ pat
       path,
       before,
       mode,
-      stats: mode === null ? undefined : look(repo.top, path),
+      stats: mode === null ? undefined : lstatInTree(repo.top, path),
     }));
   const sizeOf = (file: (typeof all)[number]) => file.stats?.size ?? 0;
   const unsafe = new Set(all.map((file) => file.path).filter((path) => !isSafePath(path)));
@@ -48,7 +117,7 @@ export async function readUncommitted(repo: Repo, status: Status): Promise<{ pat
   const patch: Patch = { changes: [], blobs: new Map() };
   for (const { path, before, mode } of taken) {
     const file = files.get(path);
-    // Git's idea of the mode comes first, since some file systems have no executable bit.
+    // The mode that git reports wins, since some file systems have no executable bit.
     const change: Change = { path, before, after: file ? entryOf(mode ?? file.mode, file.content) : null };
     if (sameEntry(before, change.after)) continue;
     patch.changes.push(change);
@@ -63,6 +132,6 @@ function readable(path: string, read: () => WorkingFile | null): WorkingFile | n
     return read();
   } catch (error) {
     if (codeOf(error) !== "EACCES") throw error;
-    throw new UsageError(`You may not read ${oneLine(path)}. Change its permissions, or list it in .gitignore.`);
+    throw new UsageError(`Cannot read ${oneLine(path)}. Change its permissions, or list it in .gitignore.`);
   }
 }

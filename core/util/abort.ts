@@ -1,4 +1,4 @@
-/** Stops waiting for `work`, which goes on. A call to a server that is out of reach may never return. */
+/** Rejects when the signal aborts, without stopping `work`. A call to an unreachable server may never return. */
 export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
   return new Promise((resolve, reject) => {
     const abort = () => reject(signal.reason);

@@ -1,4 +1,4 @@
-/** Does `work` once for each object, for as long as that object lives. The object may not change. */
+/** Caches the result of `work` for each object, for as long as that object lives. The object must not change. */
 export function memo<Key extends object, Value>(work: (key: Key) => Value): (key: Key) => Value {
   const known = new WeakMap<Key, Value>();
   return (key) => {

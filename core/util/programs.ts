@@ -4,7 +4,7 @@ import { delimiter, isAbsolute, join } from "node:path";
 import { codeOf } from "./errors.js";
 import type { Env } from "./places.js";
 
-/** Relative folders are passed over, since they would let a repository supply the program. */
+/** Relative folders are skipped, since they would let a repository supply the program. */
 export const searchPath = (env: Env): string[] => (env.PATH ?? "").split(delimiter).filter(isAbsolute);
 
 export function isProgram(file: string): boolean {
@@ -19,7 +19,7 @@ export function isProgram(file: string): boolean {
 export const findProgram = (name: string, folders: readonly string[]): string | undefined =>
   folders.map((folder) => join(folder, name)).find(isProgram);
 
-/** Another user's process counts too. */
+/** Whether a process with this id exists, whoever owns it. */
 export function isRunning(pid: number): boolean {
   try {
     return process.kill(pid, 0);

@@ -1,6 +1,6 @@
 import { stripVTControlCharacters } from "node:util";
 
-/** Text that any model accepts and no terminal obeys: no escapes, control characters or lone surrogates. */
+/** Removes escapes, control characters and lone surrogates, which a terminal would act on or a model API would refuse. */
 export const plain = (text: string): string =>
   stripVTControlCharacters(text)
     .replace(/(?![\t\n])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, "")

@@ -2,10 +2,10 @@ import { unescape as percentDecode } from "node:querystring";
 
 export const isWebUrl = (text: string): boolean => /^https?:\/\//i.test(text) && URL.canParse(text);
 
-/** Without the brackets of an IPv6 address. */
+/** The host name, without the brackets of an IPv6 address. */
 export const hostOf = ({ hostname }: URL): string => hostname.replace(/^\[|\]$/g, "");
 
-/** Of an http or https URL. */
+/** The port of an http or https URL, stated or default. */
 export const portOf = (url: URL): number => Number(url.port || (url.protocol === "https:" ? 443 : 80));
 
 /** The `Authorization` value for the user and password in a URL, if it has a user. */

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { renameSync, rmSync, writeFileSync } from "node:fs";
 
-/** A reader sees the old content or the new, never a part. The file is for its owner alone. */
+/** Writes atomically: a reader sees the old content or the new, never a part. Only the owner can read the file. */
 export function writeWhole(file: string, content: string | Buffer): void {
   const draft = `${file}.${randomUUID()}.tmp`;
   try {

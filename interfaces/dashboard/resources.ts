@@ -1,7 +1,7 @@
 // Answers the page's reads. The server and the self-contained page both come through here.
 
-import { diffText } from "../../core/git/diff.js";
-import { blobReader } from "../../core/git/repo.js";
+import { blobReader } from "../../core/git/blobs.js";
+import { diffByFile } from "../../core/git/diff.js";
 import type { Change, ReadEntry } from "../../core/protocol/checkpoint.js";
 import type { CheckedEvidence } from "../../core/protocol/report.js";
 import { messageOf, UsageError } from "../../core/util/errors.js";
@@ -107,8 +107,8 @@ const DIFF_LIMITS = { linesPerFile: 2000, lines: 20_000, characters: 2000 };
 export async function fileDiffs(changes: Change[], read: ReadEntry): Promise<FileDiff[]> {
   const files: FileDiff[] = [];
   let room = DIFF_LIMITS.lines;
-  for (const change of changes) {
-    const file = fileDiff(change, await diffText([change], read, { binary: false }), room);
+  for (const [change, patch] of await diffByFile(changes, read, { binary: false })) {
+    const file = fileDiff(change, patch, room);
     room -= file.lines.length;
     files.push(file);
   }

@@ -81,7 +81,7 @@ export interface Merged {
 
 /** A three-way merge whose new contents go into the journal's next write. It changes no task's files. */
 async function mergeTrees(task: Task, trees: Record<"ancestor" | "ours" | "theirs", Checkpoint>): Promise<Merged> {
-  const { checkpoint, blobs, conflicts } = await merge(trees, task.files.read);
+  const { checkpoint, blobs, conflicts } = await merge(trees, task.files.read, task.files.mergeDrivers);
   for (const [id, content] of blobs) task.journal.saveBlob(content, id);
   return { checkpoint, conflicts };
 }

@@ -2,6 +2,7 @@ import { existsSync } from "node:fs";
 import { LRUCache } from "lru-cache";
 import type { Checkout } from "../../core/git/checkout.js";
 import type { Checkouts } from "../../core/git/checkouts.js";
+import type { ReadDrivers } from "../../core/git/merge.js";
 import { Checkpoint, type ReadEntry } from "../../core/protocol/checkpoint.js";
 import type { Run } from "../../core/protocol/run.js";
 import { packFile } from "../../core/protocol/run.js";
@@ -54,6 +55,11 @@ export class RunFiles {
   }
 
   readonly read: ReadEntry = (_path, { oid }) => this.blob(oid);
+
+  readonly mergeDrivers: ReadDrivers = async (paths, ours) => {
+    await this.#baseArrived();
+    return this.checkouts.mergeDrivers(this.run.base, ours, paths, this.read);
+  };
 
   async checkpoint(id: string): Promise<Checkpoint> {
     if (id === Checkpoint.base.id) return Checkpoint.base;

@@ -1,8 +1,9 @@
 // Reads a task's files, changes and receipts from an archive.
 
 import { posix } from "node:path";
+import { blobReader } from "../../../core/git/blobs.js";
 import { GitError, git } from "../../../core/git/git.js";
-import { blobReader, type Repo } from "../../../core/git/repo.js";
+import type { Repo } from "../../../core/git/repo.js";
 import { accessOf } from "../../../core/policy/access.js";
 import type { Change, Checkpoint, ReadEntry } from "../../../core/protocol/checkpoint.js";
 import type { Receipt } from "../../../core/protocol/events.js";

@@ -2,7 +2,7 @@ import { chmodSync, existsSync, readFileSync, statSync, writeFileSync } from "no
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { apply } from "../../../core/git/apply.js";
-import { diffText } from "../../../core/git/diff.js";
+import { diffByFile, diffText } from "../../../core/git/diff.js";
 import { type Files, memory, numbered, ODD_NAMES, present, project, readFiles, writeFiles } from "./fixture.js";
 
 const odd = (content: string) => Object.fromEntries(ODD_NAMES.map((name) => [name, content]));
@@ -120,6 +120,25 @@ describe("apply", () => {
     expect(conflicts.map(({ path }) => path)).toEqual(["dir/moved", "dir/x", "f", "file/in", "folder"]);
   });
 
+  test("follows the merge attribute, and runs no driver of the user's", async () => {
+    const attributes = "log merge=union\nf merge=custom diff=custom\n";
+    const { p, run } = await applying({ ".gitattributes": attributes, log: "0\n", f: numbered(9), lock: numbered(9) });
+    for (const name of ["merge.custom.driver", "diff.custom.command", "diff.custom.textconv"])
+      p.git("config", name, `touch '${p.root}/ran'`);
+    p.git("config", "merge.conflictStyle", "diff3");
+    const mine = numbered(9, { 1: "mine" });
+    p.write({ ".git/info/attributes": "lock -merge\n", log: "0\nmine\n", f: mine, lock: mine });
+    const edits = { log: "0\nrun\n", f: numbered(9, { 9: "run" }), lock: numbered(9, { 9: "run" }) };
+    expect(await run(edits, true)).toMatchObject({ applied: ["f", "log"], conflicts: [{ path: "lock" }] });
+    expect(readFiles(p.top)).toMatchObject({
+      log: "0\nmine\nrun\n",
+      f: numbered(9, { 1: "mine", 9: "run" }),
+      lock: mine,
+    });
+    expect(await run(edits, true)).toMatchObject({ applied: [] });
+    expect(existsSync(join(p.root, "ran"))).toBe(false);
+  });
+
   test("refuses a path into .git", async () => {
     await expect((await applying({})).run({ ".git/hooks/pre-commit": "x" })).rejects.toThrow(/not a path inside/);
   });
@@ -140,6 +159,27 @@ describe("diff", () => {
     writeFileSync(join(p.root, "patch"), await diffText(m.changes(EDITS), m.read));
     p.git("apply", "--index", "../patch");
     expect(readFiles(p.top)).toEqual(present({ ...FILES, ...EDITS }));
+  });
+
+  test("each change gets its own patch, whatever its name and content", async () => {
+    const m = memory(FILES);
+    const changes = m.changes({ ...EDITS, "a patch": "\rdiff --git a b\ndiff --git a b\n", byte: Buffer.of(0xe9) });
+    const patches = await diffByFile(changes, m.read);
+    expect([...patches.keys()]).toEqual(changes);
+    for (const [{ before, after }, patch] of patches) {
+      const ids = patch
+        .match(/^index \w+\.\.\w+/gm)
+        ?.join()
+        .match(/[0-9a-f]{40}/g)
+        .filter((id) => /[^0]/.test(id));
+      expect(ids).toEqual(before?.oid === after?.oid ? undefined : [before?.oid, after?.oid].filter(Boolean));
+      expect(patch).not.toContain("\ufffd");
+    }
+  });
+
+  test("shows names in any alphabet as they are", async () => {
+    const m = memory({});
+    expect(await diffText(m.changes({ 文件: "x\n" }), m.read)).toContain("+++ b/文件\n");
   });
 
   test("reads as git's own", async () => {

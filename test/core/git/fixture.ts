@@ -15,6 +15,7 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
 import { Checkouts } from "../../../core/git/checkouts.js";
+import { driversFrom } from "../../../core/git/merge-text.js";
 import { findRepo } from "../../../core/git/repo.js";
 import { snapshot } from "../../../core/git/snapshot.js";
 import { blobId, Checkpoint, entryOf } from "../../../core/protocol/checkpoint.js";
@@ -97,6 +98,8 @@ export function memory(files: Files) {
     readBlob,
     changes: (edits: Files) => edited(edits).changes,
     read: (_path: string, { oid }: { oid: string }) => readBlob(oid),
+    drivers: (paths: string[]) =>
+      driversFrom(async (path) => (files[path] ? stored(files[path]).content : undefined), paths),
     keep: (more: Map<string, Buffer>) => more.forEach((content, oid) => void blobs.set(oid, content)),
     filesOf: (checkpoint: Checkpoint) =>
       present({

@@ -1,8 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { deleteRef, land } from "../../../core/git/land.js";
-import { readRefs } from "../../../core/git/refs.js";
+import { deleteRef, land, readRefs } from "../../../core/git/land.js";
 import { type Files, memory, ODD_NAMES, present, project, readFiles } from "./fixture.js";
 
 const refExists = async (repo, ref) => (await readRefs(repo, [ref])).has(ref);

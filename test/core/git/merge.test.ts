@@ -2,11 +2,15 @@ import { describe, expect, test } from "vitest";
 import { diffText } from "../../../core/git/diff.js";
 import { merge } from "../../../core/git/merge.js";
 import { Checkpoint } from "../../../core/protocol/checkpoint.js";
-import { type Files, memory, numbered } from "./fixture.js";
+import { type Files, memory, numbered, ODD_NAMES, project } from "./fixture.js";
 
 async function merged(base: Files, ours: Files, theirs: Files) {
   const m = memory(base);
-  const result = await merge({ ancestor: Checkpoint.base, ours: m.edited(ours), theirs: m.edited(theirs) }, m.read);
+  const result = await merge(
+    { ancestor: Checkpoint.base, ours: m.edited(ours), theirs: m.edited(theirs) },
+    m.read,
+    m.drivers,
+  );
   m.keep(result.blobs);
   return { ...result, files: m.filesOf(result.checkpoint), paths: result.conflicts.map(({ path }) => path) };
 }
@@ -103,7 +107,7 @@ describe("reports a conflict", () => {
     expect([paths, checkpoint.at("f")?.marked]).toEqual([["f"], true]);
   });
 
-  test("when a file too changed to compare was edited too", async () => {
+  test("when a file that was reordered was edited too", async () => {
     const reversed = `${numbered(9000).trimEnd().split("\n").reverse().join("\n")}\n`;
     const { paths, files } = await merged(
       { f: numbered(9000) },
@@ -114,6 +118,38 @@ describe("reports a conflict", () => {
   });
 });
 
+describe("the merge attribute", () => {
+  const [base, ours, theirs] = ["# Log\n", "# Log\nours\n", "# Log\ntheirs\n"];
+  const union = "# Log\nours\ntheirs\n";
+  const marked = "# Log\n<<<<<<< cordon:current\nours\n=======\ntheirs\n>>>>>>> cordon:incoming\n";
+  const path = "my docs/LOG";
+
+  test.each<[string, Files, string, string[]]>([
+    ["union", { ".gitattributes": "LOG merge=union\n" }, union, []],
+    ["a macro, in a file with CRLF", { ".gitattributes": "[attr]log merge=union\r\nLOG log\r\n" }, union, []],
+    ["the nearest file", { ".gitattributes": "* binary\n", "my docs/.gitattributes": "LOG merge=union" }, union, []],
+    ["another folder's file", { "other/.gitattributes": "* merge=union\n" }, marked, [path]],
+    ["binary", { ".gitattributes": "LOG binary\n" }, ours, [path]],
+    ["-merge", { ".gitattributes": "LOG -merge\n" }, ours, [path]],
+    ["merge=binary", { ".gitattributes": "LOG merge=binary\n" }, ours, [path]],
+    ["a custom driver", { ".gitattributes": "LOG merge=custom conflict-marker-size=20\n" }, marked, [path]],
+  ])("%s", async (_, attributes, content, paths) => {
+    const result = await merged({ ...attributes, [path]: base }, { [path]: ours }, { [path]: theirs });
+    expect([result.files[path], result.paths]).toEqual([content, paths]);
+  });
+
+  test("comes from the current side, whose changes outrank the base", async () => {
+    const p = project({ ".gitattributes": "* merge=union\n", "d/.gitattributes": "* -merge\n" });
+    const m = memory({ ".gitattributes": "* merge=union\n", "d/.gitattributes": "* -merge\n" });
+    const { base } = await p.snapshot();
+    const read = (_, { oid }) => m.readBlob(oid).catch(() => p.checkouts.readBlob(base, oid));
+    const drivers = (edits) => p.checkouts.mergeDrivers(base, m.edited(edits), ["f", "d/f", ODD_NAMES[8]], read);
+    expect(await drivers({})).toEqual(["union", "binary", "union"]);
+    expect(await drivers({ "d/.gitattributes": null })).toEqual(["union", "union", "union"]);
+    expect(await drivers({ ".gitattributes": "" })).toEqual(["text", "binary", "text"]);
+  });
+});
+
 test("13 children of a parent with changes of its own all arrive, and no file is read", async () => {
   const m = memory({ parent: "0", undone: "0" });
   const ancestor = m.edited({ parent: "1", undone: "1" });
@@ -121,12 +157,12 @@ test("13 children of a parent with changes of its own all arrive, and no file is
   let ours = ancestor;
   for (const edits of children) {
     const theirs = m.edited({ parent: "1", ...edits });
-    ours = (await merge({ ancestor, ours, theirs }, () => expect.unreachable())).checkpoint;
+    ours = (await merge({ ancestor, ours, theirs }, expect.unreachable, expect.unreachable)).checkpoint;
   }
   expect(ours.id).toBe(m.edited(Object.assign({ parent: "1" }, ...children)).id);
 });
 
-test("files large enough for another thread are followed, merged and diffed like any other", async () => {
+test("large files are followed, merged and diffed like any other", async () => {
   const large = (edits = {}) => numbered(80_000, edits);
   const [mine, yours] = [{ 2: "mine" }, { 79000: "yours" }];
   const { files, paths } = await merged({ f: large() }, { f: null, g: large(mine) }, { f: large(yours) });

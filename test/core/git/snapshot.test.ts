@@ -1,9 +1,10 @@
 import { chownSync, existsSync, readdirSync, rmSync, truncateSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { LITTER_RULES } from "../../../core/git/litter.js";
-import { blobReader, findRepo, listFiles } from "../../../core/git/repo.js";
+import { blobReader } from "../../../core/git/blobs.js";
+import { findRepo, listFiles } from "../../../core/git/repo.js";
 import { checkTravelSize, MAX_SNAPSHOT_BYTES, restoreBase } from "../../../core/git/snapshot.js";
+import { TOOL_CACHE_RULES } from "../../../core/git/uncommitted.js";
 import { blobId, Checkpoint } from "../../../core/protocol/checkpoint.js";
 import { Base } from "../../../core/protocol/run.js";
 import { memory, numbered, ODD_NAMES, project, readFiles, writeFiles } from "./fixture.js";
@@ -147,7 +148,7 @@ describe("uncommitted work", () => {
     const p = project();
     writeFiles(p.root, { ".config/git/ignore": "*.swp" });
     p.write({ ".git/info/exclude": "notes/\n" });
-    expect((await p.snapshot()).base.exclude).toBe(`${LITTER_RULES}*.swp\nnotes/\n\n`);
+    expect((await p.snapshot()).base.exclude).toBe(`${TOOL_CACHE_RULES}*.swp\nnotes/\n\n`);
   });
 });
 

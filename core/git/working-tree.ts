@@ -5,8 +5,8 @@ import { blobId, type Entry } from "../protocol/checkpoint.js";
 import { encodeName, foldersAbove } from "../protocol/names.js";
 import { codeOf } from "../util/errors.js";
 import { blobReader } from "./blobs.js";
-import { asLines, git, gitLines, quoted } from "./git.js";
-import { type Repo, withScratch } from "./repo.js";
+import { asLines, git, gitLines, importedBlob, quoted } from "./git.js";
+import { type Repo, withScratchObjects } from "./repo.js";
 
 export interface WorkingFile {
   path: string;
@@ -17,13 +17,13 @@ export interface WorkingFile {
 export const onDisk = (top: string, path: string): Buffer => encodeName(`${top}/${path}`);
 
 /** What is at a path itself, or undefined if nothing is, or if a link or a file stands in place of a folder above. */
-export function look(top: string, path: string): Stats | undefined {
+export function lstatInTree(top: string, path: string): Stats | undefined {
   const lstat = (at: string) => lstatSync(onDisk(top, at), { throwIfNoEntry: false });
   return foldersAbove(path).every((folder) => lstat(folder)?.isDirectory()) ? lstat(path) : undefined;
 }
 
 /** The bytes of a file or the target of a link. Null for anything else. */
-export function readWorking(top: string, path: string, stats = look(top, path)): WorkingFile | null {
+export function readWorking(top: string, path: string, stats = lstatInTree(top, path)): WorkingFile | null {
   const place = onDisk(top, path);
   try {
     if (stats?.isSymbolicLink()) return { path, mode: "120000", content: readlinkSync(place, "buffer") };
@@ -50,7 +50,7 @@ export async function asStored(
   const converted = regular.filter((file, index) => blobId(file.content) !== ids[index]);
   if (converted.length === 0) return files;
 
-  return withScratch(repo, async (scratch) => {
+  return withScratchObjects(repo, async (scratch) => {
     const written = await gitLines(scratch, ["hash-object", "-w", "--stdin-paths"], paths(converted));
     const blobs = blobReader(scratch);
     const stored = async (file: WorkingFile, index: number) => {
@@ -70,7 +70,7 @@ const hasCrlf = (content?: Buffer) => content?.includes("\r\n") && !content.incl
 export async function asCheckedOut(repo: Repo, files: WorkingFile[]): Promise<WorkingFile[]> {
   const regular = files.filter(isRegular);
   if (regular.length === 0) return files;
-  return withScratch(repo, async (scratch, folder) => {
+  return withScratchObjects(repo, async (scratch, folder) => {
     const out = join(folder, "files");
     const entries = regular.map(({ mode, content, path }) => `${mode} ${blobId(content)}\t${path}\0`).join("");
     await git(scratch, ["fast-import", "--quiet"], { input: regular.flatMap((file) => importedBlob(file.content)) });
@@ -79,6 +79,3 @@ export async function asCheckedOut(repo: Repo, files: WorkingFile[]): Promise<Wo
     return files.map((file) => (isRegular(file) ? { ...file, content: readFileSync(onDisk(out, file.path)) } : file));
   });
 }
-
-/** A blob as `git fast-import` reads it. */
-export const importedBlob = (content: Buffer): Buffer[] => [Buffer.from(`blob\ndata ${content.length}\n`), content];
