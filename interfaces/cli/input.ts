@@ -1,6 +1,7 @@
 // Text that a command takes from its arguments, standard input or a file.
 import { createReadStream } from "node:fs";
 import type { Readable } from "node:stream";
+import { type ParseError, parse, printParseErrorCode } from "jsonc-parser";
 import { findRepo } from "../../core/git/repo.js";
 import { parentOf } from "../../core/protocol/ids.js";
 import { codeOf, messageOf, UsageError } from "../../core/util/errors.js";
@@ -22,14 +23,13 @@ export async function textArgument(argument: string, what: string): Promise<stri
 }
 
 export async function jsonObjectFile(path: string): Promise<Record<string, unknown>> {
-  const { parse, printParseErrorCode } = await import("jsonc-parser");
   const text = await readText(createReadStream(path), path).catch((error) => {
     if (error instanceof UsageError) throw error;
     throw new UsageError(
       `${path} ${codeOf(error) === "ENOENT" ? "does not exist" : `cannot be read (${messageOf(error)})`}. Check the path.`,
     );
   });
-  const errors: Parameters<typeof parse>[1] = [];
+  const errors: ParseError[] = [];
   const value = parse(text, errors, { allowTrailingComma: true });
   if (errors[0]) {
     const line = lineAt(text, errors[0].offset);

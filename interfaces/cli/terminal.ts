@@ -1,4 +1,6 @@
 // Questions for the person at the terminal.
+
+import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
 import { isatty } from "node:tty";
 import { widthOf } from "./views/layout.js";
@@ -12,7 +14,6 @@ export async function choose<Choice extends string>(
   choices: Record<Choice, string[]>,
   signal?: AbortSignal,
 ): Promise<Choice | undefined> {
-  const { createInterface } = await import("node:readline");
   await dropTypeAhead();
   const lines = createInterface({ input: process.stdin, output: process.stderr, prompt, signal });
   lines.on("SIGINT", () => {

@@ -151,7 +151,7 @@ const hasSameName = (real: string, file: string): boolean =>
   isSafePath(real) && real.split("/").at(-1) === file.split("/").at(-1);
 
 /** A YAML, JSON or TOML file, by its extension. Throws `FileError`. */
-export async function openData(scope: Scope, path: string | undefined): Promise<Located | undefined> {
+export function openData(scope: Scope, path: string | undefined): Located | undefined {
   const opened = path === undefined ? undefined : openFile(scope, path);
   if (!opened) return undefined;
   if (/^\s*```/.test(opened.text)) {

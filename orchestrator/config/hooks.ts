@@ -1,4 +1,5 @@
 // Hooks in Claude Code's shape, which Codex and cordon.yaml share.
+
 import * as z from "zod";
 import { type Hook, HookEvent, type HookHandler } from "../../core/protocol/config.js";
 import { formatList } from "../../core/util/text.js";
@@ -6,35 +7,48 @@ import { readRule } from "./permissions/rules.js";
 import type { Located } from "./read/located.js";
 import { quoted } from "./read/located.js";
 import { matchSpelling, nearest } from "./read/spelling.js";
-import { AnyMap, validate } from "./read/validate.js";
+import {
+  AnyMap,
+  asList,
+  Flag,
+  looseMap,
+  mapOf,
+  oneOf,
+  PositiveNumber,
+  Text,
+  TextList,
+  validate,
+} from "./read/validate.js";
 import { isTrusted, type Scope } from "./scope.js";
 
-const text = z.string().optional();
+const text = Text.optional();
 
-const Handler = z.looseObject({
-  type: z.enum(["command", "http", "mcp_tool", "prompt", "agent"]).default("command"),
+const Handler = looseMap({
+  type: oneOf(["command", "http", "mcp_tool", "prompt", "agent"]).prefault("command"),
   command: text.describe("For `command`: what to run in the sandbox."),
-  args: z.array(z.string()).optional().describe("For `command`: arguments, to run it without a shell."),
+  args: TextList.optional().describe("For `command`: arguments, to run it without a shell."),
   url: text.describe("For `http`: where to post the event. Needs trust."),
-  headers: z.record(z.string(), z.string()).optional(),
-  allowedEnvVars: z.array(z.string()).optional().describe("For `http`: the variables that headers may use."),
+  headers: mapOf(Text).optional(),
+  allowedEnvVars: TextList.optional().describe("For `http`: the variables that headers may use."),
   server: text.describe("For `mcp_tool`: the server."),
   tool: text.describe("For `mcp_tool`: the tool."),
-  input: z.record(z.string(), z.unknown()).optional(),
+  input: AnyMap.optional(),
   prompt: text.describe("For `prompt` and `agent`: the question, with $ARGUMENTS for the event."),
   model: text,
   if: text.describe("A permission rule that the call must match."),
-  timeout: z.number().positive().optional().describe("In seconds."),
-  onFailure: z.enum(["continue", "block"]).default("continue").describe("What a crash or a timeout does."),
-  async: z.boolean().optional().describe("Its outcome decides nothing."),
+  timeout: PositiveNumber.optional().describe("In seconds."),
+  onFailure: oneOf(["continue", "block"]).prefault("continue").describe("What a crash or a timeout does."),
+  async: Flag.optional().describe("Its outcome decides nothing."),
 });
 type Handler = z.output<typeof Handler>;
 
-export const HookGroups = z.array(
-  z.looseObject({
-    matcher: text.describe("Tool names joined by |, or a regular expression. Absent: everything."),
-    hooks: z.array(Handler),
-  }),
+export const HookGroups = asList(
+  z.array(
+    looseMap({
+      matcher: text.describe("Tool names joined by |, or a regular expression. Absent: everything."),
+      hooks: asList(z.array(Handler)),
+    }),
+  ),
 );
 
 /** Timers overflow long before a timeout that was meant in milliseconds would end. */

@@ -1,7 +1,6 @@
 // Instruction files and what they import, in the order in which an agent reads them.
 
 import { dirname, join, resolve } from "node:path";
-import * as z from "zod";
 import { covers, literalGlob } from "../../core/policy/glob.js";
 import type { Rule } from "../../core/protocol/config.js";
 import { userHome } from "../../core/util/places.js";
@@ -9,7 +8,7 @@ import { findPath, findPaths, foldersUp, isFolder, type OpenedFile, openFile, re
 import { checkGlob } from "./permissions/paths.js";
 import { parseFrontmatter } from "./read/frontmatter.js";
 import { type Located, type Position, problemOf } from "./read/located.js";
-import { validate } from "./read/validate.js";
+import { Anything, looseMap, TextList, validate } from "./read/validate.js";
 import { type Scope, type Scopes, userFolders } from "./scope.js";
 import type { Source } from "./sources/source.js";
 
@@ -21,7 +20,7 @@ interface ImportChain {
   hops: number;
 }
 
-const Fields = z.looseObject({ paths: z.array(z.string()).optional(), description: z.unknown().optional() });
+const Fields = looseMap({ paths: TextList.optional(), description: Anything });
 
 /** Each file once, with every path that brings it in. */
 class Rules {
@@ -84,28 +83,33 @@ function openImport(scope: Scope, where: Position, written: string, hops: number
 }
 
 /** A file of `.claude/rules` may name the paths that it is about. */
-async function addFile(rules: Rules, { scope, path, folder, scoped, listed }: RuleFile): Promise<void> {
+function addFile(rules: Rules, { scope, path, folder, scoped, listed }: RuleFile): void {
   const opened = openFile(scope, path, { confined: true, imported: listed });
   if (!opened) return;
   const prefix = folder ? `${literalGlob(folder)}/` : "";
   const whole = folder ? [`${prefix}**`] : undefined;
-  if (!scoped) return rules.add(scope, opened, whole);
-  const { fields, body } = await parseFrontmatter(opened.text, opened.file, Object.keys(Fields.shape));
+  if (!scoped) {
+    rules.add(scope, opened, whole);
+    return;
+  }
+  const { fields, body } = parseFrontmatter(opened.text, opened.file, Object.keys(Fields.out.shape));
   const globs = fields ? validate(fields, Fields).at("paths").items() : [];
   for (const glob of globs) checkGlob(glob, glob.value);
   rules.add(scope, { ...opened, text: body }, globs.length > 0 ? globs.map(({ value }) => prefix + value) : whole);
 }
 
 /** `nested` are the instruction files at any depth of the repository. */
-export async function readRuleFiles(scopes: Scopes, sources: Source[], nested: string[]): Promise<Rule[]> {
+export function readRuleFiles(scopes: Scopes, sources: Source[], nested: string[]): Rule[] {
   const excluded = covers(sources.flatMap((source) => source.excludedRules ?? []));
   const rules = new Rules();
   for (const found of findRules(scopes, sources, nested)) {
     if (excluded(found.path) || excluded(relativeWithin(found.scope.root, found.path) ?? found.path)) continue;
-    await addFile(rules, found).catch((error) => {
+    try {
+      addFile(rules, found);
+    } catch (error) {
       const problem = problemOf(error);
       found.scope.warn(problem, `${problem.message} Its instructions are left out.`);
-    });
+    }
   }
   return rules.all();
 }

@@ -1,47 +1,49 @@
 // MCP servers, from the entries of Claude Code, Codex and OpenCode alike.
+
 import * as z from "zod";
 import type { McpServer } from "../../core/protocol/config.js";
 import { mcpName } from "../../core/protocol/config.js";
 import type { Permissions } from "../../core/protocol/grant.js";
 import { joinPermissions } from "./permissions/rules.js";
 import type { Located } from "./read/located.js";
-import { validate } from "./read/validate.js";
+import { Anything, Flag, looseMap, mapOf, oneOf, PositiveNumber, Text, TextList, validate } from "./read/validate.js";
 import { isTrusted, type Scope } from "./scope.js";
 
-const texts = z.array(z.string()).optional();
-const variables = z.record(z.string(), z.string()).optional();
+const texts = TextList.optional();
+const variables = mapOf(Text).optional();
 
-export const ServerEntry = z.looseObject({
-  type: z.enum(["stdio", "local", "http", "streamable-http", "remote", "sse", "ws"]).optional(),
+export const ServerEntry = looseMap({
+  type: oneOf(["stdio", "local", "http", "streamable-http", "remote", "sse", "ws"]).optional(),
   command: z
     .union([z.string(), z.array(z.string())], "must be text")
     .optional()
     .describe("Runs in the sandbox."),
   args: texts,
   env: variables.describe("Values may use granted variables."),
-  cwd: z.string().optional(),
-  url: z.string().optional().describe("A Streamable HTTP server. Needs trust."),
+  cwd: Text.optional(),
+  url: Text.optional().describe("A Streamable HTTP server. Needs trust."),
   headers: variables,
-  timeout: z.number().positive().optional().describe("In milliseconds, for one call."),
-  enabled: z.boolean().optional(),
+  timeout: PositiveNumber.optional().describe("In milliseconds, for one call."),
+  enabled: Flag.optional(),
 });
 
-const AnyEntry = ServerEntry.extend({
-  disabled: z.boolean().optional(),
+const AnyEntry = looseMap({
+  ...ServerEntry.out.shape,
+  disabled: Flag.optional(),
   environment: variables,
   env_vars: texts,
-  bearer_token_env_var: z.string().optional(),
+  bearer_token_env_var: Text.optional(),
   http_headers: variables,
   env_http_headers: variables,
-  tool_timeout_sec: z.number().positive().optional(),
+  tool_timeout_sec: PositiveNumber.optional(),
   enabled_tools: texts,
   disabled_tools: texts,
-  headersHelper: z.unknown().optional(),
-  oauth: z.unknown().optional(),
+  headersHelper: Anything,
+  oauth: Anything,
 });
 type Entry = z.output<typeof AnyEntry>;
 
-const Entries = z.record(z.string(), AnyEntry);
+const Entries = mapOf(AnyEntry);
 
 export interface Servers {
   servers: McpServer[];

@@ -107,10 +107,10 @@ export async function loadProject(options: ProjectOptions): Promise<Project> {
   const hooks = distinctHooks([...hooksOf(user, own), ...hooksOf(repository, shared)]);
   const models = { ...repoFile?.models, ...userFile?.models };
   const untrustedModels = (repoFile?.modelsLeftOut ?? []).filter((name) => !isKnownModel(name, models));
-  const { skills, mounts } = await readSkills(scopes);
+  const { skills, mounts } = readSkills(scopes);
   const entries = sources.flatMap(({ agents = [] }) => agents);
-  const { errors, ...agents } = await readAgents(scopes, entries, { models, skills, untrustedModels });
-  const rules = await readRuleFiles(scopes, sources, await nestedRules);
+  const { errors, ...agents } = readAgents(scopes, entries, { models, skills, untrustedModels });
+  const rules = readRuleFiles(scopes, sources, await nestedRules);
   const layers = settingsLayers(repository, sources);
   if (errors.length > 0) {
     const files = formatList(

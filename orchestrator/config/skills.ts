@@ -1,35 +1,34 @@
 // Skills and command files.
+
 import { realpathSync } from "node:fs";
 import { basename, dirname, isAbsolute, join } from "node:path";
-import * as z from "zod";
 import type { Skill } from "../../core/protocol/config.js";
 import { clip } from "../../core/util/text.js";
 import { firstLineOf } from "./agents/fields.js";
 import { isDocumentation } from "./agents/formats.js";
 import { findPaths, foldersUp, openFile, relativeWithin, walk } from "./files.js";
 import { parseFrontmatter } from "./read/frontmatter.js";
-import { Located, problemOf } from "./read/located.js";
-import { validate } from "./read/validate.js";
+import { Located, orProblem } from "./read/located.js";
+import { Anything, Flag, looseMap, TextList, TrimmedText, validate } from "./read/validate.js";
 import { type Scope, type Scopes, userFolders } from "./scope.js";
 
 const MAX_DESCRIPTION = 1536;
 
-const text = z.string().trim().optional().catch(undefined);
-const anything = z.unknown().optional();
+const text = TrimmedText.optional().catch(undefined);
 
-const Fields = z.looseObject({
+const Fields = looseMap({
   name: text,
   description: text,
   when_to_use: text,
-  arguments: z.array(z.string()).catch([]),
-  "disable-model-invocation": z.boolean().optional(),
-  "user-invocable": z.boolean().optional(),
+  arguments: TextList.catch([]),
+  "disable-model-invocation": Flag.optional(),
+  "user-invocable": Flag.optional(),
   agent: text,
-  hooks: anything,
-  "disallowed-tools": anything,
-  "allowed-tools": anything,
-  "argument-hint": anything,
-  model: anything,
+  hooks: Anything,
+  "disallowed-tools": Anything,
+  "allowed-tools": Anything,
+  "argument-hint": Anything,
+  model: Anything,
 });
 
 interface Found {
@@ -79,10 +78,10 @@ function findSkills({ repository, user }: Scopes): Found[] {
   ];
 }
 
-async function readSkill({ scope, path, name, kind }: Found): Promise<Skill | undefined> {
+function readSkill({ scope, path, name, kind }: Found): Skill | undefined {
   const opened = openFile(scope, path);
   if (!opened) return undefined;
-  const { fields, body } = await parseFrontmatter(opened.text, opened.file, Object.keys(Fields.shape));
+  const { fields, body } = parseFrontmatter(opened.text, opened.file, Object.keys(Fields.out.shape));
   const data = validate(fields ?? new Located(opened.file, {}, () => 1), Fields);
   for (const key of ["hooks", "disallowed-tools"] as const) {
     if (data.value[key]) scope.note(data.at(key), `A skill's "${key}" has no effect in Cordon. Move it to an agent.`);
@@ -109,17 +108,18 @@ function mounted({ scope, folder, path }: Found): { file: string; mount: string 
   return linked ? { file: join(real, basename(path)), mount: real } : { file: path, mount: folder };
 }
 
-export async function readSkills(scopes: Scopes): Promise<{ skills: Skill[]; mounts: string[] }> {
+export function readSkills(scopes: Scopes): { skills: Skill[]; mounts: string[] } {
   const skills = new Map<string, Skill>();
   const mounts = new Set<string>();
   for (const found of findSkills(scopes)) {
     const name = found.name.replace(/[\s\p{C}]+/gu, "-");
     if (skills.has(name.toLowerCase())) continue;
-    const skill = await readSkill({ ...found, name }).catch((error) => {
-      const problem = problemOf(error);
-      found.scope.warn(problem, `${problem.message} The ${found.kind} is left out.`);
-    });
+    const skill = orProblem(() => readSkill({ ...found, name }));
     if (!skill) continue;
+    if ("severity" in skill) {
+      found.scope.warn(skill, `${skill.message} The ${found.kind} is left out.`);
+      continue;
+    }
     const outside = found.kind === "skill" && isAbsolute(skill.file) ? mounted(found) : undefined;
     if (outside && relativeWithin(found.scope.root, outside.mount) === undefined) mounts.add(outside.mount);
     skills.set(name.toLowerCase(), { ...skill, file: outside?.file ?? skill.file });

@@ -5,10 +5,10 @@ import { parse, stringify } from "yaml";
 import { AGENT_KEYS } from "../../orchestrator/config/agents/fields.js";
 import { parseFrontmatter } from "../../orchestrator/config/read/frontmatter.js";
 import { FileError } from "../../orchestrator/config/read/located.js";
-import { parsePlain } from "../../orchestrator/config/read/plain.js";
 
 const seeded = { seed: 5, numRuns: 400 };
-const read = (yaml: string, body = "Body.") => parseFrontmatter(`---\n${yaml}\n---\n${body}\n`, "a.md", AGENT_KEYS);
+const read = async (yaml: string, body = "Body.") =>
+  parseFrontmatter(`---\n${yaml}\n---\n${body}\n`, "a.md", AGENT_KEYS);
 
 const PIECES = [..."ab :#\"'[]{}*&!|>%@`,-\\\té", ": ", " #", "true", "null", "1", "\u00a0", "<example>", "\\n"];
 const prose = fc.array(fc.constantFrom(...PIECES), { maxLength: 10 }).map((pieces) => pieces.join(""));
@@ -28,28 +28,11 @@ test("valid YAML is read as YAML reads it, and the body is left alone", async ()
   await fc.assert(property, seeded);
 });
 
-test("the shortcut for plain fields agrees with the parser whenever it answers", () => {
-  let answered = 0;
-  const line = fc.tuple(
-    fc.constantFrom("name", "Tools", "null", "a-b", "  write", "  name", "   x"),
-    fc.constantFrom(" a@", ' "@"', " @", " []", "", ""),
-    prose,
-  );
-  const property = fc.property(fc.array(line, { minLength: 1, maxLength: 4 }), (fields) => {
-    const lines = fields.map(([key, form, text]) => `${key}:${form.replace("@", () => text)}`);
-    const plain = parsePlain(lines, "a.md", 2);
-    if (!plain) return;
-    answered++;
-    expect(plain.value).toEqual(parse(lines.join("\n")));
-  });
-  fc.assert(property, { ...seeded, numRuns: 5000 });
-  expect(answered).toBeGreaterThan(200);
-});
-
-test("the built-in agents need no parser, so an ordinary run never loads it", () => {
+test("the built-in agents are valid YAML", () => {
   for (const name of readdirSync("agents")) {
-    const [, yaml] = readFileSync(`agents/${name}`, "utf8").split("---\n");
-    expect(parsePlain(yaml.split("\n"), name, 2)?.value).toEqual(parse(yaml));
+    const text = readFileSync(`agents/${name}`, "utf8");
+    const { fields, recoveredAt } = parseFrontmatter(text, name, AGENT_KEYS);
+    expect([fields.value, recoveredAt]).toEqual([parse(text.split("---\n")[1]), undefined]);
   }
 });
 

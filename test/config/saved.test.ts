@@ -69,6 +69,11 @@ test.each([
   await expect(load({ "cordon.yaml": content })).rejects.toThrow(message);
 });
 
+test("Windows-1252 keeps the characters that Latin-1 lacks", async () => {
+  const { verify } = await load({ "cordon.yaml": Buffer.from("verify: echo \x93\x80 5\x94", "latin1") });
+  expect(verify).toBe("echo “€ 5”");
+});
+
 test("a pipe is refused, not waited for", async () => {
   const repo = project();
   execFileSync("mkfifo", [join(repo.root, "cordon.yaml")]);

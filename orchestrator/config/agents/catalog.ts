@@ -1,11 +1,12 @@
 // Every agent that a run can start, strongest definition first.
+
 import { basename, join } from "node:path";
 import type { Agent, Config, Problem } from "../../../core/protocol/config.js";
 import { isKnownModel } from "../../../core/protocol/models.js";
 import { packagePath, stateHome } from "../../../core/util/places.js";
 import { findPaths, foldersUp, walk } from "../files.js";
 import { readMemory } from "../memory.js";
-import { describeProblem, FileError, problemOf, quoted } from "../read/located.js";
+import { describeProblem, FileError, orProblem, quoted } from "../read/located.js";
 import { type Scope, type Scopes, userFolders, withoutWarnings } from "../scope.js";
 import { untrustedModel } from "../trust.js";
 import type { AgentSource, ParsedAgent } from "./fields.js";
@@ -63,11 +64,7 @@ function completeAgent(
 }
 
 /** `entries` are the agents that settings files define. */
-export async function readAgents(
-  scopes: Scopes,
-  entries: AgentSource[],
-  config: Omit<CatalogInputs, "builtIns">,
-): Promise<Catalog> {
+export function readAgents(scopes: Scopes, entries: AgentSource[], config: Omit<CatalogInputs, "builtIns">): Catalog {
   const inputs = { ...config, builtIns: packagePath("agents") };
   const agents: Agent[] = [];
   const errors: Problem[] = [];
@@ -80,9 +77,10 @@ export async function readAgents(
     const onName = (name: string) => {
       if (safeName(name)) stated = name.trim();
     };
-    const outcome = await read(scope, onName)
-      .then((parsed) => parsed && withTrustedModel(parsed, inputs))
-      .catch(problemOf);
+    const outcome = orProblem(() => {
+      const parsed = read(scope, onName);
+      return parsed && withTrustedModel(parsed, inputs);
+    });
     if (!outcome) continue;
     if ("severity" in outcome) errors.push(outcome);
     const name = safeName(stated) || "agent";

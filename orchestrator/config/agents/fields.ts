@@ -1,4 +1,5 @@
 // The fields of an agent in Cordon, Claude Code and OpenCode. Their names never clash, so one reader serves all.
+
 import * as z from "zod";
 import { type Agent, Effort } from "../../../core/protocol/config.js";
 import type { Layer, Permissions } from "../../../core/protocol/grant.js";
@@ -9,15 +10,24 @@ import { readServers } from "../mcp.js";
 import { isOpenCodeShaped, readOrdered } from "../permissions/opencode.js";
 import { joinPermissions, Mode, readRules, readSandbox, withMode } from "../permissions/rules.js";
 import { type Located, quoted } from "../read/located.js";
-import { validate } from "../read/validate.js";
+import {
+  Anything,
+  asNumber,
+  FilledText,
+  Flag,
+  looseMap,
+  TextList,
+  TrimmedText,
+  validate,
+  warnOfUnknownKeys,
+} from "../read/validate.js";
 import type { Scope } from "../scope.js";
 import { BudgetSettings, PermissionSettings, SandboxSettings } from "../settings.js";
 import { readTools } from "./tools.js";
 
-const anything = z.unknown().optional();
-const text = z.string().trim().optional();
-const flag = z.boolean().optional();
-const steps = z.number().int().positive().optional();
+const text = TrimmedText.optional();
+const flag = Flag.optional();
+const steps = asNumber(z.number().int().positive()).optional();
 
 /** Real in another product, and of no consequence here. */
 const IGNORED = [
@@ -32,36 +42,36 @@ const IGNORED = [
   "initialPrompt",
 ] as const;
 
-const Fields = z.object({
+const Fields = looseMap({
   name: text,
   description: text.catch(undefined),
-  tools: anything,
-  disallowedTools: anything,
+  tools: Anything,
+  disallowedTools: Anything,
   model: text.catch(undefined),
-  effort: anything,
+  effort: Anything,
   maxTurns: steps,
   maxSteps: steps,
   steps,
   permissionMode: Mode.optional(),
   readonly: flag,
   sandbox: SandboxSettings.optional(),
-  permissions: anything,
-  permission: anything,
+  permissions: Anything,
+  permission: Anything,
   budget: BudgetSettings.optional(),
-  verify: z.string().trim().min(1).optional(),
-  skills: z.array(z.string()).optional(),
-  hooks: anything,
-  mcpServers: anything,
+  verify: FilledText.optional(),
+  skills: TextList.optional(),
+  hooks: Anything,
+  mcpServers: Anything,
   memory: text,
   background: flag,
   disable: flag,
   disabled: flag,
   prompt: text,
   system: text,
-  ...(Object.fromEntries(IGNORED.map((key) => [key, anything])) as Record<(typeof IGNORED)[number], typeof anything>),
+  ...(Object.fromEntries(IGNORED.map((key) => [key, Anything])) as Record<(typeof IGNORED)[number], typeof Anything>),
 });
 
-export const AGENT_KEYS = Object.keys(Fields.shape);
+export const AGENT_KEYS = Object.keys(Fields.out.shape);
 
 export function readEffort(scope: Scope, data: Located): Effort | undefined {
   if (data.value === undefined) return undefined;
@@ -88,7 +98,8 @@ export function parseAgent(
   body: string,
   onName: (name: string) => void,
 ): ParsedAgent | undefined {
-  const data = validate(written, Fields, scope.warn);
+  const data = validate(written, Fields);
+  warnOfUnknownKeys(written, AGENT_KEYS, scope.warn);
   const fields = data.value;
   if (fields.name) onName(fields.name);
   if (fields.disable || fields.disabled) return undefined;
@@ -145,7 +156,7 @@ export interface AgentSource {
    * Calls `claim` as soon as it knows its name, so that even a broken file keeps a weaker agent from taking its place.
    * Undefined if it is not an agent. Throws `FileError`.
    */
-  read(scope: Scope, onName: (name: string) => void): Promise<ParsedAgent | undefined>;
+  read(scope: Scope, onName: (name: string) => void): ParsedAgent | undefined;
 }
 
 export interface ParsedAgent extends Omit<Agent, "name" | "memory"> {

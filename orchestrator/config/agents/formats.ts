@@ -9,10 +9,10 @@ import { readHooks } from "../hooks.js";
 import { readServers } from "../mcp.js";
 import { withMode } from "../permissions/rules.js";
 import { parseFrontmatter } from "../read/frontmatter.js";
-import { FileError, type Located } from "../read/located.js";
+import { FileError, type Located, orProblem } from "../read/located.js";
 import { parseToml } from "../read/parse.js";
 import { intendedLimit, normalizeKey } from "../read/spelling.js";
-import { validate } from "../read/validate.js";
+import { Anything, looseMap, oneOf, TrimmedText, validate, warnOfUnknownKeys } from "../read/validate.js";
 import type { Scope } from "../scope.js";
 import { AGENT_KEYS, type AgentSource, firstLineOf, parseAgent, readEffort } from "./fields.js";
 
@@ -26,15 +26,17 @@ export const isDocumentation = (path: string): boolean =>
 type Dialect = "claude" | "opencode" | "shared";
 
 function markdownAgent(scope: Scope, path: string, id: string, dialect: Dialect): AgentSource {
-  const read: AgentSource["read"] = async (scope, onName) => {
+  const read: AgentSource["read"] = (scope, onName) => {
     const opened = openFile(scope, path);
     if (!opened) return undefined;
     const { file, text } = opened;
     const stated = /^[ \t]*name[ \t]*:[ \t]*["']?([^\n"'#]*)/im.exec(text.split(/\n---/, 1)[0] ?? "");
-    const { fields, body, recoveredAt } = await parseFrontmatter(text, file, AGENT_KEYS).catch((error) => {
+    const parsed = orProblem(() => parseFrontmatter(text, file, AGENT_KEYS));
+    if ("severity" in parsed) {
       if (stated?.[1]) onName(stated[1]);
-      throw error;
-    });
+      throw new FileError(parsed, parsed.message);
+    }
+    const { fields, body, recoveredAt } = parsed;
     if (!fields) {
       const misplaced = /^(?:name|description):.*\n(?:.*\n){0,20}?-{3}/im.exec(text.slice(0, 2000));
       // In a code block further down, they are only an example.
@@ -80,7 +82,7 @@ export function openCodeAgent(scope: Scope, id: string, entry: Located, folder: 
     );
     return [];
   }
-  const read: AgentSource["read"] = async (scope, onName) => {
+  const read: AgentSource["read"] = (scope, onName) => {
     const body = prompt.replace(/\{file:([^}]+)\}/g, (_, path: string) => {
       const opened = openFile(scope, resolve(folder, path), { confined: true, imported: true });
       if (!opened) throw entry.error(`The prompt's file ${path} does not exist. Correct its path.`);
@@ -93,33 +95,34 @@ export function openCodeAgent(scope: Scope, id: string, entry: Located, folder: 
 
 // Codex's agents: one TOML file each.
 
-export const SandboxMode = z.enum(["read-only", "workspace-write", "danger-full-access"]);
+export const SandboxMode = oneOf(["read-only", "workspace-write", "danger-full-access"]);
 
-const text = z.string().trim().optional();
-const anything = z.unknown().optional();
+const text = TrimmedText.optional();
 
-const CodexFields = z.object({
+const CodexFields = looseMap({
   name: text,
   description: text,
   developer_instructions: text,
   model: text,
-  model_reasoning_effort: anything,
+  model_reasoning_effort: Anything,
   sandbox_mode: SandboxMode.optional(),
   sandbox: z.never("is not read in a Codex agent. Use sandbox_mode, or write the agent in Markdown").optional(),
-  mcp_servers: anything,
-  hooks: anything,
-  nickname_candidates: anything,
+  mcp_servers: Anything,
+  hooks: Anything,
+  nickname_candidates: Anything,
 });
 
 /** `role` is its entry in config.toml, if that is what names the file. */
 export function codexAgent(scope: Scope, path: string, role?: { name: string; description?: string }): AgentSource {
   const file = displayPath(scope, path);
-  const read: AgentSource["read"] = async (scope, onName) => {
+  const read: AgentSource["read"] = (scope, onName) => {
     const opened = openFile(scope, path, { imported: role !== undefined && !/\.toml$/i.test(path) });
     if (!opened) throw new FileError({ file, line: 1 }, "This agent's file does not exist. Correct its config_file.");
     const stated = /^name\s*=\s*["']([^"'\n]+)/m.exec(opened.text)?.[1];
     if (stated && !role) onName(stated);
-    const data = validate(await parseToml(opened.text, file), CodexFields, scope.warn);
+    const written = parseToml(opened.text, file);
+    const data = validate(written, CodexFields);
+    warnOfUnknownKeys(written, Object.keys(CodexFields.out.shape), scope.warn);
     const { name, description, developer_instructions: prompt = "", model, sandbox_mode } = data.value;
     if (name && !role) onName(name);
     const { servers, permissions } = readServers(scope, data.at("mcp_servers"));

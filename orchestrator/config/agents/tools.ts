@@ -1,6 +1,5 @@
 // An agent's `tools` and `disallowedTools`.
 
-import * as z from "zod";
 import { parseRule } from "../../../core/policy/rules.js";
 import type { Permissions } from "../../../core/protocol/grant.js";
 import { isRecord } from "../../../core/util/json.js";
@@ -10,7 +9,7 @@ import { joinPermissions, readRule } from "../permissions/rules.js";
 import { equivalentTool, isCordonTool, toolName } from "../permissions/tools.js";
 import type { Located } from "../read/located.js";
 import { splitList } from "../read/spelling.js";
-import { validate } from "../read/validate.js";
+import { Flag, mapOf, TextList, validate } from "../read/validate.js";
 import type { Scope } from "../scope.js";
 
 export interface Tools {
@@ -22,8 +21,8 @@ export interface Tools {
   permissions?: Permissions;
 }
 
-const Names = z.array(z.string()).default([]);
-const Switches = z.record(z.string(), z.boolean());
+const Names = TextList.default([]);
+const Switches = mapOf(Flag);
 
 const EDITORS = ["Write", "Edit", "Patch", "MultiEdit"];
 

@@ -10,9 +10,8 @@ import { repositoryGlob } from "../permissions/paths.js";
 import { FileError, type Located, quoted } from "../read/located.js";
 import { normalizeKey } from "../read/spelling.js";
 import { readText } from "../read/text.js";
-import { validate } from "../read/validate.js";
 import { realOrSame } from "../state.js";
-import { EachSource, type Entry, MAX_BATCH_BYTES } from "./file.js";
+import { type Entry, MAX_BATCH_BYTES } from "./file.js";
 import type { Values } from "./template.js";
 
 export interface Items {
@@ -37,7 +36,7 @@ const itemsNamed = (items: string[]): Items => ({
 export async function expandEach(each: Located<Entry["each"]>, context: BatchContext): Promise<Items> {
   if (each.value === undefined) return { names: [], values: [new Map()] };
   if (Array.isArray(each.value)) return itemsFromList(each.with(each.value));
-  const source = validate(each, EachSource);
+  const source = each.with(each.value);
   const { glob, csv } = source.value;
   if (glob !== undefined && csv === undefined)
     return itemsNamed(await matchingPaths(source.with(glob, "glob"), context));

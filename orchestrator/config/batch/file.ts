@@ -1,4 +1,5 @@
 // The schema of a batch file. Its descriptions are what editors show.
+
 import * as z from "zod";
 import { UsageError } from "../../../core/util/errors.js";
 import { isRecord } from "../../../core/util/json.js";
@@ -6,16 +7,16 @@ import { oneLine } from "../../../core/util/text.js";
 import { FileError, type Located } from "../read/located.js";
 import { parseJson, parseYaml } from "../read/parse.js";
 import { readText } from "../read/text.js";
-import { validate } from "../read/validate.js";
+import { asList, asText, FilledText, strictMap, Text, TextList, validate } from "../read/validate.js";
 import { BudgetSettings, SandboxSettings } from "../settings.js";
 
 export const MAX_BATCH_BYTES = 16 * 1024 * 1024;
 
-const text = (description: string) => z.string().trim().min(1).optional().describe(description);
+const text = (description: string) => FilledText.optional().describe(description);
 
 const Value = z.union([z.string(), z.number(), z.boolean()]);
 
-export const EachSource = z.strictObject({
+const EachSource = z.strictObject({
   glob: z
     .union([z.string(), z.array(z.string())], "must be a glob or a list of globs")
     .optional()
@@ -28,12 +29,13 @@ const Each = z.union(
   "must be a list of texts or of maps, { glob: PATTERN } or { csv: FILE }",
 );
 
-const Defaults = z.strictObject({
+const Defaults = strictMap({
   agent: text("The agent that takes the task. Default: implementer."),
   model: text("opus, sonnet, haiku, a model's id, or a name in the `models` of cordon.yaml."),
-  sandbox: SandboxSettings.extend({
-    network: SandboxSettings.shape.network.describe("Those of the run's hosts that it may reach."),
-    env: SandboxSettings.shape.env.describe("Those of the run's variables that it gets."),
+  sandbox: strictMap({
+    ...SandboxSettings.out.shape,
+    network: SandboxSettings.out.shape.network.describe("Those of the run's hosts that it may reach."),
+    env: SandboxSettings.out.shape.env.describe("Those of the run's variables that it gets."),
   })
     .optional()
     .describe("Narrows what the task may touch."),
@@ -41,41 +43,37 @@ const Defaults = z.strictObject({
   verify: text("A command that must pass on the task's own files before its change joins the merge queue."),
 });
 
-const Entry = z.strictObject({
-  id: z
-    .string()
-    .regex(/^\w[\w-]{0,39}$/, "may hold only letters, digits, _ and -, and at most 40 of them")
+const Entry = strictMap({
+  id: asText(z.string().regex(/^\w[\w-]{0,39}$/, "may hold only letters, digits, _ and -, and at most 40 of them"))
     .optional()
     .describe("Its name in `needs` and in reports. Default: task-1, task-2, ..."),
-  prompt: z.string().trim().min(1).describe("What is to be done."),
+  prompt: FilledText.describe("What is to be done."),
   description: text("The subject of its commit. Default: the prompt if it is one short line, else the id and item."),
   each: Each.optional().describe("Makes one task for each item, which {{item}} or a column's {{name}} stands for."),
-  needs: z.array(z.string()).optional().describe("The ids whose tasks must all land before this one starts."),
-  ...Defaults.shape,
+  needs: TextList.optional().describe("The ids whose tasks must all land before this one starts."),
+  ...Defaults.out.shape,
 });
 export type Entry = z.output<typeof Entry>;
 
-export const BatchFile = z
-  .strictObject({
-    $schema: z.string().optional(),
-    verify: text("A command that every change must keep passing on the merged tree. Default: that of cordon.yaml."),
-    budget: BudgetSettings.optional().describe("Limits for the whole batch."),
-    defaults: Defaults.optional().describe("What each task has unless it says otherwise."),
-    tasks: z.array(Entry).min(1),
-  })
-  .describe("Many tasks, whose changes a merge queue lands on one branch.");
+export const BatchFile = strictMap({
+  $schema: Text.optional(),
+  verify: text("A command that every change must keep passing on the merged tree. Default: that of cordon.yaml."),
+  budget: BudgetSettings.optional().describe("Limits for the whole batch."),
+  defaults: Defaults.optional().describe("What each task has unless it says otherwise."),
+  tasks: asList(z.array(Entry).min(1)),
+}).describe("Many tasks, whose changes a merge queue lands on one branch.");
 export type BatchFile = z.output<typeof BatchFile>;
 
 /** A value that starts with a placeholder, or a list in brackets that holds one, with no quotes before it. */
 const UNQUOTED = /^[^"'#]*?(?:[:-] +\{\{|: +[[{][^"']*\{\{)/;
 
 /** `file` is its name in messages. Throws a `UsageError`. */
-export async function readBatch(path: string, file: string): Promise<Located<BatchFile>> {
+export function readBatch(path: string, file: string): Located<BatchFile> {
   const text = readText(path, { file, maxBytes: MAX_BATCH_BYTES });
   if (text === undefined) throw new UsageError(`There is no batch file ${oneLine(file)}. Check the path.`);
-  if (/\.jsonc?$/i.test(path)) return validateBatch(await parseJson(text, file));
+  if (/\.jsonc?$/i.test(path)) return validateBatch(parseJson(text, file));
   try {
-    return validateBatch(await parseYaml(text, file, 1, { verbatim: "each" }));
+    return validateBatch(parseYaml(text, file, 1, { verbatim: "each" }));
   } catch (error) {
     if (!(error instanceof FileError) || /Unknown key|is missing/.test(error.message)) throw error;
     if (!UNQUOTED.test(text.split("\n")[error.problem.line - 1]?.slice(0, 1000) ?? "")) throw error;

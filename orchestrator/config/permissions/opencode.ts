@@ -1,13 +1,12 @@
 // OpenCode's rules, among which the last match wins.
 
-import * as z from "zod";
 import { takesPath } from "../../../core/policy/rules.js";
 import { Effect, type Permissions } from "../../../core/protocol/grant.js";
 import { isRecord } from "../../../core/util/json.js";
 import type { Located } from "../read/located.js";
 import { quoted } from "../read/located.js";
 import { normalizeKey } from "../read/spelling.js";
-import { validate } from "../read/validate.js";
+import { oneOf, strictMap, Text, validate } from "../read/validate.js";
 import type { Scope } from "../scope.js";
 import { readRule } from "./rules.js";
 import { isCordonTool, restrictedTool, toolName } from "./tools.js";
@@ -19,7 +18,8 @@ interface Entry {
   data: Located;
 }
 
-const Listed = z.strictObject({ action: z.string(), resource: z.string().default("*"), effect: Effect });
+const AnyEffect = oneOf(Effect.options);
+const Listed = strictMap({ action: Text, resource: Text.default("*"), effect: AnyEffect });
 
 /** `permissions` is Cordon's key too, with `allow`, `ask` and `deny` lists in it. */
 export const isOpenCodeShaped = (value: unknown): boolean =>
@@ -41,7 +41,7 @@ function entriesOf(data: Located): Entry[] {
   const entry = (action: string, resource: string, at: Located) => ({
     action,
     resource,
-    effect: validate(at, Effect).value,
+    effect: validate(at, AnyEffect).value,
     data: at,
   });
   if (Array.isArray(data.value)) return data.items().map((item) => ({ ...validate(item, Listed).value, data: item }));

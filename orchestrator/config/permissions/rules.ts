@@ -1,9 +1,11 @@
 // Rules in Claude Code's syntax, with tool names and paths in the one form that the permission gate reads.
-import * as z from "zod";
+
+import type * as z from "zod";
 import { hostProblem } from "../../../core/policy/hosts.js";
 import { parseRule, ruleProblem, takesPath } from "../../../core/policy/rules.js";
 import { Effect, type Layer, type Permissions, type SandboxLimits } from "../../../core/protocol/grant.js";
 import { type Located, quoted } from "../read/located.js";
+import { oneOf } from "../read/validate.js";
 import type { Scope } from "../scope.js";
 import { checkGlob, repositoryGlob, ruleGlobs } from "./paths.js";
 import { equivalentTool, isCordonTool, restrictedTool, toolName } from "./tools.js";
@@ -50,10 +52,10 @@ export function joinPermissions(...parts: (Permissions | undefined)[]): Permissi
   return Object.fromEntries([...lists, ["ordered", ordered] as const].filter(([, rules]) => rules.length > 0));
 }
 
-export const Mode = z.enum(["default", "manual", "acceptEdits", "auto", "bypassPermissions", "dontAsk", "plan"]);
+export const Mode = oneOf(["default", "manual", "acceptEdits", "auto", "bypassPermissions", "dontAsk", "plan"]);
 export type Mode = z.infer<typeof Mode>;
 
-/** Calls in a sandbox need no approval, so only two modes change anything, and both narrow. */
+/** Calls in a sandbox need no approval, so only two modes change Anything, and both narrow. */
 export function withMode(layer: Layer, mode: Mode | undefined): Layer {
   if (mode === "plan") return { ...layer, write: [] };
   if (mode !== "dontAsk" || !layer.permissions) return layer;

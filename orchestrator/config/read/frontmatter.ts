@@ -1,8 +1,8 @@
 // Markdown that starts with YAML. Many published files are not valid YAML, and are recovered a field at a time.
+
 import { isRecord } from "../../../core/util/json.js";
-import { FileError, Located, problemOf } from "./located.js";
+import { FileError, Located, orProblem } from "./located.js";
 import { parseYaml } from "./parse.js";
-import { parsePlain } from "./plain.js";
 import { intendedLimit, matchSpelling, normalizeKey } from "./spelling.js";
 
 export interface Frontmatter {
@@ -49,12 +49,12 @@ function rejectHiddenLimits({ key, line, lines }: Field, file: string, keys: rea
   }
 }
 
-async function recoverField(field: Field, file: string, keys: readonly string[]): Promise<Located> {
+function recoverField(field: Field, file: string, keys: readonly string[]): Located {
   const { key, line, lines } = field;
   const limiting = intendedLimit(key, keys) !== undefined;
   const known = matchSpelling(key, keys) !== undefined;
   const inBlock = /^[|>]/.test(lines[0] ?? "");
-  const parsed = await parseYaml(`${key}: ${lines.join("\n")}`, file, line).catch(problemOf);
+  const parsed = orProblem(() => parseYaml(`${key}: ${lines.join("\n")}`, file, line));
   const valid = parsed instanceof Located && isRecord(parsed.value) && Object.keys(parsed.value).length === 1;
   if (!limiting && !(valid && (inBlock || !known))) rejectHiddenLimits(field, file, keys);
   if (valid) return parsed;
@@ -71,20 +71,20 @@ async function recoverField(field: Field, file: string, keys: readonly string[])
   return new Located(file, { [key]: text.replace(/^(["'])(.*)\1$/s, "$2") }, () => line);
 }
 
-async function recover(lines: string[], file: string, firstLine: number, keys: readonly string[]): Promise<Located> {
+function recover(lines: string[], file: string, firstLine: number, keys: readonly string[]): Located {
   const parts = new Map<string, Located>();
   for (const field of splitFields(lines, file, firstLine, keys)) {
     if (parts.has(normalizeKey(field.key)) && matchSpelling(field.key, keys)) {
       throw new FileError({ file, line: field.line }, `"${field.key}" is set twice. Keep one.`);
     }
-    parts.set(normalizeKey(field.key), await recoverField(field, file, keys));
+    parts.set(normalizeKey(field.key), recoverField(field, file, keys));
   }
   const value = Object.fromEntries([...parts.values()].flatMap((part) => Object.entries(part.value ?? {})));
   return new Located(file, value, (path) => parts.get(normalizeKey(path[0] ?? ""))?.with(0, ...path).line ?? firstLine);
 }
 
 /** `keys` are those that the kind of file takes. Throws `FileError`. */
-export async function parseFrontmatter(text: string, file: string, keys: readonly string[]): Promise<Frontmatter> {
+export function parseFrontmatter(text: string, file: string, keys: readonly string[]): Frontmatter {
   const opening = /^\s*-{3,}[^\S\n]*\n/.exec(text)?.[0];
   if (!opening) return { body: text.trim() };
   const firstLine = opening.split("\n").length;
@@ -95,9 +95,8 @@ export async function parseFrontmatter(text: string, file: string, keys: readonl
   if (closing.index > MAX_CHARACTERS) throw refusal("The frontmatter is over 64 KB. Move text to the body.");
 
   const source = rest.slice(0, closing.index);
-  const lines = source.split("\n");
   const body = rest.slice(closing.index + closing[0].length).trim();
-  const strict = parsePlain(lines, file, firstLine) ?? (await parseYaml(source, file, firstLine).catch(problemOf));
+  const strict = orProblem(() => parseYaml(source, file, firstLine));
   if (strict instanceof Located && (strict.value === null || isRecord(strict.value))) return { fields: strict, body };
-  return { fields: await recover(lines, file, firstLine, keys), body, recoveredAt: strict.line };
+  return { fields: recover(source.split("\n"), file, firstLine, keys), body, recoveredAt: strict.line };
 }

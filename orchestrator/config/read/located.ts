@@ -29,10 +29,19 @@ export class FileError extends UsageError {
   }
 }
 
-/** For a `catch` that outlives one bad file but hides no other fault. */
+/** For a `catch` that goes on after a bad file. Any other error is thrown again. */
 export function problemOf(error: unknown): Problem {
   if (error instanceof FileError) return error.problem;
   throw error;
+}
+
+/** What `read` returns, or the problem with the file. */
+export function orProblem<T>(read: () => T): T | Problem {
+  try {
+    return read();
+  } catch (error) {
+    return problemOf(error);
+  }
 }
 
 export const quoted = (value: unknown): string => oneLine(JSON.stringify(value) ?? "nothing", 80);

@@ -1,13 +1,14 @@
-import type { Node, ParseError } from "jsonc-parser";
-import type { Document, YAMLError } from "yaml";
+// YAML, JSON and TOML, each parsed into a value that knows its lines.
+
+import { type Node, type ParseError, parseTree, printParseErrorCode } from "jsonc-parser";
+import { parse, TomlError } from "smol-toml";
+import * as yaml from "yaml";
 import { messageOf } from "../../../core/util/errors.js";
 import { checkNesting, FileError, Located, MAX_NESTING, type Path, quoted, tooDeep } from "./located.js";
 import { normalizeKey } from "./spelling.js";
 import { lineFinder } from "./text.js";
 
-type Yaml = typeof import("yaml");
-
-const ERROR_MESSAGES: Partial<Record<YAMLError["code"], string>> = {
+const ERROR_MESSAGES: Partial<Record<yaml.YAMLError["code"], string>> = {
   TAB_AS_INDENT: "YAML cannot be indented with tabs. Use spaces.",
   MULTIPLE_DOCS: "A second YAML document starts here. Remove the --- above it.",
   BLOCK_AS_IMPLICIT_KEY: 'A value holds ": ", or the next line is indented too far. Quote the value or align the line.',
@@ -15,7 +16,7 @@ const ERROR_MESSAGES: Partial<Record<YAMLError["code"], string>> = {
   TAG_RESOLVE_FAILED: "YAML reads a value that starts with ! as a tag. Put it in quotes.",
 };
 
-function describeYamlError({ code, message }: YAMLError): string {
+function describeYamlError({ code, message }: yaml.YAMLError): string {
   if (/^Implicit (map )?keys/.test(message)) {
     return 'This is not "key: value". Check for a missing colon, or a missing space after it.';
   }
@@ -36,7 +37,7 @@ function depthOffset(text: string): number | undefined {
   return undefined;
 }
 
-function yamlOffset(yaml: Yaml, document: Document, path: Path): number {
+function yamlOffset(document: yaml.Document, path: Path): number {
   let node: unknown = document.contents;
   let offset = 0;
   for (const key of path) {
@@ -53,7 +54,7 @@ function yamlOffset(yaml: Yaml, document: Document, path: Path): number {
 }
 
 /** Faults that the parser lets pass, finds slowly, or finds without a place. */
-function checkNodes(yaml: Yaml, document: Document, fail: (offset: number, message: string) => never): void {
+function checkNodes(document: yaml.Document, fail: (offset: number, message: string) => never): void {
   const anchors = new Set<string | undefined>();
   yaml.visit(document, (_, node) => {
     if (yaml.isAlias(node) && !anchors.has(node.source)) {
@@ -70,7 +71,7 @@ function checkNodes(yaml: Yaml, document: Document, fail: (offset: number, messa
 }
 
 /** Keeps `3.10` and `007` as they were written, in the lists beneath every `key`. */
-function keepAsText(yaml: Yaml, document: Document, key: string): void {
+function keepAsText(document: yaml.Document, key: string): void {
   yaml.visit(document, {
     Scalar(_, node, above) {
       if (typeof node.value !== "number" && typeof node.value !== "boolean") return;
@@ -80,9 +81,7 @@ function keepAsText(yaml: Yaml, document: Document, key: string): void {
 }
 
 /** `firstLine` is the line of `file` at which the text starts. Throws `FileError`. */
-export async function parseYaml(text: string, file: string, firstLine = 1, { verbatim = "" } = {}): Promise<Located> {
-  // In a bundle, a CommonJS package that is imported lazily has only its default export.
-  const { default: yaml } = await import("yaml");
+export function parseYaml(text: string, file: string, firstLine = 1, { verbatim = "" } = {}): Located {
   const source = withPlainIndents(text);
   const deep = depthOffset(source);
   if (deep !== undefined) throw tooDeep({ file, line: firstLine + source.slice(0, deep).split("\n").length - 1 });
@@ -100,8 +99,8 @@ export async function parseYaml(text: string, file: string, firstLine = 1, { ver
     const unclosed = /end with a|Missing closing/.test(fault.message);
     fail(unclosed ? source.slice(0, fault.pos[0]).trimEnd().length : fault.pos[0], describeYamlError(fault));
   }
-  checkNodes(yaml, document, fail);
-  if (verbatim) keepAsText(yaml, document, verbatim);
+  checkNodes(document, fail);
+  if (verbatim) keepAsText(document, verbatim);
 
   let value: unknown;
   try {
@@ -110,7 +109,7 @@ export async function parseYaml(text: string, file: string, firstLine = 1, { ver
     fail(0, `The YAML cannot be expanded: ${messageOf(error)}. Use fewer aliases.`);
   }
   checkNesting(value, { file, line: firstLine });
-  return new Located(file, value, (path) => lineOf(yamlOffset(yaml, document, path)));
+  return new Located(file, value, (path) => lineOf(yamlOffset(document, path)));
 }
 
 function jsonOffset(tree: Node | undefined, path: Path): number {
@@ -128,8 +127,7 @@ function jsonOffset(tree: Node | undefined, path: Path): number {
 }
 
 /** JSON, with comments and trailing commas forgiven. Throws `FileError`. */
-export async function parseJson(text: string, file: string): Promise<Located> {
-  const { parseTree, printParseErrorCode } = await import("jsonc-parser");
+export function parseJson(text: string, file: string): Located {
   const lineOf = lineFinder(text);
   const where = (offset: number) => ({ file, line: lineOf(offset) });
   const errors: ParseError[] = [];
@@ -164,7 +162,7 @@ export async function parseJson(text: string, file: string): Promise<Located> {
 }
 
 /** The parser keeps no places, so each key is looked for in the table headers and keys from the last one down. */
-function lineOf(text: string, path: Path): number {
+function tomlLine(text: string, path: Path): number {
   const keysOf = (line: string) => /^\s*\[*([^=\]]*)[=\]]/.exec(line)?.[1]?.replace(/["']/g, "").split(".") ?? [];
   const lines = text.split("\n");
   let at = 0;
@@ -177,12 +175,11 @@ function lineOf(text: string, path: Path): number {
 }
 
 /** Throws `FileError`. */
-export async function parseToml(text: string, file: string): Promise<Located> {
-  const { parse, TomlError } = await import("smol-toml");
+export function parseToml(text: string, file: string): Located {
   try {
     const value = parse(text);
     checkNesting(value, { file, line: 1 });
-    return new Located(file, value, (path) => lineOf(text, path));
+    return new Located(file, value, (path) => tomlLine(text, path));
   } catch (error) {
     if (!(error instanceof TomlError)) throw error;
     const fault = error.message.split("\n")[0]?.replace("Invalid TOML document: ", "");

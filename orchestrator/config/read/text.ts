@@ -6,31 +6,20 @@ import { FileError } from "./located.js";
 
 const MAX_FILE_BYTES = 1024 * 1024;
 
+/** Windows saves text as UTF-16, with a byte order mark or without, and spreadsheets save it as Windows-1252. */
 function encodingOf(bytes: Buffer): string {
   const [first, second] = bytes;
-  // Without a byte order mark, UTF-16 shows itself by the zero beside its first character.
   if ((first === 0xff && second === 0xfe) || (first && second === 0)) return "utf-16le";
   if ((first === 0xfe && second === 0xff) || (first === 0 && second)) return "utf-16be";
   return isUtf8(bytes) ? "utf-8" : "windows-1252";
 }
 
-/** Node 20 reads Windows-1252 as Latin-1, which has control characters in place of these. */
-const WINDOWS_1252 = "€\x81‚ƒ„…†‡ˆ‰Š‹Œ\x8dŽ\x8f\x90‘’“”•–—˜™š›œ\x9džŸ";
-
-function decode(bytes: Buffer): string {
-  const encoding = encodingOf(bytes);
-  if (encoding !== "windows-1252") return new TextDecoder(encoding).decode(bytes);
-  return bytes
-    .toString("latin1")
-    .replace(/^ï»¿/, "")
-    .replace(/[\x80-\x9f]/g, (char) => WINDOWS_1252.charAt(char.charCodeAt(0) - 0x80));
-}
-
-/** UTF-8, UTF-16 or Windows-1252, as text with no byte order mark and only `\n` for line ends. */
+/** With no byte order mark, and only `\n` for line ends. */
 function decodeText(bytes: Buffer, file: string): string {
-  const text = decode(bytes);
+  // Without `stream`, Node 20 decodes Windows-1252 as Latin-1, which lacks curly quotes, dashes and the euro sign.
+  const text = new TextDecoder(encodingOf(bytes)).decode(bytes, { stream: true });
   if (text.includes("\0")) throw new FileError({ file, line: 1 }, "This is not a text file. Save it as UTF-8.");
-  return text.replace(/^\ufeff+/, "").replace(/\r\r?\n|\r/g, "\n");
+  return text.replace(/^(\ufeff|ï»¿)+/, "").replace(/\r\r?\n|\r/g, "\n");
 }
 
 const formatSize = (bytes: number): string =>

@@ -1,75 +1,82 @@
-// Holds a value to a schema, forgiving whatever can mean only one thing and naming the line of whatever cannot.
+// Schemas for files that people write. They accept whatever can mean only one thing: keys and choices in any letter case,
+// a number in quotes, text for a list. `validate` reports anything else with its line.
+
 import * as z from "zod";
 import { isRecord } from "../../../core/util/json.js";
 import { formatList } from "../../../core/util/text.js";
 import { type Located, type Position, quoted } from "./located.js";
 import { intendedLimit, matchSpelling, nearest, splitList } from "./spelling.js";
 
-type Schema = z.core.$ZodType;
-type Definition = z.core.$ZodTypes["_zod"]["def"];
-type Warn = (where: Position, message: string) => void;
+/** `schema`, after `coercion` where that applies. Errors and the JSON Schema are those of `schema` alone. */
+const coerced = <Schema extends z.ZodType>(coercion: z.ZodType, schema: Schema) =>
+  z.preprocess((value) => coercion.safeParse(value).data ?? value, schema);
 
-export const AnyMap = z.record(z.string(), z.unknown());
+const Scalar = z.union([z.string(), z.number(), z.boolean()]).pipe(z.coerce.string<string | number | boolean>());
+const Word = Scalar.pipe(z.string().trim());
+const Numeral = Word.pipe(z.string().regex(/^\d+(\.\d+)?$/)).pipe(z.coerce.number());
+const Switch = Word.pipe(z.stringbool({ truthy: ["true", "yes", "on", "1"], falsy: ["false", "no", "off", "0"] }));
+const CommaList = z.string().transform((text) => splitList(text));
 
-function definitionOf(schema: Schema): Definition {
-  const definition = (schema as z.core.$ZodTypes)._zod.def;
-  if (definition.type === "pipe") return definitionOf(definition.in);
-  return "innerType" in definition ? definitionOf(definition.innerType) : definition;
-}
+export const asText = (schema: z.ZodString) => coerced(Scalar, schema);
+export const asNumber = (schema: z.ZodNumber) => coerced(Numeral, schema);
+export const asList = <Item extends z.ZodType>(schema: z.ZodArray<Item>) => coerced(CommaList, schema);
 
-/** Left empty, these could mean "nothing" or "everything". */
-const needsValue = (key: string, schema: Schema): boolean =>
-  key === "tools" || (["write", "network", "env"].includes(key) && definitionOf(schema).type === "array");
+export const oneOf = <const Choice extends string>(choices: readonly Choice[]) =>
+  coerced(
+    Word.transform((word) => matchSpelling(word, choices)),
+    z.enum(choices),
+  );
 
-function tidyObject(data: Located, { shape, catchall }: z.core.$ZodObjectDef, warn?: Warn): Record<string, unknown> {
+/** A map with keys of the user's choice. A key with no value is absent. */
+export const mapOf = <Value extends z.ZodType>(value: Value) =>
+  z.preprocess(
+    (map) => (isRecord(map) ? Object.fromEntries(Object.entries(map).filter(([, member]) => member !== null)) : map),
+    z.record(z.string(), value),
+  );
+
+export const Anything = z.unknown().optional();
+export const AnyMap = mapOf(z.unknown());
+export const Flag = coerced(Switch, z.boolean());
+export const Text = asText(z.string());
+export const TrimmedText = asText(z.string().trim());
+export const FilledText = asText(z.string().trim().min(1));
+export const TextList = asList(z.array(Text));
+export const PositiveNumber = asNumber(z.number().positive());
+
+/** A map in which an unknown key is an error. */
+export const strictMap = <Shape extends z.ZodRawShape>(shape: Shape) =>
+  z.preprocess(knownMembers(shape, true), z.strictObject(shape));
+
+/** A map in which unknown keys are dropped, except that a misspelt limit is an error. */
+export const looseMap = <Shape extends z.ZodRawShape>(shape: Shape) =>
+  z.preprocess(knownMembers(shape, false), z.looseObject(shape));
+
+/** Gives each key its spelling in `shape`, and drops those that have no value. */
+function knownMembers(shape: z.ZodRawShape, strict: boolean) {
   const keys = Object.keys(shape);
-  const strict = catchall && definitionOf(catchall).type === "never";
-  const members = new Map<string, unknown>();
-  const unknown: [string, Located][] = [];
-  for (const [written, member] of data.entries()) {
-    const key = matchSpelling(written, keys);
-    const schema = key && shape[key];
-    if (!key || !schema) {
-      const meant = intendedLimit(written, keys) ?? (strict ? nearest(written, keys) : undefined);
-      if (meant) throw member.error(`Unknown key ${quoted(written)}. Did you mean "${meant}"?`);
-      if (strict) throw member.error(`Unknown key ${quoted(written)}. Remove it, or use one of ${keys.join(", ")}.`);
-      unknown.push([written, member]);
-    } else if (members.has(key)) throw member.error(`"${key}" is set twice. Keep one.`);
-    else if (member.value !== null) members.set(key, tidy(member, schema, warn));
-    else if (needsValue(key, schema)) throw member.error(`"${key}" has no value. Write [] for none, or remove it.`);
-  }
-  if (unknown[0] && !catchall)
-    warn?.(unknown[0][1], `Unknown keys are ignored: ${formatList(unknown.map(([key]) => key))}.`);
-  return Object.fromEntries(members);
-}
+  // With no value, these could mean "nothing" or "everything".
+  const needsValue = (key: string) =>
+    key === "tools" || (["write", "network", "env"].includes(key) && z.safeParse(shape[key] ?? z.never(), []).success);
 
-function tidy(data: Located, schema: Schema, warn?: Warn): unknown {
-  const { value } = data;
-  const definition = definitionOf(schema);
-  const word = typeof value === "object" || value === undefined ? undefined : String(value).trim();
-  switch (definition.type) {
-    case "object":
-      return isRecord(value) ? tidyObject(data, definition, warn) : value;
-    case "record": {
-      const members = data.entries().filter(([, member]) => member.value !== null);
-      if (!isRecord(value)) return value;
-      return Object.fromEntries(members.map(([key, member]) => [key, tidy(member, definition.valueType, warn)]));
+  return (map: unknown, context: z.RefinementCtx): unknown => {
+    if (!isRecord(map)) return map;
+    const members = new Map<string, unknown>();
+    for (const [written, value] of Object.entries(map)) {
+      const fail = (message: string) =>
+        context.addIssue({ code: "custom", path: [written], message, params: { isSentence: true } });
+      const key = matchSpelling(written, keys);
+      if (!key) {
+        const meant = intendedLimit(written, keys) ?? (strict ? nearest(written, keys) : undefined);
+        if (meant) fail(`Unknown key ${quoted(written)}. Did you mean "${meant}"?`);
+        else if (strict) fail(`Unknown key ${quoted(written)}. Remove it, or use one of ${keys.join(", ")}.`);
+      } else if (members.has(key)) fail(`"${key}" is set twice. Keep one.`);
+      else if (value !== null) members.set(key, value);
+      else if (needsValue(key)) fail(`"${key}" has no value. Write [] for none, or remove it.`);
+      // Only the first problem is reported, and a file may hold a great many keys.
+      if (context.issues.length > 0) break;
     }
-    case "array": {
-      const list = typeof value === "string" ? data.with(splitList(value)) : data;
-      return Array.isArray(list.value) ? list.items().map((item) => tidy(item, definition.element, warn)) : value;
-    }
-    case "string":
-      return typeof value === "string" ? value : (word ?? value);
-    case "number":
-      return word && /^\d+(\.\d+)?$/.test(word) ? Number(word) : value;
-    case "boolean":
-      return word && /^(true|yes|on|1|false|no|off|0)$/i.test(word) ? /^(true|yes|on|1)$/i.test(word) : value;
-    case "enum":
-      return (word && matchSpelling(word, Object.values(definition.entries).map(String))) || value;
-    default:
-      return value;
-  }
+    return Object.fromEntries(members);
+  };
 }
 
 const KINDS: Record<string, string> = {
@@ -100,16 +107,21 @@ function describeIssue(issue: z.core.$ZodIssue): string {
   }
 }
 
-/**
- * Keys and choices count in any letter case, text stands for a list, and an empty key is absent. An unknown key is an
- * error in a strict object, a warning in a plain one and ignored in a loose one, but a misspelt limit is always an
- * error. Throws `FileError`.
- */
-export function validate<Type extends z.ZodType>(data: Located, schema: Type, warn?: Warn): Located<z.output<Type>> {
-  const isMapped = ["object", "record"].includes(definitionOf(schema).type);
-  const result = schema.safeParse(tidy(data, schema, warn) ?? (isMapped ? {} : undefined), { reportInput: true });
+/** Throws `FileError`. */
+export function validate<Schema extends z.ZodType>(data: Located, schema: Schema): Located<z.output<Schema>> {
+  // Where a map is wanted, an empty file or an absent key is an empty map.
+  const value = data.value ?? (schema.safeParse({}).success ? {} : undefined);
+  const result = schema.safeParse(value, { reportInput: true });
   if (result.success) return data.with(result.data);
-  const [issue] = result.error.issues as [z.core.$ZodIssue];
+  const { issues } = result.error;
+  // A misspelt key also makes the intended one go missing, so problems with keys come first.
+  const keyIssue = issues.find((issue) => issue.code === "custom" && issue.params?.isSentence);
+  const issue = keyIssue ?? (issues[0] as z.core.$ZodIssue);
   const place = data.with(undefined, ...issue.path);
-  throw place.error(`${place.name} ${describeIssue(issue)}`);
+  throw place.error(keyIssue ? issue.message : `${place.name} ${describeIssue(issue)}`);
+}
+
+export function warnOfUnknownKeys(data: Located, keys: string[], warn: (at: Position, message: string) => void): void {
+  const unknown = data.entries().filter(([key]) => !matchSpelling(key, keys));
+  if (unknown[0]) warn(unknown[0][1], `Unknown keys are ignored: ${formatList(unknown.map(([key]) => key))}.`);
 }

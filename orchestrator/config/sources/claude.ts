@@ -1,26 +1,25 @@
 // Claude Code's settings files and .mcp.json.
 
-import * as z from "zod";
 import { isRecord } from "../../../core/util/json.js";
 import { findPath, findPaths, openData } from "../files.js";
 import { readServers } from "../mcp.js";
 import { Mode, readRules } from "../permissions/rules.js";
-import { AnyMap, validate } from "../read/validate.js";
+import { AnyMap, Anything, Flag, looseMap, TextList, validate } from "../read/validate.js";
 import type { Scope } from "../scope.js";
 import type { Source } from "./source.js";
 
-const texts = z.array(z.string()).optional();
+const texts = TextList.optional();
 
-const ClaudeSettings = z.looseObject({
-  permissions: z.looseObject({ allow: texts, ask: texts, deny: texts, defaultMode: Mode.optional() }).optional(),
-  hooks: z.unknown().optional(),
-  disableAllHooks: z.boolean().optional(),
+const ClaudeSettings = looseMap({
+  permissions: looseMap({ allow: texts, ask: texts, deny: texts, defaultMode: Mode.optional() }).optional(),
+  hooks: Anything,
+  disableAllHooks: Flag.optional(),
   disabledMcpjsonServers: texts,
   claudeMdExcludes: texts,
 });
 
-async function readMcpJson(scope: Scope, disabled: string[]): Promise<Source[]> {
-  const data = await openData(scope, findPath(scope, scope.root, ".mcp.json"));
+function readMcpJson(scope: Scope, disabled: string[]): Source[] {
+  const data = openData(scope, findPath(scope, scope.root, ".mcp.json"));
   if (!data) return [];
   const wrapped = data.entries().find(([key]) => /^(mcp_?)?servers$/i.test(key))?.[1];
   const entries = validate(wrapped ?? data, AnyMap);
@@ -29,12 +28,12 @@ async function readMcpJson(scope: Scope, disabled: string[]): Promise<Source[]> 
 }
 
 /** Strongest first. */
-export async function readClaude(scope: Scope, folder: string | undefined): Promise<Source[]> {
+export function readClaude(scope: Scope, folder: string | undefined): Source[] {
   const sources: Source[] = [];
   const disabled: string[] = [];
   const names = scope.isUser ? ["settings.json"] : ["settings.local.json", "settings.json"];
   for (const path of folder ? findPaths(scope, folder, names) : []) {
-    const written = await openData(scope, path);
+    const written = openData(scope, path);
     if (!written) continue;
     const data = validate(written, ClaudeSettings);
     disabled.push(...(data.value.disabledMcpjsonServers ?? []));
@@ -47,5 +46,5 @@ export async function readClaude(scope: Scope, folder: string | undefined): Prom
       excludedRules: data.value.claudeMdExcludes,
     });
   }
-  return scope.isUser ? sources : [...sources, ...(await readMcpJson(scope, disabled))];
+  return scope.isUser ? sources : [...sources, ...readMcpJson(scope, disabled)];
 }

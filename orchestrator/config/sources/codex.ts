@@ -10,25 +10,24 @@ import { findPath, type OpenedFile, openData, openFile, walk } from "../files.js
 import { readServers } from "../mcp.js";
 import { joinPermissions } from "../permissions/rules.js";
 import { FileError } from "../read/located.js";
-import { validate } from "../read/validate.js";
+import { Anything, Flag, looseMap, Text, validate } from "../read/validate.js";
 import type { Scope } from "../scope.js";
 import type { Source } from "./source.js";
 
-const anything = z.unknown().optional();
-const flag = z.boolean().optional();
+const flag = Flag.optional();
 
-const CodexConfig = z.looseObject({
+const CodexConfig = looseMap({
   sandbox_mode: SandboxMode.optional(),
-  hooks: anything,
-  mcp_servers: anything,
-  agents: anything,
-  features: z.looseObject({ hooks: flag, codex_hooks: flag }).optional(),
+  hooks: Anything,
+  mcp_servers: Anything,
+  agents: Anything,
+  features: looseMap({ hooks: flag, codex_hooks: flag }).optional(),
 });
 
-const Role = z.looseObject({ description: z.string().optional(), config_file: z.string().optional() });
+const Role = looseMap({ description: Text.optional(), config_file: Text.optional() });
 
-async function readConfig(scope: Scope, folder: string): Promise<Source & { switchedOff?: boolean }> {
-  const written = await openData(scope, findPath(scope, folder, "config.toml"));
+function readConfig(scope: Scope, folder: string): Source & { switchedOff?: boolean } {
+  const written = openData(scope, findPath(scope, folder, "config.toml"));
   if (!written) return { file: folder };
   const data = validate(written, CodexConfig);
   const { features, sandbox_mode } = data.value;
@@ -52,13 +51,13 @@ async function readConfig(scope: Scope, folder: string): Promise<Source & { swit
   return { ...shared, mode, ...readServers(scope, data.at("mcp_servers")) };
 }
 
-export async function readCodex(scope: Scope, folder: string | undefined): Promise<Source[]> {
+export function readCodex(scope: Scope, folder: string | undefined): Source[] {
   if (!folder) return [];
-  const { switchedOff, ...config } = await readConfig(scope, folder);
+  const { switchedOff, ...config } = readConfig(scope, folder);
   const sources: Source[] = [switchedOff ? { ...config, hooks: undefined } : config];
-  const hooks = switchedOff ? undefined : await openData(scope, findPath(scope, folder, "hooks.json"));
+  const hooks = switchedOff ? undefined : openData(scope, findPath(scope, folder, "hooks.json"));
   if (hooks) {
-    const wrapped = validate(hooks, z.looseObject({ hooks: anything })).at("hooks");
+    const wrapped = validate(hooks, looseMap({ hooks: Anything })).at("hooks");
     sources.push({ file: hooks.file, hooks: wrapped.value ? wrapped : hooks });
   }
   for (const path of walk(scope, resolve(folder, "rules"), /\.rules$/i)) {

@@ -98,7 +98,7 @@ function fileIn(scope: Scope, folder: string): string | undefined {
 }
 
 export async function readCordon(scope: Scope, folder: string): Promise<CordonFile | undefined> {
-  const written = await openData(scope, fileIn(scope, folder));
+  const written = openData(scope, fileIn(scope, folder));
   if (!written) return undefined;
   const data = validate(written, Settings);
   const { model, verify, image, compactAt, budget = {}, disableAllHooks } = data.value;

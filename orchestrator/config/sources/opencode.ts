@@ -1,7 +1,6 @@
 // OpenCode's opencode.json, in both of its dialects.
 
 import { dirname } from "node:path";
-import * as z from "zod";
 import { isRecord } from "../../../core/util/json.js";
 import { openCodeAgent } from "../agents/formats.js";
 import { displayPath, findPaths, listFolder, openData } from "../files.js";
@@ -9,20 +8,20 @@ import { readServers } from "../mcp.js";
 import { readOrdered } from "../permissions/opencode.js";
 import { joinPermissions } from "../permissions/rules.js";
 import type { Located } from "../read/located.js";
-import { AnyMap, validate } from "../read/validate.js";
+import { AnyMap, Anything, Flag, looseMap, mapOf, TextList, validate } from "../read/validate.js";
 import type { Scope } from "../scope.js";
 import type { Source } from "./source.js";
 
 const map = AnyMap.optional();
 
-const OpenCodeConfig = z.looseObject({
-  permission: z.unknown().optional(),
-  permissions: z.unknown().optional(),
-  tools: z.record(z.string(), z.boolean()).optional(),
+const OpenCodeConfig = looseMap({
+  permission: Anything,
+  permissions: Anything,
+  tools: mapOf(Flag).optional(),
   agent: map,
   agents: map,
   mcp: map,
-  instructions: z.array(z.string()).optional(),
+  instructions: TextList.optional(),
 });
 
 function sourceOf(scope: Scope, written: Located, folder: string): Source {
@@ -43,10 +42,10 @@ function sourceOf(scope: Scope, written: Located, folder: string): Source {
   };
 }
 
-export async function readOpenCode(scope: Scope, folders: string[]): Promise<Source[]> {
+export function readOpenCode(scope: Scope, folders: string[]): Source[] {
   const sources: Source[] = [];
   for (const path of folders.flatMap((folder) => findPaths(scope, folder, ["opencode.jsonc", "opencode.json"]))) {
-    const data = await openData(scope, path);
+    const data = openData(scope, path);
     if (data) sources.push(sourceOf(scope, data, dirname(path)));
   }
   for (const code of scope.isUser

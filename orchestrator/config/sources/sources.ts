@@ -28,9 +28,9 @@ interface Folders {
 async function readSettingsFiles(scope: Scope, folders: Folders): Promise<SettingsFiles> {
   const cordon = await readCordon(scope, folders.cordon);
   const others = [
-    ...(await readClaude(scope, folders.claude)),
-    ...(await readCodex(scope, folders.codex)),
-    ...(await readOpenCode(scope, folders.opencode)),
+    ...readClaude(scope, folders.claude),
+    ...readCodex(scope, folders.codex),
+    ...readOpenCode(scope, folders.opencode),
   ];
   return { cordon, sources: cordon ? [cordon, ...others] : others };
 }

@@ -33,7 +33,7 @@ export interface BatchRoot extends Root {
 export async function batchRoot(job: BatchJob, inputs: RootInputs): Promise<BatchRoot> {
   const { id, repo, config, parent, checkpoint } = inputs;
   const path = resolve(job.cwd, job.file);
-  const batch = await readBatch(path, job.file);
+  const batch = readBatch(path, job.file);
   let files: Promise<string[]> | undefined;
   const expanded = await expand(batch, job, { root: repo.top, path, files: () => (files ??= listFiles(repo)) });
 
