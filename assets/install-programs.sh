@@ -45,7 +45,7 @@ say "Installing$packages with apt-get."
 # One unreachable source fails the update, though the packages may well come from another.
 $as_root apt-get update -qq >&2 </dev/null || true
 if ! $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $packages >/dev/null </dev/null; then
-  say "apt-get could not install$packages. Mend what it names above, then try again."
+  say "apt-get could not install$packages. Fix what it names above, then try again."
   exit 2
 fi
 case $packages in

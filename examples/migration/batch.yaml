@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../../schemas/batch.json
-# Moves every package of a monorepo to ES modules, and then mends the docs.
+# Moves every package of a monorepo to ES modules, and then fixes the docs.
 # Copy it to your repository, and see what it would do: cordon batch batch.yaml --dry-run
 verify: npm test
 budget: { usd: 50 }

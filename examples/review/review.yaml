@@ -25,4 +25,4 @@ tasks:
     description: Weigh the findings
     prompt: |
       Three reviewers have read the change that `git diff review-base...HEAD` shows, and their summaries follow.
-      Check what they say against the code. In your summary, say what must be mended before it is merged.
+      Check what they say against the code. In your summary, say what must be fixed before it is merged.

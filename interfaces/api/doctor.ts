@@ -1,3 +1,5 @@
+// The checks of `cordon doctor`. Each uses the real git, Redis or sandbox, as a run would.
+
 import { execFile } from "node:child_process";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
@@ -26,7 +28,7 @@ import { defaultRedis } from "./options.js";
 import { prepareTrialRun } from "./start.js";
 import type { RunOptions } from "./types.js";
 
-/** Yields each finding as it is made. One fault hides only the checks that depend on it. */
+/** Yields each finding as it is made. A failure skips only the checks that depend on it. */
 export async function* checkSetup(options: Omit<RunOptions, "prompt">): AsyncGenerator<Finding> {
   const { env } = process;
   const shared = options.redis ?? defaultRedis(env);
@@ -59,9 +61,9 @@ export async function* checkSetup(options: Omit<RunOptions, "prompt">): AsyncGen
 
 export interface Finding {
   name: string;
-  /** `failed`: runs cannot work until it is mended. */
+  /** `failed`: runs cannot work until it is fixed. */
   state: "ok" | "warning" | "failed";
-  /** What was found, or the cause and the advice. */
+  /** What was found, or the cause and the fix. */
   detail: string;
   /** The end of a command's output. */
   output?: string;
@@ -72,8 +74,6 @@ export const ok = (name: string, detail: string): Finding => ({ name, state: "ok
 export const warning = (name: string, detail: string): Finding => ({ name, state: "warning", detail });
 
 export const failed = (name: string, cause: unknown): Finding => ({ name, state: "failed", detail: messageOf(cause) });
-
-// What the machine must have. Each check uses the real thing, as a run would.
 
 const isOlder = (version: string, than: string) => version.localeCompare(than, "en", { numeric: true }) < 0;
 
@@ -149,8 +149,6 @@ async function dockerLimits(env: Env, resources: Resources): Promise<LimitReport
   ];
 }
 
-// What a run in this repository would meet.
-
 export const describeRepository = ({ repo, run }: PreparedRun): Finding[] => [
   ok("repository", `${repo.top}, with ${plural(run.config.agents.length, "agent")}`),
   ...[...new Set(run.warnings)].map((text) => warning("config", text)),
@@ -163,7 +161,7 @@ export function checkKey({ root, config }: Run, env: Env): Finding {
 
 const IGNORED = "If it passes outside, it may need ignored build output: build in `verify`, or use `sandbox.carry`.";
 
-/** A check that fails may be the very job for a run, so only one that cannot start is a fault. */
+/** A failing check may be what the run is meant to fix, so only one that cannot start counts as a failure. */
 export async function checkVerify({ run, blobs }: PreparedRun, backend: Backend, env: Env): Promise<Finding> {
   const { verify } = run.root;
   if (!verify)

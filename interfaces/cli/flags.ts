@@ -136,7 +136,7 @@ function approvalMode({ approvals, detach }: RunFlags): Approvals {
   return "deny";
 }
 
-// Values of flags, as people type them. Each parser's complaint follows commander's "... is invalid."
+// The parsers below take values as people type them. Commander puts "... is invalid." before each error message.
 
 const NUMBER = String.raw`(?:\d+(?:\.\d*)?|\.\d+)`;
 

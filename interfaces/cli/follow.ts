@@ -1,4 +1,4 @@
-// Staying with a run until it ends, as `run`, `resume` and `watch` do.
+// Following a run to its end, as `run`, `resume` and `watch` do.
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { EXIT_CODES, type Report } from "../../core/protocol/report.js";
@@ -14,9 +14,9 @@ import { dotted, elapsed, isTerminal, type Style, styleOf } from "./views/style.
 export interface FollowOptions {
   json?: boolean;
   detach?: boolean;
-  /** The run is someone else's, so Ctrl-C leaves it going. */
+  /** Ctrl-C stops watching, and does not cancel the run. */
   watchOnly?: boolean;
-  /** The run had a past before this command, which its progress leaves out. */
+  /** The run started before this command, and its earlier events are not shown. */
   continued?: boolean;
 }
 
@@ -60,7 +60,7 @@ async function showProgress(run: RunHandle, since: number): Promise<Report> {
 
 function handleSignals(opening: Promise<RunHandle>, { watchOnly }: FollowOptions): () => void {
   const leave = async (advice: (id: string) => string) => {
-    // Closing ends the sandboxes and the private server, but nothing may keep a person who wants to go.
+    // Closing stops the sandboxes and the private Redis. It gets one second, since the user has asked to leave.
     const closed = opening.then((run) => {
       notice(advice(run.id));
       return run.close();

@@ -1,4 +1,4 @@
-// Text that a command takes from its arguments, standard input or a file.
+// What a command works on: text from its arguments, standard input or a file, the current repository, and tasks by id.
 import { createReadStream } from "node:fs";
 import type { Readable } from "node:stream";
 import { type ParseError, parse, printParseErrorCode } from "jsonc-parser";
@@ -34,7 +34,7 @@ export async function jsonObjectFile(path: string): Promise<Record<string, unkno
   if (errors[0]) {
     const line = lineAt(text, errors[0].offset);
     throw new UsageError(
-      `${path}:${line}: This is not valid JSON (${printParseErrorCode(errors[0].error)}). Mend that line.`,
+      `${path}:${line}: This is not valid JSON (${printParseErrorCode(errors[0].error)}). Fix that line.`,
     );
   }
   if (isRecord(value)) return value;

@@ -1,14 +1,14 @@
-// Runs a bundle's chunks, and keeps what V8 compiled of each beside it, as Python does. Compiling is otherwise most of a
-// short run's work. Only someone who could change the chunks can change the cache, and where nobody may write there is none.
+// Loads the bundle's chunks, and caches V8's compiled code beside each. Compiling is otherwise much of a short run's
+// CPU time. Only someone who could change the chunks can change the cache. In a read-only folder there is no cache.
 import type { Script } from "node:vm";
 
-// An `import` of one of Node's modules would load all that it offers lazily.
+// An `import` of a built-in module would run all its lazy getters, and load the modules behind them.
 const fs = process.getBuiltinModule("node:fs");
 const path = process.getBuiltinModule("node:path");
 const vm = process.getBuiltinModule("node:vm");
 const requireOutside = process.getBuiltinModule("node:module").createRequire(import.meta.url);
 
-/** V8 forgets the code of functions that have not run for a while, so a long command cannot wait for its end. */
+/** V8 discards the code of functions that have not run for a while, so a long command saves early. */
 const SAVE_AFTER_MS = 10_000;
 
 const modules = new Map<string, { exports: unknown }>();

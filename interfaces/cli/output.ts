@@ -5,7 +5,7 @@ import { plain } from "../../core/util/text.js";
 const { stdout, stderr } = process;
 let writeError: Error | undefined;
 
-// A reader that has left, as `head` does, is no fault. A full disk is, and must not pass for success.
+// A closed pipe, as with `head`, is not an error. A full disk is, and must not exit with 0.
 stdout.on("error", (error) => {
   if (codeOf(error) !== "EPIPE") writeError ??= error;
 });
@@ -17,7 +17,7 @@ export const ON_GITHUB = process.env.GITHUB_ACTIONS === "true";
 const escapeRunnerCommands = (text: string): string =>
   text.replace(/^((?:[^\S\n]|\p{Cf})*:)(?=\p{Cf}*:)/gmu, "$1 ").replace(/(#\p{Cf}*#)(?=\p{Cf}*\[)/gu, "$1 ");
 
-/** Lines that a view has made, and so has already made safe. */
+/** For the lines of a view, which has already removed control characters. */
 export function print(lines: readonly string[], stream: NodeJS.WriteStream = stdout): void {
   const text = `${lines.join("\n")}\n`;
   if (lines.length > 0) stream.write(ON_GITHUB ? escapeRunnerCommands(text) : text);
@@ -50,7 +50,7 @@ export async function exit(code: number): Promise<never> {
 
 let show = note;
 
-/** A line for the person, which must not tear a live view if one is up. */
+/** A line for the user. While the live view is up, it is printed above that. */
 export const notice = (text: string): void => show(text);
 
 export function routeNotices(to: (text: string) => void = note): void {

@@ -47,7 +47,7 @@ const GROUPS: Record<string, Record<string, Entry>> = {
     apply: ["merge the changes into your files", applyCommand],
   },
   "Set up:": {
-    demo: ["watch a team mend a small project, with no key", demoCommand],
+    demo: ["watch a team fix a small project, with no key", demoCommand],
     init: ["write a cordon.yaml that fits this repository", initCommand],
     doctor: ["check that runs can work here", doctorCommand],
     agents: ["list agents, or show what one may do", agentsCommand],

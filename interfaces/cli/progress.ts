@@ -1,3 +1,5 @@
+// A run's progress on standard error: a live tree on a terminal, and plain lines elsewhere.
+
 import type { Event } from "../../core/protocol/events.js";
 import type { Answer } from "../../core/protocol/mail.js";
 import type { Question } from "../../core/protocol/report.js";
@@ -22,8 +24,6 @@ export interface ProgressView {
 export const progressView = (run: RunHandle): ProgressView =>
   isTerminal(process.stderr) ? new LiveProgress(run) : plainProgress(run);
 
-// Progress for logs: one line for each thing that a reader would care about.
-
 const ALWAYS = new Set<Event["type"]>([
   "model.tool_requested",
   "subagent.started",
@@ -35,13 +35,14 @@ const QUEUE_EVENTS = new Set<Event["type"]>(["queue.opened", "queue.dropped", "s
 /** A batch has too many calls for a log. The trace has them. */
 const CALL_EVENTS = new Set<Event["type"]>(["model.tool_requested", "tool.completed"]);
 
-export const plainProgress = ({ info }: RunHandle): ProgressView => ({
+/** Progress for logs: one line for each notable event. */
+const plainProgress = ({ info }: RunHandle): ProgressView => ({
   update({ events, view }) {
     const lines = events.flatMap((event) => {
       const summary = info.batch && CALL_EVENTS.has(event.type) ? undefined : summarizeEvent(event);
-      // A fault in the set-up ends the command with the same words.
+      // A set-up error is printed anyway when the command ends.
       if (event.type === "turn.stopped" && event.setup && event.task === info.id) return [];
-      // "sent back" has said it, and why.
+      // The "sent back" line has already reported this.
       if (event.type === "tool.completed" && event.tool === "Report" && event.outcome === "error") return [];
       const isLongWait = event.type === "task.parked" && event.until !== undefined && event.waitsFor !== "children";
       if (!summary || !(summary.state || isLongWait || ALWAYS.has(event.type))) return [];
@@ -57,16 +58,15 @@ export const plainProgress = ({ info }: RunHandle): ProgressView => ({
   close() {},
 });
 
-// Progress on a terminal: the tree of tasks, which gives way to a question whenever one is open.
-
 const FRAME_MS = 100;
 const MAX_ROWS = 40;
-/** A stream of remarks would push the tree about. The report and the trace have them all. */
+/** Too many notices would keep moving the tree. The report and the trace have them all. */
 const MAX_NOTICES = 20;
 const NOTABLE = new Set(["sent back", "denied", "conflict", "dropped", "warning", "worker", "model"]);
 const ANSWERS: Record<Answer, string[]> = { once: ["o", "y", "yes"], always: ["a"], no: ["n"] };
 
-export class LiveProgress implements ProgressView {
+/** Progress on a terminal: the tree of tasks, which is replaced by a question whenever one is open. */
+class LiveProgress implements ProgressView {
   readonly #run: RunHandle;
   readonly #region = new Region(process.stderr);
   readonly #timer = setInterval(() => this.#draw(), FRAME_MS);

@@ -1,4 +1,4 @@
-// Questions for the person at the terminal.
+// The terminal: questions, signals, and a region that is redrawn in place.
 
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -50,7 +50,7 @@ const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
 /** One request can arrive twice: `timeout` signals the process and then its group, and npm passes on a Ctrl-C. */
 const DUPLICATE_MS = process.env.npm_lifecycle_event ? 200 : 5;
 
-/** Calls `gently` at the first request to stop, and `atOnce` at any after that. Gives a way to stop listening. */
+/** Calls `graceful` at the first signal to stop, and `immediate` at any later one. Returns a function that unsubscribes. */
 export function onStop(graceful: () => void, immediate: () => void): () => void {
   let timer: NodeJS.Timeout | undefined;
   let stopping = false;
@@ -68,12 +68,10 @@ export function onStop(graceful: () => void, immediate: () => void): () => void 
   };
 }
 
-// Lines at the foot of a terminal that are drawn again and again in place. It sets no mode of the terminal, not even
-// a hidden cursor, so Ctrl-Z or a kill leaves nothing to mend.
-
 const [BEGIN_FRAME, END_FRAME] = ["\x1b[?2026h", "\x1b[?2026l"];
 const [ERASE_LINE, ERASE_BELOW] = ["\x1b[2K", "\x1b[J"];
 
+/** Lines at the bottom of a terminal, redrawn in place. It sets no terminal mode, so a kill leaves nothing to restore. */
 export class Region {
   readonly #stream: NodeJS.WriteStream;
   readonly #erase = () => this.draw([]);

@@ -1,4 +1,4 @@
-// What the page is told. Times are milliseconds on the run's own clock, which stands still between its turns.
+// The data that the page reads. Times are milliseconds on the run's own clock, which is paused between its turns.
 import type { ContextLayer, Receipt, Source, Todo, Wait } from "../../core/protocol/events.js";
 import type {
   CheckedEvidence,
@@ -112,7 +112,7 @@ export interface EvidenceDetail {
   evidence: CheckedEvidence;
   ms?: number;
   passage?: Excerpt;
-  /** Why there is less to see than there should be. */
+  /** Why the output or file cannot be shown. */
   trouble?: string;
   child?: { id: string; description: string; state: RowState; summary: string; claims: KeyedClaim[] };
 }

@@ -7,7 +7,7 @@ import type { Claim } from "../../core/protocol/report.js";
 import { clipMiddle, estimateTokens, plain } from "../../core/util/text.js";
 import type { CallDetail, Context, KeyedClaim, Span, Step } from "./data.js";
 
-/** The terminal's words for things, so that the page and the trace agree. */
+/** The CLI's one-line summaries, so that the page and `cordon trace` agree. */
 export interface Summarizers {
   summarizeEvent(event: Event): { kind: string; text: string; state?: string } | undefined;
   summarizeCall(tool: string, input: unknown): string;
@@ -86,7 +86,7 @@ export class TaskHistory {
   }
 
   #result({ receipt, tool, command, outcome, exit, timedOut, undone, ms, ...rest }: Event<"tool.completed">): void {
-    // Later blocks are the runtime's remarks to the model, which evidence is not judged by.
+    // Later blocks are the runtime's notes to the model, and do not count as evidence.
     const text = textOf(rest.result.content.slice(0, 1));
     this.outputs.set(receipt, { text, blob: rest.output, ms });
     const call = this.#open.get(receipt);
@@ -112,8 +112,7 @@ function isNote(event: Event): boolean {
   return !SHOWN_ELSEWHERE.includes(event.type);
 }
 
-// When a task ran, on which worker, and what it waited for in between.
-
+/** When a task ran, on which worker, and what it waited for in between. */
 export class Spans {
   readonly all: Span[] = [];
   #worker = 0;
@@ -134,7 +133,7 @@ export class Spans {
       if (!this.workers.includes(event.worker)) this.workers.push(event.worker);
       this.#worker = this.workers.indexOf(event.worker);
       const open = this.all.at(-1);
-      // A worker that dies says nothing, so its work ends with the last that was heard of it.
+      // A worker that dies writes no event, so its span ends at the task's last event.
       if (event.crashes > 0 && open && "worker" in open && open.to === undefined) {
         open.lost = true;
         this.#enter(this.#last, { from: this.#last, waitsFor: "worker" });
@@ -159,13 +158,12 @@ export class Spans {
   }
 }
 
-// What a task's context held at each step.
-
 /** The page may be published, so a file outside the repository is named without the folders above it. */
 export const sourceName = (source: string): string =>
   isAbsolute(source) ? `…/${source.split("/").slice(-2).join("/")}` : source;
 
-export class ContextHistory {
+/** What a task's context held at each step. */
+class ContextHistory {
   readonly context: Context = { requests: [], compactions: [], sources: [] };
   readonly #keys = new WeakMap<object, string>();
   #compacting = 0;

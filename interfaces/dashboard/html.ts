@@ -66,11 +66,10 @@ const showControls = (text: string): string =>
       char === "\r" ? "␍" : `‹U+${char.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}›`,
     );
 
-// A run as one self-contained page.
-
 /** The real error would name folders of this machine. */
 const UNREADABLE = "This could not be read when the page was saved: the run's repository or archive was incomplete.";
 
+/** A run as one self-contained page. */
 export async function snapshotPage(site: ProcessContext, task: string, summarizers: Summarizers): Promise<string> {
   const reader = new RunReader(await findRun(site, task), summarizers).advance();
   const paths = reader.overview().rows.flatMap(({ id }) => {

@@ -41,7 +41,7 @@ export class RunReader {
   advance(): this {
     const { archive } = this.found;
     if (!archive.exists) throw new UsageError(`Run ${archive.id} no longer exists.`);
-    // Asked first, so that all that a host wrote before it ended is read.
+    // Checked before the journal is read, so that a host's last entries are never missed.
     const [hosted, finished] = [liveHost(archive) !== undefined, archive.finished];
     for (const entries of this.#journal.read()) for (const entry of entries) this.#add(entry);
     const state = [hosted, finished, this.view.length].join();
@@ -87,14 +87,14 @@ export class RunReader {
   stateOf({ id, status }: TaskReport): RowState {
     if (status !== "running") return status;
     const { state = "queued", outcome, parent } = this.view.tasks.get(id) ?? {};
-    // A child has then only the merge queue before it, and the root its landing.
+    // With an outcome, a child still waits for the merge queue, and the root is still landing.
     return outcome ? (parent ? "waiting" : "running") : state;
   }
 
   #add(entry: LogEntry): void {
     const { view } = this;
     const isRoot = entry.task === view.root.id;
-    // A run may be taken up days later, and that gap would leave no room on the timeline for the work.
+    // A run may be resumed days later, and that gap would leave no room on the timeline for the work.
     const resumed = isRoot && entry.type === "letter" && entry.mail.kind === "resume";
     if (view.over || resumed) this.#zero += Math.max(0, entry.at - view.updatedAt);
     view.add(entry);
@@ -105,7 +105,7 @@ export class RunReader {
   }
 
   #revise(): void {
-    // By the clock, so that a page's revision also means something to a reader made later.
+    // Revisions are timestamps, so that they stay comparable if the reader is evicted and made again.
     this.#revision = Math.max(Date.now(), this.#revision + 1);
     this.#report = currentReport(this.found, this.view);
     this.#tasks = new Map(this.#report.tasks.map((task) => [task.id, task]));

@@ -100,8 +100,6 @@ export class RunResources {
   }
 }
 
-// A task's changes, file by file, at a size that a page can show.
-
 const DIFF_LIMITS = { linesPerFile: 2000, lines: 20_000, characters: 2000 };
 
 export async function fileDiffs(changes: Change[], read: ReadEntry): Promise<FileDiff[]> {

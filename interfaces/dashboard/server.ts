@@ -115,11 +115,9 @@ async function readAction(request: IncomingMessage): Promise<RunAction> {
   try {
     return RunAction.parse(JSON.parse(Buffer.concat(chunks).toString()));
   } catch {
-    throw new HttpError(400, "The dashboard does not know that order.");
+    throw new HttpError(400, "The dashboard does not know that action.");
   }
 }
-
-// Who may talk to the dashboard: its own page, opened at the address that was printed.
 
 export class HttpError extends Error {
   constructor(
@@ -135,7 +133,10 @@ const LOOPBACK = /^(127\.0\.0\.1|localhost|\[::1\])(:\d{1,5})?$/i;
 
 const digest = (text: string) => createHash("sha256").update(text).digest();
 
-/** Gives the request's URL. The token is never a cookie, which browsers would also send to this machine's other ports. */
+/**
+ * Accepts only the dashboard's own page, opened at the printed address, and returns the request's URL.
+ * The token is never a cookie, which browsers would also send to this machine's other ports.
+ */
 export function authorize({ headers, method, url: target = "" }: IncomingMessage, token: string): URL {
   const { host = "", origin, authorization = "" } = headers;
   const own = `http://${host}`;

@@ -1,4 +1,4 @@
-// An extension travels to workers as one module, with all that it imports inside it.
+// An extension is bundled with its imports into one module, which is sent to the workers.
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import type { BuildFailure, Plugin } from "esbuild";
@@ -58,7 +58,7 @@ export async function readExtension(scope: Scope, entry: Located, path: string):
     !wanted && scope.trust.trustsNothing
       ? undefined
       : await bundle(scope, entry, path).catch((error) => {
-          // One that does not build is not the one that was trusted.
+          // An extension that fails to build cannot be the version that was trusted.
           if (wanted) throw error;
           problemOf(error);
           return undefined;

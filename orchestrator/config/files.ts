@@ -90,7 +90,7 @@ export function walk(scope: Scope, top: string, wanted: RegExp, { leaves = false
   return found;
 }
 
-/** A link out of the repository takes trust, which then holds for all beneath it. */
+/** A link that leaves the repository needs trust, which then covers everything beneath it. */
 function mayFollow(scope: Scope, path: string, real: string): boolean {
   if (scope.isUser || relativeWithin(scope.root, real) !== undefined) return true;
   const names = relativeWithin(scope.root, path)?.split("/") ?? [];
@@ -101,7 +101,7 @@ function mayFollow(scope: Scope, path: string, real: string): boolean {
   return scope.trust.allows({ file: displayPath(scope, link), line: 1 }, `the link to ${further}`);
 }
 
-/** Git's own files and ignored ones, such as `.env`, stay home. Ignored Markdown is how people keep private rules. */
+/** Git's own files and ignored ones, such as `.env`, are never read. Ignored Markdown is, for private instructions. */
 function isPrivate({ root, env }: Scope, path: string): boolean {
   return !isSafePath(path) || (!/\.md$/i.test(path) && isIgnored(root, env, path));
 }
@@ -109,15 +109,15 @@ function isPrivate({ root, env }: Scope, path: string): boolean {
 export interface OpenedFile {
   /** Its name in messages. */
   file: string;
-  /** The same for where it really is, once links are followed. */
+  /** Its name once links are resolved. */
   real: string;
   text: string;
 }
 
 interface OpenOptions {
-  /** Not even trust lets it leave the repository. */
+  /** It must be inside the repository, even with trust. */
   confined?: boolean;
-  /** Another file named it, so it could be anything. */
+  /** Another file refers to it, so it could be any file, a secret one included. */
   imported?: boolean;
 }
 
@@ -126,9 +126,9 @@ export function openFile(scope: Scope, path: string, { confined, imported }: Ope
   const file = displayPath(scope, path);
   const refusal = (why: string) => new FileError({ file, line: 1 }, why);
   if (!existsSync(path)) {
-    // Its limits would otherwise be lost without a word.
+    // Ignoring a broken link would silently drop the limits in its target.
     const isListed = listFolder(scope, dirname(path)).some(({ name }) => name === basename(path));
-    if (isListed) throw refusal("It is a link to a file that does not exist. Mend or remove it.");
+    if (isListed) throw refusal("It is a link to a file that does not exist. Fix or remove it.");
     return undefined;
   }
   const target = realpathSync.native(path);
@@ -137,7 +137,7 @@ export function openFile(scope: Scope, path: string, { confined, imported }: Ope
     if (confined) throw refusal("It lies outside the repository. Copy it in.");
     if (!mayFollow(scope, path, target)) throw refusal(`It is a link out of the repository. ${HOW_TO_TRUST}`);
   } else if (!scope.isUser && (imported || !hasSameName(real, file)) && isPrivate(scope, real)) {
-    throw refusal(`${real} is ignored by git, or is git's own, and such files stay home. Use a committed file.`);
+    throw refusal(`${real} is ignored by git, or is git's own, so Cordon does not read it. Use a committed file.`);
   }
   const text = readText(target, { file });
   scope.disk.characters += text?.length ?? 0;
@@ -161,8 +161,6 @@ export function openData(scope: Scope, path: string | undefined): Located | unde
   return parse(opened.text, opened.file);
 }
 
-// The two questions that only git can answer quickly. They are put to the user's own checkout.
-
 /** Variables such as `GIT_DIR` would point git at another repository. */
 const gitOptions = (root: string, { PATH = process.env.PATH, HOME, XDG_CONFIG_HOME }: Env) => ({
   cwd: root,
@@ -178,7 +176,7 @@ export function filesNamed(root: string, env: Env, names: string[]): Promise<str
     "--",
     ...names.map((name) => `:(glob)**/${name}`),
   ];
-  // Whoever starts a run reports a folder that git cannot read.
+  // A failure is ignored here: starting the run reports a repository that git cannot read.
   return new Promise((resolve) =>
     execFile("git", args, gitOptions(root, env), (_, output) => resolve(output.split("\0").filter(Boolean))),
   );

@@ -51,7 +51,7 @@ export const HookGroups = asList(
   ),
 );
 
-/** Timers overflow long before a timeout that was meant in milliseconds would end. */
+/** A timeout that was written in milliseconds by mistake would overflow a timer. */
 const MAX_SECONDS = 24 * 60 * 60;
 
 function readHandler(data: Located<Handler>): HookHandler {

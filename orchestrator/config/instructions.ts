@@ -60,7 +60,7 @@ class Rules {
   }
 }
 
-/** Most words after an @ name a person or a package, so one that names no file is no fault. */
+/** Most words after an @ name a person or a package, so a missing file is not an error. */
 function openImport(scope: Scope, where: Position, written: string, hops: number): OpenedFile | undefined {
   const leftOut = (why: string) => void scope.warn(where, `The import @${written} is left out. ${why}`);
   const path = resolve(
@@ -114,8 +114,6 @@ export function readRuleFiles(scopes: Scopes, sources: Source[], nested: string[
   return rules.all();
 }
 
-// Where instruction files are kept.
-
 export interface RuleFile {
   scope: Scope;
   path: string;
@@ -133,7 +131,7 @@ export const RULE_NAMES = ["AGENTS.override.md", "AGENTS.md", "CLAUDE.md", "CLAU
 function namedIn(scope: Scope, folder: string, names: string[]): string[] {
   const overridden = findPath(scope, folder, "AGENTS.override.md");
   const paths = findPaths(scope, folder, overridden ? names.filter((name) => name !== "AGENTS.md") : names);
-  // Below the root, `docs/agents.md` is only a page.
+  // Below the root the letter case must match, since `docs/agents.md` is ordinary documentation.
   return scope.isUser || folder === scope.root
     ? paths
     : paths.filter((path) => names.some((name) => path.endsWith(name)));
@@ -190,8 +188,6 @@ export function findRules({ repository, user }: Scopes, sources: Source[], neste
   ];
 }
 
-// The text of an instruction file: its comments, which are for people, and its `@path` imports.
-
 export interface Import {
   path: string;
   line: number;
@@ -206,7 +202,7 @@ const pathIn = (word: string): string =>
     .replace(/#.*|[.,;:!?)*]+$/, "")
     .replaceAll("\\ ", " ");
 
-/** Neither comments nor imports count inside code. */
+/** Removes HTML comments and finds `@path` imports. Neither counts inside code. */
 export function scanInstructions(source: string): { text: string; imports: Import[] } {
   const kept: string[] = [];
   const imports = new Map<string, Import>();

@@ -83,7 +83,7 @@ function serverOf(scope: Scope, name: string, data: Located<Entry>): McpServer |
   // OpenCode switches on a server that another file defines with an entry of nothing else.
   if (!entry.url) return entry.enabled ? undefined : leftOut('it has no "command" or "url". Add one.');
   if (type === "sse" || type === "ws")
-    return leftOut(`Cordon does not speak ${type}. Give its Streamable HTTP address.`);
+    return leftOut(`Cordon does not support ${type}. Give its Streamable HTTP address.`);
   const remote = remoteServer(data.value);
   if (!isTrusted(scope, data, `the MCP server ${name} at ${remote.url}`, remote)) return undefined;
   if (entry.oauth || entry.headersHelper) {

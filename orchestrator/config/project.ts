@@ -38,14 +38,14 @@ export interface Project {
   budget: Budget;
   verify?: string;
   model?: string;
-  /** Names that would mean a model if the repository were trusted, and mean none as it is. */
+  /** Models that the repository defines, and that were left out because it is not trusted. */
   untrustedModels: string[];
   carry: string[];
   /** Absolute: trusted `sandbox.mounts`, and the user's own hook and skill folders. */
   mounts: string[];
   /** Everything that is wrong, for `cordon agents`. */
   problems: Problem[];
-  /** The part of that which bears on every run, and what was left out for want of trust. */
+  /** The problems that affect every run, and what was left out because it is not trusted. */
   warnings: string[];
   /** What the repository asks for beyond its sandbox. */
   trustRequests: TrustRequest[];
@@ -147,8 +147,6 @@ export async function loadProject(options: ProjectOptions): Promise<Project> {
     trustRequests: repository.trust.requests,
   };
 }
-
-// `cordon trust`: what a repository asks for beyond its sandbox, and the user's consent to it.
 
 export interface Repository {
   root: string;

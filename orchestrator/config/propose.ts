@@ -86,7 +86,7 @@ function renderYaml({ verify, image, setup }: Omit<Proposal, "text">, docker: bo
 export function propose(root: string, { docker = false } = {}): Proposal {
   const read = fileReader(root);
   const found = TOOLCHAINS.flatMap((toolchain) => toolchain(read) ?? []);
-  // A package.json that only holds a formatter says less than a toolchain with tests.
+  // Prefer a toolchain that has tests: a package.json may be there only for a formatter.
   const tested = found.find(({ verify }) => verify);
   const main = tested?.image ? tested : found[0];
   const verify = (docker && tested?.verifyAfterSetup) || tested?.verify;
@@ -94,8 +94,6 @@ export function propose(root: string, { docker = false } = {}): Proposal {
   const proposal = { verify, image: main?.image, setup };
   return { ...proposal, text: renderYaml(proposal, docker) };
 }
-
-// What each kind of project needs in order to be tested.
 
 export interface Toolchain {
   verify?: string;

@@ -15,11 +15,11 @@ export interface Scope {
   /** Whether their hooks are on. */
   hooks: boolean;
   trust: Trust;
-  /** Says it at the start of every run. */
+  /** Shown at the start of every run, and by `cordon agents`. */
   warn(where: Position, message: string): void;
-  /** Says it only in `cordon agents`. */
+  /** Shown only by `cordon agents`. */
   note(where: Position, message: string): void;
-  /** Shared by all the scopes of one reading. */
+  /** Cached folder listings, and the amount of text read so far. Both scopes share it. */
   disk: { listings: Map<string, Dirent[]>; characters: number };
 }
 
@@ -28,7 +28,7 @@ export interface Scopes {
   user: Scope;
 }
 
-/** For files that come by the hundred, and that most runs never use. */
+/** Turns warnings into notes. A user may have hundreds of agents, and most runs use few of them. */
 export const withoutWarnings = (scope: Scope): Scope => ({ ...scope, warn: scope.note });
 
 /** Whether something that reaches beyond the sandbox may take effect. `content` is what a user's trust is tied to. */

@@ -39,7 +39,7 @@ export const BudgetSettings = strictMap({
 });
 
 const SIZE = /^(\d+(?:\.\d+)?) ?([mMgG])(?:i?[bB]|i)?$/;
-const SIZE_CURE = "must be a size, such as 512m or 4g";
+const SIZE_ERROR = "must be a size, such as 512m or 4g";
 
 export function megabytes(size: string | number): number {
   const [, digits = size, unit = "m"] = SIZE.exec(String(size)) ?? [];
@@ -47,8 +47,8 @@ export function megabytes(size: string | number): number {
 }
 
 const Memory = z
-  .union([z.number(), z.string().regex(SIZE, SIZE_CURE)], SIZE_CURE)
-  .refine((size) => !(megabytes(size) < 16), `${SIZE_CURE}, and 16m at least`);
+  .union([z.number(), z.string().regex(SIZE, SIZE_ERROR)], SIZE_ERROR)
+  .refine((size) => !(megabytes(size) < 16), `${SIZE_ERROR}, and 16m at least`);
 
 const perMillion = asNumber(z.number().nonnegative());
 

@@ -52,7 +52,7 @@ function commandsIn(scope: Scope, folder: string, kind: Found["kind"]): Found[] 
   return paths.map((path) => ({ scope, folder, path, name: nameOf(path), kind }));
 }
 
-/** Strongest first: as in Claude Code, a skill beats a command, and the user's own beats the repository's. */
+/** In order of precedence. As in Claude Code, a skill overrides a command, and the user's overrides the repository's. */
 function findSkills({ repository, user }: Scopes): Found[] {
   const { cordon, claude, agents, codex, opencode } = userFolders(user.env);
   const own = (folders: string[], names: string[]) =>
@@ -90,7 +90,7 @@ function readSkill({ scope, path, name, kind }: Found): Skill | undefined {
   return {
     name,
     description: clip([description || firstLineOf(body), when].filter(Boolean).join(" "), MAX_DESCRIPTION),
-    // Where it really is, so that `hide` holds against a link.
+    // The resolved path, so that a link cannot get around `hide`.
     file: scope.isUser ? opened.file : opened.real,
     body,
     arguments: data.value.arguments.flatMap((names) => names.split(/\s+/)),

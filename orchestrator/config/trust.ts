@@ -8,7 +8,7 @@ import { readState, repositoryKey } from "./state.js";
 export interface TrustRequest extends Position {
   /** For people: `the host api.example.com`. */
   what: string;
-  /** Of the thing itself, so that trust survives edits around it and ends when it changes. */
+  /** A hash of what is asked for, so that trust survives other edits to the file and ends when this changes. */
   hash: string;
   /** Whether `cordon trust` has remembered it. */
   trusted: boolean;
@@ -17,7 +17,7 @@ export interface TrustRequest extends Position {
 export const HOW_TO_TRUST = "Run `cordon trust` to allow it, or pass --trust for one run.";
 
 export const untrustedModel = (name: string): string =>
-  `The model ${oneLine(name, 60)} is not trusted, and no other stands in for it. ${HOW_TO_TRUST}`;
+  `The model ${oneLine(name, 60)} is not trusted, and no other is used in its place. ${HOW_TO_TRUST}`;
 
 export const trustFile = (home: string, root: string): string => join(home, "trust", `${repositoryKey(root)}.txt`);
 
@@ -34,7 +34,7 @@ export class Trust {
     this.remembered = new Set(readState(trustFile(home, root))?.match(/^[0-9a-f]{64}/gm));
   }
 
-  /** Nothing can pass, so there is no need to work out its content. */
+  /** Every request will be refused, so a caller can skip computing its content. */
   get trustsNothing(): boolean {
     return !this.all && this.remembered.size === 0;
   }

@@ -63,7 +63,7 @@ test.each([
   "echo '{{item}}",
 ])("only a plain value may stand in %j", (command) => {
   expect(fill(command, "12")).toBe(command.replace("{{item}}", "12"));
-  expect(() => fill(command, "a b")).toThrow(/^batch.yaml:1: "a b" would not stay text/);
+  expect(() => fill(command, "a b")).toThrow(/^batch.yaml:1: "a b" cannot be quoted safely/);
 });
 
 test("a value cannot become part of an expansion", () => {

@@ -8,7 +8,7 @@ const [program, ...lead] = process.env.CORDON_INSTALLED ? [process.env.CORDON_IN
 const cordon = (w: World, args: string[], cwd = w.repo) =>
   w.launch(program, [...lead, ...args], { TMPDIR: w.root }, cwd).done;
 
-test("the demo mends three modules, sends one agent back, and never calls the user's model", async () => {
+test("the demo fixes three modules, sends one agent back, and never calls the user's model", async () => {
   const w = await world();
   w.write({ ".config/cordon/cordon.yaml": `model: mine\nmodels: { mine: { baseUrl: "${w.model.url}" } }\n` }, w.home);
   const { code, json, stderr } = await cordon(w, ["demo", "--json"], w.home);

@@ -4,7 +4,7 @@ import { agent, bash, call, report, world } from "../support/world.js";
 import { browserTest, follow, shows, visit } from "./browser.js";
 import { dashboard, multiply, savedPage } from "./fixture.js";
 
-const claims = (...claims) => call("Report", { status: "completed", summary: "Mended.", claims });
+const claims = (...claims) => call("Report", { status: "completed", summary: "Fixed.", claims });
 
 async function teamRun() {
   const w = await world({

@@ -21,7 +21,7 @@ const attributes = (all: Record<string, string | number>): string =>
 
 const seconds = (ms: number) => (Math.max(0, ms) / 1000).toFixed(3);
 
-/** An `error` is a task that was kept from reaching a verdict. */
+/** JUnit's `error` is for a task that was stopped before it could pass or fail. */
 function kindOf(result: TaskResult): "failure" | "error" | "skipped" | undefined {
   if (isDone(result)) return undefined;
   if (result.status === "skipped") return "skipped";

@@ -126,7 +126,7 @@ function verifyBlock({ command, exit, output, baseExit }: Verify): string {
   );
 }
 
-// Someone else's text in Markdown. It makes no markup, link, mention, reference or quick action.
+// The functions below put untrusted text into Markdown, so that it makes no markup, link, mention or quick action.
 
 /** GitHub finds mentions and "fixes #1" in the rendered text, where only a character between the parts stops them. */
 const GAP = "&#8203;";
@@ -140,7 +140,7 @@ const escaped = (line: string): string =>
 
 export const inline = (text: string, limit = 500): string => escaped(oneLine(text, limit));
 
-/** One line of Markdown that shows all of the text's. */
+/** All the lines of a text, as one line of Markdown. */
 export const prose = (text: string, limit: number): string =>
   clip(plain(text).trim(), limit)
     .split(/\n+/)

@@ -27,7 +27,7 @@ export const outputFlags = (command: Command): Command =>
     .option("--junit <file>", "also write the report as JUnit XML, with a test case for each task", nonEmpty)
     .option("--markdown <file>", "also write the report as the body of a pull request", nonEmpty);
 
-/** Like `attend`, but it first checks that the files can be written, and at the end writes them. */
+/** Like `followRun`, but it first checks that the output files can be written, and writes them at the end. */
 export async function followWithOutputs(
   open: () => Promise<RunHandle>,
   flags: FollowOptions & OutputFlags,
@@ -91,8 +91,6 @@ function reportToGitHub(report: Report): void {
   }
 }
 
-// GitHub's annotations: tasks that did not complete, warnings, and what read-only tasks found at which lines.
-
 /** GitHub shows no more of each kind for one step. */
 const MAX_ANNOTATIONS = 10;
 
@@ -126,7 +124,7 @@ export function renderAnnotations(report: Report): string[] {
   const failures = [...batchFailure(report, results), ...results.filter((one) => !isDone(one))]
     .sort((a, b) => Number(a.status === "skipped") - Number(b.status === "skipped"))
     .map(({ name, status, reason }) => ({ title: `${name}: ${status}`, text: reason }));
-  // Only the lines of a task that changed nothing are those of the commit.
+  // Line numbers match the commit only if the task changed no files.
   const findings = results
     .filter(({ files }) => files.length === 0)
     .flatMap(({ name, claims }) =>

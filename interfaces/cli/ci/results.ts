@@ -1,4 +1,4 @@
-// A report as CI wants it: one account for each task of a batch, with all that the task's children spent and were denied.
+// A report as CI needs it: one result for each task of a batch, including its children's costs and denials.
 import { lineageOf } from "../../../core/protocol/ids.js";
 import type { Denial, Report, TaskReport } from "../../../core/protocol/report.js";
 import { MERGE_QUEUE } from "../../../core/protocol/run.js";
@@ -14,7 +14,7 @@ const isBatch = ({ tasks }: Report): boolean => tasks[0]?.agent === MERGE_QUEUE;
 
 export const isDone = ({ status }: Pick<TaskReport, "status">): boolean => status === "completed";
 
-/** Any other run has one account, its root's. */
+/** A run that is not a batch has one result, its root's. */
 export function taskResults(report: Report): TaskResult[] {
   const level = isBatch(report) ? 1 : 0;
   const results = new Map<string, TaskResult>();
@@ -30,7 +30,7 @@ export function taskResults(report: Report): TaskResult[] {
   return [...results.values()];
 }
 
-/** The batch's own account, if it went wrong in a way that those of its tasks do not show. */
+/** A result for the batch itself, if it failed in a way that its tasks' results do not show. */
 export function batchFailure(report: Report, results: TaskResult[]): TaskResult[] {
   const { status, reason, verify, tasks } = report;
   const shown = status === "failed" && !verify?.exit && results.some((one) => !isDone(one) && one.status !== "skipped");

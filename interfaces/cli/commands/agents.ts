@@ -27,7 +27,7 @@ async function listAgents({ json, trust }: RunFlags): Promise<void> {
   else print(catalogView(styleOf(), config.agents, problems));
 }
 
-/** It drafts a real run, so what it shows cannot differ from what a run would get. */
+/** It plans a real run, so what it shows cannot differ from what a run would get. */
 async function explainAgent(name: string, flags: RunFlags): Promise<void> {
   const [{ run }, project] = await Promise.all([
     prepareTrialRun({ ...runOptions(flags), agent: name }),

@@ -40,7 +40,7 @@ export const demoCommand = (command: Command) =>
         announce(`${style.bold("Demo:")} a small project has three failing modules. ${live ? LIVE : SCRIPTED}`);
         await followRun(Promise.resolve(run), flags);
       } catch (error) {
-        // After any other fault, the folder may hold work that was paid for.
+        // After any other error, the folder may hold work that was paid for.
         if (error instanceof UsageError) rmSync(folder, { recursive: true, force: true });
         throw error;
       }
@@ -64,7 +64,7 @@ export function createProject(folder: string): void {
 }
 
 /**
- * Starts the scripted model and gives an environment that leads only there. It has no key of the user's and an empty
+ * Starts the scripted model and returns an environment that points to it. It has no key of the user's and an empty
  * home, since their own config could name a real model.
  */
 export async function scriptedEnvironment(emptyHome: string, pauseMs: number): Promise<Env> {

@@ -1,3 +1,5 @@
+// The commands that read or apply a run's results: show, trace, diff and apply.
+
 import { type Command, Option } from "commander";
 import type { Event } from "../../../core/protocol/events.js";
 import { isWithin } from "../../../core/protocol/ids.js";
@@ -117,6 +119,6 @@ function applySummary(files: number, conflicts: number, markers?: boolean): stri
     return files > 0
       ? `Applied ${plural(files, "file")}. Nothing is staged or committed.`
       : "There is nothing to apply: your files lack none of its changes.";
-  if (markers || files > 0) return `Applied, with ${plural(conflicts, "conflict")} for you to settle.`;
+  if (markers || files > 0) return `Applied, with ${plural(conflicts, "conflict")} for you to resolve.`;
   return "Nothing was applied, since your edits conflict. Add --markers to apply it with conflict markers.";
 }

@@ -1,3 +1,5 @@
+// The commands that set up and maintain a repository: init, doctor, trust, memory and gc.
+
 import { spawnSync } from "node:child_process";
 import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
@@ -77,14 +79,11 @@ export const doctorCommand = (command: Command) =>
       const failures = checks.filter(({ state }) => state === "failed").length;
       if (flags.json) printJson({ ok: failures === 0, checks });
       else
-        print([
-          "",
-          failures === 0 ? "Cordon is ready." : `${plural(failures, "thing")} to mend before a run can work.`,
-        ]);
+        print(["", failures === 0 ? "Cordon is ready." : `${plural(failures, "thing")} to fix before a run can work.`]);
       if (failures > 0) process.exitCode = 2;
     });
 
-/** The checks that follow tell how it went. */
+/** Its exit status is ignored: the checks that follow show what is still missing. */
 function install(): void {
   if (process.platform === "linux") {
     spawnSync("/bin/sh", [packagePath("assets", "install-programs.sh"), "git", "bwrap", "redis-server"], {
@@ -182,8 +181,8 @@ const age = (text: string) => (text.trim() === "0" ? 0 : duration(text));
 
 export const gcCommand = (command: Command) =>
   jsonFlag(command)
-    .option("--older-than <time>", "the age at which an archive goes, or 0 for any (default: 30d)", age)
-    .option("--dry-run", "say what would go, and remove nothing")
+    .option("--older-than <time>", "remove archives of this age, or 0 for any (default: 30d)", age)
+    .option("--dry-run", "list what would be removed, and remove nothing")
     .action(async ({ json, olderThan, dryRun }: JsonFlag & { olderThan?: number; dryRun?: boolean }) => {
       const collected = await collectGarbage({
         days: olderThan === undefined ? undefined : olderThan / DAY_MS,

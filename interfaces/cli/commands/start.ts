@@ -1,3 +1,5 @@
+// The commands that start work: run, batch, mcp and worker.
+
 import { type Command, Option } from "commander";
 import { planBatch, startBatch, startRun, startWorker } from "../../api/index.js";
 import { serveMcp } from "../../mcp/server.js";

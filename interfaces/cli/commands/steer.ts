@@ -1,3 +1,5 @@
+// The commands that follow and steer a run: ls, watch, send, approve, deny, cancel and resume.
+
 import type { Command } from "commander";
 import { askerOf } from "../../../core/protocol/ids.js";
 import type { Answer } from "../../../core/protocol/mail.js";
@@ -89,8 +91,6 @@ export const approveCommand = (command: Command) =>
 export const denyCommand = (command: Command) =>
   answerFlags(command).action((ref: string, flags: AnswerFlags) => answerQuestion(ref, "no", flags));
 
-// What `approve` and `deny` share.
-
 export type AnswerFlags = JsonFlag & RedisFlag;
 
 export const answerFlags = (command: Command): Command =>
@@ -133,7 +133,7 @@ export const cancelCommand = (command: Command) =>
       const status = report.tasks.find((task) => task.id === id)?.status;
 
       if (flags.json) printJson({ run: run.id, task: id, status, branch: report.branch });
-      else if (status === "running") say(`${id} is told to stop, and will as soon as a worker hears of it.`);
+      else if (status === "running") say(`${id} is being cancelled, and stops as soon as a worker gets the request.`);
       else if (outcome || status !== "cancelled") say(`${id} had already ended: ${status}.`);
       else say(`Cancelled ${id}.${report.branch && !parent ? ` Its work so far is on ${report.branch}.` : ""}`);
     });

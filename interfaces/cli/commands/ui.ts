@@ -22,14 +22,14 @@ export const uiCommand = (command: Command) =>
     .option("--all", "list the runs of every repository")
     .action(async (ref: string | undefined, flags: Flags) => {
       const list = () => listRuns({ all: flags.all });
-      // Either fails here, in the terminal, if there is nothing to show.
+      // Loaded now, so that a wrong id or folder is reported in the terminal.
       const task = ref === undefined ? void (await list()) : await findTask(await openRun(ref), ref);
       const dashboard = await serveDashboard({
         site: processContext({}),
         port: flags.port,
         summarizers: { summarizeEvent, summarizeCall },
         list,
-        // A run that the page takes up goes on in the background, so that closing the dashboard stops no work.
+        // A run that the page resumes is detached, so that closing the dashboard stops no work.
         perform: async (run, action) =>
           performAction(await openRun(run, hostOptions({ ...flags, detach: true })), action),
       });

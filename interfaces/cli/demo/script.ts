@@ -49,7 +49,7 @@ const CHILDREN: Record<string, Step[]> = {
     test("duration"),
     read("duration"),
     edit("duration", "h: 360 ", "h: 3600 "),
-    // One of two faults is mended, and the only test run that it can cite failed.
+    // Only one of the two bugs is fixed, and the only test run that it can cite failed.
     report("duration", "An hour had 360 seconds. That was the fault.", "r1"),
     test("duration"),
     edit("duration", "total = Number", "total += Number"),
@@ -58,9 +58,9 @@ const CHILDREN: Record<string, Step[]> = {
   ],
 };
 
-const briefOf = (module: string) => `Make test/${module}.test.js pass by mending src/${module}.js.`;
+const briefOf = (module: string) => `Make test/${module}.test.js pass by fixing src/${module}.js.`;
 
-const SUMMARY = `All three modules are mended.
+const SUMMARY = `All three modules are fixed.
 - slug() left a dash at either end.
 - split() lost the cents that did not divide evenly.
 - seconds() gave an hour 360 seconds, and kept only the last part of a time.`;
@@ -70,7 +70,7 @@ export function demoScript(): (request: ScriptedRequest) => WireBlock[] {
   const tasks = new Map<string, string>();
   const delegate = (module: string) =>
     call("Agent", {
-      description: `Mend ${module}.js`,
+      description: `Fix ${module}.js`,
       prompt: briefOf(module),
       sandbox: { write: [`src/${module}.js`] },
     });
@@ -79,7 +79,7 @@ export function demoScript(): (request: ScriptedRequest) => WireBlock[] {
       text: "The whole suite passes on the merged files.",
       evidence: [{ receipt: lastReceipt(request), quote: "pass 6" }],
     },
-    ...modules.map((module) => ({ text: `${module}.js is mended.`, evidence: [{ task: tasks.get(module) }] })),
+    ...modules.map((module) => ({ text: `${module}.js is fixed.`, evidence: [{ task: tasks.get(module) }] })),
   ];
   const root: Step[] = [
     () => call("Bash", { command: VERIFY }),

@@ -21,7 +21,7 @@ const tokens = (n: number) => `${figure(n)} tokens`;
 const took = (ms: number) => (ms < 1000 ? `${Math.round(ms)}ms` : elapsed(ms));
 const after = (event: Event, at: number) => elapsed(at - event.at + 999);
 
-/** Undefined for bookkeeping, and for what another event tells. */
+/** Undefined for bookkeeping events, and for those that another event covers. */
 export function summarizeEvent(event: Event): EventSummary | undefined {
   switch (event.type) {
     case "task.created":

@@ -9,10 +9,10 @@ export { widthOf };
 
 const WIDEST_PROSE = 110;
 
-/** Someone else's text, with its lines and nothing that a terminal would obey. */
+/** Untrusted text, with its line breaks but no control characters. */
 export const printable = (text: string): string => plain(text).replaceAll("\t", "    ").trimEnd();
 
-/** For what a person must judge. Dropping an escape could drop part of a command with it, so each is spelled out. */
+/** For text that a user approves. Control characters are shown as escapes, since removing them could hide part of it. */
 export const showControls = (text: string): string =>
   text.replace(/(?![\t\n])[\p{Cc}\p{Cf}]/gu, (char) => `\\u{${char.codePointAt(0)?.toString(16)}}`);
 

@@ -67,7 +67,7 @@ export function taskView(style: Style, task: TaskReport, report: Report): string
 }
 
 export const commandTable = (style: Style, steps: [command: string, purpose: string][]): string[] =>
-  // A command that is cut or wrapped cannot be copied, so in a narrow window its purpose goes instead.
+  // A command that is cut or wrapped cannot be copied, so a narrow window leaves out the purposes.
   Math.max(...steps.map(([command]) => command.length)) + 20 > style.width
     ? steps.map(([command]) => `  ${command}`)
     : table(
@@ -97,7 +97,7 @@ const findings = (style: Style, { summary, reason, claims, verify }: Report | Ta
 const fileLines = (style: Style, files: string[]) =>
   firstOf(style, files, LISTED, (file) => [`  ${oneLine(file, 4096)}`]);
 
-/** Of very many tasks, those that did not complete are the ones to show. */
+/** With many tasks, only those that did not complete are listed. */
 function taskLines(style: Style, tasks: TaskReport[], headlined?: TaskReport): string[] {
   const isDone = (task: TaskReport) => task.status === "completed";
   const many = tasks.length > LISTED;

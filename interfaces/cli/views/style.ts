@@ -1,4 +1,4 @@
-// How views look: colours, marks and small figures. It loads nothing heavy, since every run needs it.
+// How views look: colours, marks and number formats.
 import pc from "picocolors";
 import { parentOf } from "../../../core/protocol/ids.js";
 import type { TaskReport, Verdict } from "../../../core/protocol/report.js";
@@ -62,7 +62,7 @@ export const shortId = (task: string): string => (parentOf(task) ? task.slice(ta
 
 const KEY_FIELDS = ["command", "pattern", "file_path", "url", "skill", "description", "status", "task", "host"];
 
-/** A call by the one field that tells most about it. */
+/** A tool call in one line: its tool and its most informative field. */
 export function summarizeCall(tool: string, input: unknown, limit = 200): string {
   const fields = new Map(Object.entries(input ?? {}));
   const value = KEY_FIELDS.map((name) => fields.get(name)).find((value) => typeof value === "string");

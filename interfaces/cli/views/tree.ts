@@ -104,8 +104,6 @@ function branchesOf(
   ];
 }
 
-// How far a batch has come.
-
 export const queueCounts = ({ total, landed, dropped, rejected }: QueueView): string =>
   dotted(
     `${landed.size} of ${total} landed`,

@@ -67,8 +67,6 @@ export function ContextView({ context }: { context: Context }) {
   );
 }
 
-// A stacked column for each request. Each layer is one path, however many requests there are.
-
 type Layers = Record<ContextLayer, number>;
 
 /** From the bottom. */
@@ -78,7 +76,8 @@ export const totalOf = (layers: Layers, among = LAYERS): number => among.reduce(
 
 const FEWEST_COLUMNS = 8;
 
-export function Chart({ context, at, pick }: { context: Context; at: number; pick(request: number): void }) {
+/** A stacked column for each request. Each layer is one path, however many requests there are. */
+function Chart({ context, at, pick }: { context: Context; at: number; pick(request: number): void }) {
   const { requests, compactions } = context;
   const columns = Math.max(requests.length, FEWEST_COLUMNS);
   const top = 1.12 * Math.max(1, ...requests.map(({ layers }) => totalOf(layers)));

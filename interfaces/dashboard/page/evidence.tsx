@@ -1,4 +1,4 @@
-// What lies behind a claim: the command, its exit status and its output; a file's lines; or another task's report.
+// Claims and their evidence: a command with its exit status and output, a file's lines, or another task's report.
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
 import type { CheckedEvidence } from "../../../core/protocol/report.js";
 import type { EvidenceDetail, Excerpt, KeyedClaim } from "../data.js";
@@ -10,7 +10,7 @@ import { linkTo } from "./route.js";
 interface EvidenceProps {
   task: string;
   claim: KeyedClaim;
-  /** A person chose it, so it must come into sight. */
+  /** The user selected it, so it is scrolled into view. */
   asked: boolean;
   sentBack: boolean;
 }

@@ -1,4 +1,4 @@
-// Hooks that read data, keep it fresh, and send orders.
+// The page's data, from the server or from an embedded snapshot, and the hooks that keep it fresh and send actions.
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
 import { messageOf } from "../../../core/util/errors.js";
 import type { RunAction } from "../action.js";
@@ -11,7 +11,7 @@ export interface Loaded<T> {
 
 const POLL_MS = { running: 300, resting: 1500, hidden: 5000 };
 
-/** A hidden tab rests longer, but still counts new questions in its title. */
+/** A hidden tab waits longer, but still polls, so that its title can count new questions. */
 function sleep(ms: number): Promise<unknown> {
   const signal = AbortSignal.timeout(document.hidden ? POLL_MS.hidden : ms);
   return new Promise((resolve) => {
@@ -52,7 +52,7 @@ export const useRun = (run: string): Loaded<LiveRun> =>
   usePoll<LiveRun>(
     async (last) => {
       const update = await read(run, "overview", last?.revision);
-      // A run that goes on is drawn again even without news, since its clock moves.
+      // A running run is drawn again even if nothing changed, since its clock moves.
       if (update.revision === last?.revision && update.run.status !== "running") return last;
       return { ...update, rows: new Map([...(last?.rows ?? []), ...update.rows.map((row) => [row.id, row] as const)]) };
     },
@@ -84,7 +84,7 @@ export function useResource<Path extends keyof Resources>(
   return loaded.path === path ? loaded : {};
 }
 
-/** `send` resolves to whether the order was carried out. */
+/** `send` resolves to whether the action succeeded. */
 export function useAction(task: string): { send(action: RunAction): Promise<boolean>; busy: boolean; error?: string } {
   const [state, setState] = useState<{ busy: boolean; error?: string }>({ busy: false });
   const send = async (action: RunAction) => {
@@ -95,8 +95,6 @@ export function useAction(task: string): { send(action: RunAction): Promise<bool
   };
   return { ...state, send };
 }
-
-// Where the page's data comes from: the server that sent it, or a snapshot inside it.
 
 const embedded = document.getElementById("snapshot")?.textContent;
 export const snapshot: Snapshot | undefined = embedded ? JSON.parse(embedded) : undefined;

@@ -104,8 +104,6 @@ const Warnings = ({ warnings }: { warnings: string[] }) => (
   </Collapsible>
 );
 
-// The task that is chosen.
-
 export function TaskPanel({ row, route }: { row: Row; route: Route }) {
   const { id, parent, agent, description, state } = row;
   const loaded = useResource(id, `detail/${id}`, `${row.events} ${state}`);

@@ -90,7 +90,7 @@ export function Cancel({ row: { id, parent, state } }: { row: Row }) {
   );
 }
 
-/** By task, so that a look at another one loses no typing. */
+/** Unsent text, by task, so that switching tasks loses no typing. */
 const drafts = new Map<string, string>();
 
 export function Composer({ row: { id, state } }: { row: Row }) {

@@ -1,4 +1,4 @@
-// A task's journal, as a person would tell it.
+// A task's steps: messages, tool calls and notes.
 import type { CallDetail, Row, Step } from "../data.js";
 import { Claims, Lines } from "./evidence.js";
 import { duration } from "./format.js";

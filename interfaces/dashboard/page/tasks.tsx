@@ -67,8 +67,6 @@ export function Tasks({ rows, workers, now, route }: TasksProps) {
   );
 }
 
-// The rows of the tree. Only those in sight exist, so a thousand tasks cost what twenty do.
-
 /** In pixels. */
 const ROW = 32;
 const SPARE_ROWS = 6;
@@ -82,7 +80,8 @@ interface RowsProps {
   toggle(task: string): void;
 }
 
-export function TaskRows({ branches, route, ...rest }: RowsProps) {
+/** Only the visible rows are rendered, so a thousand tasks cost what twenty do. */
+function TaskRows({ branches, route, ...rest }: RowsProps) {
   const box = useRef<HTMLDivElement>(null);
   const [scrolled, setScrolled] = useState(0);
   const chosen = branches.findIndex(({ row }) => row.id === route.task);
@@ -174,8 +173,6 @@ function TaskRow({ row, depth, open, usd, workers, now, route, toggle }: Branch 
     </div>
   );
 }
-
-// Lays the task tree out as a list.
 
 export interface Branch {
   row: Row;

@@ -1,4 +1,4 @@
-// Every agent that a run can start, strongest definition first.
+// Every agent that a run can start. Where two have one name, the one with higher precedence wins.
 
 import { basename, join } from "node:path";
 import type { Agent, Config, Problem } from "../../../core/protocol/config.js";
@@ -34,7 +34,7 @@ const safeName = (name: string): string =>
     .replace(/[^\p{L}\p{N}_.]+/gu, "-")
     .replace(/^[.-]+|-$/g, "");
 
-/** An agent may be on a local model so that its code stays at home, so its parent's does not stand in. */
+/** An agent may use a local model to keep code private, so an untrusted model is an error and is never replaced. */
 function withTrustedModel(parsed: ParsedAgent, { untrustedModels }: CatalogInputs): ParsedAgent {
   const { file, model, modelLine: line = 1 } = parsed;
   if (model && untrustedModels.includes(model)) throw new FileError({ file, line }, untrustedModel(model));
@@ -107,8 +107,6 @@ export function readAgents(scopes: Scopes, entries: AgentSource[], config: Omit<
   return { agents, aliases: Object.fromEntries(aliases), brokenAgents: Object.fromEntries(broken), errors };
 }
 
-// Where agents are kept, and which place beats which.
-
 type Folders = Record<"cordon" | "claude" | "opencode" | "codex", string[]>;
 
 const OPENCODE_FOLDERS = ["agents", "agent", "modes", "mode"];
@@ -126,7 +124,7 @@ function agentsIn(scope: Scope, folders: Folders, entries: AgentSource[]): Agent
   ].map((source) => ({ ...source, scope }));
 }
 
-/** Strongest first. `entries` are the agents that settings files define. */
+/** In order of precedence. `entries` are the agents that settings files define. */
 export function findAgents({ repository, user }: Scopes, entries: AgentSource[]): AgentSource[] {
   const near = (name: string) => foldersUp(repository).flatMap((folder) => findPaths(repository, folder, [name]));
   const inRepository = {

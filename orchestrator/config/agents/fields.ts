@@ -29,7 +29,7 @@ const text = TrimmedText.optional();
 const flag = Flag.optional();
 const steps = asNumber(z.number().int().positive()).optional();
 
-/** Real in another product, and of no consequence here. */
+/** Fields of other products that have no effect in Cordon. */
 const IGNORED = [
   "color",
   "mode",
@@ -145,7 +145,7 @@ export function parseAgent(
   };
 }
 
-/** Something that may define an agent, not yet read. */
+/** A file or a settings entry that may define an agent, before it is read. */
 export interface AgentSource {
   scope: Scope;
   /** Its file, or the file that it is an entry of. */
@@ -153,7 +153,7 @@ export interface AgentSource {
   /** The name that it has if it states none. */
   id: string;
   /**
-   * Calls `claim` as soon as it knows its name, so that even a broken file keeps a weaker agent from taking its place.
+   * Calls `onName` as soon as it knows its name, so that a broken file still shadows other agents of that name.
    * Undefined if it is not an agent. Throws `FileError`.
    */
   read(scope: Scope, onName: (name: string) => void): ParsedAgent | undefined;

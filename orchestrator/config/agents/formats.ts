@@ -1,4 +1,4 @@
-// Agents as Markdown files, and as entries of opencode.json.
+// The forms that an agent is written in: Markdown files, entries of opencode.json, and Codex's TOML files.
 
 import { basename, resolve } from "node:path";
 import * as z from "zod";
@@ -16,13 +16,13 @@ import { Anything, looseMap, oneOf, TrimmedText, validate, warnOfUnknownKeys } f
 import type { Scope } from "../scope.js";
 import { AGENT_KEYS, type AgentSource, firstLineOf, parseAgent, readEffort } from "./fields.js";
 
-/** Pages that people keep beside agents and commands. In lower case, `changelog.md` may well be one of those. */
+/** Documentation that is kept beside agents and commands. A lower-case `changelog.md` may be a real agent. */
 export const isDocumentation = (path: string): boolean =>
   /^(README.*|[Rr]ead[Mm]e(\..*)?|LICEN[CS]E|CHANGELOG|CONTRIBUTING|AGENTS|CLAUDE(\.local)?|SKILL)\.\w+$/.test(
     basename(path),
   );
 
-/** `shared`: the folder is a plain `agents/`, which may as well hold a program and its documents. */
+/** `shared`: a top-level `agents/` folder, which may hold unrelated code and documentation. */
 type Dialect = "claude" | "opencode" | "shared";
 
 function markdownAgent(scope: Scope, path: string, id: string, dialect: Dialect): AgentSource {
@@ -92,8 +92,6 @@ export function openCodeAgent(scope: Scope, id: string, entry: Located, folder: 
   };
   return [{ scope, file: entry.file, id, read }];
 }
-
-// Codex's agents: one TOML file each.
 
 export const SandboxMode = oneOf(["read-only", "workspace-write", "danger-full-access"]);
 

@@ -42,7 +42,7 @@ function fromSwitches(scope: Scope, data: Located): Tools {
   const allOff = switches.findLastIndex(({ tool, on }) => tool === "*" && !on);
   const later = switches.slice(allOff + 1);
   const off = later.filter(({ on }) => !on).map(({ tool }) => tool);
-  // There, the editing tools are one permission, and the last of them decides.
+  // In OpenCode the editing tools share one permission, and the last switch decides it.
   if (later.findLast(({ tool }) => EDITORS.includes(tool))?.on === false) off.push("Write", "Edit");
   const granted = later.filter(({ on }) => on).map(({ tool }) => equivalentTool(tool));
   return { tools: allOff < 0 ? undefined : [...new Set(granted)], disallowedTools: off.filter(isCordonTool) };
@@ -56,7 +56,7 @@ function fromList(scope: Scope, data: Located): Tools {
   });
   const missing = entries.filter(({ tool }) => !isCordonTool(tool));
   if (missing.length > 0) {
-    const result = missing.length === entries.length ? "can only report" : "does without";
+    const result = missing.length === entries.length ? "can only report" : "runs without it";
     scope.warn(data, `Cordon has no tool ${formatList(missing.map(({ text }) => text))}, so the agent ${result}.`);
   }
   // An unknown name stays, since an extension may add that tool.

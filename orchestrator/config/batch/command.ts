@@ -7,10 +7,10 @@ import { quoted } from "../read/located.js";
 import type { Template, Values } from "./template.js";
 
 type Quote = (value: string) => string;
-/** By a placeholder's place. There is none for a place where no quoting is known to hold. */
+/** How to quote each placeholder, by its index. A placeholder that cannot be quoted safely has no entry. */
 type Quotes = Map<number, Quote>;
 
-/** Such a value means the same in every place. */
+/** A value of only these characters needs no quoting anywhere. */
 const PLAIN = /^[\w@+:./-]+$/;
 
 const marker = (place: number) => `cordonValue${place}_`;
@@ -33,7 +33,7 @@ export function commandFiller(template: Template): (values: Values) => string {
       const quote = quotes?.get(place);
       if (quote) return quote(value);
       const advice = `Check that the command is whole, and make the placeholder an ordinary argument, or start with name={{${names[place]}}}; and use "$name".`;
-      throw data.error(`${quoted(value)} would not stay text at its place in ${data.name}. ${advice}`);
+      throw data.error(`${quoted(value)} cannot be quoted safely at its place in ${data.name}. ${advice}`);
     });
 }
 

@@ -89,8 +89,6 @@ async function itemsFromCsv(data: Located<string>, { root, path }: BatchContext)
   return csvItems(text, file);
 }
 
-// CSV as spreadsheets save it: in any encoding, with commas, semicolons or tabs, and with empty rows and columns.
-
 interface Row {
   cells: string[];
   line: number;

@@ -12,7 +12,7 @@ import { sandboxFiller, Template, type Values } from "./template.js";
 const SUBJECT_CHARACTERS = 72;
 const MAX_CHARACTERS = { prompt: 1_000_000, plan: 100_000_000 };
 
-/** A flag beats `defaults`, and a task's own word beats both. */
+/** A flag overrides `defaults`, and a task's own setting overrides both. */
 export interface Flags {
   agent?: string;
   model?: string;
@@ -98,8 +98,6 @@ function checkSize(place: Located, { name, prompt }: Planned, characters: number
   if (characters > MAX_CHARACTERS.plan) throw place.error(`The tasks hold over 100 million characters. ${advice}`);
 }
 
-// The entries of a batch file, each after those that it needs.
-
 export interface NamedEntry {
   id: string;
   entry: Located<Entry>;
@@ -125,7 +123,7 @@ export function sortByNeeds(entries: Located<Entry>[]): NamedEntry[] {
     throw need.error(`No task has the id ${quoted(need.value)}. ${advice}`);
   };
 
-  // A stack of our own, since a chain may be 10,000 long.
+  // An explicit stack, since a chain of 10,000 needs would overflow the call stack.
   const stack: { named: NamedEntry; needs: Located<string>[] }[] = [];
   const [entered, done] = [new Set<NamedEntry>(), new Set<NamedEntry>()];
   const enter = (named: NamedEntry) => {
@@ -153,11 +151,9 @@ export function sortByNeeds(entries: Located<Entry>[]): NamedEntry[] {
   return [...done];
 }
 
-// Tasks are named for people: `types-packages-api`, not `types-17`.
-
 const ITEM_CHARACTERS = 32;
 
-/** A long path keeps its end, which tells most. */
+/** A readable name for an item, as in `types-packages-api`. A long path keeps its end, which is the most specific. */
 function slugify(item: string): string {
   const words = item.normalize("NFKD").replace(/\p{M}/gu, "").match(/\w+/g) ?? [];
   const slug = words.join("-");

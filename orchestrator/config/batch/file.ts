@@ -1,4 +1,4 @@
-// The schema of a batch file. Its descriptions are what editors show.
+// A batch file: its schema, whose descriptions editors show, and how it is read.
 
 import * as z from "zod";
 import { UsageError } from "../../../core/util/errors.js";

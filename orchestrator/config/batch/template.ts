@@ -63,12 +63,10 @@ function placeholderIn(written: string, known: readonly string[], data: Located<
 
 const braced = (name: string): string => `{{${name}}}`;
 
-// Fills a task's `sandbox`. A value names one path, host or variable, and can never stand for more.
-
 type Filler = (values: Values) => string;
 type Lists = Located<SandboxLimits | undefined>;
 
-/** A list of the task's replaces that of the defaults, but what either hides is hidden. */
+/** Fills a task's `sandbox`, escaping each value. The task's lists replace the defaults, except that `hide` adds to them. */
 export function sandboxFiller(root: string, own: Lists, defaults: Lists, known: readonly string[]) {
   const glob = (item: Located<string>) => globFiller(root, item, known);
   const fillers = {
@@ -92,7 +90,7 @@ function globFiller(root: string, item: Located<string>, known: readonly string[
     return () => glob;
   }
   const template = new Template(item.with(repositoryGlob({ root }, item)), known);
-  const refusal = (what: string, why: string) => item.error(`${quoted(what)} cannot stand in ${item.name}: ${why}`);
+  const refusal = (what: string, why: string) => item.error(`${quoted(what)} cannot be used in ${item.name}: ${why}`);
   return (values) => {
     const glob = template.fill(values, (value) => {
       if (/^[./\s]*$/.test(value)) throw refusal(value, "it names no path, so the glob would cover others. Give one.");
@@ -108,7 +106,7 @@ function nameFiller(template: Template, read: (data: Located<string>) => string)
   const { data } = template;
   const checked = (value: string) => {
     if (/^\w[\w.:-]*$/.test(value)) return value;
-    throw data.error(`${quoted(value.replace(/=.*/s, "=…"))} cannot stand in ${data.name}. Give one plain name.`);
+    throw data.error(`${quoted(value.replace(/=.*/s, "=…"))} cannot be used in ${data.name}. Give one plain name.`);
   };
   return (values) => read(data.with(template.fill(values, checked)));
 }

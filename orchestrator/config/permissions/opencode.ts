@@ -52,7 +52,7 @@ function entriesOf(data: Located): Entry[] {
   });
 }
 
-/** There, `*` crosses folders. */
+/** In OpenCode, `*` also matches across folders. */
 function pathOf(resource: string): string {
   const path = resource.replace(/(^|\/)\*(?=[^*/])/g, "$1**/*").replaceAll("**/**/", "**/");
   if (path.startsWith("/")) return `/${path}`;
@@ -83,7 +83,7 @@ export function readOrdered(scope: Scope, data: Located): Permissions {
     scope.warn(dead.data, `The last match wins, so the "*" below overrules ${quoted(dead.resource)}. Put "*" first.`);
   }
   const ordered = entries.flatMap((entry) => rulesOf(scope, entry).map((rule) => ({ effect: entry.effect, rule })));
-  // A task that could not report could never end.
+  // A task needs Report in order to end, so a catch-all rule must not deny it.
   if (ordered.some(({ rule, effect }) => rule === "*" && effect !== "allow"))
     ordered.push({ effect: "allow", rule: "Report" });
   return { ordered };

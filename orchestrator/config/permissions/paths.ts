@@ -10,7 +10,7 @@ import { quoted } from "../read/located.js";
 import type { Scope } from "../scope.js";
 import { realOrSame } from "../state.js";
 
-/** What is left of a glob once it has matched the path to a folder, in each way that it can. */
+/** The rest of a glob after it has matched a folder's path, for each way in which it can match. */
 function remainingGlobs(glob: string[], folder: string[]): string[] {
   const skipping = (at: number): number[] => (glob[at] === "**" ? [at, ...skipping(at + 1)] : [at]);
   let places = [0];
@@ -25,7 +25,7 @@ function remainingGlobs(glob: string[], folder: string[]): string[] {
   return [...new Set(places.map((at) => glob.slice(at).join("/") || "**"))];
 }
 
-/** An absolute glob speaks of the repository too, if it leads there. */
+/** An absolute glob, and its relative forms if it can match inside the repository. */
 function fromAbsolute({ root }: Scope, glob: string): string[] {
   const within = remainingGlobs(namesIn(glob), namesIn(root));
   return glob.startsWith(`${literalGlob(root)}/`) ? within : [...within, glob];
@@ -46,7 +46,7 @@ export function checkGlob(data: Located, glob: string): void {
 }
 
 export interface RuleOptions {
-  /** A rule that restricts is read as widely as it could be meant. */
+  /** Whether it is an `ask` or `deny` rule. An ambiguous path then takes its widest meaning. */
   restricts: boolean;
   /** The folder that `/path` starts from. Default: the repository's root. */
   anchor?: string;

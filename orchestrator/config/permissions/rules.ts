@@ -1,4 +1,4 @@
-// Rules in Claude Code's syntax, with tool names and paths in the one form that the permission gate reads.
+// Permission rules in Claude Code's syntax, modes and sandbox limits, checked and normalised for a grant.
 
 import type * as z from "zod";
 import { hostProblem } from "../../../core/policy/hosts.js";
@@ -12,7 +12,7 @@ import { equivalentTool, isCordonTool, restrictedTool, toolName } from "./tools.
 
 export type RuleLists = Partial<Record<Effect, string[]>>;
 
-/** Only the rules of `Read` and `Edit` hold against the shell, so those of their kin become theirs. */
+/** The shell enforces only `Read` and `Edit` rules, so path rules for related tools are converted to those. */
 const pathTool = (tool: string): string => (["Write", "NotebookEdit"].includes(tool) ? "Edit" : equivalentTool(tool));
 
 /** One rule may become several, or none. A faulty rule that restricts throws; one that allows is only dropped. */
@@ -55,7 +55,7 @@ export function joinPermissions(...parts: (Permissions | undefined)[]): Permissi
 export const Mode = oneOf(["default", "manual", "acceptEdits", "auto", "bypassPermissions", "dontAsk", "plan"]);
 export type Mode = z.infer<typeof Mode>;
 
-/** Calls in a sandbox need no approval, so only two modes change Anything, and both narrow. */
+/** Sandboxed calls need no approval by default, so only `plan` and `dontAsk` have an effect. Both restrict. */
 export function withMode(layer: Layer, mode: Mode | undefined): Layer {
   if (mode === "plan") return { ...layer, write: [] };
   if (mode !== "dontAsk" || !layer.permissions) return layer;

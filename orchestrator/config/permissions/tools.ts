@@ -23,7 +23,7 @@ export const TOOLS = [
 /** The same tool under another name. */
 const RENAMED: Record<string, string> = { Task: "Agent", Subagent: "Agent", Shell: "Bash" };
 
-/** Tools whose work one of ours does. To hold one is to hold ours, but to be refused one is not to be refused ours. */
+/** Other products' tools and Cordon's equivalents. Granting one grants the equivalent, but denying one does not deny it. */
 const EQUIVALENTS: Record<string, string> = {
   MultiEdit: "Edit",
   Patch: "Edit",
@@ -39,7 +39,7 @@ const EQUIVALENTS: Record<string, string> = {
   ),
 };
 
-/** Real in Claude Code or OpenCode, and absent here. */
+/** Tools of Claude Code or OpenCode that Cordon lacks. */
 const ABSENT = [
   ...["WebSearch", "NotebookEdit", "AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "PowerShell", "LSP", "Workflow"],
   ...["BashOutput", "KillShell", "KillBash", "CodeSearch", "Question", "external_directory", "doom_loop"],
@@ -59,12 +59,12 @@ export const isCordonTool = (name: string): boolean => TOOLS.includes(name) || /
 
 export const equivalentTool = (name: string): string => (Object.hasOwn(EQUIVALENTS, name) && EQUIVALENTS[name]) || name;
 
-/** A name in a list of things to refuse. A slip there would refuse nothing, so it is an error. */
+/** A tool's name in a rule that restricts. A typo would restrict nothing, so it is an error. */
 export function restrictedTool(scope: Scope, data: Located, written: string): string {
   const name = toolName(written);
   if (name) return name;
   const meant = nearest(written, TOOLS);
   if (meant) throw data.error(`There is no tool ${quoted(written)}. Did you mean "${meant}"?`);
-  scope.note(data, `Cordon has no tool ${quoted(written)}, so this binds only an extension's tool of that name.`);
+  scope.note(data, `Cordon has no tool ${quoted(written)}, so this applies only to an extension's tool of that name.`);
   return written;
 }

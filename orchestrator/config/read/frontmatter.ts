@@ -22,7 +22,7 @@ interface Field {
 
 const MAX_CHARACTERS = 64 * 1024;
 
-/** A description runs on over lines such as `user: …`, but never over anything that looks like a limit. */
+/** A description may continue over lines such as `user: …`, but ends at any line that looks like a known key or a limit. */
 function splitFields(lines: string[], file: string, firstLine: number, keys: readonly string[]): Field[] {
   const fields: Field[] = [];
   for (const [index, text] of lines.entries()) {
@@ -38,7 +38,7 @@ function splitFields(lines: string[], file: string, firstLine: number, keys: rea
   return fields;
 }
 
-/** Refuses to take as text a line that may be a limit with a slip in its indentation or its colon. */
+/** Throws if a line inside a text field looks like a limit with wrong indentation or a missing colon. */
 function rejectHiddenLimits({ key, line, lines }: Field, file: string, keys: readonly string[]): void {
   for (const [index, text] of lines.entries()) {
     const word = /^[^\w#]*([\w-]+)(?:["']?\s*[:：=;]|\s+[A-Z[{]|\s*$)/.exec(text)?.[1];
@@ -63,7 +63,7 @@ function recoverField(field: Field, file: string, keys: readonly string[]): Loca
     .slice(inBlock ? 1 : 0)
     .join("\n")
     .trim();
-  // A limit is never guessed at, beyond taking one unquoted line as it stands.
+  // A limit is recovered only if it is a single unquoted line.
   if (limiting && (inBlock || text !== lines[0] || /^["'[{]/.test(text))) {
     if (parsed instanceof Located) throw parsed.error(`A line below "${key}" is not part of it. Indent or remove it.`);
     throw new FileError(parsed, parsed.message);

@@ -1,3 +1,5 @@
+// Config values and problems, each with its file and line.
+
 import type { Problem } from "../../../core/protocol/config.js";
 import { UsageError } from "../../../core/util/errors.js";
 import { isRecord } from "../../../core/util/json.js";
@@ -18,7 +20,7 @@ export const problemAt = ({ file, line }: Position, message: string, severity: P
 export const describeProblem = ({ file, line, message }: Problem): string =>
   `${oneLine(file, 300)}:${line}: ${message}`;
 
-/** A fault at one line of a file that people wrote. Its message is `file:line: cause and advice`. */
+/** An error at one line of a config file. Its message is `file:line: ` and then the cause and the fix. */
 export class FileError extends UsageError {
   readonly problem: Problem;
 

@@ -53,7 +53,7 @@ function yamlOffset(document: yaml.Document, path: Path): number {
   return offset;
 }
 
-/** Faults that the parser lets pass, finds slowly, or finds without a place. */
+/** Finds unknown aliases and repeated keys. The parser gives no line for the first, and is slow to find the second. */
 function checkNodes(document: yaml.Document, fail: (offset: number, message: string) => never): void {
   const anchors = new Set<string | undefined>();
   yaml.visit(document, (_, node) => {
@@ -161,7 +161,7 @@ export function parseJson(text: string, file: string): Located {
   return new Located(file, tree && valueAt(tree, 0), (path) => lineOf(jsonOffset(tree, path)));
 }
 
-/** The parser keeps no places, so each key is looked for in the table headers and keys from the last one down. */
+/** The TOML parser gives no positions, so each key of the path is searched for, from the line of the one before it. */
 function tomlLine(text: string, path: Path): number {
   const keysOf = (line: string) => /^\s*\[*([^=\]]*)[=\]]/.exec(line)?.[1]?.replace(/["']/g, "").split(".") ?? [];
   const lines = text.split("\n");

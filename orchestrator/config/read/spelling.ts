@@ -1,3 +1,5 @@
+// Matching keys and names as people type them, and guessing what a typo meant.
+
 /** One spelling for `maxTurns`, `max-turns` and `MAX_TURNS`. */
 export const normalizeKey = (word: PropertyKey): string =>
   String(word)
@@ -22,7 +24,7 @@ export function matchSpelling<Word extends string>(word: string, known: readonly
   return known.find((other) => normalizeKey(other) === folded);
 }
 
-/** The known word that this is, or is most likely a slip for. */
+/** The known word that this is, or is most likely a typo for. */
 export function nearest<Word extends string>(word: string, known: readonly Word[]): Word | undefined {
   const folded = normalizeKey(word);
   return (
@@ -45,7 +47,7 @@ export function splitList(text: string, separator = /[,\n]/): string[] {
   return items.map((item) => item.trim()).filter(Boolean);
 }
 
-// A key that limits an agent fails open when it is misspelt, so anything close to one is an error.
+/** A misspelt limit would be ignored and so restrict nothing. Any key close to one of these is therefore an error. */
 
 const LIMIT_KEYS = [
   ...["tools", "disallowedTools", "sandbox", "sandbox_mode", "readonly", "budget", "maxTurns", "maxSteps", "steps"],

@@ -27,7 +27,7 @@ function readMcpJson(scope: Scope, disabled: string[]): Source[] {
   return [{ file: data.file, ...readServers(scope, entries.with(Object.fromEntries(wanted))) }];
 }
 
-/** Strongest first. */
+/** In order of precedence. */
 export function readClaude(scope: Scope, folder: string | undefined): Source[] {
   const sources: Source[] = [];
   const disabled: string[] = [];

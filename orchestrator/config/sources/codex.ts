@@ -45,7 +45,7 @@ function readConfig(scope: Scope, folder: string): Source & { switchedOff?: bool
     switchedOff: (features?.hooks ?? features?.codex_hooks) === false,
     agents,
   };
-  // The user's own servers hold their tokens, and their own mode is for work that they watch.
+  // The user's own servers are skipped because they hold tokens, and their mode because it is meant for interactive work.
   if (scope.isUser) return shared;
   const mode = data.with(sandbox_mode === "read-only" ? ("plan" as const) : undefined, "sandbox_mode");
   return { ...shared, mode, ...readServers(scope, data.at("mcp_servers")) };
@@ -67,7 +67,7 @@ export function readCodex(scope: Scope, folder: string | undefined): Source[] {
   return sources;
 }
 
-// Codex's `prefix_rule(pattern = [...], decision = "...")`. The files are programs, so only literal calls can be read.
+// Codex's rules files are programs. Only calls of `prefix_rule` with literal arguments can be read.
 
 const STRING = /"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'/.source;
 const COMMENT = new RegExp(`(${STRING})|#.*`, "g");
@@ -93,7 +93,7 @@ function commandsOf(list = ""): string[] | undefined {
   return pattern.reduce((starts, words) => starts.flatMap((start) => words.map((word) => `${start} ${word}`)));
 }
 
-/** To allow a command there is to run it outside the sandbox, so only the other decisions carry over. */
+/** In Codex, "allow" runs a command outside the sandbox, so only "prompt" and "forbidden" are imported. */
 export function readPrefixRules({ file, text }: OpenedFile): Permissions {
   const source = text.replace(COMMENT, "$1");
   const parts = [...source.matchAll(CALL)].map(({ 1: call = "", index }): Permissions => {

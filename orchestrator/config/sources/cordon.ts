@@ -29,7 +29,7 @@ export interface CordonFile extends Source, Pick<Settings, "model" | "verify" | 
   resources: Resources;
   setup?: Setup;
   models: Record<string, ModelSettings>;
-  /** The names of those that were left out for want of trust. */
+  /** The names of the models that were left out because they are not trusted. */
   modelsLeftOut: string[];
   extensions: Extension[];
 }

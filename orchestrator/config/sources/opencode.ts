@@ -30,7 +30,7 @@ function sourceOf(scope: Scope, written: Located, folder: string): Source {
   const rules = [data.with(Object.fromEntries(switches), "tools"), data.at("permission"), data.at("permissions")];
   const mcp = data.at("mcp");
   const nested = mcp.at("servers");
-  // The user's own servers hold their tokens.
+  // The user's own servers are skipped because they hold tokens.
   const { servers } = scope.isUser ? { servers: [] } : readServers(scope, isRecord(nested.value) ? nested : mcp);
   const agents = [...data.at("agent").entries(), ...data.at("agents").entries()];
   return {

@@ -1,4 +1,4 @@
-// Every settings file of a project, and what they come to together.
+// Reads every settings file of a project, and merges them.
 
 import type { McpServer } from "../../../core/protocol/config.js";
 import type { Layer } from "../../../core/protocol/grant.js";
@@ -14,7 +14,7 @@ import type { Source } from "./source.js";
 
 export interface SettingsFiles {
   cordon?: CordonFile;
-  /** Strongest first, starting with `cordon`. */
+  /** In order of precedence, starting with `cordon`. */
   sources: Source[];
 }
 
@@ -50,7 +50,7 @@ export async function readAllSettings({
   return { shared, own: await readSettingsFiles(user, { ...folders, opencode: [folders.opencode] }) };
 }
 
-/** The strongest file that sets a mode sets it, except that a repository cannot lift the user's `permissionMode`. */
+/** The mode comes from the file of highest precedence, except that a repository cannot lift the user's `permissionMode`. */
 export function settingsLayers(scope: Scope, sources: Source[]): Layer[] {
   const isCordonKey = (mode: Located) => mode.name === "permissionMode";
   const modes = sources
@@ -70,7 +70,7 @@ export function settingsLayers(scope: Scope, sources: Source[]): Layer[] {
     .filter(({ write, hide, permissions = {} }) => write || hide?.length || Object.keys(permissions).length > 0);
 }
 
-/** Where names clash, the strongest file's whole entry wins. */
+/** Where names clash, the whole entry comes from the file of highest precedence. */
 export function mergeServers(sources: Source[]): McpServer[] {
   const servers = sources.flatMap((source) => source.servers ?? []);
   return servers.filter((server) => servers.find(({ name }) => name === server.name) === server);
