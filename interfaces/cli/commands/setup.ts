@@ -12,7 +12,7 @@ import { clearMemory, listMemory } from "../../../orchestrator/config/memory.js"
 import { listTrustRequests, trustProject, untrustProject } from "../../../orchestrator/config/project.js";
 import { propose } from "../../../orchestrator/config/propose.js";
 import type { TrustRequest } from "../../../orchestrator/config/trust.js";
-import { checkSetup, type Finding } from "../../api/doctor.js";
+import type { Finding } from "../../api/doctor.js";
 import { collectGarbage } from "../../api/index.js";
 import {
   accessFlags,
@@ -71,6 +71,8 @@ export const doctorCommand = (command: Command) =>
     .option("--verify <command>", "try this command instead of the configured one", nonEmpty)
     .action(async (flags: RunFlags & { fix?: boolean }) => {
       if (flags.fix) install();
+      // Loaded only here, since it brings in the Redis client and the sandboxes, which most commands never need.
+      const { checkSetup } = await import("../../api/doctor.js");
       const checks: Finding[] = [];
       for await (const finding of checkSetup(runOptions(flags))) {
         checks.push(finding);

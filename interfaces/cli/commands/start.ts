@@ -2,7 +2,7 @@
 
 import { type Command, Option } from "commander";
 import { planBatch, startBatch, startRun, startWorker } from "../../api/index.js";
-import { serveMcp } from "../../mcp/server.js";
+
 import { runService } from "../../mcp/service.js";
 import { followWithOutputs, type OutputFlags, outputFlags } from "../ci/outputs.js";
 import {
@@ -77,6 +77,8 @@ export const mcpCommand = (command: Command) =>
     .action(async ({ maxRuns = MAX_RUNS, ...flags }: RunFlags & { maxRuns?: number }) => {
       const service = runService(runOptions(flags), maxRuns);
       if (process.stdin.isTTY) note("This is for an MCP client to start, as with: claude mcp add cordon -- cordon mcp");
+      // Loaded only here, since the MCP SDK would slow the start of every other command.
+      const { serveMcp } = await import("../../mcp/server.js");
       await serveMcp(service, note);
       await service.settled();
     });
