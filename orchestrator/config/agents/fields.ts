@@ -98,8 +98,8 @@ export function parseAgent(
   body: string,
   onName: (name: string) => void,
 ): ParsedAgent | undefined {
-  const data = validate(written, Fields);
   warnOfUnknownKeys(written, AGENT_KEYS, scope.warn);
+  const data = validate(written, Fields);
   const fields = data.value;
   if (fields.name) onName(fields.name);
   if (fields.disable || fields.disabled) return undefined;

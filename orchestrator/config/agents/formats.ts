@@ -119,8 +119,8 @@ export function codexAgent(scope: Scope, path: string, role?: { name: string; de
     const stated = /^name\s*=\s*["']([^"'\n]+)/m.exec(opened.text)?.[1];
     if (stated && !role) onName(stated);
     const written = parseToml(opened.text, file);
-    const data = validate(written, CodexFields);
     warnOfUnknownKeys(written, Object.keys(CodexFields.out.shape), scope.warn);
+    const data = validate(written, CodexFields);
     const { name, description, developer_instructions: prompt = "", model, sandbox_mode } = data.value;
     if (name && !role) onName(name);
     const { servers, permissions } = readServers(scope, data.at("mcp_servers"));

@@ -121,7 +121,8 @@ export function validate<Schema extends z.ZodType>(data: Located, schema: Schema
   throw place.error(keyIssue ? issue.message : `${place.name} ${describeIssue(issue)}`);
 }
 
+/** Warns of the keys that a `looseMap` drops. */
 export function warnOfUnknownKeys(data: Located, keys: string[], warn: (at: Position, message: string) => void): void {
-  const unknown = data.entries().filter(([key]) => !matchSpelling(key, keys));
+  const unknown = data.entries().filter(([key]) => !matchSpelling(key, keys) && !intendedLimit(key, keys));
   if (unknown[0]) warn(unknown[0][1], `Unknown keys are ignored: ${formatList(unknown.map(([key]) => key))}.`);
 }
