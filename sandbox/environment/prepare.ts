@@ -13,7 +13,7 @@ import { entryFolder, lookUp, pruneSetups, save, setupKey } from "./cache.js";
 const TIMEOUT_MINUTES = 30;
 const TAIL_CHARACTERS = 4000;
 
-export interface PrepareOptions {
+interface PrepareOptions {
   backend: Backend;
   home: string;
   setup: Setup;

@@ -21,7 +21,7 @@
 //                                      └──────99──▶ notes file, which finish_command reads
 //
 //   0   Requests.
-//   1   Replies. A command never holds 0 or 1, so it can neither read a request nor forge a reply.
+//   1   Replies. A command inherits neither this nor the requests: its own 0 and 1 are replaced.
 //   2   /dev/null.
 //   6   The pipe to `collect_stderr`. Open only during a command whose standard error is kept apart.
 //   7   The pipe that a command gets as its output. `cat` copies it to 1. Killing `cat` cuts off a background process

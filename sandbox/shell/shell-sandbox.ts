@@ -24,7 +24,7 @@ const TIMED_OUT = 124;
 const HALF_OUTPUT_BYTES = MAX_OUTPUT_BYTES / 2;
 
 /** The parts that differ between backends. */
-export interface SandboxParts extends Pick<Sandbox, "scanner" | "ripgrep"> {
+interface SandboxParts extends Pick<Sandbox, "scanner" | "ripgrep"> {
   shells: ShellPool;
   /** Ends every process of the sandbox and removes its files. Called once. */
   destroy(): Promise<void>;

@@ -90,7 +90,7 @@ export class Shell {
   }
 }
 
-export interface ShellPoolOptions extends ShellSettings {
+interface ShellPoolOptions extends ShellSettings {
   /** Starts `shellArgv()` inside, and gives its standard input and output. */
   openShell(): Promise<Duplex>;
 }

@@ -68,7 +68,7 @@ withEngine("the Docker backend", () => {
   describe.each([
     ["copied", {}, 0],
     ["shared", MANY, 1],
-  ])("with contents that are %s", (_, files, shelves) => {
+  ])("with contents that are %s", (_, files, sharedVolumes) => {
     it("shows carried, prepared and mounted folders, and keeps each task's writes to itself", async () => {
       const { w, workspace, backend } = await bench({ ...files, ".gitignore": "deps\nmade\n" });
       const [made, tools] = [join(w.root, "made"), join(w.root, "tools")];
@@ -80,7 +80,7 @@ withEngine("the Docker backend", () => {
       const local = { checkout: w.repo, carried: ["deps", "made"], mounts: [tools, join(w.root, "absent")] };
       const plan = { local, prepared: { made }, hide: ["**/*.pem"] };
       const [one, two] = await Promise.all([workspace(plan), workspace(plan)]);
-      expect(await containers("cordon.role=shelf")).toHaveLength(shelves);
+      expect(await containers("cordon.role=shelf")).toHaveLength(sharedVolumes);
 
       await sh(one.sandbox, `echo spoiled | tee deps/a.js made/m README.md ${tools}/t`);
       expect(await sh(two.sandbox, `cat deps/a.js deps/link deps/$'\\xff' made/m ${tools}/t; git status -s`)).toBe(

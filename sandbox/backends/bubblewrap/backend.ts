@@ -13,7 +13,7 @@ import { openSandbox } from "./open.js";
 import { attempt } from "./paths.js";
 import { Scratch } from "./scratch.js";
 
-export interface BubblewrapOptions extends BackendOptions {
+interface BubblewrapOptions extends BackendOptions {
   /** The layerings to try, best first. */
   layerings?: Layering[];
 }

@@ -19,7 +19,7 @@ import { HOSTNAME, userInside } from "./system.js";
 /** A folder that the worker writes and the sandbox cannot even list. It holds shells' pipes and the proxy's socket. */
 export const CHANNELS = "/run/cordon/channels";
 
-export interface BwrapPlan {
+interface BwrapPlan {
   mounts: Mount[];
   /** Overlays are mounted before bubblewrap starts. */
   premount: boolean;

@@ -12,7 +12,7 @@ import { ROOT_USER, TASK_USER } from "./layout.js";
 /** Up to about here, copying for each task is quicker than sharing one copy. */
 const SMALL = { members: 500, bytes: 8 * 1024 * 1024 };
 
-export interface Tree {
+interface Tree {
   /** Its path in the container. */
   target: string;
   /** Its folder and all in it, under the path `as`. */

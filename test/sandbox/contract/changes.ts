@@ -127,7 +127,7 @@ export function changes(site: Site): void {
     expect((await step("echo less >huge")).files).toEqual({ huge: "less\n" });
   });
 
-  test("treats what hooks create as ignored, until a file tool claims it", async () => {
+  test("treats what hooks create as ignored, until a file tool writes it", async () => {
     const { step, workspace } = await site.open();
     expect((await step("echo 1 | tee trail >src/a.txt", { ignoreNew: true })).files).toEqual({ "src/a.txt": "1\n" });
     expect(await step("echo 2 >>trail", { mayWrite: () => false })).toMatchObject({

@@ -33,7 +33,7 @@ export function writeLimits(site: Site): void {
     await sh("[ -e x.log ]");
   });
 
-  test("checkpoints nothing that a background process keeps spoiling", async () => {
+  test("checkpoints nothing that a background process keeps rewriting", async () => {
     const { step } = await site.open();
     const { files } = await step("(while :; do echo no >README.md || :; done) 2>/dev/null & : >src/ok", onlySource);
     expect(files).toEqual({ "src/ok": "" });
