@@ -1,0 +1,159 @@
+// Readers of the runners of Python, Go, Rust, Java and C. Each knows its own lines among those of any other runner.
+import { addTotals, countOf, failedGroup, GO_PACKAGES, nameOf, type Run, statusWords, type Test } from "./tests.js";
+
+export function readOtherRunners(lines: string[]): Run[] {
+  return [readPytest, readUnittest, readGo, readCargo, readSurefire, readCTest].flatMap((read) => read(lines));
+}
+
+const PYTEST = statusWords({
+  passed: "passed PASSED",
+  failed: "failed error errors FAILED ERROR",
+  skipped: "skipped xfailed xpassed SKIPPED XFAIL XPASS",
+});
+
+function readPytest(lines: string[]): Run[] {
+  const runs: Run[] = [];
+  let started = false;
+  let tests = new Map<string, Test>();
+  let reports = 0;
+  for (const line of lines) {
+    if (/^=+ test session starts =+$/.test(line)) started = true;
+    const listed = /^(?<name>[^\s:]+::.*?) (?<word>PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)\b/.exec(line);
+    const recalled = /^(?:\[gw\d+\] \[.{4}\] )?(?<word>[A-Z]+) (?<name>[^\s:]+(?:\.py|::.*?))(?: - .*)?$/.exec(line);
+    const { name, word = "" } = (listed ?? recalled)?.groups ?? {};
+    const status = PYTEST.get(word);
+    if (name && status) {
+      if (status === "failed" && !listed && !line.startsWith("[")) reports++;
+      tests.set(name, name.includes("::") ? { name, status } : failedGroup(name));
+    }
+    if (/^(=+ )?(no tests ran|\d+ [a-z ]+(, \d+ [a-z ]+)*) in [\d.]+s( \([\d:]+\))?( =+)?$/.test(line)) {
+      if (!/ran|passed|failed|skipped|error|deselected|warning/.test(line)) continue;
+      const summary = addTotals(line, PYTEST);
+      // A test that fails and then fails to tear down is counted twice.
+      summary.failed -= Math.max(0, reports - countOf([...tests.values()]).failed);
+      runs.push({ runner: "pytest", tests: [...tests.values()], summary });
+      [started, tests, reports] = [false, new Map(), 0];
+    }
+  }
+  return started ? [...runs, { runner: "pytest", tests: [...tests.values()] }] : runs;
+}
+
+function readUnittest(lines: string[]): Run[] {
+  const runs: Run[] = [];
+  let tests = new Map<string, Test>();
+  let current: Test | undefined;
+  for (const [at, line] of lines.entries()) {
+    const [, failure, method, owner] = /^(FAIL: |ERROR: )?([\w.]+) \(([\w.]+)\)(?: |$)/.exec(line) ?? [];
+    if (method && owner) {
+      const name = nameOf(owner.endsWith(`.${method}`) ? owner.slice(0, -method.length - 1) : owner, method);
+      current = { name, status: "failed" };
+      if (owner.startsWith("unittest.loader.") || /^(setUp|tearDown)(Class|Module)$/.test(method)) current.group = true;
+      if (failure) tests.set(name, current);
+    }
+    // With -v the outcome ends the test's line, or its docstring's, or follows what the test printed.
+    const [, outcome] = /(?:^| \.\.\. )(ok|skipped .*|expected failure)$/.exec(line) ?? [];
+    if (current && outcome) tests.set(current.name, { ...current, status: outcome === "ok" ? "passed" : "skipped" });
+    if (failure || outcome) current = undefined;
+
+    const [, ran] = /^Ran (\d{1,9}) tests? in [\d.]+s$/.exec(line) ?? [];
+    if (!ran) continue;
+    // The totals count each failing subtest, so failures are counted by their names.
+    const named = [...tests.values()];
+    const { failed } = countOf(named);
+    const outsideTests = named.filter(({ name, group }) => group && !name.startsWith("unittest.loader.")).length;
+    const skips = [...(lines[at + 1] ?? "").matchAll(/(?:skipped|expected failures)=(\d{1,9})/g)];
+    const skipped = skips.reduce((sum, [, count]) => sum + Number(count), 0);
+    const passed = Number(ran) + outsideTests - failed - skipped;
+    runs.push({ runner: "unittest", tests: named, summary: { passed, failed, skipped } });
+    [tests, current] = [new Map(), undefined];
+  }
+  return runs;
+}
+
+const GO = statusWords({ passed: "PASS", failed: "FAIL", skipped: "SKIP" });
+
+function readGo(lines: string[]): Run[] {
+  const verbose = lines.some((line) => line.startsWith("=== RUN "));
+  const runs: Run[] = [];
+  let listed: Test[] = [];
+  for (const line of lines) {
+    const [, word = "", title] = /--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)$/.exec(line) ?? [];
+    const status = GO.get(word);
+    if (title && status) listed.push({ name: nameOf(...title.split("/")), status });
+    const [, outcome, path, note = ""] = /^(ok {2}|FAIL|\? {3})\t(\S+)[\t ](.*)/.exec(line) ?? [];
+    if (!path) continue;
+    // Subtests follow their parent, which is then a suite.
+    const tests = listed
+      .filter(({ name }, at) => !listed[at + 1]?.name.startsWith(`${name} > `))
+      .map((test) => ({ ...test, name: nameOf(path, test.name) }));
+    if (outcome === "FAIL" && countOf(tests).failed === 0) tests.push(failedGroup(path));
+    const passed = !verbose && outcome === "ok  " && !note.includes("[no tests to run]") ? 1 : 0;
+    runs.push({ runner: verbose ? "go" : GO_PACKAGES, tests, summary: { passed, failed: 0, skipped: 0 } });
+    listed = [];
+  }
+  return runs;
+}
+
+const CARGO = statusWords({ passed: "ok passed", failed: "FAILED failed", skipped: "ignored" });
+
+function readCargo(lines: string[]): Run[] {
+  const runs: Run[] = [];
+  let run: Run | undefined;
+  for (const line of lines) {
+    const [, crate] = /^error: could not compile `([^`]+)`/.exec(line) ?? [];
+    if (crate) runs.push({ runner: "cargo", tests: [failedGroup(crate)] });
+    if (/^running \d+ tests?$/.test(line)) {
+      run = { runner: "cargo", tests: [] };
+      runs.push(run);
+    }
+    if (!run) continue;
+    const [, title, word = ""] = /^test (.*) \.\.\. (\w+)/.exec(line) ?? /^(\S+) --- (FAILED)$/.exec(line) ?? [];
+    const status = CARGO.get(word);
+    // A test in documentation is named by its file, its item and its line.
+    const name = title?.replace(/ - should panic$| \(line \d+\)/, "").replace(" - ", " > ");
+    if (name && status) run.tests.push({ name, status });
+    if (line.startsWith("test result: ")) {
+      run.summary = addTotals(line, CARGO);
+      run = undefined;
+    }
+  }
+  return runs;
+}
+
+function readSurefire(lines: string[]): Run[] {
+  const runs: Run[] = [];
+  let tests = new Map<string, Test>();
+  for (const line of lines) {
+    const text = line.replace(/^\[(INFO|WARNING|ERROR)\] /, "");
+    if (text.startsWith("COMPILATION ERROR")) runs.push({ runner: "surefire", tests: [failedGroup("compilation")] });
+    const [, title] = /^(\S.*?) (?:--| ) ?Time elapsed: [^<]*<<< (?:FAILURE|ERROR)!$/.exec(text) ?? [];
+    if (title && !title.startsWith("Tests run: ")) {
+      // Surefire 2 prints method(Class), Surefire 3 Class.method, and both the class alone when its set-up fails.
+      const { owner, method } =
+        (/^(?<method>[^.(]+)\((?<owner>[\w.$]+)\)$/.exec(title) ?? /^(?<owner>[\w.$]+)\.(?<method>[a-z].*)/.exec(title))
+          ?.groups ?? {};
+      const name = method ? nameOf(owner, method) : title;
+      tests.set(name, method && method !== "initializationError" ? { name, status: "failed" } : failedGroup(name));
+    }
+    // Each class's totals go on with its time, so this matches only a module's.
+    const totals =
+      /^Tests run: (\d{1,9}), Failures: (\d{1,9}), Errors: (\d{1,9}), Skipped: (\d{1,9})(?:, Flakes: \d+)?$/;
+    const [all, failures = 0, errors = 0, skipped = 0] = totals.exec(text)?.slice(1).map(Number) ?? [];
+    if (all === undefined) continue;
+    const failed = failures + errors;
+    const summary = { passed: all - failed - skipped, failed, skipped };
+    runs.push({ runner: "surefire", tests: failed > 0 ? [...tests.values()] : [], summary });
+    tests = new Map();
+  }
+  return runs;
+}
+
+function readCTest(lines: string[]): Run[] {
+  const tests = lines.flatMap((line): Test[] => {
+    const [, name, outcome = ""] = /^ *\d+\/\d+ Test +#\d+: (.*?) \.*(?: {3}|\*{3})(\w.*) sec$/.exec(line) ?? [];
+    if (!name) return [];
+    if (/^(Skipped|Not Run \(Disabled\))/.test(outcome)) return [{ name, status: "skipped" }];
+    return [{ name, status: outcome.startsWith("Passed") ? "passed" : "failed" }];
+  });
+  return tests.length > 0 || lines.includes("No tests were found!!!") ? [{ runner: "ctest", tests }] : [];
+}
