@@ -41,19 +41,10 @@ export class Connection {
   call<T>(command: (redis: Redis) => Promise<T>): Promise<T> {
     return new Promise((resolve, reject) => {
       if (this.#closed) return reject(closedError());
-      this.#batchWrites();
       const sent = command(this.redis);
       this.#waiting.add(reject);
       sent.then(resolve, (error) => reject(this.explain(error))).finally(() => this.#waiting.delete(reject));
     });
-  }
-
-  /** The commands of one turn of the event loop leave together, so Redis syncs its file once for all of them. */
-  #batchWrites(): void {
-    const { stream } = this.redis;
-    if (!stream || stream.writableCorked) return;
-    stream.cork();
-    setImmediate(() => stream.uncork());
   }
 
   /** Scripts declare no KEYS, as they derive their own. Their first two arguments are the channels that they publish on. */

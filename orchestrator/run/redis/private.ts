@@ -19,7 +19,7 @@ const MOST_RESTARTS = 20;
 
 export async function startPrivateServer({ home, folder, env, notify }: ServerOptions): Promise<PrivateServer> {
   const program = findServerProgram(env);
-  // Loaded only now, since the Docker client is slow to load.
+  // Loaded only now, since it imports ioredis.
   if (!program) return (await import("./container.js")).startRedisContainer({ home, folder, env, notify });
 
   mkdirSync(folder, { recursive: true, mode: 0o700 });
