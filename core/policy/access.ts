@@ -42,7 +42,7 @@ export function accessOf(grant: Grant): Access {
     ),
     ...readDenies.map(({ glob, by }) => ({ matches: pathMatcher(glob), by })),
   ];
-  const barriers = [
+  const writeBlocks = [
     ...hides.map(({ matches, by }) => ({ stops: matches, why: `is hidden by ${by}` })),
     ...editDenies.map(({ glob, by }) => ({ stops: pathMatcher(glob), why: `is protected by ${by}` })),
     ...grant.flatMap(({ write, from }) => {
@@ -63,8 +63,8 @@ export function accessOf(grant: Grant): Access {
   return {
     ...networkOf(grant),
     whyNotWrite(path) {
-      const barrier = barriers.find(({ stops }) => stops(path));
-      return barrier && `${path} ${barrier.why}.`;
+      const block = writeBlocks.find(({ stops }) => stops(path));
+      return block && `${path} ${block.why}.`;
     },
     hide: [...new Set(hide)].sort(),
     hidden: (path) => hides.some(({ matches }) => matches(path)),
@@ -111,7 +111,7 @@ const OTHER_NAME = "any-other-name";
 /** No pattern can name it, so only a pattern without a port matches it. */
 const OTHER_PORT = 0;
 
-/** Hosts and ports that stand for all that some patterns match. If lists share a target, they share one of these. */
+/** Sample hosts and ports for some patterns. If several lists allow a common target, they all allow one of these. */
 export function samplesOf(patterns: string[]): [host: string, port: number][] {
   const ports = new Set([OTHER_PORT, ...patterns.flatMap((pattern) => PORT.exec(pattern)?.slice(1).map(Number) ?? [])]);
   const hosts = new Set(patterns.map((pattern) => pattern.replace(PORT, "").replace("*", OTHER_NAME)));

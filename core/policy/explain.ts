@@ -13,7 +13,7 @@ export interface Explanation {
 
 const listed = (items: string[]): string => items.join(", ") || "none";
 
-/** Each list with its source. Where several bear on hosts or variables, a last row gives what is left. */
+/** Each list with its source. Where several limit hosts or variables, a last row gives what all of them allow. */
 export function explainGrant(grant: Grant): Explanation[] {
   const access = accessOf(grant);
   const rows = (part: string, listOf: (layer: Layer) => string[] | undefined): Explanation[] =>

@@ -99,7 +99,7 @@ export const matchesWhole = (globs: readonly string[]): ((path: string) => boole
 /** A glob that matches this text and no other. */
 export const literalGlob = (text: string): string => text.replace(/[\\*?[\]{},]/g, "\\$&");
 
-/** The folders and name of a glob, as far as they are spelled out. */
+/** The glob's leading path components that have no special characters. */
 export function stemOf(glob: string): string[] {
   const names = namesIn(glob);
   const open = names.findIndex((name) => /[*?[{\\]/.test(name));

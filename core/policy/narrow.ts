@@ -42,7 +42,7 @@ function whyNoVariable(parent: Grant, access: Access, { kind }: Layer, name: str
   return list ? `${list.from} does not list it.` : `the run does not have it. Allow it with --env ${name}.`;
 }
 
-/** The one way to make a child's grant. Warnings name what the layer asks for and plainly cannot have. */
+/** The one way to make a child's grant. Warnings name what the layer asks for but clearly cannot have. */
 export function narrow(parent: Grant, layer: Layer): { grant: Grant; warnings: string[] } {
   if (isEmpty(layer)) return { grant: parent, warnings: [] };
   const grant = [...parent, layer];
@@ -124,7 +124,7 @@ export const unpricedError = (model: string): UsageError =>
     `A money limit cannot hold for ${model}, whose price is unknown. Set models.${model}.price in cordon.yaml, or drop the limit.`,
   );
 
-/** One command that passes only if both do. Bash runs the first before it parses the second, which so cannot cancel it. */
+/** One command that passes only if both do. The first runs before the second is parsed, so no text in the second can undo it. */
 export const joinVerify = (one?: string, other?: string): string | undefined =>
   one && other && one !== other ? `(${one}\n) || exit\n${other}` : one || other || undefined;
 

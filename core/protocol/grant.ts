@@ -36,7 +36,7 @@ export const Budget = z.object({
 });
 export type Budget = z.infer<typeof Budget>;
 
-/** What one party allows. An absent list leaves the matter to the others. */
+/** What one source allows. An absent list sets no limit. */
 export const Layer = SandboxLimits.extend({
   kind: z.enum(["run", "agent", "call", "worker"]),
   /** Where it was written, for people: `agents/fixer.md`, `--read-only`. */

@@ -7,7 +7,7 @@ export interface Sizes {
   maxOutput: number;
 }
 
-interface Facts {
+interface ModelFacts {
   price?: Price;
   /** A prompt longer than `above` tokens multiplies every price of its call. */
   tier?: { above: number; factor: number };
@@ -18,7 +18,7 @@ interface Facts {
 }
 
 /** `window` and `maxOutput` are present only if config sets them. */
-export interface Model extends ModelSettings, Facts {
+export interface Model extends ModelSettings, ModelFacts {
   name: string;
   provider: "anthropic" | "openai";
   id: string;
@@ -38,7 +38,7 @@ const listed = (input: number, output: number, cacheRead?: number): Price => ({
   cacheWrite: input * 1.25,
 });
 
-const FACTS = new Map<string, Facts>([
+const FACTS = new Map<string, ModelFacts>([
   ["claude-opus-5-6", { price: listed(4, 20, 0.2), builtIn: LARGE, takesEffort: true }],
   ["claude-sonnet-5-6", { price: listed(2, 10, 0.1), builtIn: LARGE, takesEffort: true }],
   ["claude-haiku-5-5", { price: listed(0.1, 0.5, 0.01), builtIn: LARGE, tier: { above: 100_000, factor: 5 } }],

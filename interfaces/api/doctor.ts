@@ -10,10 +10,10 @@ import type { Resources } from "../../core/protocol/config.js";
 import { resolveModel } from "../../core/protocol/models.js";
 import type { Run } from "../../core/protocol/run.js";
 import { parseAddress } from "../../core/store/address.js";
-import { connectStore } from "../../core/store/connect.js";
 import { messageOf } from "../../core/util/errors.js";
 import { type Env, stateHome } from "../../core/util/places.js";
 import { oneLine, plural } from "../../core/util/text.js";
+import { connect } from "../../orchestrator/run/redis/connection.js";
 import { findServerProgram, startPrivateServer } from "../../orchestrator/run/redis/private.js";
 import type { PreparedRun } from "../../orchestrator/run/start/prepare.js";
 import { Bubblewrap } from "../../sandbox/backends/bubblewrap/backend.js";
@@ -36,11 +36,11 @@ export async function* checkSetup(options: Omit<RunOptions, "prompt">): AsyncGen
   yield await checkGit();
   yield await (shared ? checkSharedRedis(shared) : checkPrivateRedis(env)).catch((error) => failed("redis", error));
 
-  const draft = await findRepo(process.cwd(), env).then(
+  const prepared = await findRepo(process.cwd(), env).then(
     () => prepareTrialRun(options).catch((error) => failed("repository", error)),
     (error) => warning("repository", messageOf(error)),
   );
-  const config = "run" in draft ? draft.run.config : undefined;
+  const config = "run" in prepared ? prepared.run.config : undefined;
   const place = { home: stateHome(env), env, image: options.image ?? config?.image };
   // With a shared Redis, the sandbox and the key that count are the workers'.
   const backend = await openBackend(options.sandbox ?? "auto", place).catch((error) =>
@@ -48,12 +48,12 @@ export async function* checkSetup(options: Omit<RunOptions, "prompt">): AsyncGen
   );
   try {
     yield* "open" in backend ? await describeSandbox(backend, env, config?.resources) : [backend];
-    if (!("run" in draft)) return yield draft;
-    yield* describeRepository(draft);
-    if (!shared) yield checkKey(draft.run, env);
+    if (!("run" in prepared)) return yield prepared;
+    yield* describeRepository(prepared);
+    if (!shared) yield checkKey(prepared.run, env);
     if (!("open" in backend)) return;
-    if (draft.run.root.verify) options.onNotice?.("Trying the verify command in a sandbox…");
-    yield await checkVerify(draft, backend, env).catch((error) => failed("verify", error));
+    if (prepared.run.root.verify) options.onNotice?.("Trying the verify command in a sandbox…");
+    yield await checkVerify(prepared, backend, env).catch((error) => failed("verify", error));
   } finally {
     if ("open" in backend) await backend.close();
   }
@@ -94,7 +94,7 @@ export async function checkGit(): Promise<Finding> {
 }
 
 export async function checkSharedRedis(address: string): Promise<Finding> {
-  const store = await connectStore(address);
+  const store = await connect(address);
   const workers = await store.workers().finally(() => store.close());
   const { shown } = parseAddress(address);
   if (workers > 0) return ok("redis", `${shown}, with ${plural(workers, "worker")}`);
@@ -105,7 +105,7 @@ export async function checkPrivateRedis(env: Env): Promise<Finding> {
   const folder = mkdtempSync(join(tmpdir(), "cordon-doctor-"));
   try {
     const server = await startPrivateServer({ home: folder, folder, env });
-    await connectStore(server.address)
+    await connect(server.address)
       .then((store) => store.close())
       .finally(() => server.stop());
     return ok("redis", `a private server starts (${findServerProgram(env) ?? "in a container"})`);

@@ -6,6 +6,8 @@ import { Checkouts } from "../../core/git/checkouts.js";
 import { gitLines } from "../../core/git/git.js";
 import { messageOf } from "../../core/util/errors.js";
 import { DAY_MS } from "../../core/util/time.js";
+import { connectDocker } from "../../sandbox/backends/docker/client.js";
+import { removeOrphans } from "../../sandbox/backends/docker/containers.js";
 import { pruneSetups } from "../../sandbox/environment/cache.js";
 import { runsFolder } from "./archive/archive.js";
 import { namesIn } from "./archive/files.js";
@@ -38,7 +40,7 @@ export async function removeGarbage(context: ProcessContext, { days = KEEP.days,
   return { ...collected, bytes: collected.bytes + Math.max(0, before - sizeOf(cache)) };
 }
 
-/** Checkouts are large and cheap to count, so they are pruned after every run. The rest is, at most once an hour. */
+/** Checkouts are large and cheap to count, so they are pruned after every run, and the rest at most once an hour. */
 export async function cleanUpAfterRun(context: ProcessContext): Promise<void> {
   await pruneCheckouts(context);
   const stamp = join(context.home, "tidied");
@@ -103,10 +105,6 @@ async function removeLeftovers(home: string): Promise<void> {
 }
 
 async function removeContainers({ env, notify }: ProcessContext): Promise<void> {
-  const [{ connectDocker }, { removeOrphans }] = await Promise.all([
-    import("../../sandbox/backends/docker/client.js"),
-    import("../../sandbox/backends/docker/containers.js"),
-  ]);
   await connectDocker(env)
     .then(removeOrphans)
     .catch((error: unknown) => notify(`Leftover containers were not removed: ${messageOf(error)}`));

@@ -1,4 +1,4 @@
-// Finds what keeps a failure from a script's exit status. A failed stage of the outer shell's pipelines counts.
+// Finds what could hide a failure from a script's exit status. The outer shell reports any failed stage of a pipeline, so its pipes hide none.
 import { type Command, forEachChild, parse, type Statement, type SyntaxNode } from "unbash";
 import { argvOf } from "./commands.js";
 import { type Argument, programOf, runBy, textOf } from "./wrappers.js";
