@@ -1,11 +1,29 @@
 import { defineConfig } from "vitest/config";
 
+/** Whole runs that `npm test` leaves to `npm run test:all`: faults, browsers, fleets, and the wide sweeps of a feature. */
+const SLOW = [
+  "test/{dashboard,docker,mcp,models,recovery,telemetry}/**/*.test.ts",
+  "test/**/*.slow.test.ts",
+  "test/batch/{hundred,outputs,pipelines,resume}.test.ts",
+  "test/cli/{live,package,set-up,steering}.test.ts",
+  "test/hooks/{compaction,extensions,handlers,recovery,turn}.test.ts",
+  "test/library/{hosting,runs,steering,types}.test.ts",
+  "test/run/{git,network,setup}.test.ts",
+  "test/sandbox/bubblewrap/{contract,ordinary-user}.test.ts",
+  "test/sandbox/{docker,scan,setup}/*.test.ts",
+  "test/store/queue.test.ts",
+];
+
+const shared = { testTimeout: 120_000, hookTimeout: 120_000 };
+
 export default defineConfig({
   test: {
-    include: ["test/**/*.test.ts"],
-    exclude: ["test/fixtures/**"],
     globalSetup: ["test/support/build.ts"],
-    testTimeout: 120_000,
-    hookTimeout: 120_000,
+    // Vitest would leave a core idle, though these tests mostly wait for other processes.
+    maxWorkers: "100%",
+    projects: [
+      { test: { ...shared, name: "quick", include: ["test/**/*.test.ts"], exclude: ["test/fixtures/**", ...SLOW] } },
+      { test: { ...shared, name: "slow", include: SLOW } },
+    ],
   },
 });

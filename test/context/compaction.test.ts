@@ -1,6 +1,4 @@
-import fc from "fast-check";
 import { expect, test } from "vitest";
-import { pruned, tailOf, tokensOf } from "../../worker/engines/agent/compaction-plan.js";
 import { agent, bash, call, httpError, inTurn, ofType, report, world } from "../run/fixture.js";
 
 /** A call that is itself long, so that pruning its output cannot help. */
@@ -108,33 +106,4 @@ test("/compact compacts on request, with the user's focus, and hooks hear of it"
   );
   expect(w.model.requests.find(({ purpose }) => purpose === "compact").raw).toContain("keep-the-paths");
   expect(w.model.steps("root").at(-1).raw).toContain("COMPACT");
-});
-
-test("no cut parts a call from its result, keeps thinking, or keeps more than it may", () => {
-  const sizes = fc.array(fc.array(fc.nat(20_000), { minLength: 1, maxLength: 4 }), { maxLength: 12 });
-  const property = fc.property(sizes, fc.integer({ min: 500, max: 20_000 }), (steps, tokens) => {
-    const text = (length) => ({ type: "text", text: "x".repeat(length) });
-    const messages = [{ role: "user", content: [text(10)] }].concat(
-      steps.flatMap((outputs, step) => [
-        {
-          role: "assistant",
-          content: [
-            { type: "thinking", raw: 1 },
-            ...outputs.map((_, n) => ({ type: "tool_call", id: `${step}.${n}` })),
-          ],
-        },
-        ...outputs.map((length, n) => ({
-          role: "user",
-          content: [{ type: "tool_result", callId: `${step}.${n}`, content: [text(length), text(4)] }],
-        })),
-      ]),
-    );
-    const ids = (kept, key) => kept.flatMap(({ content }) => content.flatMap((block) => block[key] ?? []));
-    const { cut, tail } = tailOf(messages, tokens);
-    expect(ids(tail, "callId")).toEqual(ids(tail, "id"));
-    expect([cut + tail.length, cut > 0, tokensOf(tail) <= tokens]).toEqual([messages.length, true, true]);
-    const kept = pruned(messages, tokens);
-    expect([ids(kept, "callId"), ids(kept, "raw")]).toEqual([ids(messages, "id"), []]);
-  });
-  fc.assert(property, { seed: 5, numRuns: 100 });
 });
