@@ -7,7 +7,7 @@ import type { Duplex } from "node:stream";
 import type { Checkout } from "../core/git/checkout.js";
 import type { Entry } from "../core/protocol/checkpoint.js";
 import type { Resources } from "../core/protocol/config.js";
-import type { Local } from "../core/util/local.js";
+import type { Local } from "../core/protocol/local.js";
 import type { Env } from "../core/util/places.js";
 
 export type BackendName = "bubblewrap" | "docker";

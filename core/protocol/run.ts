@@ -2,11 +2,11 @@
 
 import { join } from "node:path";
 import * as z from "zod";
-import { Local } from "../util/local.js";
 import { Oid } from "./checkpoint.js";
 import { Config } from "./config.js";
 import { Budget, Grant, Layer } from "./grant.js";
 import { RunId, TaskId } from "./ids.js";
+import { Local } from "./local.js";
 
 /** A full ref name. It is written into a checkout's `.git`, so it may not break a line or leave `refs/`. */
 const RefName = z.string().regex(/^refs\/(?!.*\.\.)[!-~\u0080-\uffff]+$/s);

@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -19,3 +19,5 @@ export function packagePath(...parts: string[]): string {
   while (!existsSync(join(folder, "package.json")) && folder !== dirname(folder)) folder = dirname(folder);
   return join(folder, ...parts);
 }
+
+export const packageVersion = (): string => JSON.parse(readFileSync(packagePath("package.json"), "utf8")).version;

@@ -3,8 +3,8 @@
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
 import { UsageError } from "../../core/util/errors.js";
+import { packageVersion } from "../../core/util/places.js";
 import { oneLine } from "../../core/util/text.js";
-import { packageVersion } from "../../core/util/version.js";
 import type { RunHandle } from "../api/types.js";
 import { digestOf, jsonResult, pageResult, runningDigestOf, taskDigestOf } from "./results.js";
 import type { RunService } from "./service.js";

@@ -6,7 +6,7 @@ import { defaultResource, detectResources, envDetector, resourceFromAttributes }
 import * as sdk from "@opentelemetry/sdk-trace";
 import type { Run } from "../../core/protocol/run.js";
 import type { Env } from "../../core/util/places.js";
-import { packageVersion } from "../../core/util/version.js";
+import { packageVersion } from "../../core/util/places.js";
 import { lowerCaseSetting, setting } from "./settings.js";
 import type { TraceMark } from "./source.js";
 import type { Span } from "./spans.js";
