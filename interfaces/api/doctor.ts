@@ -77,14 +77,14 @@ export const failed = (name: string, cause: unknown): Finding => ({ name, state:
 
 const isOlder = (version: string, than: string) => version.localeCompare(than, "en", { numeric: true }) < 0;
 
-export function checkNode(): Finding {
+function checkNode(): Finding {
   const { node } = process.versions;
   return isOlder(node, "20.20")
     ? warning("node", `${node} is older than Cordon supports. Install Node 20.20 or newer.`)
     : ok("node", node);
 }
 
-export async function checkGit(): Promise<Finding> {
+async function checkGit(): Promise<Finding> {
   const printed = await promisify(execFile)("git", ["--version"]).catch(() => undefined);
   const version = /\d+(\.\d+)+/.exec(printed?.stdout ?? "")?.[0];
   if (!version) return failed("git", "git is not installed. Run `cordon doctor --fix`.");
@@ -101,7 +101,7 @@ export async function checkSharedRedis(address: string): Promise<Finding> {
   return warning("redis", `${shown} answers, but no worker is listening. Start one with \`cordon worker\`.`);
 }
 
-export async function checkPrivateRedis(env: Env): Promise<Finding> {
+async function checkPrivateRedis(env: Env): Promise<Finding> {
   const folder = mkdtempSync(join(tmpdir(), "cordon-doctor-"));
   try {
     const server = await startPrivateServer({ home: folder, folder, env });
@@ -114,7 +114,7 @@ export async function checkPrivateRedis(env: Env): Promise<Finding> {
   }
 }
 
-export async function describeSandbox(backend: Backend, env: Env, resources: Resources = {}): Promise<Finding[]> {
+async function describeSandbox(backend: Backend, env: Env, resources: Resources = {}): Promise<Finding[]> {
   const local = backend instanceof Bubblewrap;
   const workspaces = !local
     ? "copies, or as overlays if they are large and the engine allows"
@@ -149,7 +149,7 @@ async function dockerLimits(env: Env, resources: Resources): Promise<LimitReport
   ];
 }
 
-export const describeRepository = ({ repo, run }: PreparedRun): Finding[] => [
+const describeRepository = ({ repo, run }: PreparedRun): Finding[] => [
   ok("repository", `${repo.top}, with ${plural(run.config.agents.length, "agent")}`),
   ...[...new Set(run.warnings)].map((text) => warning("config", text)),
 ];
@@ -162,7 +162,7 @@ export function checkKey({ root, config }: Run, env: Env): Finding {
 const IGNORED = "If it passes outside, it may need ignored build output: build in `verify`, or use `sandbox.carry`.";
 
 /** A failing check may be what the run is meant to fix, so only one that cannot start counts as a failure. */
-export async function checkVerify({ run, blobs }: PreparedRun, backend: Backend, env: Env): Promise<Finding> {
+async function checkVerify({ run, blobs }: PreparedRun, backend: Backend, env: Env): Promise<Finding> {
   const { verify } = run.root;
   if (!verify)
     return warning("verify", "None is set, so only the agents' own checks back a run. `cordon init` proposes one.");

@@ -24,7 +24,7 @@ export interface RedisFlag {
 export const redisFlag = (command: Command): Command =>
   command.option("--redis <url>", "a shared Redis, whose workers do the work (default: CORDON_REDIS_URL)", nonEmpty);
 
-export interface SandboxFlags {
+interface SandboxFlags {
   sandbox?: SandboxChoice;
   image?: string;
 }

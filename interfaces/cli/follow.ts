@@ -81,7 +81,7 @@ function handleSignals(opening: Promise<RunHandle>, { watchOnly }: FollowOptions
 }
 
 /** What a run starts by printing: what it will use and the most that it can spend. */
-export function headerView(style: Style, { id, model, budget, sandbox, verify, warnings }: RunInfo): string[] {
+function headerView(style: Style, { id, model, budget, sandbox, verify, warnings }: RunInfo): string[] {
   const limits = [
     budget.usd !== undefined && dollars(budget.usd),
     budget.steps !== undefined && plural(budget.steps, "step"),

@@ -8,7 +8,7 @@ import { codeOf, messageOf, UsageError } from "../../core/util/errors.js";
 import { isRecord } from "../../core/util/json.js";
 import { lineAt } from "../../core/util/text.js";
 import { loadProject, type Project } from "../../orchestrator/config/project.js";
-import type { TaskView } from "../../orchestrator/run/view/run.js";
+import type { TaskView } from "../api/index.js";
 import type { RunHandle } from "../api/types.js";
 import { note } from "./output.js";
 

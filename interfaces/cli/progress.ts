@@ -5,7 +5,7 @@ import type { Answer } from "../../core/protocol/mail.js";
 import type { Question } from "../../core/protocol/report.js";
 import { messageOf } from "../../core/util/errors.js";
 import { oneLine } from "../../core/util/text.js";
-import type { RunView } from "../../orchestrator/run/view/run.js";
+import type { RunView } from "../api/index.js";
 import type { Progress, RunHandle } from "../api/types.js";
 import { print, routeNotices } from "./output.js";
 import { canAsk, choose, Region } from "./terminal.js";
@@ -16,7 +16,7 @@ import { dotted, elapsed, isTerminal, mark, shortId, styleOf } from "./views/sty
 import { queueCounts, treeView } from "./views/tree.js";
 
 /** Shows a run on standard error as it goes. */
-export interface ProgressView {
+interface ProgressView {
   update(progress: Progress): void;
   close(): void;
 }

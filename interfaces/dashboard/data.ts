@@ -111,9 +111,9 @@ export interface Excerpt {
 export interface EvidenceDetail {
   evidence: CheckedEvidence;
   ms?: number;
-  passage?: Excerpt;
+  excerpt?: Excerpt;
   /** Why the output or file cannot be shown. */
-  trouble?: string;
+  error?: string;
   child?: { id: string; description: string; state: RowState; summary: string; claims: KeyedClaim[] };
 }
 

@@ -6,7 +6,7 @@ type Line = Excerpt["lines"][number];
 
 const LINE_CHARACTERS = 2000;
 
-export interface Focus {
+interface Focus {
   quote?: string;
   /** Counted from 1. The quote is looked for only there. */
   lines?: number[];

@@ -159,7 +159,7 @@ export class Spans {
 }
 
 /** The page may be published, so a file outside the repository is named without the folders above it. */
-export const sourceName = (source: string): string =>
+const sourceName = (source: string): string =>
   isAbsolute(source) ? `…/${source.split("/").slice(-2).join("/")}` : source;
 
 /** What a task's context held at each step. */

@@ -67,7 +67,7 @@ export class RunResources {
       claim.evidence.map((evidence) =>
         this.#evidenceDetail(task, evidence).then(
           (record) => ({ evidence, ...record }),
-          (error: unknown) => ({ evidence, trouble: this.explain(error) }),
+          (error: unknown) => ({ evidence, error: this.explain(error) }),
         ),
       ),
     );
@@ -79,7 +79,7 @@ export class RunResources {
     if (verdict === "unsupported") return {};
     if (receipt && found) {
       const { text, ms } = this.#output(task, receipt.replace(/^\[|\]$/g, ""));
-      return { ms, passage: excerpt(text, { quote, maxLines: MAX_LINES.citedOutput, end: "end" }) };
+      return { ms, excerpt: excerpt(text, { quote, maxLines: MAX_LINES.citedOutput, end: "end" }) };
     }
     if (file && found?.blob) return this.#lines(file, found.blob, evidence);
     if (!evidence.task) return {};
@@ -95,14 +95,14 @@ export class RunResources {
     { quote, lines }: CheckedEvidence,
   ): Promise<Omit<EvidenceDetail, "evidence">> {
     const content = await this.#read(path, { oid, mode: "100644" });
-    if (content.includes(0)) return { trouble: "It is a binary file." };
-    return { passage: excerpt(content.toString(), { quote, lines, maxLines: MAX_LINES.citedFile, end: "start" }) };
+    if (content.includes(0)) return { error: "It is a binary file." };
+    return { excerpt: excerpt(content.toString(), { quote, lines, maxLines: MAX_LINES.citedFile, end: "start" }) };
   }
 }
 
 const DIFF_LIMITS = { linesPerFile: 2000, lines: 20_000, characters: 2000 };
 
-export async function fileDiffs(changes: Change[], read: ReadEntry): Promise<FileDiff[]> {
+async function fileDiffs(changes: Change[], read: ReadEntry): Promise<FileDiff[]> {
   const files: FileDiff[] = [];
   let room = DIFF_LIMITS.lines;
   for (const [change, patch] of await diffByFile(changes, read, { binary: false })) {

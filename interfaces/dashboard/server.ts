@@ -15,7 +15,7 @@ import { renderPage, safeJson } from "./html.js";
 import { RunReader } from "./reader.js";
 import { RunResources } from "./resources.js";
 
-export interface DashboardOptions {
+interface DashboardOptions {
   site: ProcessContext;
   /** Default: any that is free. */
   port?: number;
@@ -24,7 +24,7 @@ export interface DashboardOptions {
   perform(run: string, action: RunAction): Promise<void>;
 }
 
-export interface Dashboard {
+interface Dashboard {
   /** With the token. */
   url: string;
   close(): void;
@@ -59,7 +59,7 @@ export async function serveDashboard({
       return (await list()).map((listing) => ({ ...listing, prompt: oneLine(listing.prompt, 300) }));
     }
     if (request.method === "GET" && run && path) return read(run, path, Number(searchParams.get("since")) || 0);
-    if (request.method !== "POST" || !run || path !== "orders") throw new HttpError(404, "There is nothing here.");
+    if (request.method !== "POST" || !run || path !== "actions") throw new HttpError(404, "There is nothing here.");
     await perform(run, await readAction(request));
     return {};
   }
@@ -119,7 +119,7 @@ async function readAction(request: IncomingMessage): Promise<RunAction> {
   }
 }
 
-export class HttpError extends Error {
+class HttpError extends Error {
   constructor(
     readonly status: number,
     message: string,

@@ -114,7 +114,7 @@ export function readRuleFiles(scopes: Scopes, sources: Source[], nested: string[
   return rules.all();
 }
 
-export interface RuleFile {
+interface RuleFile {
   scope: Scope;
   path: string;
   /** Present: it is only about this folder of the repository. */
@@ -167,7 +167,7 @@ function instructionFiles(scope: Scope, data: Located<string>): string[] {
 }
 
 /** The user's own, then the repository's from its root down to the current folder, then those of its other folders. */
-export function findRules({ repository, user }: Scopes, sources: Source[], nested: string[]): RuleFile[] {
+function findRules({ repository, user }: Scopes, sources: Source[], nested: string[]): RuleFile[] {
   const { cordon, claude, codex, opencode } = userFolders(user.env);
   const own = [cordon, claude, codex, opencode].flatMap((folder) => namedIn(user, folder, RULE_NAMES));
   const above = foldersUp(repository).reverse();
@@ -203,7 +203,7 @@ const pathIn = (word: string): string =>
     .replaceAll("\\ ", " ");
 
 /** Removes HTML comments and finds `@path` imports. Neither counts inside code. */
-export function scanInstructions(source: string): { text: string; imports: Import[] } {
+function scanInstructions(source: string): { text: string; imports: Import[] } {
   const kept: string[] = [];
   const imports = new Map<string, Import>();
   const lines = source.split("\n");

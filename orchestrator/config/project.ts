@@ -19,7 +19,7 @@ import { hooksOff, mergeServers, readAllSettings, type SettingsFiles, settingsLa
 import { realOrSame, writeState } from "./state.js";
 import { Trust, type TrustRequest, trustFile } from "./trust.js";
 
-export interface ProjectOptions {
+interface ProjectOptions {
   root: string;
   cwd: string;
   env: Env;
@@ -148,7 +148,7 @@ export async function loadProject(options: ProjectOptions): Promise<Project> {
   };
 }
 
-export interface Repository {
+interface Repository {
   root: string;
   /** Default: the root. */
   cwd?: string;

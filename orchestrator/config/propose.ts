@@ -7,7 +7,7 @@ import { DEFAULTS } from "../../core/protocol/grant.js";
 import { problemOf } from "./read/located.js";
 import { readText } from "./read/text.js";
 
-export interface Proposal {
+interface Proposal {
   verify?: string;
   image?: string;
   /** Its `network` holds the hosts that the lock files name, and is empty if they name none. */
@@ -95,7 +95,7 @@ export function propose(root: string, { docker = false } = {}): Proposal {
   return { ...proposal, text: renderYaml(proposal, docker) };
 }
 
-export interface Toolchain {
+interface Toolchain {
   verify?: string;
   image?: string;
   setup?: { run: string; keys: string[] };
@@ -104,7 +104,7 @@ export interface Toolchain {
 }
 
 /** The text of a file at the repository's root. Undefined if it is absent; empty for a folder. */
-export type ReadFile = (name: string) => string | undefined;
+type ReadFile = (name: string) => string | undefined;
 
 const present = (read: ReadFile, ...names: string[]): string[] => names.filter((name) => read(name) !== undefined);
 
@@ -198,4 +198,4 @@ function make(read: ReadFile): Toolchain | undefined {
   return target ? { verify: `make ${target}` } : undefined;
 }
 
-export const TOOLCHAINS = [node, python, rust, go, make];
+const TOOLCHAINS = [node, python, rust, go, make];

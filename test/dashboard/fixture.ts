@@ -12,7 +12,7 @@ export async function dashboard(w: World, ...args: string[]) {
   const headers = { authorization: `Bearer ${token}`, origin };
   const ask = (path: string, init = {}) => fetch(`${origin}/api/runs${path}`, { headers, ...init });
   const read = async (path: string) => (await ask(path)).json();
-  const order = (run: string, body: unknown) => ask(`/${run}/orders`, { method: "POST", body: JSON.stringify(body) });
+  const order = (run: string, body: unknown) => ask(`/${run}/actions`, { method: "POST", body: JSON.stringify(body) });
   return { ui, url, origin, token, headers, ask, read, order };
 }
 

@@ -19,10 +19,10 @@ test("whatever the evidence check would find is marked, however it is wrapped", 
 
 test("a quote is found through colours, deep in a long output and far along a line", () => {
   const whole = `${"noise\n".repeat(5000)}${"x".repeat(9000)} \u001b[32m12\u001b[0m passed\n${"noise\n".repeat(5000)}`;
-  const passage = excerpt(whole, { ...focus, quote: "12 passed" });
-  expect(passage).toMatchObject({ first: 4976, total: 10_001 });
-  expect(marked(passage)).toEqual(["12 passed"]);
-  expect(JSON.stringify(passage).length).toBeLessThan(5000);
+  const shown = excerpt(whole, { ...focus, quote: "12 passed" });
+  expect(shown).toMatchObject({ first: 4976, total: 10_001 });
+  expect(marked(shown)).toEqual(["12 passed"]);
+  expect(JSON.stringify(shown).length).toBeLessThan(5000);
 });
 
 test("in a file, only the cited lines are searched", () => {

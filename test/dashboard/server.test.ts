@@ -13,7 +13,7 @@ test("it answers only to its token, its own host and its own origin", async () =
   const withHost = (host) =>
     new Promise((resolve) => get(url, { headers: { host } }, (response) => resolve(response.resume().statusCode)));
   const cancel = (headers) =>
-    ask(`/${run}/orders`, { method: "POST", headers, body: JSON.stringify({ kind: "cancel", task: run }) });
+    ask(`/${run}/actions`, { method: "POST", headers, body: JSON.stringify({ kind: "cancel", task: run }) });
 
   expect(origin).toMatch(/^http:\/\/127\.0\.0\.1:\d+$/);
   const page = await fetch(url);

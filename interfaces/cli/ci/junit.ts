@@ -1,7 +1,7 @@
 // The report as JUnit XML: a test case for each task.
 import type { Report } from "../../../core/protocol/report.js";
 import { clipMiddle, dollars, formatList, oneLine, plain } from "../../../core/util/text.js";
-import type { RunView } from "../../../orchestrator/run/view/run.js";
+import type { RunView } from "../../api/index.js";
 import { claimLines, verifyLines } from "../views/claims.js";
 import { summarizeCall, UNSTYLED } from "../views/style.js";
 import { batchFailure, isDone, type TaskResult, taskResults } from "./results.js";

@@ -90,7 +90,7 @@ const problemLines = (style: Style, problems: Problem[]) =>
     ),
   );
 
-export function catalogView(style: Style, agents: Agent[], problems: Problem[]): string[] {
+function catalogView(style: Style, agents: Agent[], problems: Problem[]): string[] {
   const rows = agents.map((agent) => [
     style.bold(oneLine(agent.name)),
     style.dim(sourceOf(agent)),
@@ -99,7 +99,7 @@ export function catalogView(style: Style, agents: Agent[], problems: Problem[]):
   return [...table(style, rows), ...section(style, "Problems", problemLines(style, problems))];
 }
 
-export function grantView(style: Style, agent: Agent, grant: Explanation[], warnings: string[]): string[] {
+function grantView(style: Style, agent: Agent, grant: Explanation[], warnings: string[]): string[] {
   const rows = grant.map(({ part, value, from }) => [
     part,
     `${oneLine(value, Infinity)}  ${style.dim(`(${oneLine(from)})`)}`,

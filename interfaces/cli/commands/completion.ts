@@ -6,7 +6,7 @@ import { currentProject } from "../input.js";
 import { print } from "../output.js";
 
 /** Where Cordon offers nothing, each shell falls back to file names. */
-export const SCRIPTS = {
+const SCRIPTS = {
   bash: `# Add to ~/.bashrc: eval "$(cordon completion bash)"
 _cordon() {
   local IFS=$'\\n'

@@ -49,7 +49,7 @@ export const demoCommand = (command: Command) =>
     });
 
 /** Makes `folder` a git repository that holds the example project, untouched by the user's git settings. */
-export function createProject(folder: string): void {
+function createProject(folder: string): void {
   cpSync(packagePath("examples", "demo"), folder, { recursive: true });
   const env = { PATH: process.env.PATH, GIT_CONFIG_NOSYSTEM: "1", GIT_CONFIG_GLOBAL: devNull };
   const identity = ["-c", "user.name=Cordon", "-c", "user.email=cordon@localhost"];
@@ -67,7 +67,7 @@ export function createProject(folder: string): void {
  * Starts the scripted model and returns an environment that points to it. It has no key of the user's and an empty
  * home, since their own config could name a real model.
  */
-export async function scriptedEnvironment(emptyHome: string, pauseMs: number): Promise<Env> {
+async function scriptedEnvironment(emptyHome: string, pauseMs: number): Promise<Env> {
   const script = demoScript();
   const { url } = await startModelServer((request) => sleep(pauseMs, script(request)));
   const { env } = process;

@@ -91,12 +91,12 @@ export const approveCommand = (command: Command) =>
 export const denyCommand = (command: Command) =>
   answerFlags(command).action((ref: string, flags: AnswerFlags) => answerQuestion(ref, "no", flags));
 
-export type AnswerFlags = JsonFlag & RedisFlag;
+type AnswerFlags = JsonFlag & RedisFlag;
 
-export const answerFlags = (command: Command): Command =>
+const answerFlags = (command: Command): Command =>
   jsonFlag(redisFlag(command)).argument("<id>", "a question's id, or a run or task that has just one open");
 
-export async function answerQuestion(ref: string, answer: Answer, flags: AnswerFlags): Promise<void> {
+async function answerQuestion(ref: string, answer: Answer, flags: AnswerFlags): Promise<void> {
   const run = await openRun(ref, hostOptions({ ...flags, detach: true }));
   const { id, tool, input } = await findQuestion(run, ref);
   await run.answer(id, answer);

@@ -5,7 +5,7 @@ import { dollars, formatList, oneLine, plural } from "../../../core/util/text.js
 import { hangingIndent } from "./layout.js";
 import { dotted, elapsed, figure, type State, type Style, shortId, summarizeCall, tint } from "./style.js";
 
-export interface EventSummary {
+interface EventSummary {
   kind: string;
   text: string;
   /** Set where something ended or went wrong. */

@@ -111,7 +111,7 @@ export const queueCounts = ({ total, landed, dropped, rejected }: QueueView): st
     rejected.size > 0 && `${rejected.size} sent back`,
   );
 
-export function queueBar(style: Style, queue: QueueView, width: number): string {
+function queueBar(style: Style, queue: QueueView, width: number): string {
   const cells = Math.max(5, Math.min(30, Math.floor(width / 3)));
   const upTo = (tasks: number) => Math.min(cells, Math.floor((cells * tasks) / Math.max(1, queue.total)));
   const [landed, settled] = [upTo(queue.landed.size), upTo(queue.landed.size + queue.dropped.size)];

@@ -70,9 +70,9 @@ export function ContextView({ context }: { context: Context }) {
 type Layers = Record<ContextLayer, number>;
 
 /** From the bottom. */
-export const LAYERS: ContextLayer[] = ["instructions", "catalog", "history", "additions"];
+const LAYERS: ContextLayer[] = ["instructions", "catalog", "history", "additions"];
 
-export const totalOf = (layers: Layers, among = LAYERS): number => among.reduce((sum, name) => sum + layers[name], 0);
+const totalOf = (layers: Layers, among = LAYERS): number => among.reduce((sum, name) => sum + layers[name], 0);
 
 const FEWEST_COLUMNS = 8;
 

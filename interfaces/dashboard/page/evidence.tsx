@@ -38,7 +38,7 @@ export function Evidence({ task, claim, asked, sentBack }: EvidenceProps) {
 
 function EvidenceItem(detail: EvidenceDetail) {
   const { verdict, reason, warning, quote, past } = detail.evidence;
-  const quoted = detail.passage?.lines.some(({ mark }) => mark);
+  const quoted = detail.excerpt?.lines.some(({ mark }) => mark);
   return (
     <div class="exhibit">
       {reason && (
@@ -47,12 +47,12 @@ function EvidenceItem(detail: EvidenceDetail) {
         </p>
       )}
 
-      <ErrorNotice text={detail.trouble} />
+      <ErrorNotice text={detail.error} />
       {detail.child ? <Child {...detail.child} /> : <Record {...detail} />}
       {quote && (
         <p class="muted quoted">
           Quote {quoted ? <mark>{quote}</mark> : <code>{quote}</code>}{" "}
-          {detail.passage && (quoted ? "found" : "not found")}
+          {detail.excerpt && (quoted ? "found" : "not found")}
         </p>
       )}
       {warning && (
@@ -65,7 +65,7 @@ function EvidenceItem(detail: EvidenceDetail) {
   );
 }
 
-function Record({ evidence, passage, ms }: EvidenceDetail) {
+function Record({ evidence, excerpt, ms }: EvidenceDetail) {
   const { receipt, found, exit: claimed = 0 } = evidence;
   return (
     <div class="terminal">
@@ -80,7 +80,7 @@ function Record({ evidence, passage, ms }: EvidenceDetail) {
           </>
         )}
       </div>
-      {passage ? <Lines passage={passage} /> : found?.excerpt && <pre class="text">{found.excerpt}</pre>}
+      {excerpt ? <Lines excerpt={excerpt} /> : found?.excerpt && <pre class="text">{found.excerpt}</pre>}
     </div>
   );
 }
@@ -122,14 +122,14 @@ export const Claims = ({ task, claims, chosen }: { task: string; claims: KeyedCl
 );
 
 /** Numbered lines, scrolled to the quote, or else to the lines that are cited. */
-export function Lines({ passage }: { passage: Excerpt }) {
-  const { first, total, lines } = passage;
+export function Lines({ excerpt }: { excerpt: Excerpt }) {
+  const { first, total, lines } = excerpt;
   const box = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => {
     const { current } = box;
     const target = current?.querySelector("mark") ?? current?.querySelector<HTMLElement>(".cited");
     if (current && target) current.scrollTop = target.offsetTop - current.clientHeight / 2;
-  }, [passage]);
+  }, [excerpt]);
   return (
     <>
       {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it. */}

@@ -121,5 +121,5 @@ export async function read<Path extends keyof Resources>(run: string, path: Path
 }
 
 // Under the page's own referrer policy, a browser may withhold the Origin that the server asks for.
-export const postAction = (run: string, action: RunAction): Promise<unknown> =>
-  request(`/${run}/orders`, { method: "POST", body: JSON.stringify(action), referrerPolicy: "strict-origin" });
+const postAction = (run: string, action: RunAction): Promise<unknown> =>
+  request(`/${run}/actions`, { method: "POST", body: JSON.stringify(action), referrerPolicy: "strict-origin" });

@@ -34,7 +34,7 @@ render(<App />, document.body.appendChild(document.createElement("div")));
 
 const POLL_MS = 2000;
 
-export function RunList() {
+function RunList() {
   const { value: runs, error } = usePoll(listRuns, () => POLL_MS);
   useEffect(() => {
     document.title = "Runs · Cordon";

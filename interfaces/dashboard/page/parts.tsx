@@ -69,7 +69,7 @@ export const Section = ({ title, children }: { title: string; children: Componen
 
 // Each state has a shape as well as a colour.
 
-export type Tone = "good" | "bad" | "warn" | "live" | "quiet";
+type Tone = "good" | "bad" | "warn" | "live" | "quiet";
 
 const SHAPES = {
   tick: "M5 8.2l2.1 2.1L11 6",

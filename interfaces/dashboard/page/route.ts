@@ -1,4 +1,4 @@
-// What is on show lives in the address, as `#task/tab/claim`, so links and the Back button work.
+// The current view is kept in the address, as `#task/tab/claim`, so links and the Back button work.
 import { useEffect, useState } from "preact/hooks";
 import { snapshot } from "./loading.js";
 

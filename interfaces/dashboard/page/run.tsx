@@ -104,7 +104,7 @@ const Warnings = ({ warnings }: { warnings: string[] }) => (
   </Collapsible>
 );
 
-export function TaskPanel({ row, route }: { row: Row; route: Route }) {
+function TaskPanel({ row, route }: { row: Row; route: Route }) {
   const { id, parent, agent, description, state } = row;
   const loaded = useResource(id, `detail/${id}`, `${row.events} ${state}`);
   const counts: Partial<Record<Tab, number>> = { steps: row.steps, diff: row.files };

@@ -100,5 +100,5 @@ function endingOf(tool: string, { timedOut, outcome, exit }: NonNullable<CallDet
 
 function WholeOutput({ task, receipt }: { task: string; receipt: string }) {
   const loaded = useResource(task, `output/${task}/${receipt}`);
-  return <Await loaded={loaded}>{(passage) => <Lines passage={passage} />}</Await>;
+  return <Await loaded={loaded}>{(excerpt) => <Lines excerpt={excerpt} />}</Await>;
 }

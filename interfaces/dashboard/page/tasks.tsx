@@ -174,7 +174,7 @@ function TaskRow({ row, depth, open, usd, workers, now, route, toggle }: Branch 
   );
 }
 
-export interface Branch {
+interface Branch {
   row: Row;
   depth: number;
   /** Absent if it has no children to show. */

@@ -12,7 +12,7 @@ import { untrustedModel } from "../trust.js";
 import type { AgentSource, ParsedAgent } from "./fields.js";
 import { codexAgent, markdownAgents } from "./formats.js";
 
-export interface Catalog extends Pick<Config, "agents" | "aliases" | "brokenAgents"> {
+interface Catalog extends Pick<Config, "agents" | "aliases" | "brokenAgents"> {
   errors: Problem[];
 }
 
@@ -125,7 +125,7 @@ function agentsIn(scope: Scope, folders: Folders, entries: AgentSource[]): Agent
 }
 
 /** In order of precedence. `entries` are the agents that settings files define. */
-export function findAgents({ repository, user }: Scopes, entries: AgentSource[]): AgentSource[] {
+function findAgents({ repository, user }: Scopes, entries: AgentSource[]): AgentSource[] {
   const near = (name: string) => foldersUp(repository).flatMap((folder) => findPaths(repository, folder, [name]));
   const inRepository = {
     cordon: [repository.root],

@@ -14,7 +14,7 @@ import { realOrSame } from "../state.js";
 import { type Entry, MAX_BATCH_BYTES } from "./file.js";
 import type { Values } from "./template.js";
 
-export interface Items {
+interface Items {
   /** The placeholders. The first one's value names the task. */
   names: string[];
   values: Values[];
@@ -131,7 +131,7 @@ function parseRows(text: string, file: string): Row[] {
   return rows;
 }
 
-export function csvItems(text: string, file: string): Items {
+function csvItems(text: string, file: string): Items {
   const [header, ...rows] = parseRows(text, file);
   if (!header || rows.length === 0) {
     const message = "There are no rows. Name the columns in the first, and give each task a row below it.";

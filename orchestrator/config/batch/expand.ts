@@ -98,13 +98,13 @@ function checkSize(place: Located, { name, prompt }: Planned, characters: number
   if (characters > MAX_CHARACTERS.plan) throw place.error(`The tasks hold over 100 million characters. ${advice}`);
 }
 
-export interface NamedEntry {
+interface NamedEntry {
   id: string;
   entry: Located<Entry>;
 }
 
 /** They keep the file's order as far as `needs` allows. Throws for an id that is taken, unknown or in a cycle. */
-export function sortByNeeds(entries: Located<Entry>[]): NamedEntry[] {
+function sortByNeeds(entries: Located<Entry>[]): NamedEntry[] {
   const byId = new Map<string, NamedEntry>();
   for (const [index, entry] of entries.entries()) {
     const id = entry.value.id ?? `task-${index + 1}`;
@@ -164,7 +164,7 @@ function slugify(item: string): string {
 }
 
 /** Gives names that differ in any letter case, from each other and from all of `ids`. */
-export function taskNamer(ids: string[]): (id: string, item: string, index: number) => string {
+function taskNamer(ids: string[]): (id: string, item: string, index: number) => string {
   const taken = new Set(ids.map((id) => id.toLowerCase()));
   const repeats = new Map<string, number>();
   return (id, item, index) => {

@@ -45,7 +45,7 @@ export function checkGlob(data: Located, glob: string): void {
   }
 }
 
-export interface RuleOptions {
+interface RuleOptions {
   /** Whether it is an `ask` or `deny` rule. An ambiguous path then takes its widest meaning. */
   restricts: boolean;
   /** The folder that `/path` starts from. Default: the repository's root. */

@@ -10,7 +10,7 @@ import type { Scope } from "../scope.js";
 import { checkGlob, repositoryGlob, ruleGlobs } from "./paths.js";
 import { equivalentTool, isCordonTool, restrictedTool, toolName } from "./tools.js";
 
-export type RuleLists = Partial<Record<Effect, string[]>>;
+type RuleLists = Partial<Record<Effect, string[]>>;
 
 /** The shell enforces only `Read` and `Edit` rules, so path rules for related tools are converted to those. */
 const pathTool = (tool: string): string => (["Write", "NotebookEdit"].includes(tool) ? "Edit" : equivalentTool(tool));

@@ -5,7 +5,7 @@ import { FileError, Located, orProblem } from "./located.js";
 import { parseYaml } from "./parse.js";
 import { intendedLimit, matchSpelling, normalizeKey } from "./spelling.js";
 
-export interface Frontmatter {
+interface Frontmatter {
   /** Absent if the file has no frontmatter. */
   fields?: Located;
   body: string;

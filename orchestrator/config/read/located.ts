@@ -50,7 +50,7 @@ export const quoted = (value: unknown): string => oneLine(JSON.stringify(value) 
 
 export type Path = readonly PropertyKey[];
 /** The line of a path, or of as much of it as the file has. */
-export type Locate = (path: Path) => number;
+type Locate = (path: Path) => number;
 
 type Member<T> = unknown extends T ? unknown : T extends readonly (infer Item)[] ? Item : T[keyof T];
 

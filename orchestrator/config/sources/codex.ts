@@ -94,7 +94,7 @@ function commandsOf(list = ""): string[] | undefined {
 }
 
 /** In Codex, "allow" runs a command outside the sandbox, so only "prompt" and "forbidden" are imported. */
-export function readPrefixRules({ file, text }: OpenedFile): Permissions {
+function readPrefixRules({ file, text }: OpenedFile): Permissions {
   const source = text.replace(COMMENT, "$1");
   const parts = [...source.matchAll(CALL)].map(({ 1: call = "", index }): Permissions => {
     const decision = DECISION.exec(call)?.[1] ?? "allow";
