@@ -31,7 +31,8 @@ const KEYS: ((name: string) => string)[] = [
   (name) => partsOf(name).slice(1).join(" > ") || name,
   titleOf,
   steady,
-  (name) => steady(titleOf(name)),
+  // Without its parameters, which pytest and JUnit put in brackets.
+  (name) => steady(titleOf(name).replace(/(?<=[\w)])\[.*/, "")),
 ];
 
 const ran = ({ status }: Test) => status !== "skipped";
@@ -108,12 +109,15 @@ function pairUp(before: Test[], after: Test[]) {
   return { pairs, missing: [...missing], fresh: [...fresh] };
 }
 
-/** The runners to count apart. If one was replaced or is silent, all are counted together, as `undefined`. */
+/** The runners to count apart. If one was replaced by another, all are counted together, as `undefined`. */
 function runnersOf({ byRunner: before }: TestResults, { byRunner: after }: TestResults): (string | undefined)[] {
   if (!before || !after) return [undefined];
-  const replaced = Object.keys(before).some((old) => !after[old]) && Object.keys(after).some((now) => !before[now]);
+  const active = (runners: Record<string, Counts>) =>
+    Object.entries(runners).flatMap(([runner, { passed, failed }]) => (passed + failed > 0 ? [runner] : []));
+  const [was, now] = [active(before), active(after)];
+  const replaced = was.some((runner) => !now.includes(runner)) && now.some((runner) => !was.includes(runner));
   // Go's packages cannot stand in for tests: -v prints only them when the tests exit early.
-  return replaced && !after[GO_PACKAGES] ? [undefined] : Object.keys({ ...before, ...after });
+  return replaced && !now.includes(GO_PACKAGES) ? [undefined] : Object.keys({ ...before, ...after });
 }
 
 function unnamed(results: TestResults, runner: string | undefined): Counts {
@@ -161,7 +165,7 @@ function compareGroups(before: TestResults, after: TestResults): Pick<Comparison
   ];
   const morePass = after.passed > before.passed && after.failed === 0;
   return {
-    fixed: [...failedBefore].filter((name) => morePass || passedAfter.has(name)),
+    fixed: [...failedBefore].filter((name) => !failedAfter.has(name) && (morePass || passedAfter.has(name))),
     broken: [...failedAfter].filter((name) => !failedBefore.has(name)),
   };
 }

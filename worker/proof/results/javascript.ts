@@ -1,13 +1,13 @@
 // Readers of TAP and of JavaScript's runners. Those that list tests with ticks look alike line by line, so the output
 // is cut at each summary, and the summary says whose lines came before it.
 import { Parser, type Result } from "tap-parser";
-import { addTotals, countOf, failedGroup, nameOf, type Run, statusWords, type Test } from "./tests.js";
+import { addTotals, countOf, failedGroup, nameOf, type Run, type Status, statusWords, type Test } from "./tests.js";
 
 interface Reporter {
   runner: string;
   summary: RegExp;
   /** `rest` starts with the summary's first line. */
-  read(listing: string[], rest: string[]): Omit<Run, "runner">;
+  read(listing: string[], rest: string[]): Omit<Run, "runner"> | undefined;
 }
 
 const REPORTERS: Reporter[] = [
@@ -24,28 +24,29 @@ const WORDS = statusWords({
   skipped: "﹣ ⚠ ○ ✎ ↓ □ - skipped pending todo known expected",
 });
 
-/** Deeper suites are left out of a test's name, so that names cannot grow far past the size of the output. */
+// These keep the work in proportion to the output. Deeper suites are only left out of a test's name.
 const MAX_SUITES = 8;
+const MAX_TITLE_WORDS = 40;
 
 export function readJavaScriptRunners(lines: string[]): Run[] {
   const summaries = lines.flatMap((line, at) => {
     const reporter = REPORTERS.find(({ summary }) => summary.test(line));
     return reporter ? [{ reporter, at }] : [];
   });
-  const runs = summaries.map(({ reporter, at }, i) => ({
-    runner: reporter.runner,
-    ...reporter.read(lines.slice(summaries[i - 1]?.at ?? 0, at), lines.slice(at, summaries[i + 1]?.at)),
-  }));
+  const runs = summaries.flatMap(({ reporter: { runner, read }, at }, i) => {
+    const run = read(lines.slice(summaries[i - 1]?.at ?? 0, at), lines.slice(at, summaries[i + 1]?.at));
+    return run ? [{ runner, ...run }] : [];
+  });
   return [...tapStreams(lines).map((stream) => ({ runner: "tap", tests: readTap(stream) })), ...runs];
 }
 
 /** node:test reports a file that failed to load, exited early or has no tests as one test with the file's name. */
-function nodeTest(suites: string[], title: string, status: Test["status"]): Test {
+function nodeTest(suites: string[], title: string, status: Status): Test {
   const test = { name: nameOf(...suites, title), status };
   return suites.length === 0 && /^(\/.*|\S+)\.[cm]?[jt]sx?$/.test(title) ? { ...test, group: true } : test;
 }
 
-const TAP_LINE = /^( {4}){0,8}((not )?ok( \d+\b.*| - .*)|1\.\.\d+( #.*)?|# Subtest\b.*)$/;
+const TAP_LINE = /^( {4}){0,16}((not )?ok( \d+\b.*| - .*)|1\.\.\d+( #.*)?|# Subtest\b.*)$/;
 
 /** Each stream's own lines. Diagnostics are left out, since reading their YAML would take most of the time. */
 function tapStreams(lines: string[]): string[][] {
@@ -175,9 +176,10 @@ function readVitest(listing: string[], [totals = ""]: string[]): Omit<Run, "runn
   for (const line of listing) {
     const [, mark = "", name] = /^ ([✓↓□]) (.* > .*?)(?: \d+ms)?$/.exec(line) ?? [];
     const status = WORDS.get(mark);
-    if (name && status) listed.push({ name, status });
+    if (name && status) listed.push({ name: nameOf(...name.split(" > ")), status });
     const [, failure, file] = /^ FAIL {2}(.*?)( \[ .* \])?$/.exec(line) ?? [];
-    if (failure) failures.set(failure, file ? failedGroup(failure) : { name: failure, status: "failed" });
+    if (failure)
+      failures.set(failure, file ? failedGroup(failure) : { name: nameOf(...failure.split(" > ")), status: "failed" });
   }
   // A suite whose hook failed is printed like a test, but before this heading.
   const heading = listing.findIndex((line) => /^⎯+ Failed Tests \d+ ⎯+$/.test(line));
@@ -209,7 +211,8 @@ function readMocha(listing: string[], rest: string[]): Omit<Run, "runner"> {
     if (line.startsWith(`  ${number}) `)) path = [line.slice(`  ${number}) `.length)];
     else if (path.length > 0) path.push(line.trim());
     if (path.length === 0 || !line.endsWith(":")) continue;
-    const name = nameOf(...path).slice(0, -1);
+    const title = path.pop()?.slice(0, -1);
+    const name = nameOf(...path.slice(0, MAX_SUITES), title);
     const isTest = !/"(before|after) (all|each)" hook|^Uncaught error outside test suite/.test(name);
     tests.push(isTest ? { name, status: "failed" } : failedGroup(name));
     path = [];
@@ -218,7 +221,7 @@ function readMocha(listing: string[], rest: string[]): Omit<Run, "runner"> {
   return { tests, summary };
 }
 
-function readAva(listing: string[], rest: string[]): Omit<Run, "runner"> {
+function readAva(listing: string[], rest: string[]): Omit<Run, "runner"> | undefined {
   const headings = new Set(rest);
   const tests = listing.flatMap((line): Test[] => {
     const [, mark = "", tag, text] = /^ {2}([✔✘-]) (?:\[(fail|skip|todo|expected fail)\]:? )?(.*)/.exec(line) ?? [];
@@ -226,7 +229,7 @@ function readAva(listing: string[], rest: string[]): Omit<Run, "runner"> {
     let title = text.replace(/ \([\d.]+m?s\)$/, "");
     if (tag === "fail") {
       // The error runs on from the title, which stands alone only as a heading after the list.
-      const words = title.split(" ");
+      const words = title.split(" ", MAX_TITLE_WORDS);
       const starts = words.map((_, dropped) => words.slice(0, words.length - dropped).join(" "));
       title = starts.find((start) => headings.has(`  ${start}`)) ?? title;
     }
@@ -235,5 +238,5 @@ function readAva(listing: string[], rest: string[]): Omit<Run, "runner"> {
     if (tag && tag !== "fail") return [{ name, status: "skipped" }];
     return [mark === "✔" ? { name, status: "passed" } : failedGroup(name)];
   });
-  return { tests };
+  return tests.length > 0 ? { tests } : undefined;
 }

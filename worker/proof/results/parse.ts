@@ -2,13 +2,13 @@
 import { stripVTControlCharacters } from "node:util";
 import { SaxesParser } from "saxes";
 import { readJavaScriptRunners } from "./javascript.js";
-import { readOtherRunners } from "./runners.js";
+import { PYTEST_TEARDOWN, readOtherRunners } from "./runners.js";
 import { type Counts, countOf, nameOf, type Run, STATUSES, type Test, type TestResults } from "./tests.js";
 
 export type { TestResults } from "./tests.js";
 
-/** Lines are cut to this length, which bounds the work of every pattern whatever was printed. */
-const MAX_LINE = 500;
+/** A longer line keeps only this much of its start and its end, which bounds the work of every pattern. */
+const [LINE_START, LINE_END] = [400, 100];
 
 /** Where a runner repeats what a failing test printed, which may look like results: the first line and the next after. */
 const QUOTED_OUTPUT = [
@@ -36,8 +36,12 @@ function linesOf(output: string): string[] {
   const lines: string[] = [];
   let quotedUntil: RegExp | undefined;
   for (const raw of output.split(/[\r\n\u2028\u2029]+/)) {
-    const cut = raw.slice(0, MAX_LINE);
+    const cut = raw.length > LINE_START + LINE_END ? raw.slice(0, LINE_START) + raw.slice(-LINE_END) : raw;
     const line = (cut.includes("\x1b") ? stripVTControlCharacters(cut) : cut).trimEnd();
+    if (PYTEST_TEARDOWN.test(line)) {
+      lines.push(line);
+      continue;
+    }
     if (!line || (quotedUntil && !quotedUntil.test(line))) continue;
     lines.push(line);
     quotedUntil = QUOTED_OUTPUT.find(({ from }) => from.test(line))?.until;

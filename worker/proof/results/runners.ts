@@ -11,28 +11,31 @@ const PYTEST = statusWords({
   skipped: "skipped xfailed xpassed SKIPPED XFAIL XPASS",
 });
 
+export const PYTEST_TEARDOWN = /^_+ ERROR at teardown of /;
+
 function readPytest(lines: string[]): Run[] {
   const runs: Run[] = [];
   let started = false;
   let tests = new Map<string, Test>();
-  let reports = 0;
+  let countedTwice = 0;
   for (const line of lines) {
     if (/^=+ test session starts =+$/.test(line)) started = true;
     const listed = /^(?<name>[^\s:]+::.*?) (?<word>PASSED|FAILED|ERROR|SKIPPED|XFAIL|XPASS)\b/.exec(line);
-    const recalled = /^(?:\[gw\d+\] \[.{4}\] )?(?<word>[A-Z]+) (?<name>[^\s:]+(?:\.py|::.*?))(?: - .*)?$/.exec(line);
+    const recalled =
+      /^(?:\[gw\d+\] \[.{4}\] )?(?<word>[A-Z]+) (?<name>[^\s:]+(?:\.py|::[^[]*?(?:\[.*?\])?))(?: - .*)?$/.exec(line);
     const { name, word = "" } = (listed ?? recalled)?.groups ?? {};
     const status = PYTEST.get(word);
-    if (name && status) {
-      if (status === "failed" && !listed && !line.startsWith("[")) reports++;
-      tests.set(name, name.includes("::") ? { name, status } : failedGroup(name));
-    }
+    if (name && status) tests.set(name, name.includes("::") ? { name: nameOf(name), status } : failedGroup(name));
+    // The totals count a failing subtest, and an error in teardown, besides the test itself.
+    if (line.startsWith("SUBFAILED") || PYTEST_TEARDOWN.test(line)) countedTwice++;
     if (/^(=+ )?(no tests ran|\d+ [a-z ]+(, \d+ [a-z ]+)*) in [\d.]+s( \([\d:]+\))?( =+)?$/.test(line)) {
       if (!/ran|passed|failed|skipped|error|deselected|warning/.test(line)) continue;
       const summary = addTotals(line, PYTEST);
-      // A test that fails and then fails to tear down is counted twice.
-      summary.failed -= Math.max(0, reports - countOf([...tests.values()]).failed);
+      const ran = summary.passed + summary.failed - countedTwice;
+      summary.failed = Math.max(summary.failed - countedTwice, countOf([...tests.values()]).failed);
+      summary.passed = ran - summary.failed;
       runs.push({ runner: "pytest", tests: [...tests.values()], summary });
-      [started, tests, reports] = [false, new Map(), 0];
+      [started, tests, countedTwice] = [false, new Map(), 0];
     }
   }
   return started ? [...runs, { runner: "pytest", tests: [...tests.values()] }] : runs;
@@ -73,10 +76,11 @@ function readUnittest(lines: string[]): Run[] {
 const GO = statusWords({ passed: "PASS", failed: "FAIL", skipped: "SKIP" });
 
 function readGo(lines: string[]): Run[] {
-  const verbose = lines.some((line) => line.startsWith("=== RUN "));
+  let verbose = false;
   const runs: Run[] = [];
   let listed: Test[] = [];
   for (const line of lines) {
+    if (line.startsWith("=== RUN ")) verbose = true;
     const [, word = "", title] = /--- (PASS|FAIL|SKIP): (\S+) \([\d.]+s\)$/.exec(line) ?? [];
     const status = GO.get(word);
     if (title && status) listed.push({ name: nameOf(...title.split("/")), status });
@@ -89,7 +93,7 @@ function readGo(lines: string[]): Run[] {
     if (outcome === "FAIL" && countOf(tests).failed === 0) tests.push(failedGroup(path));
     const passed = !verbose && outcome === "ok  " && !note.includes("[no tests to run]") ? 1 : 0;
     runs.push({ runner: verbose ? "go" : GO_PACKAGES, tests, summary: { passed, failed: 0, skipped: 0 } });
-    listed = [];
+    [listed, verbose] = [[], false];
   }
   return runs;
 }
@@ -111,7 +115,7 @@ function readCargo(lines: string[]): Run[] {
     const status = CARGO.get(word);
     // A test in documentation is named by its file, its item and its line.
     const name = title?.replace(/ - should panic$| \(line \d+\)/, "").replace(" - ", " > ");
-    if (name && status) run.tests.push({ name, status });
+    if (name && status) run.tests.push({ name: nameOf(name), status });
     if (line.startsWith("test result: ")) {
       run.summary = addTotals(line, CARGO);
       run = undefined;

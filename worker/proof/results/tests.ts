@@ -31,8 +31,14 @@ export interface Run {
 /** The runner of `go test` without `-v`, which counts a passing package as one test. */
 export const GO_PACKAGES = "go packages";
 
+/** The title and what leads to it are each cut to this length, or many tests in one long suite would fill memory. */
+const MAX_NAME = 200;
+
+/** Joins a test's file and suites, where known, and then its title. */
 export function nameOf(...parts: (string | undefined)[]): string {
-  return parts.filter(Boolean).join(" > ");
+  const known = parts.filter(Boolean);
+  const title = known.pop() ?? "";
+  return [known.join(" > ").slice(0, MAX_NAME), title.slice(0, MAX_NAME)].filter(Boolean).join(" > ");
 }
 
 export function failedGroup(name: string): Test {
