@@ -76,6 +76,8 @@ export interface CommandResult {
   exit: number;
   /** The status of the first pipeline stage whose failure the shell overlooked, SIGPIPE aside. Otherwise 0. */
   failedStage: number;
+  /** The same for the last pipeline that the shell ran. */
+  lastFailedStage: number;
   timedOut: boolean;
   /** Whole up to `MAX_OUTPUT_BYTES`; beyond that, its two ends around a note of what was dropped. */
   output: string;

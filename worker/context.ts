@@ -3,8 +3,11 @@
 import type { TaskContext } from "./engines/engine.js";
 import { runHooks } from "./hooks/run-hooks.js";
 import { executeCalls } from "./pipeline.js";
+import { runCheck, startBaseRun, toVerify, verifyCheck } from "./proof/checker.js";
+import { isProved, proveBatch } from "./proof/examine.js";
+import { checkSandbox } from "./proof/preflight.js";
+import { review } from "./proof/review.js";
 import { submitReport } from "./proof/submit.js";
-import { checkSandbox, verifyOn } from "./proof/verify.js";
 import { deliverReports } from "./runtime/child-reports.js";
 import { briefChild, resumeChild, sendBack, startChild, tryMerge } from "./runtime/delegation.js";
 import { readMail } from "./runtime/inbox.js";
@@ -71,8 +74,15 @@ export function createContext(task: Task, crashLoops: CrashLoopGuard): TaskConte
       async preflight(options) {
         await checkSandbox(task);
         if (options?.closeSandbox) await sandbox.close();
+        else if (brief.verify && isProved(task) && !access.readOnly)
+          startBaseRun(task, verifyCheck(task, brief.verify));
       },
-      run: (command, checkpoint) => verifyOn(task, checkpoint, command),
+      async run(command, checkpoint) {
+        await journal.flush();
+        return toVerify(task, command, await runCheck(task, verifyCheck(task, command), checkpoint));
+      },
+      prove: (command, authors) => proveBatch(task, command, authors),
+      review: (request) => review(task, request),
     },
 
     async submit(draft) {

@@ -12,6 +12,7 @@ import { basename } from "node:path";
 import type { Fact, Receipt } from "../core/protocol/events.js";
 import { questionId } from "../core/protocol/ids.js";
 import { textBlock } from "../core/protocol/messages.js";
+import { handled } from "../core/util/abort.js";
 import { clipMiddle, formatList, oneLine, plain } from "../core/util/text.js";
 import { OUTPUT_FOLDER, SandboxDied } from "../sandbox/sandbox.js";
 import type { HookDecision } from "./hooks/responses.js";
@@ -81,7 +82,7 @@ export async function executeCalls(task: Task): Promise<void> {
   // What is still open waits for children. Report goes last, so that it is judged with their work merged.
   // A child that was cut short stops this task, but only once the other children are collected.
   let stop: Stop | undefined;
-  const isReport = (call: OpenCall) => Number(call.tool === "Report");
+  const isReport = (call: OpenCall) => Number(toolFor(call)?.endsTurn ?? false);
   for (const call of [...open.values()].sort((a, b) => isReport(a) - isReport(b))) {
     if (stop && isReport(call)) break;
     try {
@@ -95,17 +96,11 @@ export async function executeCalls(task: Task): Promise<void> {
   if (stop) throw stop;
 }
 
-/** It is awaited later, and must not count as an unhandled rejection meanwhile. */
-function handled<T>(promise: Promise<T>): Promise<T> {
-  promise.catch(() => {});
-  return promise;
-}
-
 /** Gives nothing if the call has been refused, and so already has its result. */
 async function prepare(task: Task, call: OpenCall, tools: Tool[]): Promise<ToolInvocation | undefined> {
   task.signal.throwIfAborted();
   // A hook on an earlier call has ended the turn.
-  if (task.turn.ending && call.tool !== "Report") throw new Stop(task.turn.ending);
+  if (task.turn.ending && !tools.find(({ name }) => name === call.tool)?.endsTurn) throw new Stop(task.turn.ending);
   const context: ToolContext = { task, receipt: call.receipt, pending: [] };
   const before = task.state.files.checkpoint.id;
   try {
@@ -131,7 +126,7 @@ async function prepare(task: Task, call: OpenCall, tools: Tool[]): Promise<ToolI
 /** Throws a `ToolError` if the call is denied, and `Park` while a person is being asked. */
 async function authorize(invocation: ToolInvocation, hookAsk?: HookDecision): Promise<void> {
   const { task, call, tool, receipt, pending } = invocation;
-  if (tool.name === "Report") return;
+  if (tool.endsTurn) return;
   let decision = await decideCall(invocation, hookAsk);
   // Hooks are asked before a person is, and may rewrite the call.
   if (decision.effect === "ask" && !call.question)

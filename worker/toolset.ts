@@ -2,7 +2,8 @@
 
 import { deniedOutright } from "../core/policy/decide.js";
 import { holdsTool } from "../core/policy/rules.js";
-import { reportTool } from "./proof/submit.js";
+import { reportTool } from "./proof/report-tool.js";
+import { verdictTool } from "./proof/review.js";
 import type { Task } from "./runtime/task.js";
 import { delegationTools } from "./tools/agents.js";
 import { bash } from "./tools/bash.js";
@@ -35,10 +36,14 @@ async function gather(task: Task): Promise<Tool[]> {
   const held = [
     ...[...BUILT_IN, ...skills].filter(({ name }) => holds(name)),
     ...(agent.memory === undefined || deniedOutright(grant, memory.name) ? [] : [memory]),
-    ...(holds("Agent") ? delegationTools : []),
+    ...(holds("Agent") && !brief.review ? delegationTools : []),
     ...(await mcpTools(task, holds)),
   ];
-  const all = [...held, ...searchTools(task, held.map(toolInfo)), reportTool(brief.output)];
+  const all = [
+    ...held,
+    ...searchTools(task, held.map(toolInfo)),
+    brief.review ? verdictTool : reportTool(brief.output),
+  ];
   if (task.config.extensions.length === 0) return all;
 
   const { extensionTools } = await import("./tools/extensions/extension-tools.js");

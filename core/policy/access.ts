@@ -1,5 +1,7 @@
 // The paths, hosts, variables and agents that a grant allows. Every layer's list is kept, and a request must pass them all.
+
 import { posix } from "node:path";
+import { PROOF_REVIEWER } from "../protocol/config.js";
 import type { Grant } from "../protocol/grant.js";
 import { formatList } from "../util/text.js";
 import { covers } from "./glob.js";
@@ -74,6 +76,7 @@ export function accessOf(grant: Grant): Access {
       .filter((name) => grant.every(({ kind, env }) => kind === "run" || (env?.includes(name) ?? true)))
       .sort(),
     whyNotStart(agent) {
+      if (agent.toLowerCase() === PROOF_REVIEWER) return `Only Cordon starts ${PROOF_REVIEWER}.`;
       const rule = finalDenies(grant, "Agent").find(({ specifier = "*" }) => namesAgent(specifier, agent));
       if (rule) return `Starting ${agent} is denied by ${rule.text} (${rule.from}).`;
       const list = grant.find(({ agents }) => agents && !agents.some((name) => namesAgent(name, agent)));

@@ -172,6 +172,28 @@ export type Resources = z.infer<typeof Resources>;
 export const Extension = z.object({ file: z.string(), source: z.string() });
 export type Extension = z.infer<typeof Extension>;
 
+/** How a run's result is proved. */
+export const Checks = z.object({
+  /** False: a passing `verify` or a supported claim is enough. */
+  proof: z.boolean(),
+  /** Check files, beside those that conventions name. */
+  paths: texts,
+  /** Check files whose changes raise no doubt. */
+  mayChange: texts,
+  /** Files that only the root's `verify` sees. */
+  heldOut: texts,
+  /** The JUnit files that `verify` writes. */
+  results: texts,
+  review: z.enum(["auto", "always", "never"]),
+});
+export type Checks = z.infer<typeof Checks>;
+
+/** The agent that judges a doubt. No other agent can start it. */
+export const PROOF_REVIEWER = "proof-reviewer";
+
+/** Names the layer of a grant that hides `checks.heldOut`. */
+export const HELD_OUT = "checks.heldOut";
+
 export const Config = z.object({
   agents: z.array(Agent),
   /** Other names for agents, such as `Explore`. */
@@ -189,6 +211,8 @@ export const Config = z.object({
   image: z.string().optional(),
   setup: Setup.optional(),
   resources: Resources,
+  /** Absent in a stored run that was started without them, which is then not proved. */
+  checks: Checks.optional(),
 });
 export type Config = z.infer<typeof Config>;
 

@@ -1,5 +1,6 @@
 // The journal's events. Context, status, cost and trace are all folds over these.
 // This is a stored format: add to it, never change it.
+
 import * as z from "zod";
 import { Change } from "./checkpoint.js";
 import { HookEvent } from "./config.js";
@@ -7,7 +8,7 @@ import { AnyValue, FutureTime } from "./fields.js";
 import { Budget, Effect } from "./grant.js";
 import { Answer, Deadline, Letter } from "./mail.js";
 import { Message, Purpose, StopReason, Tokens, ToolResult } from "./messages.js";
-import { Claim, Ending, Outcome, Question, Status, Verify } from "./report.js";
+import { Claim, Ending, Outcome, Proof, Question, ReportDraft, Status, Verify } from "./report.js";
 import { Brief } from "./run.js";
 
 const texts = z.array(z.string());
@@ -187,6 +188,8 @@ const PAYLOADS = {
     receipt: z.string().optional(),
     background: z.literal(true).optional(),
     planned: z.literal(true).optional(),
+    /** It is a reviewer, and this names what it reviews. */
+    review: z.string().optional(),
   },
   /** The child was sent something that starts its next turn. `receipt` is the call that waits for it. */
   "subagent.continued": {
@@ -210,7 +213,7 @@ const PAYLOADS = {
   /** One run of the batch's `verify`, on the landed tree with the changes of `tasks`. */
   "queue.verified": { checkpoint: z.string(), tasks: texts, verify: Verify },
   /** A child goes back to redo its change. `paths` are those that conflict. */
-  "queue.rejected": { child: z.string(), cause: z.enum(["conflict", "verify"]), paths: texts },
+  "queue.rejected": { child: z.string(), cause: z.enum(["conflict", "verify", "review"]), paths: texts },
   /** A task will not land unless the batch is resumed. A `skipped` one never started. */
   "queue.dropped": {
     child: z.string(),
@@ -227,6 +230,20 @@ const PAYLOADS = {
     verify: Verify.nullable(),
     problems: texts,
     final: z.boolean(),
+    /** The report that went back, which the agent may amend. */
+    draft: ReportDraft.optional(),
+  },
+  /** A check is running on the task's final files. */
+  "verification.started": { command: z.string() },
+  /**
+   * A check passed on `checkpoint`, and has been tried on other mixes of the files. `blamed` holds each doubt under the
+   * batch tasks that raised it, and `output` is that of the old checks where they failed.
+   */
+  "proof.completed": {
+    checkpoint: z.string(),
+    proof: Proof,
+    blamed: z.record(z.string(), texts).optional(),
+    output: z.string().optional(),
   },
   warning: { text: z.string() },
 };

@@ -29,6 +29,17 @@ export const Evidence = z.object({
 });
 export type Evidence = z.infer<typeof Evidence>;
 
+/** A report as an agent wrote it, before it is checked. */
+export const ReportDraft = z.object({
+  status: z.enum(["completed", "blocked", "failed"]),
+  summary: z.string(),
+  claims: z.array(z.object({ text: z.string(), evidence: z.array(Evidence).default([]) })).optional(),
+  risks: z.array(z.string()).optional(),
+  next: z.array(z.string()).optional(),
+  data: z.unknown().optional(),
+});
+export type ReportDraft = z.infer<typeof ReportDraft>;
+
 export const CheckedEvidence = Evidence.extend({
   verdict: Verdict,
   reason: z.string().optional().describe("Why it is not supported."),
@@ -52,10 +63,45 @@ export type Claim = z.infer<typeof Claim>;
 export const Verify = z.object({
   command: z.string(),
   exit: z.number(),
-  output: z.string().optional().describe("The end of the output, if it failed."),
+  output: z.string().optional().describe("The two ends of the output, if it failed."),
+  blob: z.string().optional().describe("The id of the whole output, if `output` holds only a part."),
+  died: z.literal(true).optional().describe("Its sandbox died twice, so the command never ended."),
   baseExit: z.number().optional().describe("If it failed: its exit status before the task changed anything."),
 });
 export type Verify = z.infer<typeof Verify>;
+
+const CheckExit = z.object({ exit: z.number() });
+const names = z.array(z.string());
+
+export const Review = z.object({ accept: z.boolean(), reason: z.string() });
+export type Review = z.infer<typeof Review>;
+
+/** What the same check showed on other mixes of the files. Whatever did not run is null. */
+export const Proof = z.object({
+  command: z.string().describe("The check: `verify`, or else the cited command that backs the change."),
+  checksChanged: names.describe("The changed files that are, or that define, checks."),
+  base: CheckExit.nullable().describe("The check before any change."),
+  oldChecksOnNewCode: CheckExit.nullable(),
+  newChecksOnOldCode: CheckExit.extend({
+    failed: z.number().optional().describe("How many of the added tests fail there, if they are named."),
+  }).nullable(),
+  plantedFault: CheckExit.nullable().describe("The check with a fault planted in its tests. It should fail."),
+  unnoticed: names.nullable().describe("Changed source files that can be broken without failing the check."),
+  tests: z
+    .object({
+      before: z.number().describe("How many ran before any change."),
+      after: z.number(),
+      fixed: names,
+      broken: names,
+      gone: names.describe("They ran before, and are now absent or skipped."),
+      added: names,
+    })
+    .nullable()
+    .describe("Null if the runner's output is unknown."),
+  doubts: names,
+  review: Review.nullable(),
+});
+export type Proof = z.infer<typeof Proof>;
 
 export const Usage = z.object({ inputTokens: z.number(), outputTokens: z.number(), usd: z.number() });
 export type Usage = z.infer<typeof Usage>;
@@ -70,6 +116,7 @@ export const Outcome = z.object({
   risks: z.array(z.string()),
   next: z.array(z.string()),
   verify: Verify.nullable(),
+  proof: Proof.optional(),
   /** The paths that differ between `origin` and `checkpoint`. */
   files: z.array(z.string()),
   /** The blob of the checkpoint that its changes are relative to. */
@@ -123,6 +170,7 @@ export const TaskReport = z.object({
   summary: z.string(),
   claims: z.array(Claim),
   verify: Verify.nullable(),
+  proof: Proof.optional(),
   files: z.array(z.string()),
   usage: Usage.describe("Of this task alone."),
   ref: z.string().optional().describe("Where its changes are kept, if they were not merged."),
@@ -141,6 +189,7 @@ export const Report = z.object({
   risks: z.array(z.string()),
   next: z.array(z.string()),
   verify: Verify.nullable(),
+  proof: Proof.nullable().optional().describe("Null if no check passed on changed files, or with `--proof off`."),
   usage: Usage,
   denials: z.array(Denial),
   warnings: z.array(z.string()),

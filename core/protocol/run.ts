@@ -83,6 +83,8 @@ export const Brief = z.object({
   checkpoint: Oid,
   /** The blob of a text that follows the prompt: a forked history, or the summaries of the tasks that it needs. */
   background: Oid.optional(),
+  /** It reviews its parent's work, and ends with a verdict instead of a report. */
+  review: z.literal(true).optional(),
   /** A JSON Schema for the `data` of its report. */
   output: z.record(z.string(), z.unknown()).optional(),
 });

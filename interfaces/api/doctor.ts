@@ -23,7 +23,7 @@ import { openBackend } from "../../sandbox/backends/registry.js";
 import { DEFAULT_RESOURCES } from "../../sandbox/defaults.js";
 import type { Backend } from "../../sandbox/sandbox.js";
 import { keyProblem } from "../../worker/models/endpoint.js";
-import { tryCommand } from "../../worker/proof/verify.js";
+import { tryCommand } from "../../worker/proof/preflight.js";
 import { defaultRedis } from "./options.js";
 import { prepareTrialRun } from "./start.js";
 import type { RunOptions } from "./types.js";

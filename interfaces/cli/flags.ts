@@ -94,6 +94,9 @@ export interface RunFlags extends JsonFlag, HostFlags, LimitFlags, AccessFlags {
   model?: string;
   verify?: string;
   approvals?: Approvals;
+  proof?: "on" | "off";
+  review?: RunOptions["review"];
+  mayChange?: string[];
   readOnly?: boolean;
   trust?: boolean;
   hooks?: boolean;
@@ -115,6 +118,17 @@ export function runFlags(command: Command): Command {
     .option("--agent <name>", "the agent that takes the job (default: orchestrator)", nonEmpty)
     .option("--model <id>", "opus, sonnet, haiku or a model's id (default: sonnet)", nonEmpty)
     .option("--verify <command>", "a command that must pass on the final files", nonEmpty)
+    .option("--may-change <glob>", "check files whose changes raise no doubt (repeatable)", globs)
+    .addOption(
+      new Option("--review <when>", "when a reviewer reads the change (default: auto, on a doubt)").choices([
+        "auto",
+        "always",
+        "never",
+      ]),
+    )
+    .addOption(
+      new Option("--proof <mode>", "off: a passing verify or a supported claim is enough").choices(["on", "off"]),
+    )
     .option("--read-only", "answer a question: no file may change")
     .addOption(approvals.choices(["ask", "deny", "wait"]))
     .option("--no-hooks", "run no hooks");
@@ -124,9 +138,13 @@ export function runFlags(command: Command): Command {
 
 export function runOptions(flags: RunFlags): Omit<RunOptions, "prompt"> {
   const { agent, model, verify, readOnly, trust, hooks, allowHost: allowHosts, env: allowEnv } = flags;
-  const decided = { budget: budgetFromFlags(flags), approvals: approvalMode(flags) };
+  const decided = { budget: budgetFromFlags(flags), approvals: approvalMode(flags), ...proofOptions(flags) };
   return { ...hostOptions(flags), ...decided, agent, model, verify, readOnly, trust, hooks, allowHosts, allowEnv };
 }
+
+const globs = (glob: string, earlier: string[] = []): string[] => [...earlier, nonEmpty(glob)];
+
+const proofOptions = ({ proof, review, mayChange }: RunFlags) => ({ proof: proof !== "off", review, mayChange });
 
 /** A run must never hang on a question that nobody can see. */
 function approvalMode({ approvals, detach }: RunFlags): Approvals {

@@ -73,6 +73,17 @@ export const Settings = strictMap({
   $schema: Text.optional(),
   model: text("The root agent's model: opus, sonnet, haiku, a model's id, or a name in `models`."),
   verify: text("The command that must pass, in a fresh sandbox, before a run is completed."),
+  checks: strictMap({
+    paths: list("Globs of check files, beside the tests and runner config that conventions name."),
+    mayChange: list("Globs of check files whose changes raise no doubt."),
+    heldOut: list("Globs of checks that only `verify` sees. No agent sees them or their output."),
+    results: list("Globs of the JUnit files that `verify` writes, where its output is not enough."),
+    review: oneOf(["auto", "always", "never"])
+      .optional()
+      .describe("When the reviewer runs. Default: auto, on a doubt."),
+  })
+    .optional()
+    .describe("How a result is proved. Globs start at the repository's root."),
   image: text("The Docker image that tasks run in."),
   sandbox: strictMap({
     ...SandboxSettings.out.shape,

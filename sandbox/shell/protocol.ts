@@ -8,7 +8,7 @@
 //
 //   The worker sends                        The shell replies
 //   start_command MARK ...                  process group, newline, the command's output, MARK
-//   finish_command MARK                     MARK, "status failed-stage folder", MARK; then, if standard error was kept
+//   finish_command MARK                     MARK, "status failed-stage last-stage folder", MARK; then, if standard error was kept
 //                                           apart, that and a mark of its own
 //   any script, then its raw input if any   the script's output, MARK, its status, newline
 //   kill -SIGNAL -- -GROUP                  nothing
@@ -29,7 +29,8 @@
 //   8   The reading end of that pipe, kept while `cat` is killed. `drain` takes it over, which saves such a process
 //       from SIGPIPE.
 //   98  The script that a command's bash reads first, through BASH_ENV: `WATCH_FOLDER` or `WATCH_PIPELINES`.
-//   99  A deleted file to which that script appends notes: "ID cwd FOLDER" and "ID stage STATUS", each ending in NUL.
+//   99  A deleted file to which that script appends notes: "ID cwd FOLDER", "ID stage STATUS" and "ID last STATUS",
+//       each ending in NUL.
 //       It is the only one of these that a command keeps. Its number is high, to stay clear of a script's own.
 import { randomUUID } from "node:crypto";
 import { shellWord } from "../../core/protocol/names.js";
@@ -79,7 +80,7 @@ trap '{ __cordon_note_folder; } 2>/dev/null' EXIT
 `;
 
 /**
- * The same, and also the first stage that failed in a pipeline that passed. `pipefail` would find it too, but would
+ * The same, and also the first stage that failed in a pipeline that passed, and in the last one. `pipefail` would
  * change what the command does. Passing `$_` last keeps its value.
  */
 const WATCH_PIPELINES = `${WATCH_FOLDER}
@@ -96,7 +97,12 @@ __cordon_stages() {
     done
   fi
 }
-trap '{ __cordon_stages "\${PIPESTATUS[@]}" ""; __cordon_note_folder; } 2>/dev/null' EXIT
+__cordon_exit() {
+  local stage last=0
+  for stage; do [[ $stage == 0 || $stage == 141 ]] || last=$stage; done
+  __cordon_stages "$@" ""; __cordon_note "last $last"; __cordon_note_folder
+}
+trap '{ __cordon_exit "\${PIPESTATUS[@]}"; } 2>/dev/null' EXIT
 set -T
 trap '{ __cordon_stages "\${PIPESTATUS[@]}" "$_"; } 2>/dev/null' DEBUG RETURN
 `;
@@ -171,7 +177,7 @@ start_command() {
 
 # finish_command MARK: prints the outcome between two MARKs, once no more output can arrive.
 finish_command() {
-  local note stage=0 folder=
+  local note stage=0 last= folder=
   if [[ ! $reuse_pipe ]]; then
     kill -KILL "$cat_pid"
     wait "$cat_pid"
@@ -181,11 +187,12 @@ finish_command() {
   while IFS= read -r -d '' note; do
     case $note in
       "$id cwd "*) folder=\${note#* * } ;;
+      "$id last "*) last=\${note#* * } ;;
       "$id stage "*) [[ $stage != 0 ]] || stage=\${note#* * } ;;
     esac
   done </dev/fd/99
   : >/dev/fd/99
-  printf '%s%s %s %s%s' "$1" "$status" "$stage" "$folder" "$1"
+  printf '%s%s %s %s %s%s' "$1" "$status" "$stage" "\${last:-$stage}" "$folder" "$1"
 }
 
 # start_background LOG COMMAND FOLDER [NAME=VALUE...]: prints the process group.

@@ -54,7 +54,7 @@ export class ShellSandbox implements Sandbox {
     const problem = commandProblem(command);
     if (!problem) return this.#shells.use((shell) => runCommand(this.#shells, shell, command, { ...options, cwd }));
     const [output, stderr] = options.separateStderr ? ["", problem] : [problem, ""];
-    return { exit: 126, failedStage: 0, timedOut: false, output, stderr, cwd };
+    return { exit: 126, failedStage: 0, lastFailedStage: 0, timedOut: false, output, stderr, cwd };
   }
 
   async start(command: string, { log, cwd = this.root, env }: StartOptions): Promise<number> {
@@ -154,10 +154,11 @@ async function runCommand(
     const outcome = await shell.readUntil(outcomeMark);
     const stderr = separateStderr ? (await shell.readUntil(stderrEnd)).toString() : "";
     signal?.throwIfAborted();
-    const [status, stage, ...folder] = decodeName(outcome).split(" ");
+    const [status, stage, last, ...folder] = decodeName(outcome).split(" ");
     return {
       exit: Number(status) || (timedOut ? TIMED_OUT : 0),
-      failedStage: /^\d+$/.test(stage ?? "") ? Number(stage) : 1,
+      failedStage: stageStatus(stage),
+      lastFailedStage: stageStatus(last),
       timedOut,
       output: output.toString(),
       stderr,
@@ -221,3 +222,6 @@ class BoundedOutput {
     return `${Buffer.concat(this.#head)}\n[… ${dropped} bytes dropped …]\n${Buffer.concat(this.#tail).subarray(-HALF_OUTPUT_BYTES)}`;
   }
 }
+
+/** A command can write to the notes, so one that makes no sense counts as a failure. */
+const stageStatus = (note = ""): number => (/^\d+$/.test(note) ? Number(note) : 1);

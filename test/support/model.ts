@@ -68,7 +68,9 @@ export async function startModel(scripts: Scripts, options: ModelOptions = {}) {
     requests.push(request);
     arrivals.emit("request", request);
 
-    const entries = { compact: [compact], hook: [hook] }[request.purpose] ?? scripts[script];
+    const entries =
+      { compact: [compact], hook: [hook], review: scripts["@review"] ?? ["No verdict."] }[request.purpose] ??
+      scripts[script];
     if (!entries) throw new Error(`no script is named "${script}"`);
     const usage = { input_tokens: tokens, output_tokens: Math.min(outputTokens, body.max_tokens) };
     send(response, exchange, await play(entries, request.step, request), usage);

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { requiredPrograms } from "../../worker/proof/verify.js";
+import { requiredPrograms } from "../../worker/proof/preflight.js";
 
 test.each([
   ["npm run lint && CI=1 gradle test | tee log", ["npm", "gradle"]],

@@ -5,12 +5,13 @@ import type { Assignment } from "../../core/policy/narrow.js";
 import type { Checkpoint } from "../../core/protocol/checkpoint.js";
 import type { HookEvent } from "../../core/protocol/config.js";
 import type { Fact } from "../../core/protocol/events.js";
-import type { Ending, Verify } from "../../core/protocol/report.js";
+import type { Ending, ReportDraft, Verify } from "../../core/protocol/report.js";
 import type { HookFields } from "../hooks/protocol.js";
 import type { HookResult } from "../hooks/responses.js";
 import { hookEvents } from "../hooks/responses.js";
 import type { ModelReply } from "../models/provider.js";
-import type { ReportDraft } from "../proof/verdict.js";
+import type { Authors, Proved } from "../proof/prove.js";
+import type { ReviewRequest, ReviewResult } from "../proof/review.js";
 import type { Merged, StartOptions } from "../runtime/delegation.js";
 import type { JournalWrite } from "../runtime/journal.js";
 import type { ModelCall } from "../runtime/model.js";
@@ -86,6 +87,10 @@ export interface TaskContext extends TaskInfo {
     preflight(options?: { closeSandbox: boolean }): Promise<void>;
     /** Runs a command on some files in a fresh sandbox. */
     run(command: string, checkpoint: Checkpoint): Promise<Verify>;
+    /** Proves the task's changed files, and names the authors behind each doubt. Gives the failure if `command` fails. */
+    prove(command: string, authors: Authors): Promise<Proved | Verify>;
+    /** Starts a reviewer, or gives the verdict of the one that was started for the same request. */
+    review(request: ReviewRequest): Promise<ReviewResult>;
   };
 
   /** Holds a report against the record. Either the turn then has its ending, or the history has the objection. */

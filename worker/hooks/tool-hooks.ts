@@ -16,7 +16,7 @@ import { isHooked } from "./select.js";
 const MOST_SHOWN = 200_000;
 
 /** A guard that knows only Claude Code's tools must not keep an agent from ending its turn. */
-const hasHooks = ({ task, tool }: ToolInvocation): boolean => tool.name !== "Report" && isHooked(task, tool.name);
+const hasHooks = ({ task, tool }: ToolInvocation): boolean => !tool.endsTurn && isHooked(task, tool.name);
 
 /** The call's input as it was written, by the model or last by a hook. */
 export const writtenInput = ({ rewritten, call }: ToolInvocation): unknown => rewritten ?? call.input;

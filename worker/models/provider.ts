@@ -12,6 +12,8 @@ import type {
 export interface ModelRequest {
   task: string;
   purpose: Purpose;
+  /** The task is a reviewer. */
+  review?: boolean;
   system: string;
   tools: ToolDefinition[];
   messages: Message[];

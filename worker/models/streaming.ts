@@ -50,7 +50,7 @@ export abstract class StreamingProvider<Event> implements Provider {
     const { signal, task, purpose, messages } = request;
     const headers = {
       "x-cordon-task": task.toWellFormed().replace(/[^\x21-\x7e]+/g, encodeURIComponent),
-      "x-cordon-purpose": purpose,
+      "x-cordon-purpose": request.review && purpose === "step" ? "review" : purpose,
     };
     const effort = request.effort && (await this.#nearestEffort(request.effort));
     const sent = { ...request, system: request.system.toWellFormed(), messages: sendable(messages), effort };

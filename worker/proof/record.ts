@@ -2,13 +2,16 @@
 
 import { posix } from "node:path";
 import { mayHideFailure } from "../../core/policy/shell/hidden-failure.js";
-import type { Claim } from "../../core/protocol/report.js";
+import { blobId, sameEntry } from "../../core/protocol/checkpoint.js";
+import type { Claim, ReportDraft } from "../../core/protocol/report.js";
 import { outputText } from "../runtime/run-files.js";
+import type { Child } from "../runtime/state/children.js";
 import { hasUnmergedChanges } from "../runtime/state/children.js";
 import type { Task } from "../runtime/task.js";
 import { inWorkspace } from "../tools/tool.js";
 import { checkClaim, type TaskRecord } from "./evidence.js";
-import type { ReportDraft } from "./verdict.js";
+import { isProse } from "./file-kinds.js";
+import { Trees } from "./trees.js";
 
 export async function checkClaims(task: Task, drafts: ReportDraft["claims"] = [], verified?: string): Promise<Claim[]> {
   const record = recordOf(task, verified);
@@ -25,16 +28,35 @@ function recordOf(task: Task, verified?: string): TaskRecord {
   return {
     checkpoint: files.checkpoint.id,
     verified,
+    strict: task.config.checks?.proof ?? false,
+    receipts: [...calls.receipts.keys()],
     async receipt(id) {
       const receipt = calls.receipts.get(id);
-      return receipt && { ...receipt, text: await outputText(task.files, receipt) };
+      if (!receipt) return undefined;
+      return { ...receipt, text: await outputText(task.files, receipt), changedSince: files.changedAfter(receipt.seq) };
     },
     file: (path) => fileOf(task, path),
-    child(id) {
+    async child(id) {
       const child = children.get(id);
-      return child && { status: child.outcome?.status ?? "running", merged: !hasUnmergedChanges(child) };
+      if (!child) return undefined;
+      const status = child.outcome?.status ?? "running";
+      return { status, merged: !hasUnmergedChanges(child), changedSince: await codeChangedSince(task, child) };
     },
   };
+}
+
+/** A file that is as a completed sibling left it was checked by that sibling, unless this child changed it too. */
+async function codeChangedSince({ state, files }: Task, { outcome }: Child): Promise<string[]> {
+  if (!outcome) return [];
+  const changes = state.files.checkpoint.since(await files.checkpoint(outcome.checkpoint));
+  const unchecked = new Map(changes.flatMap(({ path, after }) => (isProse(path) ? [] : [[path, after] as const])));
+  for (const sibling of state.children.all.flatMap((one) => (one.outcome?.status === "completed" ? one.outcome : []))) {
+    for (const path of sibling.files.filter((one) => unchecked.has(one) && !outcome.files.includes(one))) {
+      const theirs = (await files.checkpoint(sibling.checkpoint)).at(path);
+      if (theirs !== undefined && sameEntry(theirs, unchecked.get(path) ?? null)) unchecked.delete(path);
+    }
+  }
+  return [...unchecked.keys()];
 }
 
 /** From the checkpoint, never from the sandbox. A hidden file does not exist, or a quote could be used to guess it. */
@@ -42,18 +64,7 @@ async function fileOf(task: Task, written: string): Promise<{ blob: string; text
   const path = written.startsWith("/")
     ? inWorkspace((await task.sandbox.open()).root, written)
     : posix.normalize(written);
-  if (task.access.hidden(path)) return undefined;
-  const changed = task.state.files.checkpoint.at(path);
-  if (changed !== undefined) {
-    if (!changed || changed.mode === "160000") return undefined;
-    return { blob: changed.oid, text: task.mask((await task.files.read(path, changed)).toString()) };
-  }
-  const checkout = await task.files.checkout(task.access.hide);
-  try {
-    const entry = checkout.entry(path);
-    if (!entry || entry.mode === "160000") return undefined;
-    return { blob: entry.oid, text: task.mask(checkout.content(path).toString()) };
-  } finally {
-    checkout.release();
-  }
+  using trees = await Trees.open(task);
+  const content = await trees.content(task.state.files.checkpoint, path);
+  return content && { blob: blobId(content), text: task.mask(content.toString()) };
 }

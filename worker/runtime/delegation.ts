@@ -5,6 +5,7 @@ import { merge } from "../../core/git/merge.js";
 import { accessOf } from "../../core/policy/access.js";
 import { type Assignment, briefFor } from "../../core/policy/narrow.js";
 import { type Checkpoint, CONFLICT_LABELS } from "../../core/protocol/checkpoint.js";
+import { HELD_OUT } from "../../core/protocol/config.js";
 import type { Conflict, Fact } from "../../core/protocol/events.js";
 import type { Deadline, Mail } from "../../core/protocol/mail.js";
 import type { JournalWrite } from "./journal.js";
@@ -20,7 +21,7 @@ export const CONFLICTED = "Your change could not be merged: it conflicts with wo
 export const HOW_TO_RESOLVE = `In text files, the part after <<<<<<< ${CONFLICT_LABELS.ours} is what was already there, and the part before >>>>>>> ${CONFLICT_LABELS.theirs} is the change being merged. Keep what both meant, and remove the markers.`;
 const WITHHELD = "Its output may show files that are hidden from you. Run it yourself.";
 
-export type StartOptions = Pick<Fact<"subagent.started">, "receipt" | "background" | "planned">;
+export type StartOptions = Pick<Fact<"subagent.started">, "receipt" | "background" | "planned" | "review">;
 
 /** Throws a `UsageError` if the assignment sets a limit that cannot be kept. */
 export const briefChild = ({ brief, grant, state, config }: TaskInfo, assignment: Assignment) =>
@@ -119,8 +120,9 @@ export const listConflicts = (conflicts: Conflict[]): string =>
     ...(conflicts.length > 30 ? [`- and ${conflicts.length - 30} more`] : []),
   ].join("\n");
 
+/** Whether the root's `verify` sees files that this task does not. */
 function hidesMoreThanRoot({ access, run }: Task): boolean {
-  const { hide } = accessOf(run.root.grant);
+  const { hide } = accessOf(run.root.grant.filter(({ from }) => from !== HELD_OUT));
   return access.hide.some((glob) => !hide.includes(glob));
 }
 

@@ -87,7 +87,7 @@ async function callWithRetries(task: Task, call: ModelCall, onStart?: () => void
     if (purpose === "step") task.sandbox.warmUp();
     let reply: ModelReply;
     try {
-      reply = await provider.call({ ...call, task: task.id, maxTokens, signal, onStart });
+      reply = await provider.call({ ...call, task: task.id, review: task.brief.review, maxTokens, signal, onStart });
     } catch (error) {
       await recordFault(task, provider, error, { purpose, reservedUsd });
       continue;

@@ -2,6 +2,7 @@
 
 import { covers } from "../../core/policy/glob.js";
 import { type Change, Checkpoint, type Patch } from "../../core/protocol/checkpoint.js";
+import { HELD_OUT } from "../../core/protocol/config.js";
 import type { Fact } from "../../core/protocol/events.js";
 import type { EgressPolicy } from "../../sandbox/network/policy.js";
 import { type Sandbox, SandboxDied, SetupFailed } from "../../sandbox/sandbox.js";
@@ -30,6 +31,15 @@ interface Owner extends TaskInfo {
   readonly worker: Machine;
   readonly files: RunFiles;
   readonly journal: Journal;
+}
+
+export interface FreshOptions {
+  /** It gets no network, whatever the grant allows. */
+  offline?: boolean;
+  /** It also gets the held-out checks. */
+  heldOut?: boolean;
+  /** Ends its `setup`. Default: the activation's. */
+  signal?: AbortSignal;
 }
 
 export class TaskSandbox {
@@ -86,8 +96,12 @@ export class TaskSandbox {
   }
 
   /** A separate sandbox under the same grant, with none of this one's ignored files or processes. */
-  openFresh(checkpoint: Checkpoint): Promise<OpenWorkspace> {
-    return openWorkspace(this.#options(), checkpoint);
+  openFresh(checkpoint: Checkpoint, { offline, heldOut, signal }: FreshOptions = {}): Promise<OpenWorkspace> {
+    const options = this.#options();
+    const grant = options.grant.filter(({ kind, from }) => !(heldOut && kind === "run" && from === HELD_OUT));
+    // The agent's code runs beside the held-out files, and could send them to a host that the agent can read.
+    const egress = offline || grant.length < options.grant.length ? undefined : options.egress;
+    return openWorkspace({ ...options, grant, egress, signal: signal ?? options.signal }, checkpoint);
   }
 
   /** Finds what changed, and undoes what the grant does not allow. The rest waits for `takeChanges`. */

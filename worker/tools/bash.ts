@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { pipefailStatus } from "../../core/policy/shell/statements.js";
 import { shellWord } from "../../core/protocol/names.js";
 import { type CommandResult, OUTPUT_FOLDER } from "../../sandbox/sandbox.js";
 import { mayReachOutside } from "../runtime/network.js";
@@ -9,7 +10,7 @@ const TIMEOUT_MS = { usual: 120_000, longest: 3_600_000 };
 export const bash = defineTool({
   name: "Bash",
   description:
-    "Runs a bash command with no input. The working folder is kept between calls, and variables are not. A failure anywhere in a pipeline counts as the exit status. Long output is cut and saved to a file, so there is no need to pipe it to head or tail.",
+    "Runs a bash command with no input. The working folder is kept between calls, and variables are not. The exit status is that of bash -o pipefail. Long output is cut and saved to a file, so there is no need to pipe it to head or tail.",
   input: z.object({
     command: z.string().min(1),
     description: z.string().optional(),
@@ -23,7 +24,10 @@ export const bash = defineTool({
     if (command.includes("\0"))
       throw new ToolError("A command cannot hold a NUL character. Write it as \\0 for printf.");
     const sandbox = await task.sandbox.open();
-    const { cwd } = task.state.calls;
+    const { cwd: lastCwd } = task.state.calls;
+    // The receipt must name the folder that the command really runs in, and the last one may be gone.
+    const isThere = lastCwd && lastCwd !== sandbox.root && (await sandbox.read(lastCwd, 0)).kind === "folder";
+    const cwd = isThere ? lastCwd : sandbox.root;
     if (run_in_background) {
       const log = `${OUTPUT_FOLDER}/${receipt}.log`;
       const group = await sandbox.start(task.withPrelude(command), { log, cwd });
@@ -32,27 +36,28 @@ export const bash = defineTool({
     }
     const timeoutMs = Math.min(timeout, TIMEOUT_MS.longest);
     const ran = await sandbox.run(task.withPrelude(command), { timeoutMs, cwd, signal: task.signal });
-    const folder = inWorkspace(sandbox.root, cwd ?? ".");
-    const moved = ran.cwd === (cwd ?? sandbox.root) ? [] : [`The working folder is now ${ran.cwd}.`];
+    const exit = pipefailStatus(command, ran);
+    const folder = inWorkspace(sandbox.root, cwd);
+    const moved = ran.cwd === (lastCwd ?? sandbox.root) ? [] : [`The working folder is now ${ran.cwd}.`];
     return {
       // A progress bar's redrawn lines would otherwise run together.
       text: ran.output.replace(/\r(?!\n)/g, "\n"),
       // The same words prove something else in another folder, so the receipt names it.
       ...(folder !== "." && { command: `cd ${task.mask(shellWord(folder))} && ${command}` }),
-      exit: ran.exit || ran.failedStage,
-      notes: [...statusOf(ran, timeoutMs), ...moved],
+      exit,
+      notes: [...statusOf(ran, exit, timeoutMs), ...moved],
       ...(moved.length > 0 && { cwd: ran.cwd }),
       ...(ran.timedOut && { timedOut: true }),
     };
   },
 });
 
-function statusOf({ exit, failedStage, timedOut }: CommandResult, timeoutMs: number): string[] {
+function statusOf({ exit, timedOut }: CommandResult, withPipefail: number, timeoutMs: number): string[] {
   if (timedOut) {
     return [
       `Timed out after ${timeoutMs} ms and was killed: exit status ${exit}. Set a longer timeout, or use run_in_background.`,
     ];
   }
   if (exit !== 0) return [`Exit status ${exit}.`];
-  return failedStage === 0 ? [] : [`Exit status ${failedStage}, from a stage of a pipeline.`];
+  return withPipefail === 0 ? [] : [`Exit status ${withPipefail}, from a stage of a pipeline.`];
 }

@@ -51,6 +51,8 @@ export interface Tool<Input = unknown> {
   schema?: Record<string, unknown>;
   /** The model finds it by searching, and is not sent its definition. */
   deferred?: boolean;
+  /** It ends the turn. It goes last in its reply, and no rule or hook can keep an agent from calling it. */
+  endsTurn?: boolean;
   /** It changes nothing, so it runs beside others of its kind. */
   readOnly?: boolean;
   /** It can change the workspace, so a checkpoint follows it. */

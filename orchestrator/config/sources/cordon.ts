@@ -20,7 +20,7 @@ import { DEFAULT_CARRY, megabytes, Settings } from "../settings.js";
 import { realOrSame } from "../state.js";
 import type { Source } from "./source.js";
 
-export interface CordonFile extends Source, Pick<Settings, "model" | "verify" | "image" | "compactAt"> {
+export interface CordonFile extends Source, Pick<Settings, "model" | "verify" | "checks" | "image" | "compactAt"> {
   network: string[];
   env: string[];
   mounts: string[];
@@ -101,7 +101,7 @@ export async function readCordon(scope: Scope, folder: string): Promise<CordonFi
   const written = openData(scope, fileIn(scope, folder));
   if (!written) return undefined;
   const data = validate(written, Settings);
-  const { model, verify, image, compactAt, budget = {}, disableAllHooks } = data.value;
+  const { model, verify, checks, image, compactAt, budget = {}, disableAllHooks } = data.value;
   const sandbox = data.at("sandbox");
   const { memory, cpus, processes, image: sandboxImage = image } = sandbox.value ?? {};
   if (image && sandboxImage !== image) throw sandbox.at("image").error('"image" is set twice. Keep one.');
@@ -144,6 +144,7 @@ export async function readCordon(scope: Scope, folder: string): Promise<CordonFi
     model: modelsLeftOut.includes(model ?? "") ? undefined : model,
     image: sandboxImage,
     verify,
+    checks,
     compactAt,
     budget,
     extensions,

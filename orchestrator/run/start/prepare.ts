@@ -6,6 +6,7 @@ import { whyNotVerify } from "../../../core/policy/decide.js";
 import { joinVerify, narrow, type Parent, rootParent, tightest, unpricedError } from "../../../core/policy/narrow.js";
 import { type Blobs, blobId, Checkpoint } from "../../../core/protocol/checkpoint.js";
 import type { Config } from "../../../core/protocol/config.js";
+import { HELD_OUT } from "../../../core/protocol/config.js";
 import { type Budget, DEFAULTS, type Grant, type Layer } from "../../../core/protocol/grant.js";
 import { resolveModel } from "../../../core/protocol/models.js";
 import type { Brief, Run } from "../../../core/protocol/run.js";
@@ -74,7 +75,7 @@ export async function prepareRun(
 ): Promise<PreparedRun> {
   await Promise.allSettled(Object.values(repository));
   const [repo, captured, project] = [await repository.repo, await repository.snapshot, await repository.project];
-  const config = { ...project.config, image: settings.image ?? project.config.image };
+  const config = configOf(project, settings);
   if (settings.model && project.untrustedModels.includes(settings.model))
     throw new UsageError(untrustedModel(settings.model));
   const start = Checkpoint.base.with(captured.uncommitted.changes);
@@ -114,6 +115,23 @@ export async function prepareRun(
   return { repo, run, blobs };
 }
 
+function configOf(
+  { config }: Project,
+  { image = config.image, proof = true, review, mayChange = [] }: RunSettings,
+): Config {
+  const { checks } = config;
+  return {
+    ...config,
+    image,
+    checks: checks && {
+      ...checks,
+      proof,
+      review: review ?? checks.review,
+      mayChange: [...checks.mayChange, ...mayChange],
+    },
+  };
+}
+
 function narrowedRoot(root: Brief, { budget = {}, verify }: Narrowing, config: Config): Brief {
   const capped = root.capped || budget.usd !== undefined;
   if (budget.usd !== undefined && !resolveModel(root.model, config.models).priced) throw unpricedError(root.model);
@@ -125,10 +143,11 @@ function narrowedRoot(root: Brief, { budget = {}, verify }: Narrowing, config: C
   return { ...root, capped, depth, budget: limits, verify: joinVerify(root.verify, command) };
 }
 
-function grantOf({ granted, layers }: Project, settings: RunSettings): { grant: Grant; warnings: string[] } {
+function grantOf({ granted, layers, config }: Project, settings: RunSettings): { grant: Grant; warnings: string[] } {
   const network = [...new Set([...granted.network, ...(settings.allowHosts ?? [])])];
   const env = [...new Set([...granted.env, ...(settings.allowEnv ?? [])])];
   const all: Layer[] = [{ kind: "run", from: "flags and trusted config", network, env }, ...layers];
+  if (config.checks?.heldOut.length) all.push({ kind: "run", from: HELD_OUT, hide: config.checks.heldOut });
   if (settings.readOnly) all.push({ kind: "run", from: "--read-only", write: [] });
   if (settings.narrow) {
     const { write, hide, network, env, permissions: { ask, deny } = {} } = settings.narrow;

@@ -1,4 +1,5 @@
 // The settings that runs and batches share.
+import type { Checks } from "../../../core/protocol/config.js";
 import type { Budget, Permissions, SandboxLimits } from "../../../core/protocol/grant.js";
 import type { Approvals } from "../../../core/protocol/run.js";
 
@@ -16,6 +17,12 @@ export interface RunSettings {
   image?: string;
   /** A command that must pass on the root's final files. */
   verify?: string;
+  /** False: a passing `verify` or a supported claim is enough, and no check is tried on other mixes of the files. */
+  proof?: boolean;
+  /** When the reviewer runs. Default: that of `cordon.yaml`, or `auto`, which is on a doubt. */
+  review?: Checks["review"];
+  /** Globs of check files whose changes raise no doubt, beside those of `cordon.yaml`. */
+  mayChange?: string[];
   /** Each limit that is named replaces that of `cordon.yaml`. */
   budget?: Budget;
   /** Default: `deny`. Under `ask` and `wait`, answer the view's questions with `answer`. */

@@ -57,6 +57,7 @@ export function reportOf(view: RunView, unfinished?: UnfinishedStatus, landing =
     risks: root.outcome?.risks ?? [],
     next: root.outcome?.next ?? [],
     verify,
+    proof: root.outcome?.proof ?? null,
     usage: { ...view.usage },
     denials: [...view.denials],
     warnings: [
@@ -79,7 +80,7 @@ function taskReport(task: TaskView, unfinished: UnfinishedStatus, ref?: string):
   const { id, parent, agent, description, usage, outcome } = task;
   const { status, reason } = outcome ?? unfinished;
   const { summary = "", claims = [], verify = null, files = [...task.changes.keys()].sort() } = outcome ?? {};
-  const ending = { status, reason, summary, claims, verify, files };
+  const ending = { status, reason, summary, claims, verify, ...(outcome?.proof && { proof: outcome.proof }), files };
   return { id, parent, agent, description, ...ending, usage: { ...usage }, ...(ref && { ref }) };
 }
 

@@ -14,6 +14,7 @@ export function commands(site: Site): void {
     expect(await run("echo out; echo err >&2; printf 'no newline é'; cd src; exit 3")).toEqual({
       exit: 3,
       failedStage: 0,
+      lastFailedStage: 0,
       timedOut: false,
       output: "out\nerr\nno newline é",
       stderr: "",
@@ -57,6 +58,8 @@ export function commands(site: Site): void {
     for (const [command, failedStage] of Object.entries(cases)) {
       expect(await run(command), command).toMatchObject({ exit: 0, failedStage });
     }
+    expect(await run("false | cat; true | cat")).toMatchObject({ failedStage: 1, lastFailedStage: 0 });
+    expect(await run("false | cat; sh -c 'exit 3' | cat")).toMatchObject({ failedStage: 1, lastFailedStage: 3 });
     expect((await run('false | true; echo "${PIPESTATUS[@]}"; echo a b; echo $_')).output).toBe("1 0\na b\nb\n");
   });
 

@@ -38,7 +38,8 @@ export async function openContext(task: TaskContext): Promise<void> {
 function firstMessage({ brief, grant, id }: TaskContext, prompt: string): Message {
   const terms = [
     describeGrant(grant),
-    brief.verify && `Your work is accepted only if this passes, in a fresh sandbox with your files: ${brief.verify}`,
+    brief.verify &&
+      `When you report, the runtime runs this in a fresh sandbox with your files, and accepts your work only if it passes. You need not run it yourself first, or cite it: ${brief.verify}`,
   ].filter(Boolean);
   const texts = [prompt, terms.length > 0 && `<terms task="${id}">\n${terms.join("\n")}\n</terms>`];
   return { role: "user", content: texts.flatMap((text) => (text ? [textBlock(text)] : [])) };

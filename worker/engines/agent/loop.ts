@@ -119,14 +119,15 @@ function replyEvents({ state }: TaskContext, { content, stop }: ModelReply): Fac
 
 /** An agent that knows that a limit is near can still report. Each warning comes once in a turn. */
 function limitWarnings(
-  { turn, state }: TaskContext,
+  { turn, state, brief }: TaskContext,
   { usd, usdLeft, stepsLeft }: Granted,
   stepsInTurn: number,
 ): Fact[] {
   const warnings: Fact[] = [];
   const warn = (limit: string, text: string) => {
     const key = `limit ${limit} ${turn.number}`;
-    if (!state.history.keys.has(key)) warnings.push(note("limit", text, key));
+    if (!state.history.keys.has(key))
+      warnings.push(note("limit", brief.review ? text.replace("Report", "Verdict") : text, key));
   };
 
   const steps = Math.min(stepsInTurn, stepsLeft ?? stepsInTurn);

@@ -12,13 +12,25 @@ export class BatchState {
   /** Those that were dropped before the batch was resumed, and get another try. */
   readonly retries = new Set<string>();
 
+  /** The paths that each task changed, in the order in which they landed. */
+  readonly authors = new Map<string, string[]>();
+  #lastChanged: string[] = [];
+
   apply(event: Event): void {
     switch (event.type) {
+      case "files.changed":
+        this.#lastChanged = event.changes.map(({ path }) => path);
+        break;
+      case "subagent.merged":
+        this.authors.set(event.child, [...new Set([...(this.authors.get(event.child) ?? []), ...this.#lastChanged])]);
+        break;
       case "queue.opened":
         this.opened = true;
         break;
       case "queue.verified":
-        this.verdicts.set(event.checkpoint, [...(this.verdicts.get(event.checkpoint) ?? []), event.verify]);
+        // A check whose sandbox died gave no verdict on the files.
+        if (!event.verify.died)
+          this.verdicts.set(event.checkpoint, [...(this.verdicts.get(event.checkpoint) ?? []), event.verify]);
         break;
       case "queue.rejected":
         this.rejected.set(event.child, event);

@@ -9,6 +9,7 @@ import { Park, Stop } from "../../runtime/signals.js";
 import type { Child } from "../../runtime/state/children.js";
 import type { Engine, TaskContext } from "../engine.js";
 import { resumeHaltedChildren } from "../engine.js";
+import { proveLanded } from "./batch-proof.js";
 import { BatchState } from "./batch-state.js";
 import { runRound, verifyTree, waitingChanges } from "./round.js";
 import { type BatchTask, drop, startReady, takeReturns } from "./schedule.js";
@@ -27,8 +28,16 @@ export const batchEngine: Engine = {
       if (!task.state.own(BatchState).opened) task.commit({ type: "queue.opened", tasks: plan.length });
       task.signal.throwIfAborted();
       if (task.state.children.all.length === 0) await task.checks.preflight({ closeSandbox: true });
-      while (await advance(task, plan));
-      return await finish(task, plan);
+      for (;;) {
+        while (await advance(task, plan));
+        const ending = await finish(task, plan);
+        const { verify } = ending;
+        if (verify?.exit !== 0 || !task.config.checks?.proof) return ending;
+        const proved = await proveLanded(task, plan, verify.command);
+        if (proved === "sent back") continue;
+        // A task that did not land matters more than a doubt, which the proof still shows.
+        return ending.status === "completed" ? { ...ending, ...proved } : { ...ending, proof: proved.proof };
+      }
     } catch (thrown) {
       const error = task.signal.aborted ? task.signal.reason : thrown;
       if (error instanceof Stop) return finish(task, plan, error.ending);

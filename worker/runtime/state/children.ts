@@ -1,5 +1,7 @@
 // A task's children, as a fold over the journal.
+
 import type { Event } from "../../../core/protocol/events.js";
+import { childId } from "../../../core/protocol/ids.js";
 import type { Outcome } from "../../../core/protocol/report.js";
 
 export interface Child {
@@ -23,6 +25,8 @@ export interface Child {
   reworks: number;
   /** It was sent back, and has not completed since. */
   reworking?: boolean;
+  /** It is a reviewer, and this names what it reviews. */
+  review?: string;
   /** The outcome that was last merged. */
   merged?: Pick<Outcome, "origin" | "checkpoint">;
 }
@@ -39,17 +43,27 @@ export class Children {
   /** A child's report has entered the context since the model last spoke. */
   unread = false;
 
-  /** In the order in which they were started. */
+  constructor(private readonly parent: string) {}
+
+  /** Those that were given work, in the order in which they were started. */
   get all(): Child[] {
-    return [...this.#byId.values()];
+    return [...this.#byId.values()].filter(({ review }) => !review);
   }
 
+  /** The runtime starts these, and the task's agent can neither see nor steer them. */
+  get reviewers(): Child[] {
+    return [...this.#byId.values()].filter(({ review }) => review);
+  }
+
+  /** Reviewers too. */
   get running(): Child[] {
-    return this.all.filter((child) => !child.outcome);
+    return [...this.#byId.values()].filter((child) => !child.outcome);
   }
 
+  /** By its id, or by the last part of that. */
   get(id: string): Child | undefined {
-    return this.#byId.get(id);
+    const child = this.#byId.get(id) ?? this.#byId.get(childId(this.parent, id));
+    return child?.review ? undefined : child;
   }
 
   apply(event: Event): void {
@@ -57,12 +71,13 @@ export class Children {
     const fresh = { outcome: undefined, interrupted: false, halted: false, dismissed: false, reported: false };
     switch (event.type) {
       case "subagent.started": {
-        const { child: id, agent, description, receipt, background = false } = event;
+        const { child: id, agent, description, receipt, review, background = false } = event;
         this.#byId.set(id, {
           id,
           agent,
           description,
           background,
+          review,
           receipt: background ? undefined : receipt,
           reworks: 0,
           ...fresh,

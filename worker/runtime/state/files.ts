@@ -12,6 +12,9 @@ export class Files {
   #untouched = new Set<string>();
   #beforeRework?: { origin: string; checkpoint: Checkpoint };
 
+  /** The number of the event that last changed each path. */
+  readonly #changedAt = new Map<string, number>();
+
   constructor(start: Checkpoint = Checkpoint.base) {
     this.origin = start.id;
     this.checkpoint = start;
@@ -30,8 +33,16 @@ export class Files {
     return { origin: this.origin, checkpoint: this.checkpoint.with([...this.#marked.values()]) };
   }
 
-  apply({ changes, origin, conflicts }: Event<"files.changed">): void {
-    for (const { path } of changes) this.#untouched.delete(path);
+  /** The paths that have changed since the event with this number. */
+  changedAfter(seq: number): string[] {
+    return [...this.#changedAt].flatMap(([path, at]) => (at > seq ? [path] : []));
+  }
+
+  apply({ changes, origin, conflicts, seq }: Event<"files.changed">): void {
+    for (const { path } of changes) {
+      this.#untouched.delete(path);
+      this.#changedAt.set(path, seq);
+    }
     if (origin) {
       this.#beforeRework = this.result;
       this.#untouched = new Set(conflicts);

@@ -5,7 +5,7 @@ import type { Event, Input, Todo } from "../../../core/protocol/events.js";
 import type { Budget } from "../../../core/protocol/grant.js";
 import type { Deadline } from "../../../core/protocol/mail.js";
 import { textOf } from "../../../core/protocol/messages.js";
-import type { Ending, Status, Verify } from "../../../core/protocol/report.js";
+import type { Ending, ReportDraft, Status, Verify } from "../../../core/protocol/report.js";
 import type { Brief } from "../../../core/protocol/run.js";
 import { Calls } from "./calls.js";
 import { Children } from "./children.js";
@@ -25,8 +25,14 @@ export interface Turn {
   retryAt?: number;
   /** Reports that were sent back. */
   rejections: number;
+  /** Calls whose changes to files were denied or undone. */
+  refusedWrites: number;
   /** The last run of `verify`, and the checkpoint that it ran on. */
   verified?: { checkpoint: string; verify: Verify };
+  /** The last proof, and how many reports had been sent back by then. */
+  proved?: Event<"proof.completed"> & { rejections: number };
+  /** The report that was last sent back. */
+  draft?: ReportDraft;
   /** The text of a reply with no calls, until it has been judged as a report. */
   plainEnding?: string;
   ending?: Ending;
@@ -42,7 +48,7 @@ export interface Fold {
 export class TaskState {
   readonly history = new History();
   readonly calls = new Calls();
-  readonly children = new Children();
+  readonly children: Children;
   readonly hooks = new HookState();
   readonly files: Files;
   /** How many events and letters it has read. */
@@ -82,6 +88,7 @@ export class TaskState {
     private readonly engineState?: Fold,
   ) {
     this.files = new Files(start);
+    this.children = new Children(brief.id);
     this.budget = brief.budget;
   }
 
@@ -130,7 +137,17 @@ export class TaskState {
       case "turn.started": {
         const { turn: number, at: startedAt, deadline } = event;
         const plainEnding = this.turn?.plainEnding;
-        this.turn = { number, startedAt, deadline, steps: 0, unusable: 0, faults: 0, rejections: 0, plainEnding };
+        this.turn = {
+          number,
+          startedAt,
+          deadline,
+          steps: 0,
+          unusable: 0,
+          faults: 0,
+          rejections: 0,
+          refusedWrites: 0,
+          plainEnding,
+        };
         this.turns = number;
         this.budget = event.budget;
         break;
@@ -200,7 +217,19 @@ export class TaskState {
       }
       case "verification.completed":
         if (!event.final) turn.rejections++;
-        if (event.verify) turn.verified = { checkpoint: this.files.checkpoint.id, verify: event.verify };
+        turn.draft = event.draft;
+        // A check whose sandbox died gave no verdict on the files.
+        if (event.verify && !event.verify.died)
+          turn.verified = { checkpoint: this.files.checkpoint.id, verify: event.verify };
+        break;
+      case "proof.completed":
+        turn.proved = { ...event, rejections: turn.rejections };
+        break;
+      case "permission.decided":
+        if (event.effect === "deny" && ["Write", "Edit"].includes(event.tool)) turn.refusedWrites++;
+        break;
+      case "tool.completed":
+        if (event.undone) turn.refusedWrites++;
         break;
       case "task.parked":
         turn.windingDown = turn.ending !== undefined;

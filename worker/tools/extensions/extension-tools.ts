@@ -1,6 +1,7 @@
 // Extensions' tools, as tools like any other.
 
 import { MessageChannel } from "node:worker_threads";
+import { pipefailStatus } from "../../../core/policy/shell/statements.js";
 import { messageOf, UsageError } from "../../../core/util/errors.js";
 import type { Task } from "../../runtime/task.js";
 import { schemaChecker } from "../time-limit.js";
@@ -60,5 +61,5 @@ async function runTool(
 async function runBash(task: Task, { command, stdin, reply }: BashRequest, signal: AbortSignal): Promise<void> {
   const sandbox = await task.sandbox.open();
   const ran = await sandbox.run(task.withPrelude(command), { timeoutMs: Number.POSITIVE_INFINITY, stdin, signal });
-  reply.postMessage({ exit: ran.exit || ran.failedStage, output: ran.output });
+  reply.postMessage({ exit: pipefailStatus(command, ran), output: ran.output });
 }

@@ -1,72 +1,20 @@
-// The `verify` command, which runs in a fresh sandbox so that nothing but a task's files can make it pass.
+// Whether a `verify` can work at all, found out before anything is spent.
 
 import { Checkouts } from "../../core/git/checkouts.js";
 import { accessOf } from "../../core/policy/access.js";
 import { masker } from "../../core/policy/mask.js";
-import type { Blobs, Checkpoint } from "../../core/protocol/checkpoint.js";
-import type { Verify } from "../../core/protocol/report.js";
+import type { Blobs } from "../../core/protocol/checkpoint.js";
 import type { Run } from "../../core/protocol/run.js";
 import { UsageError } from "../../core/util/errors.js";
-import { clipMiddle, plain } from "../../core/util/text.js";
-import { missingSetupHint } from "../../sandbox/environment/prepare.js";
-import { SandboxDied, SetupFailed } from "../../sandbox/sandbox.js";
 import type { Machine } from "../runtime/machine.js";
 import { grantedValues } from "../runtime/machine.js";
 import { RunFiles } from "../runtime/run-files.js";
 import type { Task } from "../runtime/task.js";
-import { egressPolicyOf, type OpenWorkspace, openWorkspace } from "../runtime/workspaces.js";
+import { egressPolicyOf, openWorkspace } from "../runtime/workspaces.js";
+import type { CheckRun } from "./checker.js";
+import { runIn, verifyScript } from "./checker.js";
 
-const TIMEOUT_MINUTES = 60;
-const OUTPUT_CHARACTERS = 8000;
-
-export interface CheckResult {
-  exit: number;
-  output: string;
-}
-
-/** Runs a check and closes its sandbox. */
-async function runCheck(opened: OpenWorkspace, command: string, signal?: AbortSignal): Promise<CheckResult> {
-  try {
-    const options = { timeoutMs: TIMEOUT_MINUTES * 60_000, signal };
-    const { exit, output, timedOut } = await opened.workspace.sandbox.run(`set -o pipefail\n${command}`, options);
-    return { exit, output: plain(output) + (timedOut ? `\nTimed out after ${TIMEOUT_MINUTES} minutes.` : "") };
-  } catch (error) {
-    if (error instanceof SandboxDied)
-      return { exit: 137, output: "The sandbox died, perhaps of running out of memory." };
-    throw error;
-  } finally {
-    await opened.close();
-  }
-}
-
-/** Its output is masked, bounded, and kept only if it failed. */
-export async function verifyOn(task: Task, checkpoint: Checkpoint, command: string): Promise<Verify> {
-  await task.journal.flush();
-  const { exit, output } = await task.sandbox.openFresh(checkpoint).then(
-    (opened) => runCheck(opened, command, task.signal),
-    (error: unknown): CheckResult => {
-      // A change to the files that `setup` reads can break it, and that is the change's fault.
-      if (error instanceof SetupFailed) return { exit: 1, output: error.message };
-      throw error;
-    },
-  );
-  return { command, exit, ...(exit !== 0 && { output: clipMiddle(task.mask(output), OUTPUT_CHARACTERS) }) };
-}
-
-/** The task's own `verify`. Files that it has judged in this turn get the same verdict, so reporting again is no lottery. */
-export async function verifyTask(task: Task, command: string): Promise<Verify> {
-  const { checkpoint, origin } = task.state.files;
-  const last = task.turn.verified;
-  if (last?.checkpoint === checkpoint.id) return last.verify;
-  const verify = await verifyOn(task, checkpoint, command);
-  if (verify.exit === 0) return verify;
-  const advice = !task.config.setup && missingSetupHint(checkpoint.changes.map(({ path }) => path));
-  if (advice) task.warn(advice);
-  const onBase = async () => (await verifyOn(task, await task.files.checkpoint(origin), command)).exit;
-  return { ...verify, baseExit: last?.verify.baseExit ?? (origin === checkpoint.id ? verify.exit : await onBase()) };
-}
-
-/** Before anything is spent: `setup` must pass, and the sandbox must have the programs that `verify` needs. */
+/** `setup` must pass, and the sandbox must have the programs that `verify` needs. */
 export async function checkSandbox(task: Task): Promise<void> {
   const programs = requiredPrograms(task.brief.verify ?? "");
   if (programs.length === 0 && !task.config.setup) return;
@@ -109,7 +57,7 @@ function cureFor(program: string): string {
 export async function tryCommand(
   { run, blobs, ...machine }: Machine & { run: Run; blobs: Blobs },
   command: string,
-): Promise<CheckResult> {
+): Promise<Pick<CheckRun, "exit" | "output">> {
   const checkouts = new Checkouts(machine.home, machine.env);
   const store = {
     findBlob: async (_run: string, id: string) => blobs.get(id),
@@ -127,7 +75,8 @@ export async function tryCommand(
       grant,
       egress: hasNetwork ? egressPolicyOf(grant) : undefined,
     };
-    const { exit, output } = await runCheck(await openWorkspace(options, await files.checkpoint(checkpoint)), command);
+    const opened = await openWorkspace(options, await files.checkpoint(checkpoint));
+    const { exit, output } = await runIn(opened.workspace.sandbox, verifyScript(command)).finally(opened.close);
     return { exit, output: masker(grantedValues(variables, machine, run))(output) };
   } finally {
     await checkouts.close();
