@@ -13,7 +13,13 @@ const toml = (name, more = "") => `name = "${name}"\ndescription = "d"\ndevelope
 describe("finding agents", () => {
   test("an empty repository has the built-ins, under other products' names too", async () => {
     const { agent, config, problems, warnings, layers } = await load({});
-    expect(config.agents.map(({ name }) => name)).toEqual(["explorer", "implementer", "orchestrator", "reviewer"]);
+    expect(config.agents.map(({ name }) => name)).toEqual([
+      "explorer",
+      "implementer",
+      "orchestrator",
+      "proof-reviewer",
+      "reviewer",
+    ]);
     expect(["general-purpose", "Explore"].map((name) => agent(name).name)).toEqual(["implementer", "explorer"]);
     expect(accessOf([agent("Plan").layer]).readOnly).toBe(true);
     expect([problems, warnings, layers]).toEqual([[], [], []]);
@@ -45,7 +51,7 @@ describe("finding agents", () => {
       "Agents/readme-writer.md": agentFile("readme-writer"),
       "Agents/LOUD.MD": "---\nName: loud\nDescription: d\nTOOLS: read, GREP\nmax-turns: 3\n---\nGo.",
     });
-    expect(config.agents.slice(0, -4)).toMatchObject([
+    expect(config.agents.slice(0, -5)).toMatchObject([
       { name: "loud", tools: ["Read", "Grep"], maxSteps: 3 },
       { name: "readme-writer" },
     ]);

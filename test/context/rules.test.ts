@@ -18,7 +18,7 @@ test("rules load at the start or at the first touch, once, and the manifest name
       root: [read("api/a.txt"), read("api/a.txt"), bash("echo x > q.sql"), report("Done.", { file: "q.sql" })],
     },
   });
-  expect((await w.run("root")).json.status).toBe("completed");
+  expect((await w.run("root", "--verify", "test -s q.sql")).json.status).toBe("completed");
   const words = ["top-rule", "imported-rule", "nested-rule", "scoped-rule", "untouched-rule"];
   expect(w.model.steps("root").map(({ raw }) => words.map((word) => times(raw, word)))).toEqual([
     [1, 1, 0, 0, 0],

@@ -18,7 +18,7 @@ const MOST_SCRATCH = { files: 10, bytes: 1024 * 1024 };
 /** Gives the proof, or else the cited commands that pass with the changed files broken. */
 export async function proveByCitedCommand(task: Task, claims: Claim[]): Promise<Proved | { blind: string[] }> {
   const { checkpoint: final, origin } = task.state.files;
-  const changed = final.since(await task.files.checkpoint(origin)).filter(({ path }) => !isProse(path));
+  const changed = final.since(await task.files.checkpoint(origin)).filter((change) => !isProse(change));
   const kept = changed.flatMap(({ path, after }) => (after ? path : []));
   const sources = kept.filter((path) => isCode(path) && !isConventionalCheck(path));
   using trees = await Trees.open(task);

@@ -40,7 +40,7 @@ export async function sortChange(task: Task, trees: Trees, command: string): Pro
 
   // A manifest, or a Rust file with its tests, is part check and part code.
   const mixed = new Map<string, { oldChecks: string; newChecks: string }>();
-  for (const path of paths.filter((one) => !isCheck(one) && !isProse(one))) {
+  for (const path of paths.filter((one) => !isCheck(one) && !isProse({ path: one, after: trees.entry(final, one) }))) {
     const [before, after] = await Promise.all([trees.text(base, path), trees.text(final, path)]);
     if (after === undefined) continue;
     const oldChecks = withChecksOf(path, after, before ?? "", reach);

@@ -129,7 +129,7 @@ async function outputForAgent(task: Task, failed: Verify): Promise<string> {
 
 async function backingProblems(task: Task, claims: Claim[]): Promise<ReportProblem[]> {
   const { checkpoint, origin } = task.state.files;
-  if (checkpoint.since(await task.files.checkpoint(origin)).every(({ path }) => isProse(path))) return [];
+  if (checkpoint.since(await task.files.checkpoint(origin)).every(isProse)) return [];
   // After a review, the report is examined again. Only a new report may cite other commands.
   if (currentProof(task) && task.turn.proved?.rejections === task.turn.rejections) return [];
   await task.journal.flush();

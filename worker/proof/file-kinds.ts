@@ -39,12 +39,19 @@ const isTextManifest = anywhere(
   "{CMakeLists,*requirements*,*constraints*,conanfile,runtime}.txt",
   "requirements/*.txt",
 );
-const PROSE_NAMES =
-  /^(README|LICEN[CS]E(-\w+)?|COPYING|NOTICE|AUTHORS|CONTRIBUTORS|CHANGELOG|CHANGES|NEWS|TODO|CODEOWNERS|\.(gitignore|gitkeep|mailmap|editorconfig))$/;
+/** Names without an extension that a tool reads or runs. Any other, such as LICENSE, is plain text. */
+const isBareConfig = anywhere(
+  "{[A-Z]*file,makefile,justfile,BUILD,WORKSPACE,PKGBUILD,configure,.*}",
+  "{bin,script,scripts,debian,etc}/*",
+);
+const isInert = anywhere(".{gitignore,gitkeep,mailmap,editorconfig}");
 
-/** Prose and pictures, which no command could check. */
-export const isProse = (path: string): boolean =>
-  hasProseExtension(path) ? !isTextManifest(path) : PROSE_NAMES.test(posix.basename(path));
+/** Whether a change is to prose or a picture, which no command could check. */
+export function isProse({ path, after }: Pick<Change, "path" | "after">): boolean {
+  if (isInert(path)) return true;
+  if (posix.extname(path)) return hasProseExtension(path) && !isTextManifest(path);
+  return after?.mode !== "100755" && !isBareConfig(path);
+}
 
 /** Files in a programming language, as opposed to data and config. */
 export const isCode = extensions(

@@ -49,7 +49,9 @@ function recordOf(task: Task, verified?: string): TaskRecord {
 async function codeChangedSince({ state, files }: Task, { outcome }: Child): Promise<string[]> {
   if (!outcome) return [];
   const changes = state.files.checkpoint.since(await files.checkpoint(outcome.checkpoint));
-  const unchecked = new Map(changes.flatMap(({ path, after }) => (isProse(path) ? [] : [[path, after] as const])));
+  const unchecked = new Map(
+    changes.flatMap(({ path, after }) => (isProse({ path, after }) ? [] : [[path, after] as const])),
+  );
   for (const sibling of state.children.all.flatMap((one) => (one.outcome?.status === "completed" ? one.outcome : []))) {
     for (const path of sibling.files.filter((one) => unchecked.has(one) && !outcome.files.includes(one))) {
       const theirs = (await files.checkpoint(sibling.checkpoint)).at(path);
