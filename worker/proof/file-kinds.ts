@@ -2,6 +2,7 @@
 
 import { posix } from "node:path";
 import { covers } from "../../core/policy/glob.js";
+import type { Change } from "../../core/protocol/checkpoint.js";
 
 /** Globs that hold at any depth. */
 const anywhere = (...globs: string[]) => covers(globs.map((glob) => `**/${glob}`));
