@@ -146,7 +146,7 @@ export function postingsOf(entry: LogEntry): Posting[] {
   }
 }
 
-/** For a run that is restored: also what `reserve` and `admit` had booked. */
+/** For a run that is restored: also what `reserve` and `countChild` had booked. */
 export function replayedPostingsOf(entry: LogEntry): Posting[] {
   if (entry.type === "model.requested") {
     return [["hold", entry.task, toNano(entry.reservedUsd), entry.purpose === "step" ? 1 : 0]];

@@ -70,8 +70,8 @@ const showControls = (text: string): string =>
 const UNREADABLE = "This could not be read when the page was saved: the run's repository or archive was incomplete.";
 
 /** A run as one self-contained page. */
-export async function snapshotPage(site: ProcessContext, task: string, summarizers: Summarizers): Promise<string> {
-  const reader = new RunReader(await findRun(site, task), summarizers).advance();
+export async function snapshotPage(context: ProcessContext, task: string, summarizers: Summarizers): Promise<string> {
+  const reader = new RunReader(await findRun(context, task), summarizers).advance();
   const paths = reader.overview().rows.flatMap(({ id }) => {
     const claims = [...reader.history(id).claims.keys()].map((key) => `claim/${id}/${key}`);
     return [`detail/${id}`, `diff/${id}`, ...claims];
@@ -82,7 +82,7 @@ export async function snapshotPage(site: ProcessContext, task: string, summarize
     errors.add(messageOf(error));
     return UNREADABLE;
   };
-  const resources = new RunResources(site, reader, explain);
+  const resources = new RunResources(context, reader, explain);
   try {
     for (const path of ["overview", ...paths]) {
       snapshot.resources[path] = await resources.get(path).then(
@@ -93,6 +93,6 @@ export async function snapshotPage(site: ProcessContext, task: string, summarize
   } finally {
     await resources.close();
   }
-  for (const message of errors) site.notify(`The page is incomplete. ${message}`);
+  for (const message of errors) context.notify(`The page is incomplete. ${message}`);
   return renderPage(snapshot).html;
 }

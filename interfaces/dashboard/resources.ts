@@ -21,7 +21,7 @@ export class RunResources {
   #base?: Promise<ReturnType<typeof blobReader>>;
 
   constructor(
-    private readonly site: ProcessContext,
+    private readonly context: ProcessContext,
     private readonly reader: RunReader,
     /** What the page says where something cannot be read. */
     private readonly explain: (error: unknown) => string = messageOf,
@@ -45,7 +45,7 @@ export class RunResources {
   readonly #read: ReadEntry = async (_, { oid }) => {
     const kept = this.reader.found.archive.findBlob(oid);
     if (kept) return kept;
-    this.#base ??= repoOf(this.site, this.reader.found).then((repo) => blobReader(repo));
+    this.#base ??= repoOf(this.context, this.reader.found).then((repo) => blobReader(repo));
     return (await this.#base).read(oid);
   };
 

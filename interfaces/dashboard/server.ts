@@ -16,7 +16,7 @@ import { RunReader } from "./reader.js";
 import { RunResources } from "./resources.js";
 
 interface DashboardOptions {
-  site: ProcessContext;
+  context: ProcessContext;
   /** Default: any that is free. */
   port?: number;
   summarizers: Summarizers;
@@ -35,7 +35,7 @@ const OPEN_RUNS = 8;
 const ROUTE = /^\/api\/runs\/([a-z][a-z0-9]{7})\/(.+)$/;
 
 export async function serveDashboard({
-  site,
+  context,
   port = 0,
   summarizers,
   list,
@@ -45,11 +45,11 @@ export async function serveDashboard({
   const { html, policy } = renderPage();
   const readers = new LRUCache<string, RunReader>({
     max: OPEN_RUNS,
-    fetchMethod: async (run) => new RunReader(await findRun(site, run), summarizers),
+    fetchMethod: async (run) => new RunReader(await findRun(context, run), summarizers),
   });
 
   async function read(run: string, path: string, since: number): Promise<unknown> {
-    const resources = new RunResources(site, (await readers.forceFetch(run)).advance());
+    const resources = new RunResources(context, (await readers.forceFetch(run)).advance());
     return resources.get(path, since).finally(() => resources.close());
   }
 

@@ -25,7 +25,7 @@ export const uiCommand = (command: Command) =>
       // Loaded now, so that a wrong id or folder is reported in the terminal.
       const task = ref === undefined ? void (await list()) : await findTask(await openRun(ref), ref);
       const dashboard = await serveDashboard({
-        site: processContext({}),
+        context: processContext({}),
         port: flags.port,
         summarizers: { summarizeEvent, summarizeCall },
         list,
