@@ -3,8 +3,16 @@
 import type { Checkout } from "../core/git/checkout.js";
 import { covers } from "../core/policy/glob.js";
 import type { Blobs, Change, Checkpoint, Patch, ReadEntry } from "../core/protocol/checkpoint.js";
-import { foldersAbove } from "../core/protocol/names.js";
-import type { Backend, Expected, FileWrite, Sandbox, SandboxPlan, ScannedChange } from "./sandbox.js";
+import { foldersAbove, gitAccepts } from "../core/protocol/names.js";
+import {
+  type Backend,
+  type Expected,
+  type FileWrite,
+  type Sandbox,
+  SandboxDied,
+  type SandboxPlan,
+  type ScannedChange,
+} from "./sandbox.js";
 import { isIgnoreFile } from "./scan/findings.js";
 
 export interface CaptureOptions {
@@ -15,7 +23,7 @@ export interface CaptureOptions {
 
 export interface Captured {
   patch: Patch;
-  /** Paths that were changed without permission, and have been restored. */
+  /** Paths that were changed without permission or to what git would not check out, and have been restored. */
   undone: string[];
   /** Files that have grown past the size limit since the last time. They stay in the sandbox and out of checkpoints. */
   tooLarge: string[];
@@ -72,7 +80,9 @@ export class Workspace {
       const undone = new Set<string>();
       for (let round = 1; ; round++) {
         const scanned = await this.#scan(expected, ignoreNew);
-        const refused = scanned.map(({ path }) => path).filter((path) => this.#hidden(path) || !mayWrite(path));
+        const refused = scanned
+          .filter((change) => this.#hidden(change.path) || !mayWrite(change.path) || gitRefuses(change))
+          .map(({ path }) => path);
         // Ignore rules are restored first, since they decide what else counts as a change.
         const rules = round < UNDO_ROUNDS ? refused.filter(isIgnoreFile) : [];
         const toRestore = rules.length > 0 ? rules : refused;
@@ -123,11 +133,21 @@ export class Workspace {
   }
 
   async #scan(expected: Expected, ignoreNew?: boolean): Promise<ScannedChange[]> {
-    const scanned = await this.sandbox.scanner.scan(expected);
+    const scanned = await this.sandbox.scanner.scan(expected).catch((error: unknown) => {
+      this.#checkCheckout([]);
+      throw error;
+    });
+    this.#checkCheckout(scanned);
     for (const { path } of ignoreNew ? scanned : []) {
       if (!expected.entry(path) && !this.#checkout.entry(path)) this.#leftByHooks.add(path);
     }
     return scanned.filter(({ path }) => !this.#leftByHooks.has(path));
+  }
+
+  /** Damage to the checkout beneath a sandbox would pass for the task's own changes. */
+  #checkCheckout(changes: ScannedChange[]): void {
+    if (this.#checkout.isIntact(changes.map(({ path }) => path))) return;
+    throw new SandboxDied("The cached checkout beneath the sandbox was damaged or removed.");
   }
 
   async #restore(paths: string[], expected: Expected): Promise<void> {
@@ -161,6 +181,9 @@ export class Workspace {
     return done;
   }
 }
+
+const gitRefuses = (change: ScannedChange): boolean =>
+  "file" in change && !!change.file && !gitAccepts(change.path, change.file.entry.mode);
 
 /** The changes that restoring `paths` did not touch: those not at, above or below one of them. */
 function unaffectedBy(paths: string[], scanned: ScannedChange[]): ScannedChange[] {

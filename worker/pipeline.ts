@@ -217,7 +217,7 @@ async function captureChanges({ task, tool, input }: ToolInvocation, result: Res
   const [first] = undone;
   if (first) {
     result.undone = undone.slice(0, 100);
-    const why = task.access.whyNotWrite(first) ?? "";
+    const why = task.access.whyNotWrite(first) ?? "Git refuses to check out such a file or link.";
     addNote(
       result,
       `These changes were undone, so this receipt is stale: ${formatList(undone)}. ${why} Put scratch files in /tmp.`,

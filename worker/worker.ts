@@ -33,7 +33,7 @@ export interface RunningWorker {
 export async function startWorker(options: WorkerOptions): Promise<RunningWorker> {
   const { store, home, env, concurrency, leaseMs, log } = options;
   const [draining, closing] = [new AbortController(), new AbortController()];
-  const checkouts = new Checkouts(home, env);
+  const checkouts = new Checkouts(home, env, (name, file) => store.fetchPack(name, file));
   const parked = new ParkedTasks();
   const closers: (() => unknown)[] = [() => parked.close()];
   const runs = new LRUCache<string, OpenRun, string>({
@@ -41,7 +41,7 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
     ignoreFetchAbort: true,
     async fetchMethod(_copy, _stale, { context: id }) {
       const run = await store.run(id);
-      return run && { run, files: new RunFiles(run, store, checkouts, home) };
+      return run && { run, files: new RunFiles(run, store, checkouts) };
     },
   });
   const worker: Worker = {

@@ -1,6 +1,6 @@
 // Makes the repositories that Cordon keeps in its cache. None of the user's config reaches them.
 import { createHash, randomUUID } from "node:crypto";
-import { constants, existsSync, lutimesSync, readFileSync, statSync } from "node:fs";
+import { constants, lutimesSync, readFileSync, statSync } from "node:fs";
 import { copyFile, link, mkdir, rename, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
@@ -9,7 +9,8 @@ import { type Base, packFile } from "../protocol/run.js";
 import { writeWhole } from "../util/write.js";
 import { pathOfRow, rowsOf } from "./checkout.js";
 import { asLines, type GitContext, git, gitLines, IDENTITY, quoted, records, withEnv } from "./git.js";
-import { indexFile, packFolder } from "./packs.js";
+import { type FetchPack, indexFile, packFolder } from "./packs.js";
+import { isWholePackFile } from "./seal.js";
 
 // Inodes, owners and change times differ in each workspace, so git must not go by them.
 const CONFIG = `[core]
@@ -49,14 +50,19 @@ async function init(repo: GitContext, { head, branch, refs, shallow, exclude }: 
 }
 
 /** A `.git` with the base's history and refs. */
-export async function buildHistory(repo: GitContext, home: string, base: Base): Promise<void> {
+export async function buildHistory(repo: GitContext, home: string, base: Base, fetchPack?: FetchPack): Promise<void> {
   await init(repo, base);
   const share = (from: string, to: string) =>
     link(from, to).catch(() => copyFile(from, to, constants.COPYFILE_FICLONE));
   for (const name of new Set(base.packs.map((pack) => pack.name))) {
-    if (!existsSync(packFile(home, name)))
-      throw new Error(`The pack ${name} of the run's base is not on this machine.`);
-    if (!existsSync(indexFile(home, name))) await indexPack(repo, home, name);
+    if (!(await isWholePackFile(packFile(home, name)))) {
+      if (!fetchPack) {
+        await rm(packFile(home, name), { force: true });
+        throw new Error(`The pack ${name} of the run's base is damaged or not on this machine.`);
+      }
+      await fetchPack(name, packFile(home, name));
+    }
+    if (!(await isWholePackFile(indexFile(home, name)))) await indexPack(repo, home, name);
     await share(packFile(home, name), inGit(repo, "objects", "pack", `pack-${name}.pack`));
     await share(indexFile(home, name), inGit(repo, "objects", "pack", `pack-${name}.idx`));
   }

@@ -9,6 +9,7 @@ import { dirname, join } from "node:path";
 import { codeOf } from "../util/errors.js";
 import { createLock, isHeld, isLockId } from "../util/lock.js";
 import { DAY_MS } from "../util/time.js";
+import { breakSeal, matchesSeal, readSeal, seal } from "./seal.js";
 
 export const keyOf = (...parts: unknown[]): string =>
   createHash("sha256").update(JSON.stringify(parts)).digest("hex").slice(0, 32);
@@ -21,12 +22,53 @@ export interface FolderLease {
 /** Starts the name of a folder that is being built or removed. The rest is its builder's lock. */
 const DRAFT = "tmp-";
 
-/** Leases `folder`. If it is missing, `build` makes it under another name first. */
-export async function lease(
+export interface SealedLease extends FolderLease {
+  /** Whether the folder is the build that was leased, and nobody has found it damaged. It reads one small file. */
+  isCurrent(): boolean;
+  /** Whether it is also undamaged. Uses by one `user` share a recent answer, since finding out visits every file. */
+  isWhole(user: object): Promise<boolean>;
+  /** Has every process build it anew. */
+  reportDamage(): void;
+}
+
+/** Repeated checks of a folder take at most one part in this many of the time. */
+const CHECK_SPACING = 20;
+
+/** Leases a folder that is never written once it is built. One that is missing or damaged is built. */
+export async function leaseSealed(
   home: string,
   folder: string,
+  user: object,
   build: (draft: string) => Promise<void>,
-): Promise<FolderLease> {
+): Promise<SealedLease> {
+  let last: { user: object; until: number; whole: Promise<boolean> } | undefined;
+  const leased = await lease(home, folder, async (draft) => {
+    await build(draft);
+    await seal(draft);
+    last = { user, until: performance.now() + 100, whole: Promise.resolve(true) };
+  });
+  const sealed = readSeal(folder);
+  const isCurrent = () => sealed !== undefined && readSeal(folder) === sealed;
+  const reportDamage = () => void (isCurrent() && breakSeal(folder));
+  async function isWhole(asker: object): Promise<boolean> {
+    const began = performance.now();
+    if (last?.user !== asker || began > last.until) {
+      const check = { user: asker, until: Number.POSITIVE_INFINITY, whole: matchesSeal(folder) };
+      last = check;
+      if (!(await check.whole)) reportDamage();
+      check.until = began + (performance.now() - began) * CHECK_SPACING;
+    }
+    return (await last.whole) && isCurrent();
+  }
+  if (last || (await isWhole(user))) return { ...leased, isCurrent, isWhole, reportDamage };
+  leased.release();
+  // If it has a seal by now, another process has built it anew.
+  if (readSeal(folder) === undefined) await discard(folder);
+  return leaseSealed(home, folder, user, build);
+}
+
+/** Leases `folder`. If it is missing, `build` makes it under another name first. */
+async function lease(home: string, folder: string, build: (draft: string) => Promise<void>): Promise<FolderLease> {
   const lock = await createLock(home);
   const addLease = (to: string) => succeeds(() => writeFileSync(join(to, "leases", lock.id), ""), "ENOENT");
   if (!addLease(folder)) {
@@ -109,15 +151,21 @@ const MAX_IDLE = 4;
 /** Values that are made once for all callers, and kept for a while after the last holder releases them. */
 export class SharedValues<T> {
   /** In the order of their last use. */
-  readonly #slots = new Map<string, { made: Promise<T>; holders: number }>();
+  readonly #slots = new Map<string | symbol, { made: Promise<T>; holders: number }>();
   readonly #dispose: (value: T) => void | Promise<void>;
 
   constructor(dispose: (value: T) => void | Promise<void>) {
     this.#dispose = dispose;
   }
 
-  async hold(key: string, make: () => Promise<T>): Promise<{ value: T; release(): void }> {
-    const slot = this.#slots.get(key) ?? { made: make(), holders: 0 };
+  /** A value from earlier is made again unless it `isValid`. Those who hold the old one keep it. */
+  async hold(
+    key: string,
+    make: () => Promise<T>,
+    isValid?: (value: T) => Promise<boolean>,
+  ): Promise<{ value: T; release(): void }> {
+    const earlier = this.#slots.get(key);
+    const slot = earlier ?? { made: make(), holders: 0 };
     this.#slots.delete(key);
     this.#slots.set(key, slot);
     slot.holders++;
@@ -127,12 +175,15 @@ export class SharedValues<T> {
       held = false;
       void this.dropIdle(MAX_IDLE);
     };
-    try {
-      return { value: await slot.made, release };
-    } catch (error) {
+    const value = await slot.made.catch((error: unknown) => {
       if (this.#slots.get(key) === slot) this.#slots.delete(key);
       throw error;
-    }
+    });
+    if (!earlier || !isValid || (await isValid(value))) return { value, release };
+    // Under a key that nobody can ask for, it is disposed of like any other.
+    if (this.#slots.get(key) === slot) this.#slots.set(Symbol(), slot).delete(key);
+    release();
+    return this.hold(key, make, isValid);
   }
 
   dropIdle(keep = 0): Promise<void> {
@@ -144,7 +195,7 @@ export class SharedValues<T> {
     return this.#drop([...this.#slots.keys()]);
   }
 
-  async #drop(keys: string[]): Promise<void> {
+  async #drop(keys: (string | symbol)[]): Promise<void> {
     const disposed = keys.map((key) => this.#slots.get(key)?.made.then(this.#dispose));
     for (const key of keys) this.#slots.delete(key);
     await Promise.allSettled(disposed);

@@ -14,6 +14,8 @@ export interface Checkout {
   list(folder: string): readonly string[] | undefined;
   /** A file's bytes, or a link's target. */
   content(path: string): Buffer;
+  /** False if the folder has been removed or one of these files is damaged. The next `open` then builds it anew. */
+  isIntact(paths: readonly string[]): boolean;
   /** Lets the cache remove it again. */
   release(): void;
 }

@@ -4,23 +4,23 @@ import { existsSync, readFileSync, readlinkSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { covers } from "../policy/glob.js";
-import type { Checkpoint, Entry, ReadEntry } from "../protocol/checkpoint.js";
+import { blobId, type Checkpoint, type Entry, type ReadEntry } from "../protocol/checkpoint.js";
 import type { Base } from "../protocol/run.js";
 import { memo } from "../util/memo.js";
 import type { Env } from "../util/places.js";
 import { DAY_MS } from "../util/time.js";
 import { type BlobReader, blobReader } from "./blobs.js";
 import { buildFiles, buildHistory, buildSingleCommit, historyHasPath } from "./build.js";
-import { evict, type FolderLease, keyOf, lease, newestFirst, SharedValues } from "./cache.js";
+import { evict, type FolderLease, keyOf, leaseSealed, newestFirst, type SealedLease, SharedValues } from "./cache.js";
 import type { Checkout } from "./checkout.js";
 import { Listing } from "./checkout.js";
 import { isolatedRepo, listTree } from "./git.js";
 import { driversFrom, type MergeDriver } from "./merge-text.js";
-import { indexFile, packFolder } from "./packs.js";
+import { type FetchPack, indexFile, packFolder } from "./packs.js";
 import { onDisk } from "./working-tree.js";
 
 /** Part of every key. A change to what a checkout holds needs a new one. */
-const LAYOUT = 1;
+const LAYOUT = 2;
 
 export interface PruneOptions {
   /** The bases of runs that may still need their packs. */
@@ -42,19 +42,32 @@ const keyOfBase = memo(({ head, branch, refs, shallow, packs, exclude }: Base) =
   return keyOf(LAYOUT, head, branch, refs, shallow, names, exclude);
 });
 
+/** Undefined unless the file is there and holds what its entry says. */
+function readEntry(place: Buffer, { mode, oid }: Entry): Buffer | undefined {
+  if (mode === "160000") return Buffer.alloc(0);
+  try {
+    const content = mode === "120000" ? readlinkSync(place, "buffer") : readFileSync(place);
+    return blobId(content) === oid ? content : undefined;
+  } catch {
+    return undefined;
+  }
+}
+
 export class Checkouts {
   readonly #home: string;
   readonly #env: Env;
+  readonly #fetchPack?: FetchPack;
 
-  readonly #files = new SharedValues<FolderLease & { listing: Listing }>((files) => files.release());
-  readonly #histories = new SharedValues<FolderLease & { blobs: BlobReader }>(async (history) => {
+  readonly #files = new SharedValues<SealedLease & { listing: Listing }>((files) => files.release());
+  readonly #histories = new SharedValues<SealedLease & { blobs: BlobReader }>(async (history) => {
     await history.blobs.close();
     history.release();
   });
   readonly #hiddenInHistory = new SharedValues<boolean>(() => {});
   readonly #attributeFiles = new SharedValues<Map<string, Entry>>(() => {});
 
-  constructor(home: string, env: Env) {
+  constructor(home: string, env: Env, fetchPack?: FetchPack) {
+    this.#fetchPack = fetchPack;
     this.#home = home;
     this.#env = env;
   }
@@ -65,17 +78,24 @@ export class Checkouts {
     const singleCommit = globs.length > 0 && (await this.#historyShows(base, globs));
     const content = singleCommit ? [LAYOUT, base.head, base.branch, base.exclude, globs] : keyOfBase(base);
     const key = keyOf(content, base.builtAt);
-    const { value, release } = await this.#files.hold(key, async () => {
-      const leased = await lease(this.#home, this.#cachePath("checkouts", key), async (draft) => {
-        const repo = isolatedRepo(join(draft, "files"), this.#env);
-        if (!singleCommit) await buildHistory(repo, this.#home, base);
-        else await this.#withHistory(base, (at) => buildSingleCommit(repo, this.#repo(at), base, covers(globs)));
-        writeFileSync(join(draft, "listing"), await buildFiles(repo));
-      });
+    const build = async (draft: string) => {
+      const repo = isolatedRepo(join(draft, "files"), this.#env);
+      if (!singleCommit) await buildHistory(repo, this.#home, base, this.#fetchPack);
+      else await this.#withHistory(base, (at) => buildSingleCommit(repo, this.#repo(at), base, covers(globs)));
+      writeFileSync(join(draft, "listing"), await buildFiles(repo));
+    };
+    const make = async () => {
+      const leased = await leaseSealed(this.#home, this.#cachePath("checkouts", key), base, build);
       return { ...leased, listing: new Listing(readFileSync(join(leased.folder, "listing"))) };
-    });
+    };
+    const { value, release } = await this.#files.hold(key, make, (files) => files.isWhole(base));
     const { listing } = value;
     const folder = join(value.folder, "files");
+    const readChecked = (path: string, entry: Entry) => {
+      const content = readEntry(onDisk(folder, path), entry);
+      if (!content) value.reportDamage();
+      return content;
+    };
     return {
       key,
       folder,
@@ -83,11 +103,18 @@ export class Checkouts {
       entry: (path) => listing.entry(path),
       list: (path) => listing.list(path),
       content(path) {
-        const mode = listing.entry(path)?.mode;
-        if (!mode) throw new Error(`The checkout has no file ${path}.`);
-        if (mode === "160000") return Buffer.alloc(0);
-        return mode === "120000" ? readlinkSync(onDisk(folder, path), "buffer") : readFileSync(onDisk(folder, path));
+        const entry = listing.entry(path);
+        if (!entry) throw new Error(`The checkout has no file ${path}.`);
+        const content = readChecked(path, entry);
+        if (!content) throw new Error(`The cached copy of ${path} is damaged. Resume the run to make it again.`);
+        return content;
       },
+      isIntact: (paths) =>
+        value.isCurrent() &&
+        paths.every((path) => {
+          const entry = listing.entry(path);
+          return !entry || readChecked(path, entry);
+        }),
       release,
     };
   }
@@ -159,11 +186,12 @@ export class Checkouts {
   /** Runs `use` on the base's `.git` with no files around it. No task ever sees this one. */
   async #withHistory<T>(base: Base, use: (history: FolderLease & { blobs: BlobReader }) => Promise<T>): Promise<T> {
     const key = keyOfBase(base);
-    const { value, release } = await this.#histories.hold(key, async () => {
-      const build = (draft: string) => buildHistory(isolatedRepo(draft, this.#env), this.#home, base);
-      const leased = await lease(this.#home, this.#cachePath("histories", key), build);
+    const build = (draft: string) => buildHistory(isolatedRepo(draft, this.#env), this.#home, base, this.#fetchPack);
+    const make = async () => {
+      const leased = await leaseSealed(this.#home, this.#cachePath("histories", key), base, build);
       return { ...leased, blobs: blobReader(this.#repo(leased)) };
-    });
+    };
+    const { value, release } = await this.#histories.hold(key, make, (history) => history.isWhole(base));
     return use(value).finally(release);
   }
 

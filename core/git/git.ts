@@ -1,5 +1,6 @@
 // Every git process that Cordon starts outside a sandbox starts here.
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { Readable } from "node:stream";
 import { Entry } from "../protocol/checkpoint.js";
@@ -61,6 +62,10 @@ export const isolatedRepo = (top: string, env: Env): GitContext => ({
 
 export function startGit(repo: GitContext, args: string[], settings: string[] = []): ChildProcessWithoutNullStreams {
   const all = [...SETTINGS, ...settings.flatMap((setting) => ["-c", setting]), ...args];
+  // `spawn` would report this as it reports a missing program.
+  if (!existsSync(repo.top)) {
+    throw new UsageError(`${oneLine(repo.top)} has been moved or deleted. Run Cordon where the repository is now.`);
+  }
   const child = spawn("git", all, { cwd: repo.top, env: { ...repo.env, ...VARIABLES } });
   // When git stops reading, its exit status says why.
   child.stdin.on("error", () => {});

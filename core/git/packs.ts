@@ -1,15 +1,19 @@
 // A repository's history as a chain of cached packs, each holding only what those before it lack.
-import { mkdirSync, readdirSync, readFileSync, renameSync, statSync, utimesSync } from "node:fs";
+import { createReadStream, mkdirSync, readdirSync, readFileSync, renameSync, statSync } from "node:fs";
 import { dirname, join } from "node:path";
 import * as z from "zod";
 import { Base, packFile } from "../protocol/run.js";
 import { UsageError } from "../util/errors.js";
 import { writeWhole } from "../util/write.js";
 import { keyOf } from "./cache.js";
-import { asLines, git, gitLines } from "./git.js";
+import { asLines, GitError, git, gitLines, startGit, waitForExit } from "./git.js";
 import { type Repo, withScratchObjects } from "./repo.js";
+import { isWholePackFile, markWhole } from "./seal.js";
 
 export type Pack = Base["packs"][number];
+
+/** Brings a pack from another machine to `file`. */
+export type FetchPack = (name: string, file: string) => Promise<void>;
 
 const MAX_CHAIN = 12;
 
@@ -71,7 +75,7 @@ async function cachedChain(
   const file = join(packFolder(home), `${keyOf(repo.commonDir, kind)}.json`);
   const wanted = keyOf(tips.toSorted());
   const chain = readChain(file);
-  const gap = chain.packs.findIndex((pack) => !touchPack(home, pack));
+  const gap = (await touchPacks(home, chain.packs)).indexOf(false);
   if (gap < 0 && chain.wanted === wanted) return chain.packs;
 
   mkdirSync(packFolder(home), { recursive: true, mode: 0o700 });
@@ -88,15 +92,38 @@ function readChain(file: string): Chain {
   }
 }
 
-/** Marks a pack as just used, and says whether it is there and whole. */
-export function touchPack(home: string, { name, bytes }: Pack): boolean {
-  try {
-    utimesSync(packFile(home, name), new Date(), new Date());
-    return statSync(packFile(home, name)).size === bytes;
-  } catch {
-    return false;
+/** Marks packs as just used, and says of each whether it is there and whole. */
+export const touchPacks = (home: string, packs: readonly Pack[]): Promise<boolean[]> =>
+  Promise.all(
+    packs.map(async ({ name }) => {
+      const whole = await isWholePackFile(packFile(home, name));
+      if (whole) markWhole(packFile(home, name));
+      return whole;
+    }),
+  );
+
+/** Puts a run's base commit back in the repository, if git has pruned it since the run began. */
+export async function recoverBase(repo: Repo, home: string, { head, packs }: Base): Promise<void> {
+  const isPresent = () =>
+    git(repo, ["rev-list", "--quiet", "--objects", head, "--not", "--all"]).then(
+      () => true,
+      (error: unknown) => (error instanceof GitError ? false : Promise.reject(error)),
+    );
+  if (await isPresent()) return;
+  const whole = await touchPacks(home, packs);
+  for (const { name } of packs.filter((_, index) => whole[index])) {
+    // It writes only the objects that the repository lacks.
+    const child = startGit(repo, ["unpack-objects", "-q"]);
+    createReadStream(packFile(home, name))
+      .on("error", () => child.stdin.end())
+      .pipe(child.stdin);
+    await waitForExit(child, "unpack-objects");
   }
+  if (!(await isPresent())) throw baseIsMissing(head);
 }
+
+export const baseIsMissing = (head: string): UsageError =>
+  new UsageError(`The run started from ${head}, which this repository lacks. Fetch that commit first.`);
 
 /** The start of a chain, up to the first pack with a commit that the user has since dropped: tasks must not see that. */
 async function stillReachable(repo: Repo, packs: Pack[], tips: string[]): Promise<Pack[]> {
@@ -122,6 +149,7 @@ function writePack(repo: Repo, home: string, tips: string[], flags: string[], in
       ).trim();
       renameSync(join(folder, `new-${name}.idx`), indexFile(home, name));
       renameSync(join(folder, `new-${name}.pack`), packFile(home, name));
+      for (const file of [indexFile(home, name), packFile(home, name)]) markWhole(file);
       return { name, bytes: statSync(packFile(home, name)).size, tips };
     },
     packFolder(home),

@@ -9,7 +9,7 @@ import { UsageError } from "../util/errors.js";
 import { userHome } from "../util/places.js";
 import { formatList, oneLine } from "../util/text.js";
 import { GitError, gitLines } from "./git.js";
-import { packCommit, packHistory, storedPacks, touchPack } from "./packs.js";
+import { baseIsMissing, packCommit, packHistory, storedPacks, touchPacks } from "./packs.js";
 import type { Repo } from "./repo.js";
 import { megabytes, readStatus, readUncommitted, TOOL_CACHE_RULES } from "./uncommitted.js";
 import { onDisk } from "./working-tree.js";
@@ -75,10 +75,9 @@ export function checkTravelSize({ base, uncommitted }: Pick<Snapshot, "base" | "
 
 /** An earlier run's base, with packs that are on this machine. If they have to be made again, only HEAD is in them. */
 export async function restoreBase(repo: Repo, home: string, base: Base): Promise<Base> {
-  if (base.packs.every((pack) => touchPack(home, pack))) return base;
+  if ((await touchPacks(home, base.packs)).every(Boolean)) return base;
   const packs = await packCommit(repo, home, base.head).catch((error: unknown) => {
-    if (!(error instanceof GitError)) throw error;
-    throw new UsageError(`The run started from ${base.head}, which this repository lacks. Fetch that commit first.`);
+    throw error instanceof GitError ? baseIsMissing(base.head) : error;
   });
   return { ...base, ...withoutHistory(base), packs };
 }

@@ -2,7 +2,7 @@
 
 import { covers } from "../policy/glob.js";
 import { byPath, type Change, Entry, entryOf, type Patch, sameEntry } from "../protocol/checkpoint.js";
-import { foldersAbove, isSafePath } from "../protocol/names.js";
+import { foldersAbove, gitAccepts } from "../protocol/names.js";
 import { codeOf, UsageError } from "../util/errors.js";
 import { formatList, oneLine } from "../util/text.js";
 import { git, listTree, records } from "./git.js";
@@ -96,7 +96,9 @@ export async function readUncommitted(repo: Repo, status: Status): Promise<{ pat
       stats: mode === null ? undefined : lstatInTree(repo.top, path),
     }));
   const sizeOf = (file: (typeof all)[number]) => file.stats?.size ?? 0;
-  const unsafe = new Set(all.map((file) => file.path).filter((path) => !isSafePath(path)));
+  const unsafe = new Set(
+    all.filter((f) => !gitAccepts(f.path, f.stats?.isSymbolicLink() ? "120000" : "100644")).map((f) => f.path),
+  );
   const huge = new Set(all.filter((f) => !f.before && !f.mode && sizeOf(f) > MAX_UNTRACKED_BYTES).map((f) => f.path));
   const taken = all.filter(({ path }) => !unsafe.has(path) && !huge.has(path));
   leaveOut("the state of these nested repositories", status.nested);

@@ -33,6 +33,17 @@ export function encodeName(name: string): Buffer {
 export const isSafePath = (path: string): boolean =>
   !path.includes("\0") && path.split("/").every((part) => !/^(|\.|\.\.|\.git[. ]*|git~1)$/i.test(part));
 
+/** Characters that macOS leaves out when it compares names. */
+const IGNORED_BY_MACOS = /[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]/g;
+const GIT_FOLDER = /(^|[/\\])(\.git|git~1)[. ]*($|[/\\:])/i;
+const GIT_MODULES = /(^|[/\\])(\.gitmodules|gitmod~[1-4]|gi7eba~[1-9])[. ]*($|[/:])/i;
+
+/** Whether git would check out a file of this mode here. It refuses what any file system could take for its own files. */
+export function gitAccepts(path: string, mode: string): boolean {
+  const name = path.replace(IGNORED_BY_MACOS, "");
+  return isSafePath(path) && !GIT_FOLDER.test(name) && !(mode === "120000" && GIT_MODULES.test(name));
+}
+
 /** `a` and `a/b` for `a/b/c`. */
 export function foldersAbove(path: string): string[] {
   const parts = path.split("/");

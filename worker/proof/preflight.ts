@@ -61,9 +61,8 @@ export async function tryCommand(
   const checkouts = new Checkouts(machine.home, machine.env);
   const store = {
     findBlob: async (_run: string, id: string) => blobs.get(id),
-    fetchPack: (name: string) => Promise.reject(new Error(`The pack ${name} is missing from the cache.`)),
   };
-  const files = new RunFiles(run, store, checkouts, machine.home);
+  const files = new RunFiles(run, store, checkouts);
   const { grant, checkpoint } = run.root;
   const { hasNetwork, variables } = accessOf(grant);
   try {

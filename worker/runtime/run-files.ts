@@ -1,11 +1,9 @@
-import { existsSync } from "node:fs";
 import { LRUCache } from "lru-cache";
 import type { Checkout } from "../../core/git/checkout.js";
 import type { Checkouts } from "../../core/git/checkouts.js";
 import type { ReadDrivers } from "../../core/git/merge.js";
 import { Checkpoint, type ReadEntry } from "../../core/protocol/checkpoint.js";
 import type { Run } from "../../core/protocol/run.js";
-import { packFile } from "../../core/protocol/run.js";
 import type { Store } from "../../core/store/store.js";
 import type { CompletedCall } from "./state/calls.js";
 import { outputOf } from "./state/calls.js";
@@ -19,13 +17,11 @@ export class RunFiles {
   /** Blobs on their way to the store, which no cache may drop. */
   readonly #unstored = new Map<string, Buffer>();
   readonly #stored = new Set<string>();
-  #arriving?: Promise<unknown>;
 
   constructor(
     private readonly run: Run,
-    private readonly store: Pick<Store, "findBlob" | "fetchPack">,
+    private readonly store: Pick<Store, "findBlob">,
     private readonly checkouts: Checkouts,
-    private readonly home: string,
   ) {}
 
   isStored(id: string): boolean {
@@ -49,17 +45,15 @@ export class RunFiles {
   async blob(id: string): Promise<Buffer> {
     const known = this.#unstored.get(id) ?? this.#cache.get(id);
     if (known) return known;
-    const content = (await this.store.findBlob(this.run.id, id)) ?? (await this.#fromBase(id));
+    const content = (await this.store.findBlob(this.run.id, id)) ?? (await this.checkouts.readBlob(this.run.base, id));
     this.#cache.set(id, content);
     return content;
   }
 
   readonly read: ReadEntry = (_path, { oid }) => this.blob(oid);
 
-  readonly mergeDrivers: ReadDrivers = async (paths, ours) => {
-    await this.#baseArrived();
-    return this.checkouts.mergeDrivers(this.run.base, ours, paths, this.read);
-  };
+  readonly mergeDrivers: ReadDrivers = (paths, ours) =>
+    this.checkouts.mergeDrivers(this.run.base, ours, paths, this.read);
 
   async checkpoint(id: string): Promise<Checkpoint> {
     if (id === Checkpoint.base.id) return Checkpoint.base;
@@ -68,26 +62,8 @@ export class RunFiles {
     return checkpoint;
   }
 
-  async checkout(hide: string[]): Promise<Checkout> {
-    await this.#baseArrived();
+  checkout(hide: string[]): Promise<Checkout> {
     return this.checkouts.open(this.run.base, hide);
-  }
-
-  async #fromBase(id: string): Promise<Buffer> {
-    await this.#baseArrived();
-    return this.checkouts.readBlob(this.run.base, id);
-  }
-
-  #baseArrived(): Promise<unknown> {
-    const fetch = ({ name }: { name: string }) => {
-      const file = packFile(this.home, name);
-      return existsSync(file) || this.store.fetchPack(name, file);
-    };
-    this.#arriving ??= Promise.all(this.run.base.packs.map(fetch)).catch((error: unknown) => {
-      this.#arriving = undefined;
-      throw error;
-    });
-    return this.#arriving;
   }
 }
 

@@ -1,6 +1,7 @@
 // Puts a run's work in the user's repository: the root's on a branch, and each unmerged task's on a ref of its own.
 
 import { deleteRef, land, type Landing as Plan } from "../../../core/git/land.js";
+import { recoverBase } from "../../../core/git/packs.js";
 import type { Repo } from "../../../core/git/repo.js";
 import { Checkpoint } from "../../../core/protocol/checkpoint.js";
 import type { Run } from "../../../core/protocol/run.js";
@@ -20,6 +21,7 @@ export async function landRun(archive: Archive, repo: Repo, run: Run, view: RunV
     const commits = task === view.root ? rootCommits(archive, run, view) : unmergedCommits(archive, run, task);
     if (commits.length > 0) plans.set(task.id, { ref: refFor(run, task), commits });
   }
+  if (plans.size > 0) await recoverBase(repo, archive.home, run.base);
   const made = await land(repo, run.base, [...plans.values()], async (oid) => archive.blob(oid));
   const byWantedRef = new Map(made.map(({ wanted, ...place }) => [wanted, place]));
   const landed: Landed = {};

@@ -109,6 +109,7 @@ function probeCheckout(folder: string): Checkout {
     entry: (path) => (path === "folder/file" ? entryOf("100644", content) : null),
     list: (path) => ({ "": ["folder"], folder: ["file"] })[path],
     content: () => content,
+    isIntact: () => true,
     release() {},
   };
 }

@@ -106,7 +106,7 @@ describe("a checkout", () => {
     mkdirSync(dirname(packFile(far, "x")), { recursive: true });
     writeFileSync(packFile(far, base.packs[0].name), "PACK, cut short");
     const worker = another(far, p.env);
-    await expect(worker.open(base, [])).rejects.toThrow(/index-pack/);
+    await expect(worker.open(base, [])).rejects.toThrow(/pack .* is damaged/);
     expect(existsSync(packFile(far, base.packs[0].name))).toBe(false);
     send();
     expect(readFiles((await worker.open(base, [])).folder)).toEqual(readFiles(p.top));

@@ -1,0 +1,48 @@
+import { readdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { bash } from "../support/world.js";
+import { done, library } from "./fixture.js";
+
+test.each([
+  ["emptied", (checkout) => writeFileSync(join(checkout, "files/a.txt"), "")],
+  ["deleted", (checkout) => rmSync(checkout, { recursive: true })],
+])("a checkout that is %s beneath an open sandbox is not taken for the task's work", async (_, damage) => {
+  const append = bash("echo new >> a.txt");
+  const damageThenAppend = () => {
+    const checkouts = join(w.env.CORDON_HOME, "cache/checkouts");
+    for (const name of readdirSync(checkouts)) damage(join(checkouts, name));
+    return append;
+  };
+  const w = await library({
+    files: { "a.txt": "old\n" },
+    scripts: {
+      root: [bash("echo 1 > log.txt"), damageThenAppend, bash("grep -q new a.txt || echo new >> a.txt"), done],
+    },
+  });
+  const result = await w.finish("root");
+  expect(result.files).toEqual(["a.txt", "log.txt"]);
+  expect(w.landed(result, "a.txt")).toBe("old\nnew\n");
+});
+
+test("a run lands though its base was pruned meanwhile", async () => {
+  const pruneThenWrite = () => {
+    w.git("commit", "-q", "--amend", "-m", "Another start");
+    w.git("reflog", "expire", "--expire=now", "--all");
+    w.git("gc", "-q", "--prune=now");
+    return bash("echo 1 > log.txt");
+  };
+  const w = await library({ scripts: { root: [pruneThenWrite, done] } });
+  expect(w.landed(await w.finish("root"), "log.txt")).toBe("1\n");
+});
+
+test("what git would not check out is undone, and the rest lands", async () => {
+  const w = await library({
+    scripts: {
+      root: [bash("ln -s README.md .gitmodules; touch .git:x; echo 1 > log.txt"), bash("echo 2 >> log.txt"), done],
+    },
+  });
+  const result = await w.finish("root");
+  expect(result.files).toEqual(["log.txt"]);
+  w.git("checkout", "-q", result.branch);
+});
