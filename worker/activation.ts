@@ -190,7 +190,14 @@ async function outcomeOf(task: Task): Promise<Outcome> {
   const { ending } = task.turn;
   if (!ending) throw new Error(`${task.id} has no ending yet.`);
   const unreported = { summary: task.state.lastText, claims: [], risks: [], next: [], verify: null };
-  return { ...unreported, ...ending, files, origin, checkpoint: task.saveCheckpoint(checkpoint) };
+  return {
+    ...unreported,
+    ...task.state.standingReport,
+    ...ending,
+    files,
+    origin,
+    checkpoint: task.saveCheckpoint(checkpoint),
+  };
 }
 
 async function park(task: Task, { waitsFor, until }: Park): Promise<void> {

@@ -34,7 +34,7 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
   const { store, home, env, concurrency, leaseMs, log } = options;
   const [draining, closing] = [new AbortController(), new AbortController()];
   const checkouts = new Checkouts(home, env, (name, file) => store.fetchPack(name, file));
-  const parked = new ParkedTasks();
+  const parked = new ParkedTasks(store);
   const closers: (() => unknown)[] = [() => parked.close()];
   const runs = new LRUCache<string, OpenRun, string>({
     max: 16,

@@ -66,7 +66,8 @@ export function startGit(repo: GitContext, args: string[], settings: string[] = 
   if (!existsSync(repo.top)) {
     throw new UsageError(`${oneLine(repo.top)} has been moved or deleted. Run Cordon where the repository is now.`);
   }
-  const child = spawn("git", all, { cwd: repo.top, env: { ...repo.env, ...VARIABLES } });
+  // A session of its own keeps the terminal's signals from it, which Cordon may outlive, as under `nohup`.
+  const child = spawn("git", all, { cwd: repo.top, env: { ...repo.env, ...VARIABLES }, detached: true });
   // When git stops reading, its exit status says why.
   child.stdin.on("error", () => {});
   return child;

@@ -1,17 +1,27 @@
 import { Redis } from "ioredis";
 import { codeOf, messageOf, UsageError } from "../util/errors.js";
 import { type Address, parseAddress } from "./address.js";
-import { Connection } from "./connection.js";
+import { Connection, forbidden, infoField, isForbidden } from "./connection.js";
+import { isDemoted } from "./heartbeat.js";
+import { channelsOf, PROBE } from "./keys.js";
 import { RedisStore } from "./redis-store.js";
 import type { Store } from "./store.js";
 
 const CONNECT_MS = 10_000;
+const RECONNECT_MS = { step: 50, toReplica: 250, longest: 1000 };
+
+/** What `reconnectOnError` returns to have the command sent again on the new connection. */
+const RESEND = 2;
+
+/** Longer than BullMQ ever blocks for a job. */
+const DUPLICATE_SILENCE_MS = 12_000;
 
 /** Takes `redis://`, `rediss://` (with `?ca=FILE` for a private authority) or the path of a Unix socket. */
 export async function connectStore(address: string): Promise<Store> {
   const parsed = parseAddress(address);
   let connected = false;
-  const redis = new Redis({
+  let demotedAt = 0;
+  const redis: Redis = new Redis({
     ...parsed.options,
     lazyConnect: true,
     connectTimeout: CONNECT_MS,
@@ -23,12 +33,26 @@ export async function connectStore(address: string): Promise<Store> {
     maxLoadingRetryTime: 250,
     // The first connection fails at once. After that, commands wait for Redis to come back.
     maxRetriesPerRequest: null,
-    retryStrategy: (tries) => (connected ? Math.min(tries * 50, 1000) : null),
+    retryStrategy(tries) {
+      const least = Date.now() - demotedAt < RECONNECT_MS.longest ? RECONNECT_MS.toReplica : 0;
+      return connected ? Math.min(least + tries * RECONNECT_MS.step, RECONNECT_MS.longest) : null;
+    },
+    reconnectOnError(error) {
+      if (!connected || !isDemoted(error)) return false;
+      demotedAt = Date.now();
+      // The heartbeat gives this as the cause, if the address stays with the replica.
+      redis.emit("error", error);
+      return RESEND;
+    },
   });
+  // The subscriber and BullMQ's blocking connection send nothing large, so a fixed time limit suits them.
+  const duplicate = redis.duplicate.bind(redis);
+  redis.duplicate = (options) => duplicate({ socketTimeout: DUPLICATE_SILENCE_MS, ...options });
   try {
-    checkServer(await fetchInfo(redis), parsed);
+    checkServer(await greet(redis), parsed);
   } catch (error) {
     redis.disconnect();
+    if (isForbidden(error)) throw forbidden(parsed);
     throw error instanceof UsageError ? error : new UsageError(describeConnectError(error, parsed));
   }
   connected = true;
@@ -36,20 +60,28 @@ export async function connectStore(address: string): Promise<Store> {
 }
 
 /** Resolves with the server's INFO. ioredis gives the true cause of a failure only as an event. */
-function fetchInfo(redis: Redis): Promise<string> {
+function greet(redis: Redis): Promise<string> {
   let timer: NodeJS.Timeout;
   return new Promise<string>((resolve, reject) => {
     timer = setTimeout(() => reject(new Error("no answer")), CONNECT_MS);
     redis.on("error", reject);
     redis
       .connect()
-      .then(() => redis.info())
-      .then(resolve, reject);
+      .then(() => Promise.all([redis.info(), checkRights(redis)]))
+      .then(([info]) => resolve(info), reject);
   }).finally(() => clearTimeout(timer));
 }
 
+/** A script that is denied a command stops half way, so each kind of right is tried before any is needed. */
+async function checkRights(redis: Redis): Promise<void> {
+  const lua = "redis.call('EXISTS', KEYS[1]) redis.call('PUBLISH', ARGV[1], '') redis.call('DEL', KEYS[1])";
+  await redis.eval(lua, 1, PROBE, channelsOf(redis.options.db ?? 0).workers).catch((error: unknown) => {
+    if (isForbidden(error)) throw error;
+  });
+}
+
 function checkServer(info: string, { shown }: Address): void {
-  const field = (name: string) => new RegExp(`^${name}:(.*?)\\r?$`, "m").exec(info)?.[1];
+  const field = (name: string) => infoField(info, name);
   const version = field("redis_version");
   const policy = field("maxmemory_policy");
   const [major = 0, minor = 0] = version?.split(".").map(Number) ?? [];

@@ -1,9 +1,10 @@
 // The one connection that carries all commands, and what its failures mean.
 import type { Redis } from "ioredis";
-import { messageOf } from "../util/errors.js";
+import { messageOf, UsageError } from "../util/errors.js";
 import type { Address } from "./address.js";
+import { Heartbeat } from "./heartbeat.js";
 import { type Channels, channelsOf } from "./keys.js";
-import { LeaseLost, StoreFull } from "./store.js";
+import { LeaseLost, Rewound, StoreFull } from "./store.js";
 
 export type Argument = string | number | Buffer;
 
@@ -19,10 +20,24 @@ let scripts = 0;
 
 export const script = <Reply>(lua: string): Script<Reply> => ({ name: `cordonScript${scripts++}`, lua });
 
+/** The rules of a Redis user that may do all that Cordon does. */
+export const ACL =
+  "~cordon:* &cordon:* +@read +@write +@scripting +@pubsub +@connection +@transaction -@dangerous +info";
+
+/** Inside a script, each version of Redis words this differently. */
+export const isForbidden = (error: unknown): boolean =>
+  /NOPERM|ACL failure|user executing the script/.test(messageOf(error));
+
+export const forbidden = ({ shown }: Address): UsageError =>
+  new UsageError(`Redis at ${shown} denies this user something that Cordon needs. Give it the ACL rules ${ACL}`);
+
 export class Connection {
   readonly redis: Redis;
   readonly address: Address;
   readonly channels: Channels;
+  readonly heartbeat: Heartbeat;
+  /** A worker's calls wait for Redis however long it is away. Any other's are rejected in an outage. */
+  outlastsOutages = false;
   readonly #waiting = new Set<(error: Error) => void>();
   #closed = false;
 
@@ -31,6 +46,9 @@ export class Connection {
     this.address = address;
     this.channels = channelsOf(address.options.db ?? 0);
     redis.setMaxListeners(100);
+    this.heartbeat = new Heartbeat(redis, address).on("outage", (message) => {
+      if (!this.outlastsOutages) for (const reject of this.#waiting) reject(new UsageError(message));
+    });
   }
 
   get closed(): boolean {
@@ -73,6 +91,8 @@ export class Connection {
     const message = messageOf(error);
     const redis = `Redis at ${this.address.shown}`;
     if (message.includes("LEASELOST")) return new LeaseLost("The task has moved on, or its run has left Redis.");
+    if (message.includes("REWOUND")) return new Rewound();
+    if (isForbidden(error)) return forbidden(this.address);
     if (message.includes("OOM command not allowed")) {
       return new StoreFull(`${redis} is out of memory. Raise its maxmemory or free some.`);
     }
@@ -95,9 +115,14 @@ export class Connection {
 
   close(): void {
     this.#closed = true;
+    this.heartbeat.stop();
     for (const reject of this.#waiting) reject(closedError());
     this.redis.disconnect();
   }
 }
+
+/** One field of a server's INFO. */
+export const infoField = (info: string, name: string): string | undefined =>
+  new RegExp(`^${name}:(.*?)\\r?$`, "m").exec(info)?.[1];
 
 const closedError = () => new Error("The connection to Redis is closed.");

@@ -6,6 +6,9 @@ export const PENDING_WAKES = "cordon:owed";
 /** A hash of the runs that are safe in an archive and that nobody follows. */
 export const RELEASED = "cordon:released";
 
+/** Never exists. Deleting it shows whether Redis takes writes. */
+export const PROBE = "cordon:probe";
+
 export const RUNS = "cordon:run:";
 export const PACKS = "cordon:pack:";
 

@@ -6,13 +6,20 @@ import type { Letter } from "../protocol/mail.js";
 import { type Argument, type Connection, type Script, script } from "./connection.js";
 import { countChild, LEDGER, postingsOf, reservationOf, reserve, reserveArguments, toUsd } from "./ledger.js";
 import { INBOX, JOURNAL, READING, readFrom, type SeriesPage } from "./log.js";
-import { BASICS, Batch, FENCE, mailArguments, WRITING } from "./lua.js";
+import { BASICS, Batch, FENCE, mailArguments, NO_TIP, type Tip, WRITING } from "./lua.js";
 import { Wakeup } from "./pubsub.js";
 import type { TaskJob, TaskQueue } from "./queue.js";
-import { type Cancellation, type Lease, LeaseLost, type Reservation, type ReservationRequest } from "./store.js";
+import {
+  type Cancellation,
+  type Lease,
+  LeaseLost,
+  type Reservation,
+  type ReservationRequest,
+  Rewound,
+} from "./store.js";
 
-/** The inbox's length, and the cancellation that binds the task, if one does. */
-type TaskStatus = [letters: number, cancelledTask?: string, reason?: string];
+/** The inbox's length, the log's tip, and the cancellation that binds the task, if one does. */
+type TaskStatus = [letters: number, tip: Tip, cancelledTask?: string, reason?: string];
 
 const readStatus = script<TaskStatus>(`${BASICS}${FENCE}
 return status()
@@ -50,6 +57,14 @@ call('PUBLISH', logChannel .. run, '')
 return status()
 `);
 
+/** How much of a run's log a worker has seen. Whatever it remembers of the run holds only while Redis has that much. */
+export class Progress {
+  readonly id = nanoid(8);
+  tip = NO_TIP;
+  /** Redis no longer has the tip. */
+  rewound = false;
+}
+
 export class JobLease implements Lease {
   readonly task: string;
   readonly job: string;
@@ -59,9 +74,14 @@ export class JobLease implements Lease {
   readonly #lost = new AbortController();
   readonly #cancelled = new AbortController();
   readonly #waiters = new Set<Wakeup>();
+  readonly #currentProgress: () => Progress;
+  #progress: Progress;
+  #opened = false;
   #letters = 0;
 
-  constructor(connection: Connection, queue: TaskQueue, { task, id, token }: TaskJob) {
+  constructor(connection: Connection, queue: TaskQueue, { task, id, token }: TaskJob, currentProgress: () => Progress) {
+    this.#currentProgress = currentProgress;
+    this.#progress = currentProgress();
     this.task = task;
     this.job = id;
     this.#token = token;
@@ -78,9 +98,15 @@ export class JobLease implements Lease {
   }
 
   async open(from: number): ReturnType<Lease["open"]> {
-    const [status, page, held, copy] = await this.#fenced(open, [from]);
+    const [status, page, held, copy] = await this.#send(open, [from]).catch((error: unknown) => {
+      if (!(error instanceof Rewound) || this.#opened) throw this.#endOn(error);
+      // This activation has read nothing yet, so it can start from what Redis has now.
+      this.#progress = this.#currentProgress();
+      return this.#fenced(open, [from]);
+    });
+    this.#opened = true;
     const events = await readFrom(this.#connection, this.task, JOURNAL, from, page);
-    return { events, letters: this.#update(status), heldUsd: toUsd(held), copy };
+    return { events, letters: this.#update(status), heldUsd: toUsd(held), copy: `${copy} ${this.#progress.id}` };
   }
 
   letters(from: number): Promise<Letter[]> {
@@ -141,9 +167,9 @@ export class JobLease implements Lease {
 
   /** Checks for mail, a cancellation or the loss of the lock. */
   refresh(): void {
-    this.#fenced(readStatus, []).then(
+    this.#send(readStatus, []).then(
       (status) => this.#update(status),
-      () => {},
+      (error) => this.#opened && this.#endOn(error),
     );
   }
 
@@ -153,7 +179,8 @@ export class JobLease implements Lease {
     for (const wakeup of this.#waiters) wakeup.notify();
   }
 
-  #update([letters, task, reason = ""]: TaskStatus): number {
+  #update([letters, tip, task, reason = ""]: TaskStatus): number {
+    if (tip[0] > this.#progress.tip[0] && !this.#progress.rewound) this.#progress.tip = tip;
     if (task) this.#cancelled.abort({ task, reason } satisfies Cancellation);
     this.#letters = Math.max(this.#letters, letters);
     for (const wakeup of this.#waiters) wakeup.notify();
@@ -167,13 +194,27 @@ export class JobLease implements Lease {
     });
   }
 
-  async #fenced<Reply>(script: Script<Reply>, args: Argument[]): Promise<Reply> {
+  #fenced<Reply>(script: Script<Reply>, args: Argument[]): Promise<Reply> {
+    return this.#send(script, args).catch((error: unknown) => {
+      throw this.#endOn(error);
+    });
+  }
+
+  async #send<Reply>(script: Script<Reply>, args: Argument[]): Promise<Reply> {
     this.lost.throwIfAborted();
+    const progress = this.#progress;
     try {
-      return await this.#connection.run(script, [this.task, this.job, this.#token, ...args]);
+      return await this.#connection.run(script, [this.task, this.job, this.#token, ...progress.tip, ...args]);
     } catch (error) {
-      if (error instanceof LeaseLost) this.end(error);
+      if (error instanceof Rewound) progress.rewound = true;
       throw error;
     }
+  }
+
+  /** Ends the lease if the error means that it is lost. Gives the error to throw. */
+  #endOn(error: unknown): unknown {
+    const cause = error instanceof Rewound ? new LeaseLost(error.message) : error;
+    if (cause instanceof LeaseLost) this.end(cause);
+    return cause;
   }
 }

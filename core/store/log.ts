@@ -2,14 +2,15 @@
 
 import { blobId } from "../protocol/checkpoint.js";
 import { type Event, type LogEntry, parseLogEntry } from "../protocol/events.js";
+import { runOf } from "../protocol/ids.js";
 import type { Letter } from "../protocol/mail.js";
 import { unlessAborted } from "../util/abort.js";
 import { messageOf } from "../util/errors.js";
 import { type Connection, script } from "./connection.js";
 import { PARTS, runKey } from "./keys.js";
-import { BASICS } from "./lua.js";
+import { BASICS, NO_TIP, TIPS, type Tip } from "./lua.js";
 import { type PubSub, Wakeup } from "./pubsub.js";
-import type { LogPage } from "./store.js";
+import { type LogPage, Rewound, StoreDamaged } from "./store.js";
 
 export const JOURNAL = "#";
 export const INBOX = "@";
@@ -22,7 +23,7 @@ local PAGE = 1000
 local function page(size, fieldAt)
   local entries, bytes = {}, 0
   while #entries < math.min(size, PAGE) and bytes < 4194304 do
-    local json = call('HGET', keys.entries, fieldAt(#entries))
+    local json = call('HGET', keys.entries, fieldAt(#entries)) or ''
     entries[#entries + 1] = json
     bytes = bytes + #json
   end
@@ -42,18 +43,22 @@ local mark, from = take(), tonumber(take())
 return readSeries(task .. mark, from)
 `);
 
-const readLog = script<[entries: string[], blobs: string[], length: number]>(`${BASICS}${READING}
-local skip = tonumber(take())
+/** Takes the tip that the reader has reached, and the range to read, whose end is 0 for the log's. */
+const readLog = script<[entries: string[], blobs: string[], end: number, Tip] | null>(`${BASICS}${READING}${TIPS}
+if call('EXISTS', runKey) == 0 then return false end
+local known, skip, last, length = checkTip(), tonumber(take()), tonumber(take()), call('LLEN', keys.log)
+if not known or length < math.max(skip, last) then return redis.error_reply('REWOUND the log has lost entries') end
+if last == 0 then last = length end
 local fields = call('LRANGE', keys.log, skip, skip + PAGE - 1)
-local entries = page(#fields, function(index) return fields[index + 1] end)
-return { entries, call('ZRANGEBYSCORE', keys.arrivals, skip, '(' .. (skip + #entries)), call('LLEN', keys.log) }
+local entries = page(last - skip, function(index) return fields[index + 1] end)
+return { entries, call('ZRANGEBYSCORE', keys.arrivals, skip, '(' .. (skip + #entries)), last, tipAt(skip + #entries) }
 `);
 
 function parse(json: string): LogEntry {
   try {
     return parseLogEntry(json);
   } catch (error) {
-    throw new Error(`Redis holds an invalid entry of this run (${messageOf(error)}).`);
+    throw new StoreDamaged(`Redis holds an invalid entry of this run (${messageOf(error)}).`);
   }
 }
 
@@ -88,14 +93,20 @@ export async function* follow(
   const wakeup = new Wakeup();
   const subscription = pubSub.listen(connection.channels.log + run, wakeup.notify);
   try {
-    for (let read = skip; !signal.aborted; ) {
+    let page: LogPage = { entries: [], blobs: [] };
+    for (let [read, end, tip, first] = [skip, 0, NO_TIP, true]; !signal.aborted; ) {
       // While Redis is down a read waits for it, and that must not delay a reader who wants to stop.
-      const page = await unlessAborted(connection.run(readLog, [run, read]), signal);
-      if (!page) return;
-      const [texts, blobs, length] = page;
-      read += texts.length;
-      if (texts.length > 0) yield { entries: texts.map(parse), blobs };
-      if (read >= length) await wakeup.wait(signal);
+      const part = await unlessAborted(connection.run(readLog, [run, ...tip, read, end]), signal);
+      if (part) {
+        const [texts, blobs] = part;
+        [, , end, tip] = part;
+        read += texts.length;
+        page = { entries: page.entries.concat(texts.map(parse)), blobs: page.blobs.concat(blobs) };
+        if (read < end) continue;
+      } else if (read < end) throw new Rewound();
+      if (first || page.entries.length > 0) yield page;
+      [page, end, first] = [{ entries: [], blobs: [] }, 0, false];
+      await wakeup.wait(signal);
     }
   } catch (error) {
     if (!signal.aborted) throw error;
@@ -104,8 +115,12 @@ export async function* follow(
   }
 }
 
+export const journalLength = async (connection: Connection, task: string): Promise<number> =>
+  Number(await connection.call((redis) => redis.hget(runKey(runOf(task)) + PARTS.entries, task + JOURNAL)));
+
 export async function findBlob(connection: Connection, run: string, id: string): Promise<Buffer | undefined> {
   const content = await connection.call((redis) => redis.hgetBuffer(runKey(run) + PARTS.blobs, id));
-  if (content && blobId(content) !== id) throw new Error(`The blob ${id} of the run ${run} is damaged in Redis.`);
+  if (content && blobId(content) !== id)
+    throw new StoreDamaged(`The blob ${id} of the run ${run} is damaged in Redis.`);
   return content ?? undefined;
 }

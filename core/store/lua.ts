@@ -37,19 +37,42 @@ local function startsWith(text, start) return text and string.sub(text, 1, #star
 local function count(series) return tonumber(call('HGET', keys.entries, series) or 0) end
 `;
 
-/** Takes the job's id and the activation's token, and stops the script unless that activation still holds the task. */
-export const FENCE = `
+/** How long a run's log was at some moment, and a digest of the entry that it ended with. */
+export type Tip = [length: number, digest: string];
+export const NO_TIP: Tip = [0, ""];
+
+/** `checkTip` takes a tip, and says whether this copy of the run still has it. One that was rewound or restored does not. */
+export const TIPS = `
+local function tipAt(length)
+  local field = length > 0 and call('LINDEX', keys.log, length - 1)
+  local entry = field and call('HGET', keys.entries, field)
+  return { length, entry and redis.sha1hex((call('HGET', runKey, 'copy') or '') .. entry) or '' }
+end
+
+local function checkTip()
+  local length, digest = tonumber(take()), take()
+  return tipAt(length)[2] == digest
+end
+`;
+
+/**
+ * Takes the job's id, the activation's token and the last tip that its worker saw. It stops the script unless that
+ * activation still holds the task, and Redis still holds all that the worker remembers.
+ */
+export const FENCE = `${TIPS}
 local job, token = take(), take()
 if not ${HOLDS_JOB} or call('EXISTS', runKey) == 0 then
   return redis.error_reply('LEASELOST the task has moved on')
 end
+if not checkTip() then return redis.error_reply('REWOUND the log has lost entries') end
 
 local function status()
+  local letters, tip = count(task .. '@'), tipAt(call('LLEN', keys.log))
   for _, id in ipairs(lineageOf(task)) do
     local reason = call('HGET', keys.cancelled, id)
-    if reason then return { count(task .. '@'), id, reason } end
+    if reason then return { letters, tip, id, reason } end
   end
-  return { count(task .. '@') }
+  return { letters, tip }
 end
 `;
 

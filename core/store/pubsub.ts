@@ -11,7 +11,7 @@ export interface Subscription {
   stop(): void;
 }
 
-/** A connection can die silently, so listeners are also called this often. */
+/** A connection can die silently, so it is pinged and listeners are called this often. */
 const RECHECK_MS = 5000;
 
 export class PubSub {
@@ -56,7 +56,12 @@ export class PubSub {
     redis.on("ready", () => {
       if (this.#listeners.size > 0) this.#subscribe([...this.#listeners.keys()]).catch(() => {});
     });
-    this.#timer = setInterval(() => this.#notify([...this.#listeners.keys()]), RECHECK_MS).unref();
+    // After a failover this one gets no error, and would stay with the server that has become a replica.
+    this.#connection.redis.on("close", () => redis.status === "ready" && redis.stream.destroy());
+    this.#timer = setInterval(() => {
+      if (redis.status === "ready") redis.ping().catch(() => {});
+      this.#notify([...this.#listeners.keys()]);
+    }, RECHECK_MS).unref();
     this.#redis = redis;
     return redis;
   }
@@ -93,32 +98,15 @@ export class Wakeup {
   }
 }
 
-/** How long Redis may be down before that is an alert. A server on this machine restarts sooner. */
-const OUTAGE_SECONDS = { socket: 10, network: 60 };
-
 /** Calls back when a worker finds Redis full, and when Redis stays down: one whose disk is full may simply exit. */
 export function watchAlerts(connection: Connection, pubSub: PubSub, run: string, listener: (message: string) => void) {
   const subscription = pubSub.listen(connection.channels.alerts, (message) => {
     const [, about, text] = /^(\S+) (.*)$/s.exec(message ?? "") ?? [];
     if (text && (about === run || about === "*")) listener(text);
   });
-
-  const { shown, options } = connection.address;
-  const seconds = options.path ? OUTAGE_SECONDS.socket : OUTAGE_SECONDS.network;
-  const message = `Redis at ${shown} has not answered for ${seconds} seconds. Check that it is running and that its disk is not full.`;
-  let timer: NodeJS.Timeout | undefined;
-  const down = () => {
-    timer ??= setTimeout(() => connection.closed || listener(message), seconds * 1000).unref();
-  };
-  const up = () => {
-    clearTimeout(timer);
-    timer = undefined;
-  };
-  connection.redis.on("close", down).on("ready", up);
-
+  connection.heartbeat.on("outage", listener);
   return (): void => {
     subscription.stop();
-    connection.redis.off("close", down).off("ready", up);
-    up();
+    connection.heartbeat.off("outage", listener);
   };
 }

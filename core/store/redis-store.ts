@@ -9,14 +9,14 @@ import type { Run } from "../protocol/run.js";
 import { type Connection, script } from "./connection.js";
 import { coolDownKey, PENDING_WAKES } from "./keys.js";
 import { coolDown } from "./ledger.js";
-import { findBlob, follow, JOURNAL, readFrom } from "./log.js";
+import { findBlob, follow, JOURNAL, journalLength, readFrom } from "./log.js";
 import { BASICS, mailArguments, WRITING } from "./lua.js";
 import { fetchPack, sendPack } from "./packs.js";
 import { PubSub, watchAlerts } from "./pubsub.js";
 import { TaskQueue } from "./queue.js";
 import { findRun, listRuns, loadRun, releaseRun, removeRun } from "./runs.js";
 import { QueueConsumer } from "./serve.js";
-import type { Lease, LogPage, ServeOptions, Serving, Store } from "./store.js";
+import { type Lease, type LogPage, type ServeOptions, type Serving, type Store, StoreDamaged } from "./store.js";
 
 const post = script<0 | 1>(`${BASICS}${WRITING}
 local write, at = take(), take()
@@ -90,7 +90,7 @@ export class RedisStore implements Store {
 
   async blob(run: string, id: string): Promise<Buffer> {
     const content = await this.findBlob(run, id);
-    if (!content) throw new Error(`The run ${run} has no blob ${id}.`);
+    if (!content) throw new StoreDamaged(`The run ${run} has no blob ${id}.`);
     return content;
   }
 
@@ -100,6 +100,10 @@ export class RedisStore implements Store {
 
   journal(task: string): Promise<Event[]> {
     return readFrom(this.#connection, task, JOURNAL, 0);
+  }
+
+  journalLength(task: string): Promise<number> {
+    return journalLength(this.#connection, task);
   }
 
   async post(envelope: Envelope): Promise<boolean> {

@@ -3,6 +3,7 @@ import { nanoid } from "nanoid";
 import type { LogEntry } from "../protocol/events.js";
 import { RunId } from "../protocol/ids.js";
 import { Run } from "../protocol/run.js";
+import { messageOf } from "../util/errors.js";
 import { type Connection, script } from "./connection.js";
 import { KEEP_MS, PENDING_WAKES, RELEASED, RUNS, runKey, UPLOADS } from "./keys.js";
 import { LEDGER, type Posting, replayedPostingsOf } from "./ledger.js";
@@ -10,6 +11,7 @@ import { seriesOf } from "./log.js";
 import { BASICS, Batch, WRITING } from "./lua.js";
 import { PINNING } from "./packs.js";
 import { DROP_JOBS } from "./queue.js";
+import { StoreDamaged } from "./store.js";
 
 const RELEASED_MS = 7 * 24 * 3_600_000;
 
@@ -104,9 +106,18 @@ export async function loadRun(connection: Connection, run: Run, log: LogEntry[],
 export async function findRun(connection: Connection, id: string): Promise<Run | undefined> {
   const json = await connection.call((redis) => redis.hget(runKey(id), "run"));
   if (json === null) return undefined;
-  const run = Run.parse(JSON.parse(json));
-  if (run.id !== id || run.root.id !== id) throw new Error(`What Redis holds as the run ${id} names another run.`);
+  const run = parseRun(json);
+  if (run.id !== id || run.root.id !== id)
+    throw new StoreDamaged(`What Redis holds as the run ${id} names another run.`);
   return run;
+}
+
+function parseRun(json: string): Run {
+  try {
+    return Run.parse(JSON.parse(json));
+  } catch (error) {
+    throw new StoreDamaged(`Redis holds an invalid run (${messageOf(error)}).`);
+  }
 }
 
 export async function listRuns(connection: Connection): Promise<string[]> {

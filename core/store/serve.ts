@@ -1,10 +1,11 @@
 // Turns each job from the queue into an activation with a lease.
+import { LRUCache } from "lru-cache";
 import { isWithin, runOf } from "../protocol/ids.js";
 import { messageOf } from "../util/errors.js";
 import { oneLine } from "../util/text.js";
-import type { Connection } from "./connection.js";
+import { type Connection, infoField } from "./connection.js";
 import { runKey } from "./keys.js";
-import { JobLease } from "./lease.js";
+import { JobLease, Progress } from "./lease.js";
 import type { PubSub, Subscription } from "./pubsub.js";
 import { JobWorker, RETRY_MS, type TaskJob, type TaskQueue } from "./queue.js";
 import { removeReleased } from "./runs.js";
@@ -12,6 +13,11 @@ import { type Lease, LeaseLost, type ServeOptions, type Serving, StoreFull } fro
 
 /** After this many failed activations of a task, those who wait for its run are told why it is stuck. */
 const ATTEMPTS_BEFORE_ALERT = 5;
+
+const evictedLocks = ({ address }: Connection) =>
+  new StoreFull(
+    `Redis at ${address.shown} is out of memory, and evicts the locks of tasks. Raise its maxmemory or free some.`,
+  );
 
 interface Services {
   connection: Connection;
@@ -24,16 +30,21 @@ export class QueueConsumer implements Serving {
   readonly #options: ServeOptions;
   readonly #activate: (lease: Lease) => Promise<void>;
   readonly #active = new Map<string, { lease: JobLease; returned: Promise<unknown> }>();
+  readonly #progress = new LRUCache<string, Progress>({ max: 1000 });
   readonly #worker: JobWorker;
   readonly #taskMessages: Subscription;
   /** These two carry no messages. Others count their subscribers to learn who takes jobs, and who is alive. */
   readonly #takingJobs: Subscription;
   readonly #alive: Subscription;
   readonly #maintenance: NodeJS.Timeout;
+  /** How many keys Redis had evicted when it was last asked. */
+  #evicted = Number.POSITIVE_INFINITY;
   #lastError?: { message: string; at: number };
 
   constructor(services: Services, options: ServeOptions, activate: (lease: Lease) => Promise<void>) {
     const { connection, pubSub } = services;
+    connection.outlastsOutages = true;
+    connection.heartbeat.on("outage", (message) => this.#reportError(new Error(message)));
     this.#services = services;
     this.#options = options;
     this.#activate = activate;
@@ -52,7 +63,7 @@ export class QueueConsumer implements Serving {
   }
 
   get ready(): Promise<unknown> {
-    return Promise.all([this.#taskMessages.ready, this.#takingJobs.ready, this.#alive.ready]);
+    return Promise.all([this.#taskMessages.ready, this.#takingJobs.ready, this.#alive.ready, this.#hasEvicted()]);
   }
 
   get jobs(): string[] {
@@ -89,7 +100,9 @@ export class QueueConsumer implements Serving {
 
   async #runActivation(job: TaskJob): Promise<void> {
     const { task } = job;
-    const lease = new JobLease(this.#services.connection, this.#services.queue, job);
+    const lease = new JobLease(this.#services.connection, this.#services.queue, job, () =>
+      this.#progressIn(runOf(task)),
+    );
     // A stalled job can come back to the process in which its last activation is still running.
     const earlier = this.#active.get(task);
     earlier?.lease.end(new LeaseLost("The task was activated again."));
@@ -105,11 +118,30 @@ export class QueueConsumer implements Serving {
     }
   }
 
+  #progressIn(run: string): Progress {
+    const known = this.#progress.get(run);
+    const progress = known && !known.rewound ? known : new Progress();
+    this.#progress.set(run, progress);
+    return progress;
+  }
+
+  /** Whether Redis has evicted keys since the last call. */
+  async #hasEvicted(): Promise<boolean> {
+    const info = await this.#services.connection.call((redis) => redis.info("stats")).catch(() => "");
+    const before = this.#evicted;
+    this.#evicted = Number(infoField(info, "evicted_keys") ?? before);
+    return this.#evicted > before;
+  }
+
   /** A job is retried, with growing delays, for as long as its run is in Redis. */
-  async #planRetry({ task, attempts }: TaskJob, error: unknown): Promise<{ retryInMs: number } | undefined> {
+  async #planRetry({ task, attempts }: TaskJob, cause: unknown): Promise<{ retryInMs: number } | undefined> {
     const { connection } = this.#services;
     const exists = await connection.call((redis) => redis.exists(runKey(runOf(task)))).catch(() => 1);
     if (!exists) return undefined;
+    // Under a `volatile-*` policy, a full Redis evicts the jobs' locks before it refuses any write.
+    const evicted = cause instanceof LeaseLost && (await this.#hasEvicted());
+    const error = evicted ? evictedLocks(connection) : cause;
+    if (evicted) connection.alertIfFull(runOf(task), error);
     this.#reportError(error);
     if (attempts >= ATTEMPTS_BEFORE_ALERT && !(error instanceof LeaseLost || error instanceof StoreFull)) {
       connection.alert(runOf(task), `Workers keep failing to run ${task}: ${oneLine(messageOf(error), 500)}`);

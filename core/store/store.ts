@@ -11,7 +11,11 @@ export interface Store {
   restore(run: Run, log: LogEntry[], blobs: AsyncIterable<[id: string, content: Buffer]>): Promise<void>;
   /** Validated. Undefined once the run has left Redis. */
   run(id: string): Promise<Run | undefined>;
-  /** The run's log after its first `skip` entries, as it grows. It outlasts a restart of Redis, and ends with the signal. */
+  /**
+   * The run's log after its first `skip` entries, as it grows. Each page reaches the end that the log had, so none ends
+   * inside a write, and the first comes at once, even if empty. It outlasts a restart of Redis, throws `Rewound` if that
+   * loses entries, and ends with the signal.
+   */
   follow(run: string, skip: number, signal: AbortSignal): AsyncIterable<LogPage>;
   /** Removes all of the run, timers included, unless its log has more than `length` entries. Says whether it did. */
   remove(run: string, length: number): Promise<boolean>;
@@ -26,6 +30,8 @@ export interface Store {
   findBlob(run: string, id: string): Promise<Buffer | undefined>;
   /** Another task's events. */
   journal(task: string): Promise<Event[]>;
+  /** How many events a task has: none, once its run has left Redis. */
+  journalLength(task: string): Promise<number>;
 
   /** Delivers mail from outside any task, and wakes its recipient. False if the run has left Redis. */
   post(envelope: Envelope): Promise<boolean>;
@@ -87,7 +93,7 @@ export interface Lease {
 
   /**
    * The journal from event `from` on, the inbox's length, and what an earlier activation reserved and never settled.
-   * `copy` changes whenever the run is restored, and what a worker remembers of an earlier copy may not be in this one.
+   * `copy` changes whenever the run is restored or rewound, and what a worker remembers of an earlier copy may not be in this one.
    */
   open(from: number): Promise<{ events: Event[]; letters: number; heldUsd: number; copy: string }>;
   /** The inbox from letter `from` on. */
@@ -129,6 +135,20 @@ export type Reservation =
 /** The job has moved on to another activation, or the run has left Redis. */
 export class LeaseLost extends Error {
   override readonly name = "LeaseLost";
+}
+
+/** Redis has lost entries of a run's log that it once held, as when it comes back from a snapshot. */
+export class Rewound extends Error {
+  override readonly name = "Rewound";
+
+  constructor() {
+    super("Redis has lost the run's latest steps.");
+  }
+}
+
+/** What Redis holds of a run is not what Cordon would have written. */
+export class StoreDamaged extends Error {
+  override readonly name = "StoreDamaged";
 }
 
 /** Redis refuses to write. The message names the cause and the fix. */

@@ -45,7 +45,14 @@ async function dropTypeAhead(): Promise<void> {
   process.stdin.off("data", drop).pause().setRawMode(false);
 }
 
-const SIGNALS = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
+/**
+ * Node undoes what `nohup` does to SIGHUP, so its other effect stands in: no standard stream is left on the terminal.
+ * A process that uses no terminal loses nothing when one closes.
+ */
+const usesTerminal = [0, 1, 2].some(isatty);
+if (!usesTerminal) process.on("SIGHUP", () => {});
+
+const SIGNALS: NodeJS.Signals[] = usesTerminal ? ["SIGINT", "SIGTERM", "SIGHUP"] : ["SIGINT", "SIGTERM"];
 
 /** One request can arrive twice: `timeout` signals the process and then its group, and npm passes on a Ctrl-C. */
 const DUPLICATE_MS = process.env.npm_lifecycle_event ? 200 : 5;

@@ -2,8 +2,9 @@
 import { randomInt } from "node:crypto";
 import { readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect } from "vitest";
+import { expect, onTestFinished } from "vitest";
 import { eventually, testRedis } from "../store/fixture.js";
+import { openProxy } from "../store/redis.js";
 import { bash, report, world } from "../support/world.js";
 
 export { eventually };
@@ -11,9 +12,9 @@ export { eventually };
 export const done = report("done", { file: "log.txt" });
 export const log = (text) => bash(`echo ${text} >> log.txt`);
 
-/** `redis` gives the server's flags, and `address` the URL that then reaches it. */
-export async function fleet({ redis: flags, address = (redis) => redis.url, ...options } = {}) {
-  const redis = await testRedis(flags);
+/** `redis` gives the flags of a new server, unless `server` is one to use. `address` gives the URL that reaches it. */
+export async function fleet({ redis: flags, server, address = (redis) => redis.url, ...options } = {}) {
+  const redis = server ?? (await testRedis(flags));
   const w = await world(options);
   const url = address(redis);
   let hired = 0;
@@ -79,3 +80,29 @@ export const ofType = (events, type) => events.filter((event) => event.type === 
 /** Resolves once the last run's journals hold `count` events that match. */
 export const journaled = (w, matches, count = 1) =>
   eventually(async () => expect((await w.trace()).filter(matches).length).toBeGreaterThanOrEqual(count));
+
+/** A primary and its replica behind one address. `failOver` swaps their roles, and moves the address once that is done. */
+export async function replicated() {
+  const flags = () => ["--repl-diskless-sync-delay", "0", "--auto-aof-rewrite-percentage", "0"];
+  const pair = { primary: await testRedis(flags), replica: await testRedis(flags) };
+  const proxy = await openProxy(pair.primary.port);
+  onTestFinished(proxy.close);
+  const says = (server, text) => eventually(async () => expect(await server.admin.info()).toContain(text));
+
+  async function follow() {
+    await pair.replica.admin.replicaof("127.0.0.1", pair.primary.port);
+    await says(pair.primary, "state=online");
+    await says(pair.replica, "master_link_status:up");
+    // A replica writes its own log anew after it has synced, and a restart before that would find none.
+    for (const idle of ["aof_rewrite_scheduled:0", "aof_rewrite_in_progress:0"]) await says(pair.replica, idle);
+  }
+  async function failOver() {
+    await follow();
+    await pair.primary.admin.call("FAILOVER");
+    await says(pair.primary, "master_failover_state:no-failover");
+    await says(pair.replica, "role:master");
+    [pair.primary, pair.replica] = [pair.replica, pair.primary];
+    proxy.moveTo(pair.primary.port);
+  }
+  return { pair, proxy, failOver };
+}

@@ -1,6 +1,6 @@
 // Real Redis servers for tests, and a proxy that can cut their connections at a chosen moment.
 import { once } from "node:events";
-import { rmSync } from "node:fs";
+import { cpSync, renameSync, rmSync } from "node:fs";
 import { type AddressInfo, connect, createServer, type Socket } from "node:net";
 import { join } from "node:path";
 import { Redis } from "ioredis";
@@ -62,6 +62,21 @@ export async function openRedis(flags: (port: number) => string[] = () => []) {
     start,
     kill,
     restart: () => kill().then(start),
+    signal: (signal: NodeJS.Signals) => server.kill(signal),
+    /** Gives a function that restarts the server with only the data that it has now. */
+    snapshot() {
+      const [log, copy] = [join(folder, "appendonlydir"), join(folder, "snapshot")];
+      rmSync(copy, { recursive: true, force: true });
+      server.kill("SIGSTOP");
+      cpSync(log, copy, { recursive: true });
+      server.kill("SIGCONT");
+      return async () => {
+        await kill();
+        rmSync(log, { recursive: true });
+        renameSync(copy, log);
+        await start();
+      };
+    },
     /** Keys that belong to a run or a job. Packs that no run uses are on their way out, and do not count. */
     async leftKeys() {
       const keys = (await admin.keys("*")).filter((key) => !QUEUE_KEY.test(key));
@@ -81,14 +96,15 @@ export async function openRedis(flags: (port: number) => string[] = () => []) {
 /** `drop`: the request never arrives. `deafen`: it arrives, and its answer is lost. Both end the connection. */
 export type Verdict = "pass" | "drop" | "deafen";
 
-export async function openProxy(port: number, judge: (request: Buffer) => Verdict) {
+export async function openProxy(port: number, judge: (request: Buffer) => Verdict = () => "pass") {
   const sockets = new Set<Socket>();
+  let target = port;
   const server = createServer((client) => {
-    const redis = connect(port, "127.0.0.1");
+    const redis = connect(target, "127.0.0.1");
     let deaf = false;
     for (const socket of [client, redis]) {
       sockets.add(socket.setNoDelay());
-      socket.on("error", () => {});
+      socket.on("error", () => {}).on("close", () => sockets.delete(socket));
     }
     client.on("close", () => redis.end());
     redis.on("close", () => client.destroy());
@@ -104,6 +120,14 @@ export async function openProxy(port: number, judge: (request: Buffer) => Verdic
   await once(server, "listening");
   return {
     url: `redis://127.0.0.1:${(server.address() as AddressInfo).port}`,
+    /** New connections go to this port, as when a name moves to another server. */
+    moveTo(next: number) {
+      target = next;
+    },
+    /** The connections that are open stay so, and carry nothing more. */
+    silence() {
+      for (const socket of sockets) socket.removeAllListeners("data").resume();
+    },
     close() {
       server.close();
       for (const socket of sockets) socket.destroy();

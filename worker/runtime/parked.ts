@@ -1,9 +1,11 @@
 import { LRUCache } from "lru-cache";
+import type { Store } from "../../core/store/store.js";
 import type { TaskState } from "./state/task-state.js";
 import type { TaskSandbox } from "./task-sandbox.js";
 
 const MOST_TASKS = 64;
 const LONGEST_MS = 30 * 60_000;
+const SWEEP_MS = 2000;
 
 export interface ParkedTask {
   state: TaskState;
@@ -22,6 +24,10 @@ export class ParkedTasks {
     dispose: ({ sandbox }, _task, reason) => reason === "delete" || this.discard(sandbox),
   });
 
+  readonly #timer = setTimeout(() => void this.#sweep(), SWEEP_MS).unref();
+
+  constructor(private readonly store: Pick<Store, "journalLength">) {}
+
   put(task: string, parked: ParkedTask): void {
     this.#tasks.set(task, parked);
   }
@@ -38,7 +44,20 @@ export class ParkedTasks {
     this.#closing.add(closed);
   }
 
+  /** A task that went on or was cancelled on another worker never wakes here, and nor does one whose run is over. */
+  async #sweep(): Promise<void> {
+    const checks = [...this.#tasks.entries()].map(async ([task, parked]) => {
+      const length = await this.store.journalLength(task);
+      if (this.#tasks.peek(task) !== parked || length === parked.state.events) return;
+      this.#tasks.delete(task);
+      this.discard(parked.sandbox);
+    });
+    await Promise.allSettled(checks);
+    this.#timer.refresh();
+  }
+
   async close(): Promise<void> {
+    clearTimeout(this.#timer);
     for (const { sandbox } of this.#tasks.values()) this.discard(sandbox);
     this.#tasks.clear();
     await Promise.all(this.#closing);

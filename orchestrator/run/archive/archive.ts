@@ -1,10 +1,20 @@
 // A run as plain files. docs/archive.md describes them, and later releases must go on reading them.
 
-import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import {
+  copyFileSync,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from "node:fs";
 import { rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import * as z from "zod";
 import { blobId, Checkpoint, Oid } from "../../../core/protocol/checkpoint.js";
+import type { LogEntry } from "../../../core/protocol/events.js";
 import { Report } from "../../../core/protocol/report.js";
 import { Run } from "../../../core/protocol/run.js";
 import { UsageError } from "../../../core/util/errors.js";
@@ -12,7 +22,7 @@ import { writeWhole } from "../../../core/util/write.js";
 import { TraceMark } from "../../telemetry/source.js";
 import { RunView } from "../view/run.js";
 import { damaged, ifPresent, inBatches, namesIn, readJson, syncToDisk, writeJson } from "./files.js";
-import { LogFile } from "./log-file.js";
+import { cutShort, LogFile, linesOf } from "./log-file.js";
 
 const FORMAT = 1;
 
@@ -35,8 +45,7 @@ export const runsFolder = (home: string): string => join(home, "runs");
 
 export class Archive {
   readonly folder: string;
-  /** The blobs that are known to be whole, and the files that may not be on the disk yet. */
-  readonly #whole = new Set<string>();
+  /** The files that may not be on the disk yet. */
   readonly #unsynced = new Set<string>();
 
   constructor(
@@ -86,6 +95,7 @@ export class Archive {
   record(): RunRecord {
     const file = this.#path("run.json");
     const stored = readJson(file);
+    if (stored === undefined && this.written) throw damaged(file, "is missing");
     if (stored === undefined) throw new UsageError(`There is no run ${this.id}. See \`cordon ls\`.`);
     const format = z.object({ format: z.number() }).safeParse(stored).data?.format;
     if (format !== undefined && format > FORMAT) {
@@ -103,15 +113,36 @@ export class Archive {
     return record;
   }
 
-  journal(): LogFile {
-    return new LogFile(this.#path("journal.jsonl"));
+  /** Reading it throws if it is shorter than its seal. A host that can fetch the rest asks for it `unchecked`. */
+  journal({ unchecked = false } = {}): LogFile {
+    return new LogFile(this.#path("journal.jsonl"), () => (unchecked ? 0 : this.sealedBytes));
   }
 
-  /** Folds all that the journal holds from its position on. */
-  view(run: Run, journal = this.journal()): RunView {
-    const view = new RunView(run);
+  /** How much of the journal is known to have reached the disk. A seal that cannot be read vouches for nothing. */
+  get sealedBytes(): number {
+    return Number(ifPresent(() => readFileSync(this.#path("seal"), "utf8"))) || 0;
+  }
+
+  set sealedBytes(bytes: number) {
+    writeWhole(this.#path("seal"), `${bytes}\n`);
+  }
+
+  /** Folds all that the journal holds. */
+  view(run: Run): RunView {
+    // Cordon 0.1 wrote no seal. There, a cut shows in a report that tells of an ending which the journal lacks.
+    const ending = this.sealedBytes === 0 ? this.report()?.status : undefined;
+    const [view, journal] = [new RunView(run), this.journal()];
     for (const entries of journal.read()) for (const entry of entries) view.add(entry);
+    if (ending && (view.length === 0 || (ending !== "cancelled" && !view.over))) throw cutShort(journal.file);
     return view;
+  }
+
+  /** Puts another history of the run in the journal's place, and keeps the old one beside it. */
+  replaceJournal(entries: LogEntry[]): void {
+    const file = this.#path("journal.jsonl");
+    copyFileSync(file, this.#path("journal.replaced.jsonl"));
+    this.sealedBytes = 0;
+    writeWhole(file, linesOf(entries));
   }
 
   /** Undefined if it is missing, or if its content does not have that id. */
@@ -136,9 +167,7 @@ export class Archive {
 
   /** Makes sure that the archive has this blob. */
   async keepBlob(id: string, fetch: () => Promise<Buffer> | Buffer): Promise<void> {
-    if (this.#whole.has(id)) return;
     if (!this.findBlob(id)) writeWhole(this.#blobPath(id), await fetch());
-    this.#whole.add(id);
     this.#unsynced.add(this.#blobPath(id));
   }
 

@@ -1,5 +1,5 @@
 // A run's log as a file with one entry a line. Only the last line may be torn.
-import { appendFileSync, closeSync, openSync, readSync, truncateSync } from "node:fs";
+import { appendFileSync, closeSync, openSync, readSync, statSync, truncateSync } from "node:fs";
 import { type LogEntry, parseLogEntry } from "../../../core/protocol/events.js";
 import { messageOf } from "../../../core/util/errors.js";
 import { oneLine } from "../../../core/util/text.js";
@@ -8,15 +8,37 @@ import { damaged, ifPresent } from "./files.js";
 const CHUNK_BYTES = 1024 * 1024;
 const NEWLINE = 0x0a;
 
+export const cutShort = (file: string): Error => damaged(file, "is cut short");
+
+export const linesOf = (entries: readonly LogEntry[]): string =>
+  entries.map((entry) => `${JSON.stringify(entry)}\n`).join("");
+
 /** Reads and appends to the file. Its read position is always at the end of a whole line. */
 export class LogFile {
   #offset = 0;
   #lines = 0;
+  #written = 0;
 
-  constructor(readonly file: string) {}
+  /** `sealedBytes` tells how long the file is known to have been. */
+  constructor(
+    readonly file: string,
+    private readonly sealedBytes: () => number,
+  ) {}
+
+  /** For the host: how long it has made the file. */
+  get bytes(): number {
+    return this.#written;
+  }
 
   /** The entries that were added since the last call, in batches. */
   *read(): Generator<LogEntry[]> {
+    // Asked first, since a host may seal more than this read gets to see.
+    const sealed = this.sealedBytes();
+    yield* this.#readLines();
+    if (this.#offset < sealed) throw cutShort(this.file);
+  }
+
+  *#readLines(): Generator<LogEntry[]> {
     const descriptor = ifPresent(() => openSync(this.file, "r"));
     if (descriptor === undefined) return;
     try {
@@ -37,10 +59,19 @@ export class LogFile {
   dropTornLine(): void {
     appendFileSync(this.file, "", { mode: 0o600 });
     truncateSync(this.file, this.#offset);
+    this.#written = this.#offset;
+  }
+
+  /** For the host. Throws unless the file still holds just what it has read and appended. */
+  checkLength(): void {
+    if (statSync(this.file, { throwIfNoEntry: false })?.size === this.#written) return;
+    throw new Error(`Another program has cut or changed ${this.file}.`);
   }
 
   append(entries: readonly LogEntry[]): void {
-    appendFileSync(this.file, entries.map((entry) => `${JSON.stringify(entry)}\n`).join(""));
+    const text = linesOf(entries);
+    appendFileSync(this.file, text);
+    this.#written += Buffer.byteLength(text);
   }
 
   #take(lines: Buffer): LogEntry[] {

@@ -1,5 +1,5 @@
 // Finds runs among the archives, and follows them.
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { asLines, gitLines } from "../../../core/git/git.js";
 import { findRepo, type Repo } from "../../../core/git/repo.js";
 import type { LogEntry } from "../../../core/protocol/events.js";
@@ -22,6 +22,9 @@ export interface ArchivedRun {
 export const archivesIn = (home: string): Archive[] =>
   namesIn(runsFolder(home)).flatMap((id) => (RunId.safeParse(id).success ? new Archive(home, id) : []));
 
+/** A folder with neither a record nor a journal is that of a run that is only starting, or that never did. */
+const isRun = (archive: Archive): boolean => archive.written || archive.exists;
+
 /** Newest first. One that cannot be read is reported and left out, so that it does not hide the others. */
 export function allRuns(
   { home, notify }: Pick<ProcessContext, "home" | "notify">,
@@ -29,7 +32,7 @@ export function allRuns(
 ): ArchivedRun[] {
   const archived = among.flatMap((archive) => {
     try {
-      return archive.exists ? { archive, record: archive.record() } : [];
+      return isRun(archive) ? { archive, record: archive.record() } : [];
     } catch (error) {
       if (!(error instanceof UsageError)) throw error;
       notify(error.message);
@@ -67,12 +70,13 @@ export const runPart = (ref: string): string => ref.trim().split(/[.@]/, 1)[0] ?
 export async function findRun(context: ProcessContext, ref: string): Promise<ArchivedRun> {
   const name = runPart(ref.replace(/^cordon\//, ""));
   const archive = new Archive(context.home, name);
-  if (RunId.safeParse(name).success && archive.exists) return { archive, record: archive.record() };
+  if (RunId.safeParse(name).success && isRun(archive)) return { archive, record: archive.record() };
 
   const runs = await runsHere(context);
   const matches =
     name === "last" ? runs.slice(0, 1) : runs.filter(({ archive }) => name && archive.id.startsWith(name));
   const [match, ...others] = matches;
+  refuseIfUnreadable(context.home, name, match);
   if (match && others.length === 0) return match;
   if (match)
     throw new UsageError(
@@ -81,6 +85,19 @@ export async function findRun(context: ProcessContext, ref: string): Promise<Arc
   if (runs.length === 0)
     throw new UsageError('This repository has no runs yet. Start one with `cordon run "<prompt>"`.');
   throw new UsageError(`This repository has no run "${oneLine(name, 40)}". See \`cordon ls\`.`);
+}
+
+/** A run whose record cannot be read may belong to any repository, so a name that could mean it means no other. */
+function refuseIfUnreadable(home: string, name: string, match?: ArchivedRun): void {
+  const couldBeMeant = ({ id, folder }: Archive) => {
+    if (name !== "last") return name !== "" && id.startsWith(name);
+    const stats = statSync(folder, { throwIfNoEntry: false });
+    return (stats?.birthtimeMs || stats?.mtimeMs || 0) >= (match?.record.run.createdAt ?? 0);
+  };
+  const notify = (problem: string) => {
+    throw new UsageError(`"${name}" may mean a run that cannot be read. To use another, give its whole id. ${problem}`);
+  };
+  allRuns({ home, notify }, archivesIn(home).filter(couldBeMeant));
 }
 
 /** Where the run lands: the repository that it started from or, once relocated, the one around `cwd`. */

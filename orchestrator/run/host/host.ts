@@ -6,7 +6,7 @@ import { findAgent } from "../../../core/protocol/config.js";
 import type { LogEntry } from "../../../core/protocol/events.js";
 import type { Report } from "../../../core/protocol/report.js";
 import type { Run } from "../../../core/protocol/run.js";
-import type { Store } from "../../../core/store/store.js";
+import { Rewound, type Store } from "../../../core/store/store.js";
 import { unlessAborted } from "../../../core/util/abort.js";
 import { messageOf, UsageError } from "../../../core/util/errors.js";
 import type { BackendName } from "../../../sandbox/sandbox.js";
@@ -15,8 +15,8 @@ import { traceRun } from "../../telemetry/trace.js";
 import type { Archive } from "../archive/archive.js";
 import type { HostLock } from "../archive/host-lock.js";
 import type { ProcessContext } from "../context.js";
-import type { RunRedis } from "../redis/connection.js";
-import { type Action, performAction } from "../steer.js";
+import { type RunRedis, sendPacks } from "../redis/connection.js";
+import { type Action, performAction, wakeTasks } from "../steer.js";
 import { ABANDONED, interrupted, reportOf } from "../view/report.js";
 import type { RunView } from "../view/run.js";
 import { landRun } from "./landing.js";
@@ -46,6 +46,15 @@ export interface HostResources {
   localWorker?: LocalWorker;
 }
 
+/** Saves the notes that agents wrote among these entries. */
+export function saveNotes({ home }: ProcessContext, repo: Repo, run: Run, entries: LogEntry[]): void {
+  for (const entry of entries) {
+    // A worker is not trusted to say which agents keep notes.
+    if (entry.type !== "memory.written" || findAgent(run.config, entry.agent)?.memory === undefined) continue;
+    writeMemory(home, repo.top, entry.agent, entry.text);
+  }
+}
+
 export class Host {
   /** Settles once nothing of the run is left running here. It rejects only under `discardOnSetupError`. */
   readonly ended: Promise<Report>;
@@ -57,6 +66,8 @@ export class Host {
   readonly #stop = new AbortController();
   readonly #answered = new Set<string>();
   #wakeUp = new AbortController();
+  /** Set from a rewind of Redis until the run is back in it. */
+  #rewound = false;
 
   constructor(private readonly resources: HostResources) {
     const gone = new AbortController();
@@ -94,7 +105,7 @@ export class Host {
       await this.#waitForEnd();
     } catch (error) {
       if (redis.shared) await unlessAborted(recorder.release(redis.store), AbortSignal.timeout(500)).catch(() => {});
-      await this.#shutDown({ erase: false });
+      await Promise.all([this.#shutDown({ erase: false }), recorder.seal().catch(() => {})]);
       return this.#giveUp(error);
     }
     const { root, usage } = this.view;
@@ -120,11 +131,15 @@ export class Host {
     const { signal } = this.#stop;
     const fail = (error: unknown) => this.#stop.abort(error);
     const unsubscribe = watchRedis(redis, archive.id, fail);
-    const recording = this.#record().catch(fail);
+    let recording = this.#record().catch(fail);
     const watchdog = new Watchdog(this.resources, context.notify);
     try {
       for (;;) {
         this.#wakeUp = new AbortController();
+        if (this.#rewound) {
+          await unlessAborted(this.#undoRewind(), signal);
+          recording = this.#record().catch(fail);
+        }
         const done = this.view.over || (await unlessAborted(watchdog.isAbandoned(), signal));
         if (done && (await unlessAborted(recorder.removeFromRedis(redis.store), signal))) return;
         await unlessAborted(
@@ -140,21 +155,36 @@ export class Host {
     }
   }
 
+  /** Ends with the host, or at a rewind. */
   async #record(): Promise<void> {
     const { recorder, redis } = this.resources;
-    for await (const entries of recorder.follow(redis.store, this.#stop.signal)) {
-      await this.#react(entries);
-      if (this.view.over) this.#wakeUp.abort();
+    const { signal } = this.#stop;
+    try {
+      for await (const entries of recorder.follow(redis.store, signal)) {
+        await unlessAborted(this.#react(entries), signal);
+        if (this.view.over) this.#wakeUp.abort();
+      }
+    } catch (error) {
+      if (!(error instanceof Rewound)) throw error;
+      this.#rewound = true;
+      this.#wakeUp.abort();
     }
+  }
+
+  /** The archive has followed the run up to the rewind, so it is the better record. */
+  async #undoRewind(): Promise<void> {
+    const { archive, context, recorder, redis, run } = this.resources;
+    context.notify("Redis has lost the run's latest steps. The run carries on from its archive.");
+    if (redis.shared) await sendPacks(context, redis.store, run);
+    await recorder.restoreToRedis(redis.store);
+    this.#answered.clear();
+    await wakeTasks(redis.store, archive, this.view);
+    this.#rewound = false;
   }
 
   async #react(entries: LogEntry[]): Promise<void> {
     const { context, repo, run } = this.resources;
-    for (const entry of entries) {
-      // A worker is not trusted to say which agents keep notes.
-      if (entry.type !== "memory.written" || findAgent(run.config, entry.agent)?.memory === undefined) continue;
-      writeMemory(context.home, repo.top, entry.agent, entry.text);
-    }
+    saveNotes(context, repo, run, entries);
     for (const { id, key } of [...this.view.questions.values()]) {
       if (!this.view.always.has(key) || this.#answered.has(id)) continue;
       this.#answered.add(id);

@@ -36,14 +36,14 @@ export class Watchdog {
       // Whoever asked may have died before they told Redis, or have told it before the run was there.
       await redis.store.cancel(archive.id, CANCELLED_ON_REQUEST);
     }
-    if (redis.shared && now - this.#checkedAt >= CHECK_EVERY_MS) await this.#checkSharedRedis(now);
+    if (now - this.#checkedAt >= CHECK_EVERY_MS) await this.#checkRedis(now);
     if (this.#cancelledAt === undefined) return false;
     const nobody = redis.shared ? this.#noWorkers : !localWorker;
     return nobody || now - Math.max(this.#cancelledAt, this.#quietSince) > CANCEL_GRACE_MS;
   }
 
-  async #checkSharedRedis(now: number): Promise<void> {
-    const { store } = this.resources.redis;
+  async #checkRedis(now: number): Promise<void> {
+    const { store, shared } = this.resources.redis;
     this.#checkedAt = now;
     const quiet = now - this.#quietSince >= CHECK_EVERY_MS;
     // While Redis restarts there is no answer, and the next check asks again.
@@ -51,7 +51,7 @@ export class Watchdog {
     if (!seen) return;
     const [workers, present] = seen;
     if (!present) throw new Error("Redis no longer has the run, as after a restart without persistence.");
-    if (this.#noWorkers === (workers === 0)) return;
+    if (!shared || this.#noWorkers === (workers === 0)) return;
     this.#noWorkers = workers === 0;
     if (this.#cancelledAt !== undefined) return;
     this.notify(
@@ -64,7 +64,7 @@ export class Watchdog {
 
 const PROBE_MS = 1000;
 /** A Redis that is nearly full takes a small write and goes on refusing a worker's larger one. */
-const REPEATS = { most: 3, withinMs: 60_000 };
+const REPEATS = { most: 3, withinMs: 120_000 };
 
 /** Calls `fail` when Redis can no longer hold the run. Returns a function that stops watching. */
 export function watchRedis({ store, failed }: RunRedis, run: string, fail: (error: Error) => void): () => void {

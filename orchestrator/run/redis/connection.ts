@@ -1,5 +1,6 @@
 // Connects to the Redis that a run uses: a shared one, or a private server that it starts.
 import { rm } from "node:fs/promises";
+import { packFile, type Run } from "../../../core/protocol/run.js";
 import type { Store } from "../../../core/store/store.js";
 import type { Archive } from "../archive/archive.js";
 import type { Reach } from "../archive/host-lock.js";
@@ -48,4 +49,8 @@ export async function openRunRedis(
       if (erase) await rm(archive.serverFolder, { recursive: true, force: true });
     },
   };
+}
+
+export async function sendPacks({ home }: ProcessContext, store: Store, { id, base }: Run): Promise<void> {
+  for (const { name } of base.packs) await store.sendPack(id, name, packFile(home, name));
 }

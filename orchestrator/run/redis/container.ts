@@ -61,7 +61,11 @@ export async function startRedisContainer({ folder, env, notify }: ServerOptions
   const port = found?.NetworkSettings.Ports[PORT]?.[0]?.HostPort;
   if (!port) {
     await held.remove();
-    throw refusal(await ended);
+    const why = await ended;
+    if (!/append.?only|\bAOF\b/i.test(why)) throw refusal(why);
+    throw new UsageError(
+      `The log of the run's private Redis is damaged (${why}). Run \`docker volume rm ${name}\`, and the run carries on from its archive.`,
+    );
   }
 
   const address = `redis://:${password}@127.0.0.1:${port}`;

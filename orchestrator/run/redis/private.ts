@@ -1,7 +1,7 @@
 // The Redis that a local run starts for itself. Nothing here loads BullMQ or ioredis, so it starts while they load.
 
 import { spawn } from "node:child_process";
-import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { mkdirSync, mkdtempSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { dirname, isAbsolute, join } from "node:path";
 import { UsageError } from "../../../core/util/errors.js";
 import type { Lock } from "../../../core/util/lock.js";
@@ -16,6 +16,8 @@ const PROGRAMS = ["redis-server", "valkey-server"];
 const LONGEST_TMPDIR = 70;
 
 const MOST_RESTARTS = 20;
+
+const DISK_FULL = /space left|quota|AOF write error/i;
 
 export async function startPrivateServer({ home, folder, env, notify }: ServerOptions): Promise<PrivateServer> {
   const program = findServerProgram(env);
@@ -48,7 +50,17 @@ export async function startPrivateServer({ home, folder, env, notify }: ServerOp
   try {
     server = spawnServer(program, folder, address, lock);
     if (!(await server.ready)) {
-      throw new UsageError(`${program} did not start: ${explain((await server.exited).lastLine, folder)}`);
+      const { lastLine } = await server.exited;
+      const failure = new UsageError(`${program} did not start: ${explain(lastLine, folder)}`);
+      const putBack = DISK_FULL.test(lastLine) ? undefined : setLogAside(folder);
+      if (!putBack) throw failure;
+      // If it starts without its log, the log was at fault.
+      server = spawnServer(program, folder, address, lock);
+      if (!(await server.ready)) {
+        putBack();
+        throw failure;
+      }
+      notify?.(`The log of the run's private Redis is damaged (${lastLine}). The run carries on from its archive.`);
     }
     return { address, failed: restartWhenKilled(server), stop };
   } catch (error) {
@@ -70,9 +82,24 @@ function makeSocketFolder({ TMPDIR = "" }: Env): string {
   return mkdtempSync("/tmp/cordon-");
 }
 
+/** Moves the append-only file, or from Redis 7 its folder, out of the server's sight. Gives a way to undo that. */
+function setLogAside(folder: string): (() => void) | undefined {
+  const logs = readdirSync(folder).filter((name) => name.startsWith("appendonly"));
+  if (logs.length === 0) return undefined;
+  const aside = mkdtempSync(join(folder, "damaged-"));
+  for (const name of logs) renameSync(join(folder, name), join(aside, name));
+  return () => {
+    for (const name of logs) {
+      rmSync(join(folder, name), { recursive: true, force: true });
+      renameSync(join(aside, name), join(folder, name));
+    }
+    rmSync(aside, { recursive: true });
+  };
+}
+
 function explain(lastLine: string, folder: string): string {
   const cause = lastLine.replace(/\.+$/, "") || "it gave no reason";
-  return /space left|quota|AOF write error/i.test(lastLine)
+  return DISK_FULL.test(lastLine)
     ? `the disk that holds ${folder} is full. Free some space there.`
     : `${cause}. Its data is in ${folder}; \`cordon doctor\` checks the installation.`;
 }
@@ -97,8 +124,10 @@ interface ServerProcess {
   kill(): Promise<void>;
 }
 
-/** One redis-server or valkey-server process, which ends when this one does. */
-/** The server inherits `lock`, so its folder stays locked for the moment by which it outlives a killed owner. */
+/**
+ * One redis-server or valkey-server process, which ends when this one does. It inherits `lock`, so its folder stays
+ * locked for the moment by which it outlives a killed owner.
+ */
 function spawnServer(program: string, folder: string, socket: string, lock: Lock): ServerProcess {
   const settings = {
     port: "0",

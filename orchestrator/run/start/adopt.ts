@@ -5,19 +5,18 @@ import { isDeepStrictEqual } from "node:util";
 import type { Repo } from "../../../core/git/repo.js";
 import { restoreBase } from "../../../core/git/snapshot.js";
 import type { Run } from "../../../core/protocol/run.js";
-import type { Store } from "../../../core/store/store.js";
+import { Rewound, type Store, StoreDamaged } from "../../../core/store/store.js";
 import { UsageError } from "../../../core/util/errors.js";
 import type { Archive } from "../archive/archive.js";
 import { formerHost, HostLock } from "../archive/host-lock.js";
 import { type ArchivedRun, repoOf } from "../archive/runs.js";
 import type { ProcessContext } from "../context.js";
-import { Host, type LocalWorker } from "../host/host.js";
+import { Host, type HostResources, type LocalWorker, saveNotes } from "../host/host.js";
 import { Recorder } from "../host/recorder.js";
 import { describeFailure, isOutOfSpace } from "../host/watchdog.js";
-import { openRunRedis, type RunRedis } from "../redis/connection.js";
-import { type Action, asksForWork, CANCELLED_ON_REQUEST, performAction, setsLimits } from "../steer.js";
+import { openRunRedis, type RunRedis, sendPacks } from "../redis/connection.js";
+import { type Action, asksForWork, performAction, setsLimits, wakeTasks } from "../steer.js";
 import type { RunView } from "../view/run.js";
-import { sendPacks } from "./launch.js";
 
 export interface AdoptOptions {
   /** The shared Redis that the user named for this command, and the one of their environment. */
@@ -42,13 +41,15 @@ export async function adoptRun(
   try {
     const repo = await repoOf(context, archived);
     const run = await relocated(context, repo, record.run);
-    const recorder = new Recorder(archive, run);
+    // Redis no longer has a finished run, so nothing could make up for damage to its journal.
+    if (archive.finished) archive.view(run);
+    let recorder = new Recorder(archive, run);
     const action: Action = needsOnlyLanding(archive, recorder.view, asked) ? { kind: "adopt" } : asked;
     const address = addressFor(context, archive, action, options);
     if (address === undefined && asksForWork(action)) localWorker = await options.localWorker(run);
     redis = await openRunRedis(context, archive, address);
 
-    await restoreToRedis(context, redis, archive, recorder, run);
+    recorder = await reconcile({ context, archive, repo, run, redis, recorder });
     const sandbox = redis.shared ? "remote" : (localWorker?.sandbox ?? record.sandbox);
     archived.record = archive.saveRecord({ repository: { top: repo.top, commonDir: repo.commonDir }, sandbox, run });
     if (asksForWork(action)) archive.cancelled = false;
@@ -89,10 +90,9 @@ function addressFor(
 }
 
 async function restartTasks(action: Action, store: Store, archive: Archive, view: RunView): Promise<void> {
-  if (archive.cancelled) await store.cancel(archive.id, CANCELLED_ON_REQUEST);
-  else if (asksForWork(action)) await store.clearCancellation(archive.id);
+  if (!archive.cancelled && asksForWork(action)) await store.clearCancellation(archive.id);
   await performAction(action, store, archive, view);
-  await Promise.all(view.unfinished().map(({ id }) => store.wake(id)));
+  await wakeTasks(store, archive, view);
 }
 
 /** The run with its paths and base adjusted to this machine and checkout. */
@@ -105,28 +105,37 @@ async function relocated({ home }: ProcessContext, repo: Repo, run: Run): Promis
   return { ...run, base: await restoreBase(repo, home, run.base), local };
 }
 
-/** Leaves the run in Redis, with at least all that the archive has. */
-async function restoreToRedis(
-  context: ProcessContext,
-  redis: RunRedis,
-  archive: Archive,
-  recorder: Recorder,
-  run: Run,
-): Promise<void> {
+type Records = Omit<HostResources, "lock">;
+
+/** Leaves Redis and the archive with one history of the run, the longer one. Gives the recorder of that history. */
+async function reconcile(records: Records): Promise<Recorder> {
+  const { context, archive, run, redis } = records;
   const { store, shared } = redis;
-  // A Redis that has less than the archive, as one restored from a backup, is overwritten by it.
-  await store.remove(run.id, recorder.view.length - 1);
-  const stored = await store.run(run.id);
-  if (!shared) await store.reclaim();
-  const moved = !shared && !isDeepStrictEqual([stored?.base, stored?.local], [run.base, run.local]);
-  if (stored && !moved) return;
-  if (stored) await archiveAndRemove(store, recorder);
+  const { recorder, stored } = await archiveFromRedis(records).catch((error: unknown) => {
+    if (!(error instanceof Rewound || error instanceof StoreDamaged)) throw error;
+    if (!archive.finished) context.notify(`${error.message} The run carries on from its archive.`);
+    return { recorder: records.recorder, stored: undefined };
+  });
+  recorder.checkNotCut();
   if (shared) await sendPacks(context, store, run);
-  await store.restore(run, [...archive.journal().read()].flat(), archive.blobs());
+  else await store.reclaim();
+  const moved = !shared && !isDeepStrictEqual([stored?.base, stored?.local], [run.base, run.local]);
+  if (!stored || moved) await recorder.restoreToRedis(store);
+  return recorder;
 }
 
-async function archiveAndRemove(store: Store, recorder: Recorder): Promise<void> {
-  for await (const _ of recorder.follow(store, new AbortController().signal)) {
-    if (await recorder.removeFromRedis(store)) return;
+/** Archives what Redis has beyond the archive, and gives the run as Redis has it. */
+async function archiveFromRedis(records: Records): Promise<{ recorder: Recorder; stored?: Run }> {
+  const { context, archive, repo, run, redis, recorder } = records;
+  const stored = await redis.store.run(run.id);
+  if (!stored) return { recorder };
+  try {
+    saveNotes(context, repo, run, await recorder.catchUp(redis.store));
+    return { recorder, stored };
+  } catch (error) {
+    // If Redis was rewound while the run had no host, its workers may since have got further than the archive.
+    const longer = error instanceof Rewound && !archive.finished && (await recorder.switchToLonger(redis.store));
+    if (!longer) throw error;
+    return { recorder: longer, stored };
   }
 }

@@ -2,9 +2,6 @@
 
 import { checkTravelSize } from "../../../core/git/snapshot.js";
 import { newRunId } from "../../../core/protocol/ids.js";
-import type { Run } from "../../../core/protocol/run.js";
-import { packFile } from "../../../core/protocol/run.js";
-import type { Store } from "../../../core/store/store.js";
 import { codeOf, UsageError } from "../../../core/util/errors.js";
 import { Archive } from "../archive/archive.js";
 import { HostLock } from "../archive/host-lock.js";
@@ -13,7 +10,7 @@ import type { ProcessContext } from "../context.js";
 import { Host, type LocalWorker } from "../host/host.js";
 import { Recorder } from "../host/recorder.js";
 import { describeFailure, isOutOfSpace } from "../host/watchdog.js";
-import { openRunRedis } from "../redis/connection.js";
+import { openRunRedis, sendPacks } from "../redis/connection.js";
 import type { PreparedRun } from "./prepare.js";
 
 export interface Launched {
@@ -72,8 +69,4 @@ async function lockNew(archive: Archive): Promise<HostLock> {
     const cure = `Cordon cannot write to ${archive.home} (${codeOf(error)}). Set CORDON_HOME to a folder that it can.`;
     throw new UsageError(isOutOfSpace(error) ? describeFailure(error, archive.home) : cure);
   }
-}
-
-export async function sendPacks({ home }: ProcessContext, store: Store, { id, base }: Run): Promise<void> {
-  for (const { name } of base.packs) await store.sendPack(id, name, packFile(home, name));
 }

@@ -1,22 +1,28 @@
-// `npm run chaos` runs the long form, and `npm test` the short one. CHAOS_SEED chooses other faults.
+// `npm run chaos` runs the long form, and `npm test` the short one. CHAOS_SEED chooses other faults, and
+// CHAOS_FAULTS how many the long form has.
+import { readdirSync, statSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { expect, test } from "vitest";
 import { engine, IMAGES, leftovers } from "../../docker/engine.js";
-import { eventually, fleet, ofType } from "../fleet.js";
-import { LEASE_MS, MODEL_FAULTS, PROCESS_FAULTS, planFaults } from "./faults.js";
+import { eventually, fleet, ofType, replicated } from "../fleet.js";
+import { LEASE_MS, MODEL_FAULTS, planFaults, REDIS_FAULTS, WORKER_FAULTS } from "./faults.js";
 import { jobOf } from "./job.js";
 
 const long = import.meta.env.MODE === "chaos";
+const faults = Number(process.env.CHAOS_FAULTS ?? 1000);
+/** The long job has about two steps for each fault. The short one meets each kind of fault once or twice. */
 const size = long
-  ? { leads: 10, leaves: 19, workers: 4, faults: 140 }
-  : { leads: 2, leaves: 6, workers: 2, faults: 14 };
+  ? { leads: Math.ceil(faults / 42), leaves: 19, workers: 4, faults }
+  : { leads: 2, leaves: 6, workers: 2 };
 const seed = Number(process.env.CHAOS_SEED ?? 1);
 /** Under scripts/with-docker, the sandboxes are containers. */
 const inDocker = process.env.DOCKER_HOST === engine.DOCKER_HOST;
 
 test(`chaos, seed ${seed}: no effect is lost or doubled, and nothing is left`, { timeout: 3_600_000 }, async () => {
   const job = jobOf(size);
-  const plan = planFaults({ ...size, seed, requests: Math.floor(job.steps * 0.9) });
+  const tasks = Object.keys(job.scripts).length;
+  const plan = planFaults({ ...size, seed, steps: job.steps });
   const struck = {};
   let requests = 0;
 
@@ -24,7 +30,7 @@ test(`chaos, seed ${seed}: no effect is lost or doubled, and nothing is left`, {
   async function answer(reply) {
     const fault = plan.get(requests++);
     if (!fault) return reply;
-    if (fault.kind in PROCESS_FAULTS) await strike(fault);
+    if (!(fault.kind in MODEL_FAULTS)) await strike(fault);
     struck[fault.kind] = (struck[fault.kind] ?? 0) + 1;
     return MODEL_FAULTS[fault.kind]?.(reply) ?? reply;
   }
@@ -32,20 +38,41 @@ test(`chaos, seed ${seed}: no effect is lost or doubled, and nothing is left`, {
   /** Faults overlap, but each process takes one at a time. Resolves when this one begins. */
   const busy = new Map();
   function strike({ kind, seat, length, delayMs }) {
-    const target = kind === "Redis restart" ? redis : seats[seat];
+    const target = kind in REDIS_FAULTS ? redis : seats[seat];
+    const act = REDIS_FAULTS[kind] ?? WORKER_FAULTS[kind];
     const free = Promise.all([busy.get(target), sleep(delayMs)]);
     busy.set(
       target,
-      free.then(() => PROCESS_FAULTS[kind]({ redis, seat: target, length })),
+      free.then(() => act({ redis, seat: target, length, untilRecovered })),
     );
     return kind === "drain" ? undefined : free;
+  }
+
+  /** The times around each rewind. A request made then may be in neither Redis nor the archive, and so in no bill. */
+  const rewinds = [];
+  async function untilRecovered(rewind) {
+    const span = { from: Date.now() - LEASE_MS, to: Number.POSITIVE_INFINITY };
+    rewinds.push(span);
+    await rewind();
+    const runs = join(w.state, "runs");
+    const archived = () => statSync(join(runs, readdirSync(runs)[0], "journal.jsonl")).size;
+    const before = archived();
+    // Once the archive grows again, the host and Redis agree.
+    void eventually(() => expect(archived()).toBeGreaterThan(before)).then(
+      () => Object.assign(span, { to: Date.now() }),
+      () => {},
+    );
   }
 
   const faulty = Object.entries(job.scripts).map(([name, replies]) => [
     name,
     replies.map((reply) => () => answer(reply)),
   ]);
-  const { w, redis, hire, begin, expectNoKeys } = await fleet({
+  const redis = await replicated();
+  const { w, hire, begin } = await fleet({
+    files: { "cordon.yaml": `budget: { tasks: ${tasks} }\n` },
+    server: redis.pair.primary,
+    address: () => redis.proxy.url,
     scripts: Object.fromEntries(faulty),
     env: inDocker ? engine : {},
   });
@@ -53,11 +80,11 @@ test(`chaos, seed ${seed}: no effect is lost or doubled, and nothing is left`, {
   const everyWorker = [];
 
   async function seatOf(name) {
-    /** A worker that starts while Redis is away says so and exits, to be started again. */
+    /** A worker that starts while Redis is away or failing over says so and exits, to be started again. */
     async function fill() {
       seat.worker = hire({ name, lease: `${LEASE_MS}ms`, flags });
       everyWorker.push(seat.worker);
-      if (/Cannot reach Redis/.test(await seat.worker.line(/Worker ready|Cannot reach Redis/))) await fill();
+      if (!/Worker ready/.test(await seat.worker.line(/Worker ready|Cannot reach Redis|is a replica/))) await fill();
     }
     async function vacate(signal) {
       seat.worker.kill(signal);
@@ -73,17 +100,17 @@ test(`chaos, seed ${seed}: no effect is lost or doubled, and nothing is left`, {
   const began = Date.now();
   const { json, stderr } = await begin("root", "--max-usd", "1000").done;
   const seconds = Math.round((Date.now() - began) / 1000);
+  expect(json.status, json.reason).toBe("completed");
   await Promise.all(busy.values());
 
   expect(
     json.tasks.filter(({ status }) => status !== "completed").map(({ id, reason }) => [id, reason]),
     stderr.slice(-2000),
   ).toEqual([]);
-  expect(Object.values(struck).reduce((sum, count) => sum + count)).toBe(size.faults);
+  expect(Object.values(struck).reduce((sum, count) => sum + count)).toBe(plan.size);
   expect(Object.fromEntries(json.files.map((path) => [path, w.landed(json, path)]))).toEqual(job.files);
 
   const trace = await w.trace();
-  const tasks = Object.keys(job.scripts).length;
   const once = {
     "turn.started": tasks,
     "turn.stopped": tasks,
@@ -93,10 +120,15 @@ test(`chaos, seed ${seed}: no effect is lost or doubled, and nothing is left`, {
   expect(Object.fromEntries(Object.keys(once).map((type) => [type, ofType(trace, type).length]))).toEqual(once);
   const receipts = ofType(trace, "tool.completed").map(({ task, receipt }) => `${task} ${receipt}`);
   expect(new Set(receipts).size).toBe(receipts.length);
-  const charged = ofType(trace, "model.responded").length + ofType(trace, "model.failed").length;
-  expect(charged, "every request that the model saw is in the bill").toBeGreaterThanOrEqual(requests);
+  const charged = [...ofType(trace, "model.responded"), ...ofType(trace, "model.failed")];
+  const due = w.model.requests.filter(({ at }) => !rewinds.some(({ from, to }) => from <= at && at <= to));
+  const underbilled = json.tasks.filter(({ id, parent, description }) => {
+    const made = due.filter(({ script }) => script === (parent ? description : "root"));
+    return charged.filter(({ task }) => task === id).length < made.length;
+  });
+  expect(underbilled, "every request that the model saw is in its task's bill").toEqual([]);
 
-  await expectNoKeys();
+  await eventually(async () => expect(await redis.pair.primary.leftKeys()).toEqual([]));
   await Promise.all(seats.map((seat) => seat.vacate("SIGTERM")));
   await eventually(() => expect(w.processes()).toEqual([]));
   if (inDocker) await eventually(async () => expect(await leftovers()).toBe(""));
@@ -106,5 +138,7 @@ test(`chaos, seed ${seed}: no effect is lost or doubled, and nothing is left`, {
   ).toEqual([]);
 
   const takeovers = ofType(trace, "task.activated").filter(({ crashes }) => crashes > 0);
-  console.log({ seed, tasks, seconds, struck, steps: job.steps, requests, takeovers: takeovers.length });
+  const bill = { requests, due: due.length, charged: charged.length };
+  const restores = stderr.match(/carries on from its archive/g)?.length ?? 0;
+  console.log({ seed, tasks, seconds, struck, steps: job.steps, bill, takeovers: takeovers.length, restores });
 });

@@ -16,7 +16,7 @@ export const MODEL_FAULTS = {
 };
 
 /** Each is given a seat in the fleet, and a number from 0 to 1 for its length. Some outlast the lease, and some do not. */
-export const PROCESS_FAULTS = {
+export const WORKER_FAULTS = {
   async kill({ seat }) {
     await seat.replace("SIGKILL");
   },
@@ -28,27 +28,37 @@ export const PROCESS_FAULTS = {
     await sleep(LEASE_MS * (0.5 + 3 * length));
     seat.worker.kill("SIGCONT");
   },
+};
+
+export const REDIS_FAULTS = {
   async "Redis restart"({ redis, length }) {
-    await redis.kill();
+    await redis.pair.primary.kill();
     await sleep(LEASE_MS * 1.5 * length ** 2);
-    await redis.start();
+    await redis.pair.primary.start();
+  },
+  async "Redis freeze"({ redis, length }) {
+    redis.pair.primary.signal("SIGSTOP");
+    await sleep(LEASE_MS * (0.2 + 2 * length ** 2));
+    redis.pair.primary.signal("SIGCONT");
+  },
+  async "Redis rewind"({ redis, length, untilRecovered }) {
+    await untilRecovered(async () => {
+      const rewind = redis.pair.primary.snapshot();
+      await sleep(LEASE_MS * (0.2 + length));
+      await rewind();
+    });
+  },
+  async "Redis failover"({ redis }) {
+    await redis.failOver();
   },
 };
 
-const KINDS = [
-  ...Object.keys(MODEL_FAULTS),
-  "kill",
-  "kill",
-  "kill",
-  "freeze",
-  "freeze",
-  "Redis restart",
-  "Redis restart",
-  "drain",
-];
+const KINDS = [...[MODEL_FAULTS, WORKER_FAULTS, REDIS_FAULTS].flatMap(Object.keys), "kill", "freeze"];
 
-/** One fault in each equal stretch of the first `requests` requests, with every kind in turn. */
-export function planFaults({ seed, faults, requests, workers }) {
+/** One fault in each equal stretch of a job's requests but the last tenth, with every kind in turn. */
+export function planFaults({ seed, faults = KINDS.length, steps, workers }) {
+  const retries = (faults * Object.keys(MODEL_FAULTS).length) / KINDS.length;
+  const requests = (steps + retries) * 0.9;
   const stretch = Math.floor(requests / faults);
   const rounds = fc.sample(fc.noBias(fc.shuffledSubarray(KINDS, { minLength: KINDS.length })), {
     seed,

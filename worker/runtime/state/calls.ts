@@ -84,10 +84,19 @@ export class Calls {
       case "tool.completed":
         this.#complete(event);
         break;
+      case "turn.stopped":
+        this.#withdrawQuestions();
+        break;
       case "turn.started":
         this.#streak.length = 0;
         break;
     }
+  }
+
+  /** Nobody can answer the questions of a turn that has stopped, so a later turn asks them anew. */
+  #withdrawQuestions(): void {
+    for (const call of this.open.values()) if (!this.answers.has(call.question ?? "")) call.question = undefined;
+    for (const [host, id] of this.hostQuestions) if (!this.answers.has(id)) this.hostQuestions.delete(host);
   }
 
   #update(receipt: string, fields: Partial<OpenCall>): void {

@@ -5,7 +5,7 @@ import type { Event, Input, Todo } from "../../../core/protocol/events.js";
 import type { Budget } from "../../../core/protocol/grant.js";
 import type { Deadline } from "../../../core/protocol/mail.js";
 import { textOf } from "../../../core/protocol/messages.js";
-import type { Ending, ReportDraft, Status, Verify } from "../../../core/protocol/report.js";
+import type { Ending, Outcome, ReportDraft, Status, Verify } from "../../../core/protocol/report.js";
 import type { Brief } from "../../../core/protocol/run.js";
 import { Calls } from "./calls.js";
 import { Children } from "./children.js";
@@ -58,6 +58,8 @@ export class TaskState {
   turn?: Turn;
   turns = 0;
   lastStatus?: Status;
+  /** What the last turn reported, until the model replies again or the files change. */
+  standingReport?: Pick<Outcome, "summary" | "claims" | "risks" | "next" | "verify" | "proof" | "data">;
   readonly inputs: Input[] = [];
   budget: Budget;
   todos: Todo[] = [];
@@ -155,16 +157,20 @@ export class TaskState {
       case "turn.stopping":
         if (event.status === "completed") this.files.accept();
         break;
-      case "turn.stopped":
+      case "turn.stopped": {
+        const { summary, claims, risks, next, verify, proof, data } = event;
+        this.standingReport = { summary, claims, risks, next, verify, proof, data };
         this.turn = undefined;
         this.lastStatus = event.status;
         this.active = false;
         break;
+      }
       case "model.requested":
         this.inFlight = event;
         break;
       case "model.responded":
         this.inFlight = undefined;
+        if (event.purpose === "step") this.standingReport = undefined;
         // A hook is asked again on each try of the call that kills its workers.
         if (event.purpose !== "hook") this.crashes = this.deaths = 0;
         break;
@@ -181,6 +187,7 @@ export class TaskState {
         break;
       case "files.changed":
         this.files.apply(event);
+        this.standingReport = undefined;
         break;
       case "todo.updated":
         this.todos = event.todos;
