@@ -177,15 +177,11 @@ test("a worker forgets what it stored in a Redis that has since lost it", async 
 });
 
 test("a task that no worker can take up ends the command with the cause", async () => {
-  const { redis, worker, begin } = await fleet({ scripts: delegating(log(2)) });
+  const { w, redis, worker, begin } = await fleet({ scripts: delegating(log(2)) });
+  w.write({ "uncommitted.txt": "mine\n" });
   const run = begin("root");
   await run.line(/No worker is listening/);
-  const [blobs] = await redis.admin.keys("cordon:run:*:blobs");
-  const key = blobs.replace(":blobs", ":entries");
-  const [field] = await redis.admin.lrange(blobs.replace(":blobs", ":log"), 0, 0);
-  const letter = JSON.parse(await redis.admin.hget(key, field));
-  letter.mail.brief.checkpoint = "f".repeat(40);
-  await redis.admin.hset(key, field, JSON.stringify(letter));
+  await redis.admin.del(await redis.admin.keys("cordon:run:*:blobs"));
   await worker();
   expect((await run.done).json).toMatchObject({
     status: "interrupted",

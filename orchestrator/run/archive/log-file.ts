@@ -10,6 +10,8 @@ const NEWLINE = 0x0a;
 
 export const cutShort = (file: string): Error => damaged(file, "is cut short");
 
+const changed = (file: string) => new Error(`Another program has cut or changed ${file}.`);
+
 export const linesOf = (entries: readonly LogEntry[]): string =>
   entries.map((entry) => `${JSON.stringify(entry)}\n`).join("");
 
@@ -64,11 +66,13 @@ export class LogFile {
 
   /** For the host. Throws unless the file still holds just what it has read and appended. */
   checkLength(): void {
-    if (statSync(this.file, { throwIfNoEntry: false })?.size === this.#written) return;
-    throw new Error(`Another program has cut or changed ${this.file}.`);
+    if (statSync(this.file, { throwIfNoEntry: false })?.size !== this.#written) throw changed(this.file);
   }
 
   append(entries: readonly LogEntry[]): void {
+    // Lines added after a cut would break the file, which the next host could otherwise complete from Redis.
+    const stats = statSync(this.file, { throwIfNoEntry: false });
+    if ((!stats || stats.isFile()) && (stats?.size ?? 0) < this.#written) throw changed(this.file);
     const text = linesOf(entries);
     appendFileSync(this.file, text);
     this.#written += Buffer.byteLength(text);

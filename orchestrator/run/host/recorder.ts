@@ -131,7 +131,6 @@ export class Recorder {
   async #save(store: Store, { entries, blobs }: LogPage, signal: AbortSignal): Promise<void> {
     await unlessAborted(this.#keepBlobs(store, blobs), signal);
     for (const id of blobs) this.#blobs.add(id);
-    this.#log.checkLength();
     this.#log.append(entries);
     this.#add(entries);
   }
