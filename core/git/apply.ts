@@ -1,24 +1,18 @@
-// A run's changes, merged into the user's working tree. The index and HEAD stay as they are.
+// A run's changes, merged into the user's working tree. Nothing is staged, and HEAD stays as it is.
 
-import { randomUUID } from "node:crypto";
-import {
-  chmodSync,
-  mkdirSync,
-  readdirSync,
-  renameSync,
-  rmdirSync,
-  rmSync,
-  symlinkSync,
-  unlinkSync,
-  writeFileSync,
-} from "node:fs";
-import { type Blobs, byPath, type Change, Checkpoint, entryOf, type ReadEntry } from "../protocol/checkpoint.js";
+import { existsSync, readFileSync } from "node:fs";
+import { byPath, type Change, Checkpoint, type ReadEntry, sameEntry } from "../protocol/checkpoint.js";
 import type { Conflict } from "../protocol/events.js";
-import { decodeName, foldersAbove, isSafePath } from "../protocol/names.js";
+import { foldersAbove, gitAccepts, isSafePath } from "../protocol/names.js";
+import { UsageError } from "../util/errors.js";
+import { deferSignals } from "../util/signals.js";
+import { formatList, oneLine } from "../util/text.js";
 import { causesOnly, merge } from "./merge.js";
 import { driversIn } from "./merge-text.js";
 import type { Repo } from "./repo.js";
-import { asCheckedOut, asStored, lstatInTree, onDisk, readWorking, type WorkingFile } from "./working-tree.js";
+import { type Update, withLockedTree } from "./transaction.js";
+import { readUserFiles } from "./user-files.js";
+import { asCheckedOut, lstatInTree, namesInTree } from "./working-tree.js";
 
 export interface Applied {
   /** The paths that were written or deleted. */
@@ -27,20 +21,72 @@ export interface Applied {
   conflicts: Conflict[];
 }
 
+export interface ApplyOptions {
+  /** The commit that the run started from. */
+  head: string;
+  /** The file that remembers how much of these changes this working tree has had. */
+  record: string;
+  home: string;
+  notify(text: string): void;
+  markers?: boolean;
+}
+
 /** A conflict changes nothing. With `markers`, the rest is applied and conflicting lines are marked. */
 export async function apply(
   repo: Repo,
   changes: readonly Change[],
   read: ReadEntry,
-  { markers = false }: { markers?: boolean } = {},
+  options: ApplyOptions,
 ): Promise<Applied> {
   const unsafe = changes.find(({ path }) => !isSafePath(path));
   if (unsafe) throw new Error(`${JSON.stringify(unsafe.path)} is not a path inside a repository.`);
   const files = changes.filter(({ before, after }) => before?.mode !== "160000" && after?.mode !== "160000");
-  const own = await userEdits(repo, files);
-  const ancestor = Checkpoint.base;
-  const [ours, theirs] = [ancestor.with(own.changes), ancestor.with(files)];
+  const theirs = Checkpoint.base.with(files.filter(({ path, after }) => !after || gitAccepts(path, after.mode)));
+  return deferSignals((signal) =>
+    withLockedTree(repo, { ...options, signal }, async (write) => {
+      const { conflicts, update } = await plan(repo, theirs, read, options);
+      if (!update) return { applied: [], conflicts };
+      signal.throwIfAborted();
+      await write(update);
+      return { applied: [...update.deleted, ...update.written.map(({ path }) => path)].sort(), conflicts };
+    }),
+  );
+}
+
+/** Here every checkpoint is a difference from where the changes began. */
+async function plan(
+  repo: Repo,
+  theirs: Checkpoint,
+  read: ReadEntry,
+  { head, record, markers }: ApplyOptions,
+): Promise<{ conflicts: Conflict[]; update?: Update }> {
+  const last = readRecord(record);
+  const began = new Map([...last.changes, ...theirs.changes].map(({ path, before }) => [path, before]));
+  const fileIn = (checkpoint: Checkpoint, path: string) => {
+    const changed = checkpoint.at(path);
+    return changed === undefined ? (began.get(path) ?? null) : changed;
+  };
+  const expected = Array.from(began.keys(), (path) => ({
+    path,
+    before: fileIn(last, path),
+    after: fileIn(theirs, path),
+  }));
+  const own = await readUserFiles(repo, head, expected);
+  const ours = Checkpoint.base.with(
+    Array.from(own.entries, ([path, after]) => ({ path, before: began.get(path) ?? null, after })),
+  );
   const content: ReadEntry = async (path, entry) => own.blobs.get(entry.oid) ?? read(path, entry);
+
+  const unresolved = ours.changes.filter(({ path, after }) => after?.marked && !sameEntry(after, fileIn(theirs, path)));
+  if (unresolved.length > 0) {
+    return {
+      conflicts: unresolved.map(({ path }) => ({
+        path,
+        reason: "it still holds conflict markers from an earlier apply",
+      })),
+    };
+  }
+  const ancestor = await withoutDiscarded(last, ours, content, (path) => began.has(path));
   const merged = await merge({ ancestor, ours, theirs }, content, (paths) => driversIn(repo, paths));
 
   const wanted = merged.checkpoint.since(ours);
@@ -51,40 +97,76 @@ export async function apply(
     [...merged.conflicts, ...blocked.map(({ path }) => ({ path, reason }))].map((c) => [c.path, c]),
   );
   const conflicts = [...distinct.values()].sort(byPath);
-  if (conflicts.length > 0 && !markers) return { applied: [], conflicts: causesOnly(conflicts) };
+  if (conflicts.length > 0 && !markers) return { conflicts: causesOnly(conflicts) };
 
   // The user's edit to a file that moved would be lost with its old name, if the new one cannot be written.
   const isKept = ({ path, after }: Change) => !after && blocked.length > 0 && ours.at(path) !== undefined;
   for (const change of wanted.filter(isKept)) deleted.delete(change.path);
-  const written = wanted.filter(({ path, after }) => after && !isInTheWay(repo.top, path, deleted));
-  const stored = written
-    .flatMap(({ path, after }) => (after ? { path, after } : []))
-    .map(async ({ path, after }) => ({
-      path,
-      mode: after.mode,
-      content: merged.blobs.get(after.oid) ?? (await content(path, after)),
-    }));
-  replace(repo.top, [...deleted], await asCheckedOut(repo, await Promise.all(stored)));
-  return { applied: [...deleted, ...written.map(({ path }) => path)].sort(), conflicts };
+  const writes = wanted.flatMap(({ path, after }) =>
+    after && !isInTheWay(repo.top, path, deleted) ? { path, after } : [],
+  );
+  const stored = writes.map(async ({ path, after }) => ({
+    path,
+    mode: after.mode,
+    content: merged.blobs.get(after.oid) ?? (await content(path, after)),
+  }));
+  const written = (await asCheckedOut(repo, await Promise.all(stored))).map((file) => ({
+    ...file,
+    sameMode: file.mode === own.entries.get(file.path)?.mode,
+  }));
+
+  // What is left out stays to be applied. If that is a file that the user moved, its old name is among the missing.
+  const done = new Set([...deleted, ...writes.map(({ path }) => path)]);
+  const leftOut = new Set([...distinct.keys(), ...wanted.map(({ path }) => path)].filter((path) => !done.has(path)));
+  if ([...leftOut].some((path) => !began.has(path))) {
+    for (const [path, entry] of own.entries) if (!entry && !done.has(path)) leftOut.add(path);
+  }
+  const arrived = theirs.since(ancestor).filter(({ path }) => !leftOut.has(path));
+
+  const raced = own.changedSince();
+  if (raced.length > 0) {
+    throw new UsageError(
+      `Nothing was applied, since ${oneLine(formatList(raced, 5), 400)} changed meanwhile. Apply again.`,
+    );
+  }
+  const sparse = [...own.sparse].filter((path) => done.has(path));
+  const update = {
+    deleted: [...deleted],
+    written,
+    sparse,
+    record: { file: record, content: ancestor.with(arrived).toBlob() },
+  };
+  return { conflicts, update };
 }
 
-/** How the working tree differs from where the changes began, at their paths. */
-async function userEdits(repo: Repo, changes: Change[]): Promise<{ changes: Change[]; blobs: Blobs }> {
-  const identity = (path: string) => {
-    const stats = lstatInTree(repo.top, path);
-    return `${path.toLowerCase()}\0${stats?.ino}`;
-  };
-  // Where case is ignored, the new name of a file that only changed case leads to the old file.
-  const leaving = new Set(changes.filter(({ after }) => !after).map(({ path }) => identity(path)));
-  const present = changes.filter(({ path, before }) => before || !leaving.has(identity(path)));
-  const raw = present.flatMap(({ path }) => readWorking(repo.top, path) ?? []);
-  const began = new Map(changes.map(({ path, before }) => [path, before?.oid]));
-  const stored = await asStored(repo, raw, (path) => began.get(path));
-  const entries = new Map(stored.map(({ path, mode, content }) => [path, { entry: entryOf(mode, content), content }]));
-  return {
-    changes: changes.map(({ path, before }) => ({ path, before, after: entries.get(path)?.entry ?? null })),
-    blobs: new Map(Array.from(entries.values(), ({ entry, content }) => [entry.oid, content])),
-  };
+function readRecord(file: string): Checkpoint {
+  try {
+    return existsSync(file) ? Checkpoint.parse(readFileSync(file)) : Checkpoint.base;
+  } catch {
+    throw new UsageError(
+      `${file}, which says what was last applied, is damaged. Delete it to merge from the run's start.`,
+    );
+  }
+}
+
+/**
+ * What was last applied, less the files from which the user has discarded all of it, as with `git restore`.
+ * Those are the files in which taking it back would change nothing.
+ */
+async function withoutDiscarded(
+  last: Checkpoint,
+  ours: Checkpoint,
+  read: ReadEntry,
+  isRunPath: (path: string) => boolean,
+): Promise<Checkpoint> {
+  const asText = async (paths: string[]) => paths.map(() => "text" as const);
+  const { checkpoint, conflicts } = await merge({ ancestor: last, ours, theirs: Checkpoint.base }, read, asText);
+  const holding = new Set([...checkpoint.since(ours), ...conflicts].map(({ path }) => path));
+  const hasMoved = [...holding].some((path) => !isRunPath(path));
+  const isMissing = ({ path, before }: Change) => ours.at(path) === null || (!before && !ours.at(path));
+  return Checkpoint.base.with(
+    last.changes.filter((change) => holding.has(change.path) || (hasMoved && isMissing(change))),
+  );
 }
 
 /** Whether writing a file here would go through a link or a nested repository, or destroy what is not `deleted`. */
@@ -94,51 +176,7 @@ function isInTheWay(top: string, path: string, deleted: ReadonlySet<string>): bo
     return stats?.isDirectory() ? !!lstatInTree(top, `${folder}/.git`) : !!stats && !deleted.has(folder);
   };
   const holdsMore = (place: string): boolean =>
-    lstatInTree(top, place)?.isDirectory() ? namesIn(top, place).some(holdsMore) : !deleted.has(place);
+    lstatInTree(top, place)?.isDirectory() ? namesInTree(top, place).some(holdsMore) : !deleted.has(place);
   const stats = lstatInTree(top, path);
   return foldersAbove(path).some(blocks) || (!!stats && !stats.isFile() && !stats.isSymbolicLink() && holdsMore(path));
-}
-
-const namesIn = (top: string, folder: string) =>
-  readdirSync(onDisk(top, folder), "buffer").map((name) => `${folder}/${decodeName(name)}`);
-
-/** Every new file is written whole before anything of the user's goes, so a full disk loses nothing. */
-function replace(top: string, deleted: string[], files: WorkingFile[]): void {
-  const drafts = files.map((file) => {
-    const nearest = foldersAbove(file.path).findLast((folder) => lstatInTree(top, folder)?.isDirectory()) ?? ".";
-    return { ...file, draft: onDisk(top, `${nearest}/.cordon-${randomUUID()}`) };
-  });
-  try {
-    for (const file of drafts) writeDraft(top, file.draft, file);
-    for (const path of deleted) unlinkSync(onDisk(top, path));
-    for (const { path, draft } of drafts) {
-      if (lstatInTree(top, path)?.isDirectory()) removeEmptyTree(top, path);
-      const folder = foldersAbove(path).at(-1);
-      if (folder) mkdirSync(onDisk(top, folder), { recursive: true });
-      renameSync(draft, onDisk(top, path));
-    }
-  } catch (error) {
-    for (const { draft } of drafts) rmSync(draft, { force: true });
-    throw error;
-  }
-  for (const folder of [...new Set(deleted.flatMap(foldersAbove))].sort().reverse()) {
-    if (lstatInTree(top, folder)?.isDirectory() && namesIn(top, folder).length === 0) rmdirSync(onDisk(top, folder));
-  }
-}
-
-function writeDraft(top: string, draft: Buffer, { path, mode, content }: WorkingFile): void {
-  if (mode === "120000") {
-    symlinkSync(content, draft);
-    return;
-  }
-  const executable = mode === "100755";
-  writeFileSync(draft, content, { flag: "wx", mode: executable ? 0o777 : 0o666 });
-  // A file keeps its permissions. Whoever may read it may run it, if it is executable.
-  const old = lstatInTree(top, path);
-  if (old?.isFile()) chmodSync(draft, (old.mode & 0o666) | (executable ? (old.mode & 0o444) >> 2 : 0));
-}
-
-function removeEmptyTree(top: string, folder: string): void {
-  for (const inner of namesIn(top, folder)) removeEmptyTree(top, inner);
-  rmdirSync(onDisk(top, folder));
 }

@@ -102,14 +102,14 @@ export const touchPacks = (home: string, packs: readonly Pack[]): Promise<boolea
     }),
   );
 
-/** Puts a run's base commit back in the repository, if git has pruned it since the run began. */
-export async function recoverBase(repo: Repo, home: string, { head, packs }: Base): Promise<void> {
+/** Puts a run's base commit back in the repository, if git has pruned it since the run began. False if it cannot. */
+export async function recoverBase(repo: Repo, home: string, { head, packs }: Base): Promise<boolean> {
   const isPresent = () =>
     git(repo, ["rev-list", "--quiet", "--objects", head, "--not", "--all"]).then(
       () => true,
       (error: unknown) => (error instanceof GitError ? false : Promise.reject(error)),
     );
-  if (await isPresent()) return;
+  if (await isPresent()) return true;
   const whole = await touchPacks(home, packs);
   for (const { name } of packs.filter((_, index) => whole[index])) {
     // It writes only the objects that the repository lacks.
@@ -119,7 +119,7 @@ export async function recoverBase(repo: Repo, home: string, { head, packs }: Bas
       .pipe(child.stdin);
     await waitForExit(child, "unpack-objects");
   }
-  if (!(await isPresent())) throw baseIsMissing(head);
+  return isPresent();
 }
 
 export const baseIsMissing = (head: string): UsageError =>

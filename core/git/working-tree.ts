@@ -1,8 +1,8 @@
 // Files of the user's working tree. On disk they may differ from what git stores: by line endings, or through a filter.
-import { constants, lstatSync, readFileSync, readlinkSync, type Stats } from "node:fs";
+import { constants, lstatSync, readdirSync, readFileSync, readlinkSync, type Stats } from "node:fs";
 import { join } from "node:path";
 import { blobId, type Entry } from "../protocol/checkpoint.js";
-import { encodeName, foldersAbove } from "../protocol/names.js";
+import { decodeName, encodeName, foldersAbove } from "../protocol/names.js";
 import { codeOf } from "../util/errors.js";
 import { blobReader } from "./blobs.js";
 import { asLines, git, gitLines, importedBlob, quoted } from "./git.js";
@@ -20,6 +20,18 @@ export const onDisk = (top: string, path: string): Buffer => encodeName(`${top}/
 export function lstatInTree(top: string, path: string): Stats | undefined {
   const lstat = (at: string) => lstatSync(onDisk(top, at), { throwIfNoEntry: false });
   return foldersAbove(path).every((folder) => lstat(folder)?.isDirectory()) ? lstat(path) : undefined;
+}
+
+/** The paths of what a folder holds. */
+export const namesInTree = (top: string, folder: string): string[] =>
+  readdirSync(onDisk(top, folder), "buffer").map((name) => `${folder}/${decodeName(name)}`);
+
+/** Stays the same when a file or folder is renamed, and changes when anything in it is written or replaced. */
+export function stampOf(top: string, path: string): string | undefined {
+  const stats = lstatInTree(top, path);
+  if (!stats?.isDirectory()) return stats && `${stats.ino} ${stats.size} ${stats.mtimeMs}`;
+  const inner = namesInTree(top, path).sort();
+  return `${stats.ino} (${inner.map((name) => stampOf(top, name)).join()})`;
 }
 
 /** The bytes of a file or the target of a link. Null for anything else. */

@@ -69,7 +69,9 @@ export function isHeld(home: string, id: string): boolean {
 export async function lockFolder(home: string, folder: string): Promise<Lock | undefined> {
   const marker = (id: string) => join(folder, MARKER_PREFIX + id);
   const markers = () =>
-    readdirSync(folder).flatMap((name) => (name.startsWith(MARKER_PREFIX) ? name.slice(MARKER_PREFIX.length) : []));
+    readdirSync(folder)
+      .flatMap((name) => (name.startsWith(MARKER_PREFIX) ? name.slice(MARKER_PREFIX.length) : []))
+      .filter(isLockId);
 
   while (!markers().some((id) => isHeld(home, id))) {
     const lock = await createLock(home);

@@ -1,6 +1,8 @@
 // Implements `RunHandle`. It reads only the archive, so it answers the same in every process.
 
+import { relative } from "node:path";
 import { apply } from "../../core/git/apply.js";
+import { keyOf } from "../../core/git/cache.js";
 import { diffText } from "../../core/git/diff.js";
 import { findRepo } from "../../core/git/repo.js";
 import type { Event, LogEntry } from "../../core/protocol/events.js";
@@ -10,7 +12,13 @@ import type { Answer } from "../../core/protocol/mail.js";
 import { resolveModel } from "../../core/protocol/models.js";
 import { UsageError } from "../../core/util/errors.js";
 import { formatList, oneLine } from "../../core/util/text.js";
-import { changesOf, openFile, openReceipt, withContents } from "../../orchestrator/run/archive/contents.js";
+import {
+  openFile,
+  openReceipt,
+  originOf,
+  storedChangesOf,
+  withContents,
+} from "../../orchestrator/run/archive/contents.js";
 import { liveHost } from "../../orchestrator/run/archive/host-lock.js";
 import { type ArchivedRun, currentReport, repoOf, runPart, tail } from "../../orchestrator/run/archive/runs.js";
 import type { ProcessContext } from "../../orchestrator/run/context.js";
@@ -116,21 +124,32 @@ export class Handle<Data> implements RunHandle<Data> {
   }
 
   async diff(task?: string): Promise<string> {
-    const { archive } = this.archived;
-    const [changes, repo] = [changesOf(archive, await this.#task(task)), await repoOf(this.context, this.archived)];
+    const { archive, record } = this.archived;
+    const [target, repo] = [await this.#task(task), await repoOf(this.context, this.archived)];
+    const { changes } = await storedChangesOf(archive, repo, record.run, target);
     return withContents(archive, repo, (read) => diffText(changes, read));
   }
 
   async apply(task?: string, options: { markers?: boolean } = {}): Promise<ApplyResult> {
-    const { archive } = this.archived;
-    const changes = changesOf(archive, await this.#task(task));
+    const { archive, record } = this.archived;
+    const target = await this.#task(task);
     const [here, there] = [
       await findRepo(this.context.cwd, this.context.env),
       await repoOf(this.context, this.archived),
     ];
     if (here.commonDir !== there.commonDir)
       throw new UsageError(`Run ${this.id} belongs to ${there.top}. Apply it there.`);
-    const { applied, conflicts } = await withContents(archive, here, (read) => apply(here, changes, read, options));
+    const { head, changes } = await storedChangesOf(archive, here, record.run, target);
+    const key = keyOf(relative(here.commonDir, here.gitDir), target.id, originOf(archive, target).id);
+    const { home, notify } = this.context;
+    const settings = {
+      head,
+      record: archive.appliedFile(key),
+      home,
+      notify,
+      markers: options.markers,
+    };
+    const { applied, conflicts } = await withContents(archive, here, (read) => apply(here, changes, read, settings));
     return { files: applied, conflicts };
   }
 

@@ -1,6 +1,7 @@
-import { readdirSync, rmSync, writeFileSync } from "node:fs";
+import { readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { openRun } from "../../interfaces/api/index.js";
 import { bash } from "../support/world.js";
 import { done, library } from "./fixture.js";
 
@@ -45,4 +46,32 @@ test("what git would not check out is undone, and the rest lands", async () => {
   const result = await w.finish("root");
   expect(result.files).toEqual(["log.txt"]);
   w.git("checkout", "-q", result.branch);
+});
+
+test("a run whose repository is moved says so, and lands from the new place", async () => {
+  const moveThenWrite = () => {
+    renameSync(w.repo, `${w.repo}-moved`);
+    return bash("echo 1 > log.txt");
+  };
+  const w = await library({ scripts: { root: [bash("true"), moveThenWrite, done] } });
+  const result = await w.finish("root");
+  expect(result).toMatchObject({ status: "interrupted", reason: expect.stringContaining("has been moved") });
+  const run = await openRun(result.run, { cwd: `${w.repo}-moved`, env: w.env });
+  await run.resume();
+  const resumed = await run.wait();
+  renameSync(`${w.repo}-moved`, w.repo);
+  expect(w.landed(resumed, "log.txt")).toBe("1\n");
+});
+
+test("a local run whose whole cache is deleted carries on when it is resumed", async () => {
+  const deleteThenWrite = () => {
+    rmSync(join(w.env.CORDON_HOME, "cache"), { recursive: true });
+    return bash("true");
+  };
+  const write = bash("echo 2 >> log.txt");
+  const w = await library({ scripts: { root: [bash("echo 1 > log.txt"), deleteThenWrite, write, write, done] } });
+  const run = await w.begin("root");
+  expect(await run.wait()).toMatchObject({ status: "failed", reason: expect.stringContaining("Resume the run") });
+  await run.resume();
+  expect(await run.wait()).toMatchObject({ status: "completed", files: ["log.txt"] });
 });

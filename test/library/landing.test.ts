@@ -16,6 +16,21 @@ test("a failed run lands too, with the user's uncommitted work as a commit of it
   expect(w.git("status", "--short")).toBe("?? draft.txt\n");
 });
 
+test("the branch, the diff and each apply have the line endings that git would store", async () => {
+  const w = await library({
+    files: { ".gitattributes": "*.txt text\n", "log.txt": "one\n" },
+    scripts: { root: [bash("printf 'two\\r\\n' >> log.txt"), done, bash("sed -i s/two/2/ log.txt"), done] },
+  });
+  const run = await w.begin("root");
+  expect(w.landed(await run.wait(), "log.txt")).toBe("one\ntwo\n");
+  expect(await run.diff()).toContain("+two\n");
+  await run.apply();
+  await run.send("Use a digit.");
+  await run.wait();
+  expect(await run.apply()).toEqual({ files: ["log.txt"], conflicts: [] });
+  expect(readFileSync(join(w.repo, "log.txt"), "utf8")).toBe("one\n2\n");
+});
+
 test("a state folder inside the checkout is no part of the work", async () => {
   const w = await library({ scripts: { root: [bash("ls -A > log.txt"), done] } });
   const result = await w.finish("root", { env: { ...w.env, CORDON_HOME: "state" } });

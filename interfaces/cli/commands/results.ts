@@ -119,6 +119,7 @@ function applySummary(files: number, conflicts: number, markers?: boolean): stri
     return files > 0
       ? `Applied ${plural(files, "file")}. Nothing is staged or committed.`
       : "There is nothing to apply: your files lack none of its changes.";
-  if (markers || files > 0) return `Applied, with ${plural(conflicts, "conflict")} for you to resolve.`;
+  if (files > 0) return `Applied, with ${plural(conflicts, "conflict")} for you to resolve.`;
+  if (markers) return `Nothing was applied. Resolve ${plural(conflicts, "conflict")} first.`;
   return "Nothing was applied, since your edits conflict. Add --markers to apply it with conflict markers.";
 }

@@ -196,6 +196,11 @@ export class Archive {
     writeJson(this.#path("refs.json"), refs);
   }
 
+  /** Where `apply` remembers what one working tree has had of one task's changes. */
+  appliedFile(key: string): string {
+    return this.#path("applied", `${key}.json`);
+  }
+
   traceMark(): TraceMark | undefined {
     return this.#read("trace.json", TraceMark);
   }

@@ -3,6 +3,8 @@
 import { posix } from "node:path";
 import { blobReader } from "../../../core/git/blobs.js";
 import { GitError, git } from "../../../core/git/git.js";
+import { withStoredEndings } from "../../../core/git/line-endings.js";
+import { recoverBase } from "../../../core/git/packs.js";
 import type { Repo } from "../../../core/git/repo.js";
 import { accessOf } from "../../../core/policy/access.js";
 import type { Change, Checkpoint, ReadEntry } from "../../../core/protocol/checkpoint.js";
@@ -36,6 +38,23 @@ export async function withContents<T>(archive: Archive, repo: Repo, use: (read: 
   } finally {
     await base.close();
   }
+}
+
+/** A task's changes as they land, with the line endings that git would store. The archive gets the converted contents. */
+export async function storedChangesOf(
+  archive: Archive,
+  repo: Repo,
+  run: Run,
+  task: TaskView,
+): Promise<{ head: string; changes: Change[] }> {
+  const [start, origin] = [archive.checkpoint(run.root.checkpoint), originOf(archive, task)];
+  // A clone that lacks the base can still take changes to files that it has.
+  const head = (await recoverBase(repo, archive.home, run.base)) ? run.base.head : "HEAD";
+  const { steps, blobs } = await withContents(archive, repo, (read) =>
+    withStoredEndings(repo, head, start.changes, [origin.since(start), changesOf(archive, task)], read),
+  );
+  for (const [id, content] of blobs) await archive.keepBlob(id, () => content);
+  return { head, changes: steps.at(-1) ?? [] };
 }
 
 export interface OpenedReceipt extends Omit<Receipt, "output"> {

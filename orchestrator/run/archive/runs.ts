@@ -2,6 +2,7 @@
 import { existsSync, statSync } from "node:fs";
 import { asLines, gitLines } from "../../../core/git/git.js";
 import { findRepo, type Repo } from "../../../core/git/repo.js";
+import { settleTree } from "../../../core/git/transaction.js";
 import type { LogEntry } from "../../../core/protocol/events.js";
 import { RunId } from "../../../core/protocol/ids.js";
 import type { Report } from "../../../core/protocol/report.js";
@@ -48,7 +49,7 @@ const isRelocated = ({ archive, record }: ArchivedRun): boolean =>
 
 /** The runs of the repository around `cwd`, and relocated ones that started from one of its commits. */
 export async function runsHere(context: ProcessContext): Promise<ArchivedRun[]> {
-  const repo = await findRepo(context.cwd, context.env);
+  const repo = await settleTree(await findRepo(context.cwd, context.env), context);
   const runs = allRuns(context);
   const heads = runs.filter(isRelocated).map(({ record }) => record.run.base.head);
   const known = new Set(
@@ -101,9 +102,10 @@ function refuseIfUnreadable(home: string, name: string, match?: ArchivedRun): vo
 }
 
 /** Where the run lands: the repository that it started from or, once relocated, the one around `cwd`. */
-export function repoOf({ cwd, env }: ProcessContext, archived: ArchivedRun): Promise<Repo> {
+export async function repoOf(context: ProcessContext, archived: ArchivedRun): Promise<Repo> {
   const { top } = archived.record.repository;
-  return findRepo(isRelocated(archived) || !existsSync(top) ? cwd : top, env);
+  const repo = await findRepo(isRelocated(archived) || !existsSync(top) ? context.cwd : top, context.env);
+  return settleTree(repo, context);
 }
 
 /** The report as things stand. A caller that already follows the journal gives its `view`. */

@@ -1,13 +1,15 @@
 // Puts a run's work in the user's repository: the root's on a branch, and each unmerged task's on a ref of its own.
 
 import { deleteRef, land, type Landing as Plan } from "../../../core/git/land.js";
-import { recoverBase } from "../../../core/git/packs.js";
+import { withStoredEndings } from "../../../core/git/line-endings.js";
+import { baseIsMissing, recoverBase } from "../../../core/git/packs.js";
 import type { Repo } from "../../../core/git/repo.js";
-import { Checkpoint } from "../../../core/protocol/checkpoint.js";
+import { type Change, Checkpoint, type ReadEntry } from "../../../core/protocol/checkpoint.js";
+import { gitAccepts } from "../../../core/protocol/names.js";
 import type { Run } from "../../../core/protocol/run.js";
-import { oneLine, plain } from "../../../core/util/text.js";
+import { formatList, oneLine, plain } from "../../../core/util/text.js";
 import type { Archive, Landed } from "../archive/archive.js";
-import { checkpointOf, originOf } from "../archive/contents.js";
+import { checkpointOf, originOf, withContents } from "../archive/contents.js";
 import type { Landing } from "../view/report.js";
 import type { RunView, TaskView } from "../view/run.js";
 import { isUnmerged } from "../view/run.js";
@@ -21,8 +23,12 @@ export async function landRun(archive: Archive, repo: Repo, run: Run, view: RunV
     const commits = task === view.root ? rootCommits(archive, run, view) : unmergedCommits(archive, run, task);
     if (commits.length > 0) plans.set(task.id, { ref: refFor(run, task), commits });
   }
-  if (plans.size > 0) await recoverBase(repo, archive.home, run.base);
-  const made = await land(repo, run.base, [...plans.values()], async (oid) => archive.blob(oid));
+  if (plans.size > 0 && !(await recoverBase(repo, archive.home, run.base))) throw baseIsMissing(run.base.head);
+  const all = [...plans.values()].flatMap(({ commits }) => commits.flatMap(({ changes }) => changes));
+  const refused = [...new Set(all.filter(gitRefuses).map(({ path }) => path))];
+  const stored: Plan[] = [];
+  for (const plan of plans.values()) stored.push(await asGitStores(archive, repo, run, plan));
+  const made = await land(repo, run.base, stored, async (oid) => archive.blob(oid));
   const byWantedRef = new Map(made.map(({ wanted, ...place }) => [wanted, place]));
   const landed: Landed = {};
   for (const [task, { ref }] of plans) {
@@ -39,8 +45,27 @@ export async function landRun(archive: Archive, repo: Repo, run: Run, view: RunV
   return {
     branch,
     refs: new Map(Object.entries(landed).flatMap(([task, { ref }]) => (task === run.id ? [] : [[task, ref]]))),
-    warnings: moved ? [`The work is on ${branch}, since cordon/${run.id} is in use or holds commits of yours.`] : [],
+    warnings: [
+      ...(moved ? [`The work is on ${branch}, since cordon/${run.id} is in use or holds commits of yours.`] : []),
+      ...(refused.length > 0
+        ? [`Git would refuse to check these out, so they were left out: ${oneLine(formatList(refused, 5), 400)}.`]
+        : []),
+    ],
   };
+}
+
+const gitRefuses = ({ path, after }: Change): boolean => !!after && !gitAccepts(path, after.mode);
+
+/** The commits with only what `git add` would have taken. The first is always the user's uncommitted work. */
+async function asGitStores(archive: Archive, repo: Repo, run: Run, { ref, commits }: Plan): Promise<Plan> {
+  const [uncommitted = [], ...later] = commits.map(({ changes }) => changes.filter((change) => !gitRefuses(change)));
+  const { steps, blobs } = await withContents(archive, repo, (read) => {
+    // If neither has a content, the archive's error is the one that names the damage.
+    const readOrBlame: ReadEntry = (path, entry) => read(path, entry).catch(() => archive.blob(entry.oid));
+    return withStoredEndings(repo, run.base.head, uncommitted, later, readOrBlame);
+  });
+  for (const [id, content] of blobs) await archive.keepBlob(id, () => content);
+  return { ref, commits: commits.map((commit, at) => ({ ...commit, changes: steps[at - 1] ?? uncommitted })) };
 }
 
 /** Git has no ref whose name ends in `.lock`, and a batch may name a task so. */

@@ -2,6 +2,7 @@
 
 import { findRepo, type Repo } from "../../../core/git/repo.js";
 import { type Snapshot, snapshot } from "../../../core/git/snapshot.js";
+import { settleTree } from "../../../core/git/transaction.js";
 import { whyNotVerify } from "../../../core/policy/decide.js";
 import { joinVerify, narrow, type Parent, rootParent, tightest, unpricedError } from "../../../core/policy/narrow.js";
 import { type Blobs, blobId, Checkpoint } from "../../../core/protocol/checkpoint.js";
@@ -52,10 +53,10 @@ export interface PreparedRun {
 }
 
 export function readRepository(
-  { cwd, env, home }: ProcessContext,
+  { cwd, env, home, notify }: ProcessContext,
   { trust = false, hooks = true }: RunSettings,
 ): RepositoryState {
-  const repo = findRepo(cwd, env);
+  const repo = findRepo(cwd, env).then((found) => settleTree(found, { home, notify }));
   const project = repo.then(({ top }) => loadProject({ root: top, cwd, env, trust, hooks }));
   const carry = project.then(
     ({ carry }) => carry,

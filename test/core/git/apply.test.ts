@@ -1,9 +1,18 @@
 import { chmodSync, existsSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { apply } from "../../../core/git/apply.js";
 import { diffByFile, diffText } from "../../../core/git/diff.js";
-import { type Files, memory, numbered, ODD_NAMES, present, project, readFiles, writeFiles } from "./fixture.js";
+import {
+  applying,
+  type Files,
+  memory,
+  numbered,
+  ODD_NAMES,
+  present,
+  project,
+  readFiles,
+  writeFiles,
+} from "./fixture.js";
 
 const odd = (content: string) => Object.fromEntries(ODD_NAMES.map((name) => [name, content]));
 const reversed = numbered(5000).split("\n").reverse().join("\n");
@@ -46,12 +55,6 @@ const EDITS: Files = {
     "new name": { run: "" },
   },
 };
-
-async function applying(files: Files) {
-  const [p, m] = [project(files), memory(files)];
-  const repo = await p.repo();
-  return { p, run: (edits: Files, markers = false) => apply(repo, m.changes(edits), m.read, { markers }) };
-}
 
 describe("apply", () => {
   test("writes every kind of change, leaves the index alone, and does nothing the second time", async () => {

@@ -109,7 +109,7 @@ test("a base commit that git has pruned is put back from the cache", async () =>
   expect(p.git("show", `${base.head}:dropped`)).toBe("only here");
   prune();
   rmSync(p.home, { recursive: true });
-  await expect(recoverBase(repo, p.home, base)).rejects.toThrow(/Fetch that commit/);
+  expect(await recoverBase(repo, p.home, base)).toBe(false);
 });
 
 test("a repository that has moved is reported as moved", async () => {

@@ -14,6 +14,7 @@ import {
 import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { onTestFinished } from "vitest";
+import { apply } from "../../../core/git/apply.js";
 import { Checkouts } from "../../../core/git/checkouts.js";
 import { driversFrom } from "../../../core/git/merge-text.js";
 import { findRepo } from "../../../core/git/repo.js";
@@ -161,4 +162,18 @@ export function project(files: Files | null = { "a.txt": "a\n" }, ...init: strin
       head: git("rev-parse", "HEAD", "--symbolic-full-name", "HEAD"),
     }),
   };
+}
+
+/** A project, and `run` to apply one task's changes to it. Each call gives all of them, as after a further turn. */
+export async function applying(files: Files) {
+  const [p, m] = [project(files), memory(files)];
+  const [repo, notices] = [await p.repo(), [] as string[]];
+  const options = {
+    head: p.git("rev-parse", "HEAD"),
+    record: join(p.home, "applied.json"),
+    home: p.home,
+    notify: (text: string) => void notices.push(text),
+  };
+  const run = (edits: Files, markers = false) => apply(repo, m.changes(edits), m.read, { ...options, markers });
+  return { p, m, repo, options, notices, run };
 }
