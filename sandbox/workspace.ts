@@ -2,8 +2,15 @@
 
 import type { Checkout } from "../core/git/checkout.js";
 import { covers } from "../core/policy/glob.js";
-import type { Blobs, Change, Checkpoint, Patch, ReadEntry } from "../core/protocol/checkpoint.js";
-import { foldersAbove, gitAccepts } from "../core/protocol/names.js";
+import {
+  type Blobs,
+  type Change,
+  type Checkpoint,
+  type Patch,
+  type ReadEntry,
+  sameEntry,
+} from "../core/protocol/checkpoint.js";
+import { foldersAbove, gitAccepts, within } from "../core/protocol/names.js";
 import {
   type Backend,
   type Expected,
@@ -19,6 +26,8 @@ export interface CaptureOptions {
   mayWrite(path: string): boolean;
   /** Files that are new count as ignored from now on. For what hooks leave behind. */
   ignoreNew?: boolean;
+  /** Names a secret that `content` holds and `before` did not. */
+  findSecret?(content: Buffer, before?: Buffer): string | undefined;
 }
 
 export interface Captured {
@@ -27,6 +36,8 @@ export interface Captured {
   undone: string[];
   /** Files that have grown past the size limit since the last time. They stay in the sandbox and out of checkpoints. */
   tooLarge: string[];
+  /** Files that have gained a secret, in content or name. They too stay in the sandbox and out of checkpoints. */
+  withheld: { path: string; secret: string }[];
 }
 
 /** A background process may keep rewriting a restored file, so restoring stops here. Its writes are never checkpointed. */
@@ -74,7 +85,7 @@ export class Workspace {
   }
 
   /** Scans for changes, undoes those that may not be written, and adds the rest to the checkpoint. */
-  capture({ mayWrite, ignoreNew }: CaptureOptions): Promise<Captured> {
+  capture({ mayWrite, ignoreNew, findSecret }: CaptureOptions): Promise<Captured> {
     return this.#serially(async () => {
       const expected = this.#expected();
       const undone = new Set<string>();
@@ -89,7 +100,11 @@ export class Workspace {
         await this.#restore(toRestore, expected);
         for (const path of toRestore) undone.add(path);
         if (toRestore.length > 0 && round < UNDO_ROUNDS) continue;
-        return { ...this.#accept(unaffectedBy(toRestore, scanned), expected), undone: [...undone].sort() };
+        const allowed = unaffectedBy(toRestore, scanned);
+        const withheld = findSecret ? await this.#withSecrets(allowed, expected, findSecret) : [];
+        const secret = new Set(withheld.map(({ path }) => path));
+        const clean = allowed.filter(({ path }) => !secret.has(path));
+        return { ...this.#accept(clean, expected), undone: [...undone].sort(), withheld };
       }
     });
   }
@@ -112,6 +127,21 @@ export class Workspace {
       for (const { path } of visible) this.track(path);
       this.#checkpoint = checkpoint;
     });
+  }
+
+  /** Runs `work` with these files in place of the task's own. Nothing may be captured meanwhile. */
+  async withFiles<T>(files: FileWrite[], work: () => Promise<T>): Promise<T> {
+    const expected = this.#expected();
+    const differing = files.filter(({ path, file }) => !file || !sameEntry(file.entry, expected.entry(path)));
+    if (differing.length === 0) return work();
+    const paths = differing.map(({ path }) => path);
+    const inTheWay = expected.changed.filter((path) => paths.some((put) => within(path, put) || within(put, path)));
+    try {
+      await this.sandbox.put(differing);
+      return await work();
+    } finally {
+      await this.#restore([...new Set([...paths, ...inTheWay])], expected);
+    }
   }
 
   close(): Promise<void> {
@@ -152,12 +182,33 @@ export class Workspace {
 
   async #restore(paths: string[], expected: Expected): Promise<void> {
     const changes = paths.map((path) => ({ path, after: expected.entry(path) }));
-    const read: ReadEntry = async (path, entry) =>
-      this.#checkpoint.at(path) ? this.#read(path, entry) : this.#checkout.content(path);
-    await this.sandbox.put(await toFileWrites(changes, read));
+    await this.sandbox.put(await toFileWrites(changes, this.#readExpected));
   }
 
-  #accept(scanned: ScannedChange[], expected: Expected): Omit<Captured, "undone"> {
+  readonly #readExpected: ReadEntry = async (path, entry) =>
+    this.#checkpoint.at(path) ? this.#read(path, entry) : this.#checkout.content(path);
+
+  /** A value that a file held already, here or before it was moved, is not the task's doing. */
+  async #withSecrets(
+    scanned: ScannedChange[],
+    expected: Expected,
+    find: NonNullable<CaptureOptions["findSecret"]>,
+  ): Promise<Captured["withheld"]> {
+    const known = new Set(scanned.map(({ path }) => expected.entry(path)?.oid));
+    const withheld: Captured["withheld"] = [];
+    for (const change of scanned) {
+      if (!("file" in change) || !change.file) continue;
+      const { path, file } = change;
+      const old = expected.entry(path);
+      let secret = known.has(file.entry.oid) ? undefined : find(file.content);
+      if (secret && old && old.mode !== "160000") secret = find(file.content, await this.#readExpected(path, old));
+      if (!old) secret ??= find(Buffer.from(path));
+      if (secret) withheld.push({ path, secret });
+    }
+    return withheld;
+  }
+
+  #accept(scanned: ScannedChange[], expected: Expected): Pick<Captured, "patch" | "tooLarge"> {
     const changes: Change[] = [];
     const blobs: Blobs = new Map();
     const large: string[] = [];

@@ -9,6 +9,7 @@
 // twice also commits `tool.started` at the end of step 1.
 
 import { basename } from "node:path";
+import { questionKey } from "../core/policy/approvals.js";
 import type { Fact, Receipt } from "../core/protocol/events.js";
 import { questionId } from "../core/protocol/ids.js";
 import { textBlock } from "../core/protocol/messages.js";
@@ -18,6 +19,7 @@ import { OUTPUT_FOLDER, SandboxDied } from "../sandbox/sandbox.js";
 import type { HookDecision } from "./hooks/responses.js";
 import { isHooked } from "./hooks/select.js";
 import { runPermissionHooks, runPostToolHooks, runPreToolHooks, writtenInput } from "./hooks/tool-hooks.js";
+import { REMOVE_SECRETS } from "./proof/verdict.js";
 import { changesIn } from "./runtime/journal.js";
 import { note } from "./runtime/messages.js";
 import type { PermissionDecision } from "./runtime/permissions.js";
@@ -124,14 +126,14 @@ async function prepare(task: Task, call: OpenCall, tools: Tool[]): Promise<ToolI
 }
 
 /** Throws a `ToolError` if the call is denied, and `Park` while a person is being asked. */
-async function authorize(invocation: ToolInvocation, hookAsk?: HookDecision): Promise<void> {
+async function authorize(invocation: ToolInvocation, hookAsks: HookDecision[]): Promise<void> {
   const { task, call, tool, receipt, pending } = invocation;
   if (tool.endsTurn) return;
-  let decision = await decideCall(invocation, hookAsk);
+  let decision = await decideCall(invocation, hookAsks);
   // Hooks are asked before a person is, and may rewrite the call.
   if (decision.effect === "ask" && !call.question)
-    decision = await decideCall(invocation, hookAsk, await runPermissionHooks(invocation));
-  const { effect, rule, reason } = decision;
+    decision = await decideCall(invocation, hookAsks, await runPermissionHooks(invocation));
+  const { effect, rule, reason, grounds = [] } = decision;
   const input = writtenInput(invocation);
   const decided = { type: "permission.decided", receipt, tool: tool.name, rule } as const;
   const deny = (why: string) => {
@@ -141,16 +143,14 @@ async function authorize(invocation: ToolInvocation, hookAsk?: HookDecision): Pr
   if (effect === "allow") return void pending.push({ ...decided, effect });
   if (effect === "deny") throw deny(reason ?? `Denied by ${rule}.`);
 
-  const asks = reason ?? `${rule} needs approval.`;
+  const asks = [...new Set(grounds.map((ground) => ground.reason))].join(" ");
   if (task.run.approvals === "deny") throw deny(`${asks} Nobody is there to ask, so it is denied.`);
   if (!call.question) {
     const id = questionId(task.id, task.state.calls.questions + 1);
-    // An answer of "always" settles every question of the run that has the same key.
-    const key = rule === REPEAT_RULE ? `${rule} ${task.id} ${tool.name}` : rule;
     task.commitWithFiles(
       ...pending.splice(0),
       { ...decided, effect, reason: asks },
-      { type: "approval.requested", id, receipt, tool: tool.name, input, reason: asks, key },
+      { type: "approval.requested", id, receipt, tool: tool.name, input, reason: asks, key: questionKey(grounds) },
     );
   }
   const answer = task.state.calls.answers.get(call.question ?? "");
@@ -162,19 +162,25 @@ async function authorize(invocation: ToolInvocation, hookAsk?: HookDecision): Pr
 /** Rules come first. A hook's approval settles only a question that no rule raised. */
 async function decideCall(
   invocation: ToolInvocation,
-  hookAsk?: HookDecision,
+  hookAsks: HookDecision[],
   hookApproval?: HookDecision,
 ): Promise<PermissionDecision> {
   const { task, call } = invocation;
   const decision = await checkPermission(task, await describeCall(invocation));
   if (hookApproval && decision.effect === "ask")
     task.warn(`The ${hookApproval.by} cannot approve what ${decision.rule} asks about. Only a person can.`);
-  if (decision.effect !== "allow") return decision;
+  const byHooks = hookAsks.map(({ by, reason }) => ({ key: by, reason: `A hook asks for approval: ${reason}` }));
+  if (decision.effect !== "allow") return { ...decision, grounds: [...(decision.grounds ?? []), ...byHooks] };
   if (hookApproval) return { effect: "allow", rule: hookApproval.by };
-  if (hookAsk) return { effect: "ask", rule: hookAsk.by, reason: `A hook asks for approval: ${hookAsk.reason}` };
-  if (task.state.calls.repeats(call) >= 2) return { effect: "ask", rule: REPEAT_RULE, reason: REPEATED };
+  if (byHooks[0]) return { effect: "ask", rule: byHooks[0].key, grounds: byHooks };
+  const ask = (rule: string, reason: string): PermissionDecision => ({
+    effect: "ask",
+    rule,
+    grounds: [{ key: `${rule} ${task.id} ${call.tool}`, reason }],
+  });
+  if (task.state.calls.repeats(call) >= 2) return ask(REPEAT_RULE, REPEATED);
   // Hooks do not run again after a park, so the stored question is all that shows that one asked.
-  return call.question ? { effect: "ask", rule: "a hook", reason: "A hook asks for approval." } : decision;
+  return call.question ? ask("a hook", "A hook asks for approval.") : decision;
 }
 
 async function run(invocation: ToolInvocation): Promise<Result> {
@@ -213,17 +219,22 @@ const addNote = (result: Result, text: string) => (result.notes = [...(result.no
 
 /** Captures the call's changes, and tells the model of those that it may not expect to be kept or lost. */
 async function captureChanges({ task, tool, input }: ToolInvocation, result: Result): Promise<void> {
-  const { patch, undone, tooLarge } = await task.sandbox.capture();
+  const { patch, undone, tooLarge, withheld } = await task.sandbox.capture();
   const [first] = undone;
   if (first) {
-    result.undone = undone.slice(0, 100);
+    result.undone = undone.slice(0, 100).map(task.mask);
     const why = task.access.whyNotWrite(first) ?? "Git refuses to check out such a file or link.";
     addNote(
       result,
       `These changes were undone, so this receipt is stale: ${formatList(undone)}. ${why} Put scratch files in /tmp.`,
     );
   }
+  if (withheld.length > 0) {
+    const files = formatList(task.sandbox.withheld);
+    addNote(result, `Not saved, because a granted value is in the content or name: ${files}. ${REMOVE_SECRETS}`);
+  }
   for (const path of Object.keys(result.seen ?? {})) {
+    if (withheld.some((file) => file.path === path)) continue;
     const kept = path.startsWith("/") || undone.includes(path) || (await task.sandbox.workspace()).has(path);
     if (!kept && !tooLarge.includes(path)) addNote(result, `git ignores ${path}, so it will not be in your result.`);
   }

@@ -36,6 +36,8 @@ export interface Decision {
   from?: string;
   /** Why it is an ask although the rule did not match. */
   reason?: string;
+  /** For an ask, the other grounds on which the call needs approval. */
+  others?: Decision[];
 }
 
 const decisionBy = ({ effect, text, from }: LayerRule): Decision => ({ effect, rule: text, from });
@@ -55,13 +57,16 @@ export function decide(grant: Grant, call: ToolRequest): Decision {
   );
   const first = (effect: Effect) => verdicts.flat().find((rule) => rule.effect === effect);
 
-  const restriction = first("deny") ?? first("ask");
-  if (restriction) return decisionBy(restriction);
+  const denial = first("deny");
+  if (denial) return decisionBy(denial);
+  const asks = [...new Set(verdicts.flat())].filter(({ effect }) => effect === "ask").map(decisionBy);
   const guard = found.unreadable && rules.find((rule) => rule.effect !== "allow" && isCommandRule(rule, call));
   if (guard) {
     const reason = `The command cannot be checked against the rules: ${found.unreadable}.`;
-    return { ...decisionBy(guard), effect: "ask", reason };
+    asks.push({ ...decisionBy(guard), effect: "ask", reason });
   }
+  const [ask, ...others] = asks;
+  if (ask) return others.length > 0 ? { ...ask, others } : ask;
   const allowRule = verdicts.every((matched) => matched.length > 0) && first("allow");
   return allowRule ? decisionBy(allowRule) : { effect: "allow" };
 }

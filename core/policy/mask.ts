@@ -54,6 +54,22 @@ export function masker(values: Record<string, string>): (text: string) => string
   };
 }
 
+const SECRET_NAME = /KEY|TOKEN|SECRET|PASS|PWD|AUTH|CREDENTIAL/i;
+/** Such as `production`, or the `postgres` of a local database's URL. Code could not be written without them. */
+const ORDINARY_WORD = /^[a-z]{1,12}$/;
+
+/** Names a variable whose value, in a form that is masked or in UTF-16, is in `content` and was not in `before`. */
+export function secretFinder(values: Record<string, string>): (content: Buffer, before?: Buffer) => string | undefined {
+  const secrets = Object.entries(values).flatMap(([name, value]) =>
+    formsOf(value)
+      .filter((form) => SECRET_NAME.test(name) || !ORDINARY_WORD.test(form))
+      // Without its last zero, UTF-16 is found in either byte order.
+      .flatMap((form) => [Buffer.from(form), Buffer.from(form, "utf16le").subarray(0, -1)])
+      .map((bytes) => ({ name, bytes })),
+  );
+  return (content, before) => secrets.find(({ bytes }) => content.includes(bytes) && !before?.includes(bytes))?.name;
+}
+
 const SECRET_SHAPES = [
   /-----BEGIN [A-Z ]{0,30}PRIVATE KEY[A-Z ]{0,10}-----[\s\S]*?(?:-----END [A-Z ]{0,60}-----|$)/,
   /(?<![\w-])sk-[\w-]{20,}/,

@@ -45,9 +45,23 @@ export const Hook = z.object({
   onFailure: z.enum(["continue", "block"]),
   /** Its outcome decides nothing. */
   async: z.boolean().optional(),
+  /** The subfolder whose settings hold it, which is its project folder. Absent: the repository's top. */
+  folder: z.string().optional(),
   from: z.string(),
 });
 export type Hook = z.infer<typeof Hook>;
+
+/** A file that command hooks run, as it was when the run began. */
+export const HookScript = z.object({
+  /** Relative to the repository, or absolute for the user's own. */
+  path: z.string(),
+  mode: z.enum(["100644", "100755", "120000"]),
+  base64: z.string(),
+});
+export type HookScript = z.infer<typeof HookScript>;
+
+/** All that lies in such a folder counts as part of the hook scripts there. */
+export const inHooksFolder = (path: string): boolean => /(^|\/)hooks\//.test(path);
 
 /** A hook that several files repeat runs once, under the first file's name. */
 export function distinctHooks(hooks: Hook[]): Hook[] {
@@ -203,6 +217,7 @@ export const Config = z.object({
   skills: z.array(Skill),
   rules: z.array(Rule),
   hooks: z.array(Hook),
+  hookScripts: z.array(HookScript).optional(),
   mcpServers: z.array(McpServer),
   extensions: z.array(Extension),
   models: z.record(z.string(), ModelSettings),

@@ -152,7 +152,11 @@ export const Question = z.object({
   tool: z.string(),
   input: z.unknown(),
   reason: z.string(),
-  key: z.string().describe("An answer of `always` also settles the run's other questions with this key."),
+  key: z
+    .string()
+    .describe(
+      "A line for each ground on which it is asked. An answer of `always` approves those grounds for the whole run.",
+    ),
 });
 export type Question = z.infer<typeof Question>;
 

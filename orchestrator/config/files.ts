@@ -183,6 +183,6 @@ export function filesNamed(root: string, env: Env, names: string[]): Promise<str
 }
 
 /** True as well when git cannot tell. */
-const isIgnored = (root: string, env: Env, path: string): boolean =>
+export const isIgnored = (root: string, env: Env, path: string): boolean =>
   spawnSync("git", ["-c", "core.fsmonitor=false", "check-ignore", "-q", `./${path}`], gitOptions(root, env)).status !==
   1;

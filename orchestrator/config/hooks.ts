@@ -113,6 +113,9 @@ function hooksFor(scope: Scope, event: HookEvent, groups: Located): Hook[] {
     });
 }
 
+/** Claude Code's events that Cordon lacks, and whose hooks can hold back an agent's work. */
+const OTHER_GUARDS = ["TaskCreated", "TaskCompleted", "PostToolBatch", "UserPromptExpansion"];
+
 /** The value of a `hooks` key. Throws `FileError`. */
 export function readHooks(scope: Scope, data: Located): Hook[] {
   if (!scope.hooks || data.value === undefined) return [];
@@ -123,7 +126,7 @@ export function readHooks(scope: Scope, data: Located): Hook[] {
     if (meant) throw groups.error(`There is no hook event ${quoted(name)}. Did you mean "${meant}"?`);
   }
   if (others[0])
-    scope.note(
+    scope[others.some(([name]) => matchSpelling(name, OTHER_GUARDS)) ? "warn" : "note"](
       others[0][1],
       `Cordon has no event ${formatList(others.map(([name]) => name))}, so these hooks never run.`,
     );

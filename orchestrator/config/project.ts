@@ -2,13 +2,17 @@
 
 import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { pathDenies } from "../../core/policy/access.js";
+import { pathMatcher } from "../../core/policy/rules.js";
 import { type Config, distinctHooks, type Hook, type Problem } from "../../core/protocol/config.js";
 import type { Budget, Layer } from "../../core/protocol/grant.js";
 import { isKnownModel } from "../../core/protocol/models.js";
+import { within } from "../../core/protocol/names.js";
 import { type Env, stateHome } from "../../core/util/places.js";
 import { formatList, oneLine, plural } from "../../core/util/text.js";
 import { readAgents } from "./agents/catalog.js";
 import { filesNamed, isFolder } from "./files.js";
+import { readHookScripts } from "./hook-scripts.js";
 import { readHooks } from "./hooks.js";
 import { RULE_NAMES, readRuleFiles } from "./instructions.js";
 import { describeProblem, problemAt } from "./read/located.js";
@@ -82,11 +86,24 @@ function openScopes({ root, cwd, env, trust, hooks }: ProjectOptions, problems: 
 }
 
 const hooksOf = (scope: Scope, { sources }: SettingsFiles): Hook[] =>
-  sources.flatMap(({ hooks }) => (hooks ? readHooks(scope, hooks) : []));
+  sources.flatMap(({ hooks, folder }) =>
+    (hooks ? readHooks(scope, hooks) : []).map((hook) => (folder ? { ...hook, folder } : hook)),
+  );
 
 function hookFolders({ env, hooks }: Scope): string[] {
   const { cordon, claude, codex } = userFolders(env);
   return hooks ? [cordon, claude, codex].map((folder) => join(folder, "hooks")).filter(isFolder) : [];
+}
+
+/** A folder is mounted whole, so a deny within it binds only the file tools. */
+function warnOfMountedDenies(scope: Scope, layers: Layer[], mounts: string[]): void {
+  for (const layer of layers) {
+    for (const { glob } of pathDenies([layer], "Read")) {
+      const mount = mounts.find((folder) => within(folder, glob) || pathMatcher(glob)(folder));
+      const message = `Commands can still read ${glob} where it lies in ${mount}, which is mounted. Move or unmount it.`;
+      if (mount) scope.warn({ file: layer.from, line: 1 }, message);
+    }
+  }
 }
 
 /** Throws `UsageError` for a broken settings file. A broken agent stops only the runs that use it. */
@@ -112,6 +129,11 @@ export async function loadProject(options: ProjectOptions): Promise<Project> {
   const { errors, ...agents } = readAgents(scopes, entries, { models, skills, untrustedModels });
   const rules = readRuleFiles(scopes, sources, await nestedRules);
   const layers = settingsLayers(repository, sources);
+  const carry = repoFile?.carry ?? userFile?.carry ?? DEFAULT_CARRY;
+  const everyHook = [...hooks, ...agents.agents.flatMap((agent) => agent.hooks)];
+  const hookScripts = readHookScripts(repository, everyHook, unique(carry, DEFAULT_CARRY));
+  const mounted = unique(repoFile?.mounts, userFile?.mounts, hookFolders(user), mounts);
+  warnOfMountedDenies(repository, layers, mounted);
   if (errors.length > 0) {
     const files = formatList(
       errors.map(({ file, line }) => oneLine(`${file}:${line}`)),
@@ -126,6 +148,7 @@ export async function loadProject(options: ProjectOptions): Promise<Project> {
       skills,
       rules,
       hooks,
+      hookScripts,
       mcpServers: mergeServers(sources),
       extensions: unique(userFile?.extensions, repoFile?.extensions),
       models,
@@ -148,8 +171,8 @@ export async function loadProject(options: ProjectOptions): Promise<Project> {
     verify: repoFile?.verify ?? userFile?.verify,
     model: repoFile?.model ?? userFile?.model,
     untrustedModels,
-    carry: repoFile?.carry ?? userFile?.carry ?? DEFAULT_CARRY,
-    mounts: unique(repoFile?.mounts, userFile?.mounts, hookFolders(user), mounts),
+    carry,
+    mounts: mounted,
     problems: [...errors, ...problems],
     warnings: unique(repository.trust.warnings(), warnings),
     trustRequests: repository.trust.requests,

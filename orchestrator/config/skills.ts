@@ -84,7 +84,7 @@ function readSkill({ scope, path, name, kind }: Found): Skill | undefined {
   const { fields, body } = parseFrontmatter(opened.text, opened.file, Object.keys(Fields.out.shape));
   const data = validate(fields ?? new Located(opened.file, {}, () => 1), Fields);
   for (const key of ["hooks", "disallowed-tools"] as const) {
-    if (data.value[key]) scope.note(data.at(key), `A skill's "${key}" has no effect in Cordon. Move it to an agent.`);
+    if (data.value[key]) scope.warn(data.at(key), `A skill's "${key}" has no effect in Cordon. Move it to an agent.`);
   }
   const { description, when_to_use: when, agent } = data.value;
   return {

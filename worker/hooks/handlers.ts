@@ -3,7 +3,7 @@
 import { randomUUID } from "node:crypto";
 import * as z from "zod";
 import { hostAndPort } from "../../core/policy/hosts.js";
-import type { HookHandler } from "../../core/protocol/config.js";
+import type { Hook, HookHandler } from "../../core/protocol/config.js";
 import { type Message, type ToolCall, type ToolResult, textBlock, textOf } from "../../core/protocol/messages.js";
 import { shellWord } from "../../core/protocol/names.js";
 import { clipMiddle, oneLine, plain } from "../../core/util/text.js";
@@ -19,13 +19,15 @@ import { egressPolicyOf } from "../runtime/workspaces.js";
 import { read } from "../tools/files/read.js";
 import { glob, grep } from "../tools/files/search.js";
 import { callMcpTool } from "../tools/mcp/servers.js";
-import { definitionOf, describeCall, MAX_RESULT, parseCall, type Tool, ToolError } from "../tools/tool.js";
+import { absolute, definitionOf, describeCall, MAX_RESULT, parseCall, type Tool, ToolError } from "../tools/tool.js";
+import { launchFailure } from "./launch-failures.js";
 import { type HandlerCall, HookFailed, type HookOutput, isJson, readOutput } from "./protocol.js";
+import { pointAtCopies } from "./scripts.js";
 
-export function runHandler(handler: HookHandler, call: HandlerCall): Promise<HookOutput> {
+export function runHandler({ handler, folder }: Hook, call: HandlerCall): Promise<HookOutput> {
   switch (handler.type) {
     case "command":
-      return runCommandHook(handler, call);
+      return runCommandHook(handler, call, folder);
     case "http":
       return runHttpHook(handler, call);
     case "mcp_tool":
@@ -42,41 +44,45 @@ type Command = Extract<HookHandler, { type: "command" }>;
 const BLOCKS = 2;
 const MOST_PRELUDE_BYTES = 32 * 1024;
 
-async function runCommandHook(handler: Command, { task, event, payload, signal }: HandlerCall): Promise<HookOutput> {
+async function runCommandHook(
+  handler: Command,
+  { task, event, payload, signal }: HandlerCall,
+  folder = ".",
+): Promise<HookOutput> {
   const sandbox = await task.sandbox.open();
   const envFile = event === "SessionStart" ? `${OUTPUT_FOLDER}/env-${randomUUID()}.sh` : undefined;
   if (envFile) await sandbox.write(envFile, Buffer.alloc(0));
-  // It starts at the workspace's top, so that an agent cannot lose a guard by changing its folder.
-  const line = commandLine(handler, sandbox.root);
+  // It starts in its project's folder, so that an agent cannot lose a guard by changing its folder.
+  const cwd = absolute(sandbox.root, folder);
+  const line = commandLine(task, handler, cwd);
+  const stdin = `${JSON.stringify(payload)}\n`;
   const ran = await sandbox.run(envFile ? line : task.withPrelude(line), {
     timeoutMs: Number.POSITIVE_INFINITY,
     signal,
-    stdin: `${JSON.stringify(payload)}\n`,
+    cwd,
+    stdin,
     separateStderr: true,
-    env: { CLAUDE_PROJECT_DIR: sandbox.root, ...(envFile && { CLAUDE_ENV_FILE: envFile }) },
+    env: { CLAUDE_PROJECT_DIR: cwd, ...(envFile && { CLAUDE_ENV_FILE: envFile }) },
   });
-  const answer = readCommandResult(event, { ...ran, stderr: task.mask(ran.stderr).trim() });
+  const stderr = task.mask(ran.stderr).trim();
+  const cure = launchFailure(ran.exit, stderr, stdin);
+  if (cure) throw new HookFailed(`could not start (${lastWords(stderr)}). ${cure}`);
+  const answer = readCommandResult(event, { ...ran, stderr });
   return envFile ? { ...answer, prelude: await preludeIn(sandbox, envFile) } : answer;
 }
 
-function commandLine({ command, args }: Command, root: string): string {
-  if (!args) return command;
+const lastWords = (stderr: string): string => oneLine(stderr.slice(-300), 300);
+
+function commandLine(task: Task, { command, args }: Command, root: string): string {
+  if (!args) return pointAtCopies(task, command);
   const words = [command, ...args].map((word) =>
-    word.replace(/\$\{CLAUDE_PROJECT_DIR\}|\$CLAUDE_PROJECT_DIR\b/g, () => root),
+    pointAtCopies(task, word).replace(/\$\{CLAUDE_PROJECT_DIR\}|\$CLAUDE_PROJECT_DIR\b/g, () => root),
   );
   return `exec -- ${words.map(shellWord).join(" ")}`;
 }
 
 function readCommandResult(event: HandlerCall["event"], { exit, output, stderr }: CommandResult): HookOutput {
-  const errorText = oneLine(stderr.slice(-300), 300);
-  // Python's status for a missing script is the one that blocks.
-  if (exit === 126 || exit === 127 || (exit === BLOCKS && /can't open file .*\[Errno 2\]/.test(stderr))) {
-    const cure =
-      exit === 126
-        ? "Make it executable with chmod +x."
-        : "Hooks run in the sandbox: keep its script in the repository, unignored, and its tools on PATH or in the image.";
-    throw new HookFailed(`could not start (${errorText}). ${cure}`);
-  }
+  const errorText = lastWords(stderr);
   if (exit === BLOCKS && event !== "PermissionRequest") {
     const answer = orNothing(() => readOutput(event, isJson(output) ? output : ""));
     return { ...answer, block: answer.block || stderr };

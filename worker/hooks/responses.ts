@@ -13,6 +13,8 @@ const MOST_LOGGED = 2000;
 /** Of one hook's messages to the user, in one task. */
 const MOST_MESSAGES = 5;
 
+const NO_REASON = "It gave no reason.";
+
 /** Events that no hook can block. A hook's objection to one goes to the user. */
 const UNSTOPPABLE: HookEvent[] = ["SessionStart", "SessionEnd", "SubagentStart", "PostCompact"];
 
@@ -41,7 +43,8 @@ export interface HookResult {
   /** Their `hook.completed` events, and the context that they add. */
   events: Fact[];
   block?: HookDecision;
-  ask?: HookDecision;
+  /** One for each hook that wants a person asked. */
+  asks?: HookDecision[];
   allow?: HookDecision;
   /** The turn must end. */
   ending?: Ending;
@@ -63,9 +66,9 @@ export const hookEvents = ({ events, ending }: HookResult): Fact[] =>
 export function combineResponses(trigger: HookTrigger, responses: HookResponse[]): HookResult {
   const { task, event } = trigger;
   const outputs = responses.map((response) => ({ response, by: titleOf(event, response), ...masked(task, response) }));
-  const decision = (kind: "block" | "ask" | "allow" | "halt"): HookDecision | undefined => {
+  const decision = (kind: "block" | "allow" | "halt"): HookDecision | undefined => {
     const deciders = outputs.filter((one) => one[kind] !== undefined);
-    const reason = deciders.flatMap((one) => one[kind] || []).join("\n") || "It gave no reason.";
+    const reason = deciders.flatMap((one) => one[kind] || []).join("\n") || NO_REASON;
     return deciders[0] && { by: deciders[0].by, reason };
   };
   const last = <Key extends keyof HookOutput>(key: Key) => outputs.findLast((one) => one[key] !== undefined)?.[key];
@@ -83,7 +86,7 @@ export function combineResponses(trigger: HookTrigger, responses: HookResponse[]
   return {
     events: outputs.flatMap(({ response, ...output }) => eventsOf(trigger, response, output)),
     block: UNSTOPPABLE.includes(event) ? undefined : decision("block"),
-    ask: decision("ask"),
+    asks: outputs.flatMap(({ by, ask }) => (ask === undefined ? [] : { by, reason: ask || NO_REASON })),
     allow: decision("allow"),
     ending: responses.find(({ ending }) => ending)?.ending ?? halted,
     input: last("input"),

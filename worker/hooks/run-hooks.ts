@@ -15,6 +15,7 @@ import type { HookedCall, HookFields } from "./protocol.js";
 import { type HandlerCall, HookFailed, type HookTrigger, payloadOf } from "./protocol.js";
 import type { HookResult } from "./responses.js";
 import { blocks, combineResponses, type HookResponse } from "./responses.js";
+import { withOriginalScripts } from "./scripts.js";
 import { hooksFor } from "./select.js";
 
 /** It commits only warnings and model calls. The caller commits the result's events, with any changes to files. */
@@ -65,7 +66,10 @@ async function runMatching(
   try {
     // New files that a hook leaves are ignored, so those of the agent's background processes are captured first.
     if (mayEdit && task.state.usedShell) await task.sandbox.capture();
-    responses = await runAll(trigger, hooks);
+    const run = () => runAll(trigger, hooks);
+    responses = await (hooks.some(({ handler }) => handler.type === "command")
+      ? withOriginalScripts(task, run)
+      : run());
     if (mayEdit) await captureEdits(task);
     return { responses };
   } catch (error) {
@@ -107,7 +111,7 @@ async function runOne(
   const outer = event === "SessionEnd" ? AbortSignal.any([task.worker.closing, task.lease.lost]) : task.signal;
   const timeout = AbortSignal.timeout(Math.ceil(hook.timeoutSeconds * 1000));
   try {
-    const output = await runHandler(hook.handler, { task, event, payload, signal: AbortSignal.any([outer, timeout]) });
+    const output = await runHandler(hook, { task, event, payload, signal: AbortSignal.any([outer, timeout]) });
     return respond({ output: hook.async ? {} : output });
   } catch (error) {
     outer.throwIfAborted();

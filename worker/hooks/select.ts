@@ -5,7 +5,7 @@ import { memo } from "../../core/util/memo.js";
 import { oneLine } from "../../core/util/text.js";
 import type { Task } from "../runtime/task.js";
 import { isSubagent } from "../runtime/task-info.js";
-import { withinLimit } from "../tools/time-limit.js";
+import { testWithinLimit } from "../tools/time-limit.js";
 
 const CALL_EVENTS: HookEvent[] = ["PreToolUse", "PermissionRequest", "PostToolUse", "PostToolUseFailure"];
 const SESSION_EVENTS: HookEvent[] = ["SessionStart", "SessionEnd"];
@@ -23,8 +23,8 @@ const hooksOf = memo((task: Task): Hook[] => {
   return distinctHooks(all);
 });
 
-/** Each call asks several times, and each timed match starts a thread. */
-const matchCache = memo((_: Hook) => new Map<string, boolean>());
+/** Each call asks several times, and each timed match starts a thread or a process. */
+const matchCache = memo((_: Hook) => new Map<string, boolean | undefined>());
 
 /** Claude Code's matchers: a list of exact names, or else a regular expression. */
 function matches(hook: Hook, subject: string): boolean {
@@ -32,11 +32,11 @@ function matches(hook: Hook, subject: string): boolean {
   if (matcher === "" || matcher === "*") return true;
   if (/^[\w ,|-]*$/.test(matcher)) return matcher.split(/[|,]/).some((name) => name.trim() === subject);
   const cache = matchCache(hook);
-  const found = cache.get(subject) ?? withinLimit(() => new RegExp(matcher).test(subject));
+  if (!cache.has(subject)) cache.set(subject, testWithinLimit(matcher, subject));
+  const found = cache.get(subject);
   if (found === undefined) {
     throw new UsageError(`The hook matcher ${oneLine(matcher, 80)} in ${from} takes too long to match. Simplify it.`);
   }
-  cache.set(subject, found);
   return found;
 }
 

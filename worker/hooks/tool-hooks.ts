@@ -21,11 +21,11 @@ const hasHooks = ({ task, tool }: ToolInvocation): boolean => !tool.endsTurn && 
 /** The call's input as it was written, by the model or last by a hook. */
 export const writtenInput = ({ rewritten, call }: ToolInvocation): unknown => rewritten ?? call.input;
 
-/** Throws a `ToolError` if a hook refuses the call. Gives the decision of one that wants a person asked. */
-export async function runPreToolHooks(invocation: ToolInvocation): Promise<HookDecision | undefined> {
+/** Throws a `ToolError` if a hook refuses the call. Gives the decisions of those that want a person asked. */
+export async function runPreToolHooks(invocation: ToolInvocation): Promise<HookDecision[]> {
   // They ran before the question was asked, and it holds any input that they rewrote.
-  if (invocation.call.question || !hasHooks(invocation)) return undefined;
-  return applyDecision(invocation, await runCallHooks(invocation, "PreToolUse")).ask;
+  if (invocation.call.question || !hasHooks(invocation)) return [];
+  return applyDecision(invocation, await runCallHooks(invocation, "PreToolUse")).asks ?? [];
 }
 
 /** Throws a `ToolError` if a hook answers no. Gives the decision of one that answers yes. */

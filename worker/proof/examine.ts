@@ -46,6 +46,7 @@ export async function examine(task: Task, draft: ReportDraft, lastTry: boolean):
     changedFiles,
     refusedWrites: task.turn.refusedWrites > 0,
     marked,
+    withheld: task.sandbox.withheld,
     hasVerify: Boolean(command),
     schema,
   };
@@ -55,7 +56,7 @@ export async function examine(task: Task, draft: ReportDraft, lastTry: boolean):
   const problems = completed ? reportProblems(draft, claims, work) : [];
   let verify: Verify | null = null;
 
-  if (completed && command && marked.length === 0 && (lastTry || problems.length === 0)) {
+  if (completed && command && marked.length + work.withheld.length === 0 && (lastTry || problems.length === 0)) {
     verify = await verifyTask(task, command);
     if (verify.exit !== 0) problems.push(verifyProblem(verify, await outputForAgent(task, verify)));
     else if (!changedFiles && task.config.checks?.proof && !claims.some(({ verdict }) => verdict === "supported"))

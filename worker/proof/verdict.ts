@@ -25,6 +25,8 @@ export interface Work {
   refusedWrites: boolean;
   /** Files that still hold conflict markers. */
   marked: string[];
+  /** Files that still hold a granted value. */
+  withheld: string[];
   hasVerify: boolean;
   /** The JSON Schema that the report's data must fit. */
   schema?: Brief["output"];
@@ -36,6 +38,7 @@ const AMEND =
 /** The problems of a `completed` report that show without running anything. */
 export const reportProblems = (draft: ReportDraft, claims: Claim[], work: Work): ReportProblem[] => [
   ...markerProblems(work),
+  ...secretProblems(work),
   ...dataProblems(work, draft),
   ...claimProblems(work, draft, claims),
 ];
@@ -44,6 +47,13 @@ function markerProblems({ marked }: Work): ReportProblem[] {
   if (marked.length === 0) return [];
   const advice = "Edit each so that it keeps what both sides meant, with no markers.";
   return [{ status: "failed", reason: `Conflict markers remain in ${formatList(marked)}.`, advice }];
+}
+
+export const REMOVE_SECRETS = "Take the value out, and have the code read the variable when it runs.";
+
+function secretProblems({ withheld }: Work): ReportProblem[] {
+  if (withheld.length === 0) return [];
+  return [{ status: "failed", reason: `A granted value remains in ${formatList(withheld)}.`, advice: REMOVE_SECRETS }];
 }
 
 function dataProblems({ schema }: Work, { data }: ReportDraft): ReportProblem[] {

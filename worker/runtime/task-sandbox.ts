@@ -1,14 +1,17 @@
 // A task's sandbox. It opens when it is first needed, follows the task's checkpoint, and outlives an activation that parks.
 
+import { runList } from "../../core/policy/access.js";
 import { covers } from "../../core/policy/glob.js";
-import { type Change, Checkpoint, type Patch } from "../../core/protocol/checkpoint.js";
+import { secretFinder } from "../../core/policy/mask.js";
+import { type Change, Checkpoint } from "../../core/protocol/checkpoint.js";
 import { HELD_OUT } from "../../core/protocol/config.js";
 import type { Fact } from "../../core/protocol/events.js";
+import { formatList } from "../../core/util/text.js";
 import type { EgressPolicy } from "../../sandbox/network/policy.js";
 import { type Sandbox, SandboxDied, SetupFailed } from "../../sandbox/sandbox.js";
 import type { Captured, Workspace } from "../../sandbox/workspace.js";
 import type { Journal } from "./journal.js";
-import type { Machine } from "./machine.js";
+import { grantedValues, type Machine } from "./machine.js";
 import { note } from "./messages.js";
 import type { RunFiles } from "./run-files.js";
 import type { TaskInfo } from "./task-info.js";
@@ -52,6 +55,7 @@ export class TaskSandbox {
   #synced = Checkpoint.base;
   /** Changes that have been captured and are not yet in the journal. */
   #captured: Change[] = [];
+  #withheld: Captured["withheld"] = [];
   /** A merge has changed one of the key files of `setup` since the sandbox opened. */
   #setupIsStale = false;
   /** Why `setup` fails on the task's files. It waits here, since nothing may enter the history during a step. */
@@ -67,6 +71,11 @@ export class TaskSandbox {
 
   get isOpen(): boolean {
     return this.#opened !== undefined;
+  }
+
+  /** The files that hold a granted value and so are in no checkpoint, as of the last capture. Masked, for messages. */
+  get withheld(): string[] {
+    return this.#withheld.map(({ path, secret }) => `${this.#task.mask(path)} ($${secret})`);
   }
 
   /** The sandbox, holding the task's current files. */
@@ -106,12 +115,15 @@ export class TaskSandbox {
 
   /** Finds what changed, and undoes what the grant does not allow. The rest waits for `takeChanges`. */
   async capture({ ignoreNew = false } = {}): Promise<Captured> {
-    const { access, journal } = this.#task;
+    const { access, journal, grant, worker, run } = this.#task;
     const workspace = await this.workspace();
-    const captured = await workspace.capture({ mayWrite: (path) => !access.whyNotWrite(path), ignoreNew });
+    const findSecret = secretFinder(grantedValues(runList(grant, "env"), worker, run));
+    const captured = await workspace.capture({ mayWrite: (path) => !access.whyNotWrite(path), ignoreNew, findSecret });
     for (const [id, content] of captured.patch.blobs) journal.saveBlob(content, id);
     this.#captured = this.#captured.concat(captured.patch.changes);
-    warnOfSecrets(this.#task, captured.patch);
+    this.#withheld = captured.withheld;
+    if (this.withheld.length > 0)
+      this.#task.warn(`A granted value was written into ${formatList(this.withheld)}. That was not handed on.`);
     return captured;
   }
 
@@ -164,6 +176,7 @@ export class TaskSandbox {
     const [opened, closers] = [this.#opened, this.#closers];
     this.#closing.abort();
     this.#closing = new AbortController();
+    this.#withheld = [];
     [this.#opened, this.#captured, this.#closers, this.#setupIsStale] = [undefined, [], [], false];
     await Promise.allSettled([...closers.map(async (closer) => closer()), opened?.then(({ close }) => close())]);
   }
@@ -233,15 +246,5 @@ export class TaskSandbox {
       opened.workspace.sandbox.write(saved, await files.blob(output));
     await Promise.allSettled(receipts.slice(-RESTORED_OUTPUTS).map(restore));
     return opened;
-  }
-}
-
-/** Output is masked, but files are handed on as they are. */
-function warnOfSecrets(task: TaskInfo, { changes, blobs }: Patch): void {
-  if (task.access.variables.length === 0) return;
-  for (const { path, after } of changes) {
-    const text = blobs.get(after?.oid ?? "")?.toString() ?? "";
-    if (task.mask(text) === text) continue;
-    task.warn(`${path} was written with the value of a granted variable. Check it before you push.`);
   }
 }

@@ -83,7 +83,7 @@ export const sendCommand = (command: Command) =>
 
 export const approveCommand = (command: Command) =>
   answerFlags(command)
-    .option("--always", "also allow every other call that the same rule asks about, in the whole run")
+    .option("--always", "also allow every other call that only the same rules ask about, in the whole run")
     .action((ref: string, flags: AnswerFlags & { always?: boolean }) =>
       answerQuestion(ref, flags.always ? "always" : "once", flags),
     );

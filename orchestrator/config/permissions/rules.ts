@@ -26,6 +26,11 @@ export function readRule(scope: Scope, data: Located<string>, effect: Effect, an
 
   const rule = specifier === undefined ? tool : `${tool}(${specifier})`;
   const problem = ruleProblem(written ? rule : data.value);
+  // Other products gain tools faster than this list does.
+  if (problem && restricts && written && !toolName(written)) {
+    scope.warn(data, `Cordon has no tool ${quoted(written)}, so ${quoted(data.value)} has no effect.`);
+    return [];
+  }
   if (problem && restricts) throw data.error(problem);
   if (problem) scope.note(data, problem);
   if (problem || !onPath) return problem ? [] : [rule];

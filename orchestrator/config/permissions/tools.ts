@@ -43,6 +43,7 @@ const EQUIVALENTS: Record<string, string> = {
 const ABSENT = [
   ...["WebSearch", "NotebookEdit", "AskUserQuestion", "EnterPlanMode", "ExitPlanMode", "PowerShell", "LSP", "Workflow"],
   ...["BashOutput", "KillShell", "KillBash", "CodeSearch", "Question", "external_directory", "doom_loop"],
+  "Cd",
 ];
 
 const KNOWN = [...TOOLS, ...Object.keys(RENAMED), ...Object.keys(EQUIVALENTS), ...ABSENT];

@@ -9,7 +9,7 @@ import { codexAgent, SandboxMode } from "../agents/formats.js";
 import { findPath, type OpenedFile, openData, openFile, walk } from "../files.js";
 import { readServers } from "../mcp.js";
 import { joinPermissions } from "../permissions/rules.js";
-import { FileError } from "../read/located.js";
+import { FileError, type Located } from "../read/located.js";
 import { Anything, Flag, looseMap, Text, validate } from "../read/validate.js";
 import type { Scope } from "../scope.js";
 import type { Source } from "./source.js";
@@ -21,16 +21,27 @@ const CodexConfig = looseMap({
   hooks: Anything,
   mcp_servers: Anything,
   agents: Anything,
+  default_permissions: Anything,
+  approval_policy: Anything,
   features: looseMap({ hooks: flag, codex_hooks: flag }).optional(),
 });
 
 const Role = looseMap({ description: Text.optional(), config_file: Text.optional() });
+
+function warnOfUnreadLimits(scope: Scope, data: Located<z.output<typeof CodexConfig>>): void {
+  const warn = (at: Located, cure: string) => scope.warn(at, `${at.name} has no effect in Cordon. ${cure}`);
+  const { default_permissions, approval_policy, sandbox_mode } = data.value;
+  if (default_permissions) warn(data.at("default_permissions"), "Put its limits under sandbox in cordon.yaml.");
+  if (approval_policy === "untrusted") warn(data.at("approval_policy"), 'To be asked, add "Bash" to permissions.ask.');
+  if (scope.isUser && sandbox_mode === "read-only") warn(data.at("sandbox_mode"), "Pass --read-only.");
+}
 
 function readConfig(scope: Scope, folder: string): Source & { switchedOff?: boolean } {
   const written = openData(scope, findPath(scope, folder, "config.toml"));
   if (!written) return { file: folder };
   const data = validate(written, CodexConfig);
   const { features, sandbox_mode } = data.value;
+  warnOfUnreadLimits(scope, data);
   const roles = data
     .at("agents")
     .entries()

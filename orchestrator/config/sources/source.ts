@@ -13,6 +13,8 @@ export interface Source {
   /** Not yet read, since another file may turn hooks off. */
   hooks?: Located;
   hooksOff?: boolean;
+  /** The subfolder that it belongs to, from the repository's top. */
+  folder?: string;
   servers?: McpServer[];
   agents?: AgentSource[];
   /** Globs of more instruction files, and of those to skip. */

@@ -2,7 +2,7 @@
 
 import type { McpServer } from "../../../core/protocol/config.js";
 import type { Layer } from "../../../core/protocol/grant.js";
-import { findPath, findPaths } from "../files.js";
+import { displayPath, findPath, findPaths, foldersUp } from "../files.js";
 import { withMode } from "../permissions/rules.js";
 import type { Located } from "../read/located.js";
 import { type Scope, type Scopes, userFolders } from "../scope.js";
@@ -35,12 +35,27 @@ async function readSettingsFiles(scope: Scope, folders: Folders): Promise<Settin
   return { cordon, sources: cordon ? [cordon, ...others] : others };
 }
 
+/** Below the top, only Claude Code's settings are read. */
+const TOP_ONLY = [
+  ...["cordon.yaml", "cordon.yml", ".mcp.json", ".codex/config.toml", ".codex/hooks.json", ".codex/rules"],
+  ...["opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"],
+];
+
+function warnOfUnreadFiles(scope: Scope): void {
+  const subfolders = foldersUp(scope).slice(0, -1);
+  for (const path of subfolders.flatMap((folder) => findPaths(scope, folder, TOP_ONLY))) {
+    const message = "It is read only at the repository's top, so nothing in it holds. Move it there.";
+    scope.warn({ file: displayPath(scope, path), line: 1 }, message);
+  }
+}
+
 export async function readAllSettings({
   repository,
   user,
 }: Scopes): Promise<{ shared: SettingsFiles; own: SettingsFiles }> {
   const { root } = repository;
   const folders = userFolders(user.env);
+  warnOfUnreadFiles(repository);
   const shared = await readSettingsFiles(repository, {
     cordon: root,
     claude: findPath(repository, root, ".claude"),

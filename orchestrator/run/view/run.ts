@@ -1,5 +1,6 @@
 // One fold over a run's log. The terminal, the list of runs, the dashboard and the report all read it.
 // The library hands it out too. What is marked internal is left out of the published types, and may change.
+import { StandingApprovals } from "../../../core/policy/approvals.js";
 import { type Change, sameEntry } from "../../../core/protocol/checkpoint.js";
 import type { Event, LogEntry, Todo, Wait } from "../../../core/protocol/events.js";
 import { parentOf } from "../../../core/protocol/ids.js";
@@ -15,7 +16,7 @@ export class RunView {
   /** Those that wait for an answer, by id. */
   readonly questions = new Map<string, Question>();
   /** @internal The keys of the questions that were answered with `always`. */
-  readonly always = new Set<string>();
+  readonly always = new StandingApprovals();
   readonly denials: Denial[] = [];
   readonly warnings: Set<string>;
   readonly usage = noUsage();

@@ -1,10 +1,10 @@
 // Edit and Write.
 import * as z from "zod";
-import { plural } from "../../../core/util/text.js";
+import { plain, plural } from "../../../core/util/text.js";
 import { defineTool, ToolError } from "../tool.js";
 import { type File, readState, requireFile, resolvePath, saveFile } from "./paths.js";
 import { replace } from "./replace.js";
-import { decode, encode, linesOf } from "./text.js";
+import { decode, encode, linesOf, type Text } from "./text.js";
 
 const FORGIVEN = "old_string differed from the file in quotes, dashes or spaces. The rest of the file is unchanged.";
 
@@ -36,10 +36,7 @@ export const edit = defineTool({
     if (readState(task, file) === "stale") {
       throw new ToolError(`${path} has changed since you last read it. Read it again, then edit.`);
     }
-    // Of an encoding that we cannot name, we know only the characters that the file already holds.
-    const foreign = old.encoding === "latin1" && new_string.match(/\P{ASCII}/gu)?.find((c) => !old.text.includes(c));
-    if (foreign)
-      throw new ToolError(`${path} is not UTF-8 and may not hold "${foreign}". Use ASCII, or iconv it first.`);
+    checkEncodable(path, old, new_string);
 
     const { text, count, line, forgiven } = replace(old.text, old_string, new_string, replace_all);
     return {
@@ -88,5 +85,29 @@ function inFormOf(file: File, content: string): Buffer {
   if (!old || content === "") return Buffer.from(content);
   const crlf = old.text.includes("\r\n") && !/(?<!\r)\n/.test(old.text) && !content.includes("\r");
   const text = crlf ? content.replaceAll("\n", "\r\n") : content;
-  return old.encoding === "latin1" || text.startsWith("\ufeff") ? Buffer.from(text) : encode({ ...old, text });
+  if (old.encoding !== "latin1") return text.startsWith("\ufeff") ? Buffer.from(text) : encode({ ...old, text });
+
+  checkEncodable(file.path, old, text);
+  return encode({ ...old, text: withUnseenBytes(file.path, old, text) });
+}
+
+/** Of an encoding that we cannot name, we know only the characters that the file already holds. */
+function checkEncodable(path: string, old: Text, text: string): void {
+  const foreign =
+    old.encoding === "latin1" && [...new Set(text.match(/\P{ASCII}/gu))].find((c) => !old.text.includes(c));
+  if (foreign) throw new ToolError(`${path} is not UTF-8 and may not hold "${foreign}". Use ASCII, or iconv it first.`);
+}
+
+/** Read leaves out bytes that look like control characters, such as Windows-1252's quotes. Unchanged lines get them back. */
+function withUnseenBytes(path: string, old: Text, text: string): string {
+  const originals = new Map<string, string>();
+  for (const line of linesOf(old.text)) {
+    const shown = plain(line);
+    if ((originals.get(shown) ?? line) !== line)
+      throw new ToolError(
+        `${path} is not UTF-8, and has lines that differ only in bytes that you cannot see. Use Edit.`,
+      );
+    originals.set(shown, line);
+  }
+  return text.replace(/[^\r\n]+/g, (line) => originals.get(line) ?? line);
 }

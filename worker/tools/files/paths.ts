@@ -32,8 +32,9 @@ export async function resolvePath(
   if (path === given) return { ...found, path };
 
   const judge = (at: string) => checkPermission(task, { tool, input: {}, [to]: [at] });
-  const [passed, { effect, rule, reason }] = await Promise.all([judge(given), judge(path)]);
-  if (effect === "allow" || (effect === "ask" && rule === passed.rule)) return { ...found, path };
+  const [passed, { effect, rule, reason, grounds = [] }] = await Promise.all([judge(given), judge(path)]);
+  const approved = grounds.every(({ key }) => passed.grounds?.some((ground) => ground.key === key));
+  if (effect === "allow" || (effect === "ask" && approved)) return { ...found, path };
   const why = `${given} leads to ${path}. ${reason ?? `${rule} ${effect === "ask" ? "needs approval" : "denies that"}.`}`;
   pending.push({
     type: "permission.decided",
