@@ -39,7 +39,7 @@ import {
   ToolError,
   type ToolOutput,
 } from "./tools/tool.js";
-import { toolsOf } from "./toolset.js";
+import { refreshTools, toolsOf } from "./toolset.js";
 
 const UNKNOWN =
   "Outcome unknown: this call was interrupted, and it could reach outside the workspace, so it was not run again. Its changes to files are gone. Find out what it did before you repeat it.";
@@ -96,6 +96,7 @@ export async function executeCalls(task: Task): Promise<void> {
     }
   }
   if (stop) throw stop;
+  if (!task.turn.ending) await refreshTools(task);
 }
 
 /** Gives nothing if the call has been refused, and so already has its result. */

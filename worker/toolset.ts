@@ -11,7 +11,7 @@ import { searchTools } from "./tools/catalog.js";
 import { edit, write } from "./tools/files/edit.js";
 import { read } from "./tools/files/read.js";
 import { glob, grep } from "./tools/files/search.js";
-import { mcpTools } from "./tools/mcp/mcp-tools.js";
+import { followToolChanges, mcpTools } from "./tools/mcp/mcp-tools.js";
 import { memory, todoWrite } from "./tools/notes.js";
 import { skillsOf, skillTool } from "./tools/skills.js";
 import type { Tool } from "./tools/tool.js";
@@ -22,6 +22,18 @@ const BUILT_IN: Tool[] = [bash, read, write, edit, glob, grep, todoWrite, webFet
 
 const toolsets = new WeakMap<Task, Tool[]>();
 
+const holder =
+  ({ agent, grant }: Task) =>
+  (name: string): boolean =>
+    holdsTool(agent, name) && !deniedOutright(grant, name);
+
+/** Takes in the changes that MCP servers have announced. For between steps. */
+export async function refreshTools(task: Task): Promise<void> {
+  const listed = task.state.mcpTools;
+  await followToolChanges(task, holder(task));
+  if (task.state.mcpTools !== listed) toolsets.delete(task);
+}
+
 /** Those that its agent lists, less those that its grant would always deny. */
 export async function toolsOf(task: Task): Promise<Tool[]> {
   const tools = toolsets.get(task) ?? (await gather(task));
@@ -31,7 +43,7 @@ export async function toolsOf(task: Task): Promise<Tool[]> {
 
 async function gather(task: Task): Promise<Tool[]> {
   const { agent, grant, brief } = task;
-  const holds = (name: string) => holdsTool(agent, name) && !deniedOutright(grant, name);
+  const holds = holder(task);
   const skills = skillsOf(task).some(({ modelInvocable }) => modelInvocable) ? [skillTool] : [];
   const held = [
     ...[...BUILT_IN, ...skills].filter(({ name }) => holds(name)),

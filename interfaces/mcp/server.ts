@@ -2,6 +2,7 @@
 
 import { McpServer } from "@modelcontextprotocol/sdk/server/mcp.js";
 import { StdioServerTransport } from "@modelcontextprotocol/sdk/server/stdio.js";
+import { ErrorCode, LATEST_PROTOCOL_VERSION, McpError } from "@modelcontextprotocol/sdk/types.js";
 import { UsageError } from "../../core/util/errors.js";
 import { packageVersion } from "../../core/util/places.js";
 import { oneLine } from "../../core/util/text.js";
@@ -13,6 +14,7 @@ import { type WaitOptions, waitForRun } from "./wait.js";
 
 const LISTED_RUNS = 20;
 const CANCEL_SECONDS = 20;
+const NEWER_PROTOCOL = `Cordon speaks MCP up to ${LATEST_PROTOCOL_VERSION}, which starts with initialize. If this client speaks only a newer revision, let it fall back to that one.`;
 
 /** Resolves when the client hangs up. Standard output is the protocol's alone until then. */
 export async function serveMcp(service: RunService, notify: (text: string) => void): Promise<void> {
@@ -20,6 +22,12 @@ export async function serveMcp(service: RunService, notify: (text: string) => vo
   addSteering(server, service);
   addReading(server, service);
   server.server.onerror = (error) => notify(`A message from the client was ignored: ${oneLine(error.message)}`);
+  server.server.fallbackRequestHandler = async ({ method }) => {
+    // A newer client asks this first. The code for an unsupported version would keep it from falling back.
+    const isNewer = method === "server/discover";
+    if (isNewer) notify(NEWER_PROTOCOL);
+    throw new McpError(ErrorCode.MethodNotFound, isNewer ? NEWER_PROTOCOL : "Method not found");
+  };
   await new Promise<void>((resolve, reject) => {
     server.server.onclose = resolve;
     // The SDK's transport notices neither.

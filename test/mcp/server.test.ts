@@ -1,5 +1,6 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
+import { ResultSchema } from "@modelcontextprotocol/sdk/types.js";
 import { expect, test } from "vitest";
 import { agent, bash, hang, httpError, report, call as tool, world } from "../support/world.js";
 import { connect, SERVER } from "./client.js";
@@ -126,4 +127,12 @@ test("a line that is not protocol is told on standard error, and the end of inpu
   const { code, json, stderr } = await server.done;
   expect([code, json]).toEqual([0, { jsonrpc: "2.0", id: 1, result: {} }]);
   expect(stderr).toContain("was ignored");
+});
+
+test("a client that asks in the newer protocol is told which one to use", async () => {
+  const { client } = await connect(await world());
+  await expect(client.request({ method: "server/discover" }, ResultSchema)).rejects.toMatchObject({
+    code: -32601,
+    message: expect.stringMatching(/speaks MCP up to 2025-11-25.*fall back/),
+  });
 });

@@ -151,9 +151,9 @@ async function runMcpHook(
   { server, tool, input }: McpTool,
   { task, event, payload, signal }: HandlerCall,
 ): Promise<HookOutput> {
-  const { text, isError } = await callMcpTool(task, server, tool, fillFields(input, payload), signal);
-  if (isError) throw new HookFailed(`answered with an error: ${text}`);
-  return readOutput(event, text);
+  const { text, data, isError } = await callMcpTool(task, server, tool, fillFields(input, payload), signal);
+  if (isError) throw new HookFailed(`answered with an error: ${text || data}`);
+  return readOutput(event, text || (data ?? ""));
 }
 
 /** Replaces each `${tool_input.x}` in its strings with that field of the event. */

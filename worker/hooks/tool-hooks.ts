@@ -18,8 +18,9 @@ const MOST_SHOWN = 200_000;
 /** A guard that knows only Claude Code's tools must not keep an agent from ending its turn. */
 const hasHooks = ({ task, tool }: ToolInvocation): boolean => !tool.endsTurn && isHooked(task, tool.name);
 
-/** The call's input as it was written, by the model or last by a hook. */
-export const writtenInput = ({ rewritten, call }: ToolInvocation): unknown => rewritten ?? call.input;
+/** The call's input as it was written, by the model or last by a hook. An MCP tool's fields have the server's names. */
+export const writtenInput = ({ rewritten, call, input }: ToolInvocation): unknown =>
+  call.tool.startsWith("mcp__") ? input : (rewritten ?? call.input);
 
 /** Throws a `ToolError` if a hook refuses the call. Gives the decisions of those that want a person asked. */
 export async function runPreToolHooks(invocation: ToolInvocation): Promise<HookDecision[]> {

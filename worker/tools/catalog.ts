@@ -58,12 +58,17 @@ function sectionOf({ source, title, items, namesOnly }: List): Section {
   return { source, text: [`# ${title}`, ...shown, ...more].join("\n"), ...(cut > 0 && { cut }) };
 }
 
-export const catalogOf = (task: TaskInfo, tools: ToolInfo[]): Section[] => listsOf(task, tools).map(sectionOf);
+export function catalogOf(task: TaskInfo, tools: ToolInfo[]): Section[] {
+  const texts = new Set(tools.flatMap(({ instructions }) => instructions ?? []));
+  return [...listsOf(task, tools).map(sectionOf), ...[...texts].map((text) => ({ source: "tool instructions", text }))];
+}
 
-/** The tool that searches the catalog, if any of it is out of sight. */
+/** The tool that searches the catalog, if any of it is out of sight or may come to be. */
 export function searchTools(task: TaskInfo, tools: ToolInfo[]): Tool[] {
   const lists = listsOf(task, tools);
-  if (!lists.some((list) => list.namesOnly || sectionOf(list).cut)) return [];
+  if (!tools.some(({ name }) => name === "CallTool") && !lists.some((list) => sectionOf(list).cut)) return [];
+  const shown = tools.filter(({ name, deferred }) => name.startsWith("mcp__") && !deferred);
+  lists.push({ source: "tools", title: "Tools", items: shown });
   const search = defineTool({
     name: "SearchCatalog",
     description: "Finds agents, skills and tools by name or keywords, with their whole descriptions and inputs.",

@@ -51,6 +51,8 @@ export interface Tool<Input = unknown> {
   schema?: Record<string, unknown>;
   /** The model finds it by searching, and is not sent its definition. */
   deferred?: boolean;
+  /** A section of the system prompt, which several tools may share. */
+  instructions?: string;
   /** It ends the turn. It goes last in its reply, and no rule or hook can keep an agent from calling it. */
   endsTurn?: boolean;
   /** It changes nothing, so it runs beside others of its kind. */
@@ -86,13 +88,18 @@ export class ToolError extends Error {
 /** A tool as a model is told of it. */
 export interface ToolInfo extends ToolDefinition {
   deferred?: boolean;
+  instructions?: string;
 }
 
 export const definitionOf = memo(
   ({ name, description, input, schema = schemaOf(input) }: Tool): ToolDefinition => ({ name, description, schema }),
 );
 
-export const toolInfo = (tool: Tool): ToolInfo => ({ ...definitionOf(tool), deferred: tool.deferred });
+export const toolInfo = (tool: Tool): ToolInfo => ({
+  ...definitionOf(tool),
+  deferred: tool.deferred,
+  instructions: tool.instructions,
+});
 
 /** Without the bounds that cost tokens and say nothing. */
 export function schemaOf(input: z.ZodType): Record<string, unknown> {

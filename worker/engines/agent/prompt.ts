@@ -16,7 +16,7 @@ interface Prefix {
 
 export async function buildPrefix(task: TaskContext): Promise<Fact<"context.built">> {
   const held = await task.tools.list();
-  const tools = held.filter(({ deferred }) => !deferred).map(({ deferred, ...definition }) => definition);
+  const tools = held.filter(({ deferred }) => !deferred).map(({ deferred, instructions, ...definition }) => definition);
   const [instructions, catalog] = [await instructionsOf(task), catalogOf(task, held)];
   const listed = (layer: Source["layer"], sections: Section[]) =>
     sections.map(({ text, ...section }): Source => ({ layer, ...section, tokens: estimateTokens(text) }));

@@ -1,6 +1,8 @@
 // All use of the MCP SDK, which loads only in a run that has servers.
 import type { Duplex } from "node:stream";
+import { isDeepStrictEqual } from "node:util";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { StreamableHTTPClientTransport, StreamableHTTPError } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { ReadBuffer, serializeMessage } from "@modelcontextprotocol/sdk/shared/stdio.js";
 import type { Transport } from "@modelcontextprotocol/sdk/shared/transport.js";
 import {
@@ -8,14 +10,22 @@ import {
   CallToolResultSchema,
   type ContentBlock,
   ErrorCode,
+  LATEST_PROTOCOL_VERSION,
   McpError,
+  ToolListChangedNotificationSchema,
 } from "@modelcontextprotocol/sdk/types.js";
-import { Agent, fetch, type RequestInit } from "undici";
+import { Agent, fetch, ProxyAgent, type RequestInit } from "undici";
+import * as z from "zod";
+import { isRecord } from "../../../core/util/json.js";
+import { basicAuthorization } from "../../../core/util/url.js";
 
 const MOST_PAGES = 200;
 const MOST_IMAGES = 4;
+const MOST_SCHEMA_DEPTH = 64;
+/** The answer of a server that speaks only revisions without a handshake, from 2026-07-28 on. */
+const UNSUPPORTED_PROTOCOL = -32022;
 
-export type ServerAddress = { stream: Duplex } | { url: URL; headers: Record<string, string> };
+export type ServerAddress = { stream: Duplex } | { url: URL; headers: Record<string, string>; proxy?: string };
 
 export interface Limits {
   timeout: number;
@@ -28,35 +38,72 @@ export interface RemoteTool {
   schema: Record<string, unknown>;
 }
 
+/** What a server offers. */
+export interface Offer {
+  tools: RemoteTool[];
+  /** The tools that were left out, each with the reason. */
+  faults: string[];
+  instructions?: string;
+  /** It says when its tools change. */
+  mayChange: boolean;
+}
+
 export interface ToolAnswer {
   text: string;
+  /** Its structured content as JSON, unless the text already says the same. */
+  data?: string;
   images: Buffer[];
   isError: boolean;
 }
 
+/** Its message completes "The server cannot start: …". */
+export class ProtocolTooNew extends Error {}
+
 export class Connection {
   closed = false;
+  /** Its tools may differ from those that were last listed, here or on an earlier connection. */
+  toolsChanged = false;
 
   static async open(address: ServerAddress, limits: Limits): Promise<Connection> {
     const connection = new Connection(new Client({ name: "cordon", version: "1" }));
-    const transport = "stream" in address ? streamTransport(address.stream) : await httpTransport(address);
+    const transport = "stream" in address ? streamTransport(address.stream) : httpTransport(address);
     await bounded(limits, (options) => connection.client.connect(transport, options)).catch(async (error: unknown) => {
       await transport.close();
-      throw error;
+      if (!refusesProtocol(error)) throw error;
+      throw new ProtocolTooNew(
+        `it speaks only a newer MCP than ${LATEST_PROTOCOL_VERSION}, which is Cordon's. Turn on its support for earlier revisions, or use an earlier version of it.`,
+      );
     });
+    connection.toolsChanged = connection.mayChange;
     return connection;
   }
 
   private constructor(private readonly client: Client) {
     client.onclose = () => (this.closed = true);
+    client.setNotificationHandler(ToolListChangedNotificationSchema, () => {
+      this.toolsChanged = true;
+    });
   }
 
-  async tools(limits: Limits): Promise<RemoteTool[]> {
-    if (!this.client.getServerCapabilities()?.tools) return [];
-    const pages = await allPages((cursor) => bounded(limits, (options) => this.client.listTools({ cursor }, options)));
-    return pages.flatMap(({ tools }) =>
-      tools.map(({ name, description = "", inputSchema }) => ({ name, description, schema: inputSchema })),
-    );
+  private get mayChange(): boolean {
+    return this.client.getServerCapabilities()?.tools?.listChanged === true;
+  }
+
+  async offer(limits: Limits): Promise<Offer> {
+    this.toolsChanged = false;
+    // `listTools` would refuse the whole list over one tool.
+    const page = (cursor?: string) =>
+      bounded(limits, (options) =>
+        this.client.request({ method: "tools/list", params: { cursor } }, ToolPage, options),
+      );
+    const pages = this.client.getServerCapabilities()?.tools ? await allPages(page) : [];
+    const read = pages.flatMap(({ tools }) => tools.map(readTool));
+    return {
+      tools: read.filter((tool) => typeof tool !== "string"),
+      faults: read.filter((tool) => typeof tool === "string"),
+      instructions: this.client.getInstructions(),
+      mayChange: this.mayChange,
+    };
   }
 
   async call(name: string, input: Record<string, unknown>, limits: Limits): Promise<ToolAnswer> {
@@ -65,10 +112,10 @@ export class Connection {
     const result: CallToolResult = await bounded(limits, (options) =>
       this.client.request(request, CallToolResultSchema, options),
     );
-    const text = textIn(result.content) || (result.structuredContent ? JSON.stringify(result.structuredContent) : "");
     const images = result.content.filter((block) => block.type === "image").slice(0, MOST_IMAGES);
     return {
-      text,
+      text: textIn(result.content),
+      data: unsaidData(result),
       images: images.map(({ data }) => Buffer.from(data, "base64")),
       isError: result.isError === true,
     };
@@ -96,9 +143,54 @@ export class Connection {
     return error instanceof McpError && error.code === ErrorCode.RequestTimeout;
   }
 
+  /** The server did not act on the request. The protocol asks for 404, and many servers answer 400. */
+  sessionExpired(error: unknown): boolean {
+    if (!(error instanceof StreamableHTTPError) || !this.client.transport?.sessionId) return false;
+    return error.code === 404 || (error.code === 400 && /session|not initialized/i.test(error.message));
+  }
+
   close(): Promise<void> {
     return this.client.close();
   }
+}
+
+const refusesProtocol = (error: unknown): boolean =>
+  error instanceof McpError
+    ? error.code === UNSUPPORTED_PROTOCOL
+    : error instanceof StreamableHTTPError && error.message.includes(String(UNSUPPORTED_PROTOCOL));
+
+const ToolPage = z.object({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() });
+
+const isShallow = (value: unknown, depth = MOST_SCHEMA_DEPTH): boolean =>
+  typeof value !== "object" ||
+  (depth > 0 && Object.values(value ?? {}).every((member) => isShallow(member, depth - 1)));
+
+/** A tool, or why it cannot be used. */
+function readTool(listed: unknown): RemoteTool | string {
+  const { name, description, inputSchema: schema } = isRecord(listed) ? listed : ({} as Record<string, unknown>);
+  if (typeof name !== "string" || !name) return "a tool without a name";
+  if (!isRecord(schema) || (schema.type ?? "object") !== "object" || !isRecord(schema.properties ?? {}))
+    return `${name}, whose inputSchema does not describe an object`;
+  if (!isShallow(schema)) return `${name}, whose inputSchema is nested over ${MOST_SCHEMA_DEPTH} deep`;
+  return {
+    name,
+    description: typeof description === "string" ? description : "",
+    schema: { type: "object", ...schema },
+  };
+}
+
+/** Most servers repeat their structured content as text, for older clients. */
+function unsaidData({ content, structuredContent: data }: CallToolResult): string | undefined {
+  const repeats = (text: string) => {
+    try {
+      return isDeepStrictEqual(JSON.parse(text), data);
+    } catch {
+      return isDeepStrictEqual(Object.values(data ?? {}), [text]);
+    }
+  };
+  return data && !content.some((block) => block.type === "text" && repeats(block.text))
+    ? JSON.stringify(data)
+    : undefined;
 }
 
 /** The SDK never takes its listener off a signal, so each request gets a signal of its own. */
@@ -110,7 +202,7 @@ async function bounded<T>({ timeout, signal }: Limits, request: (options: Limits
   return request({ timeout, signal: own.signal }).finally(() => signal.removeEventListener("abort", abort));
 }
 
-async function allPages<Page extends { nextCursor?: string }>(
+async function allPages<Page extends { nextCursor?: string | null }>(
   fetch: (cursor?: string) => Promise<Page>,
 ): Promise<Page[]> {
   const pages = [await fetch()];
@@ -164,10 +256,13 @@ function streamTransport(stream: Duplex): Transport {
 }
 
 /** Each MCP call has a time limit of its own, which may be longer than undici's five minutes. */
-const dispatcher = new Agent({ headersTimeout: 0, bodyTimeout: 0 });
+const NO_TIMEOUTS = { headersTimeout: 0, bodyTimeout: 0 };
 
-async function httpTransport({ url, headers }: Extract<ServerAddress, { url: URL }>): Promise<Transport> {
-  const { StreamableHTTPClientTransport } = await import("@modelcontextprotocol/sdk/client/streamableHttp.js");
+function httpTransport({ url, headers, proxy }: Extract<ServerAddress, { url: URL }>): Transport {
+  const via = proxy === undefined ? undefined : new URL(proxy);
+  const dispatcher = via
+    ? new ProxyAgent({ ...NO_TIMEOUTS, uri: via.origin, token: basicAuthorization(via) })
+    : new Agent(NO_TIMEOUTS);
   // A redirect would lead to a host that nobody trusted.
   return new StreamableHTTPClientTransport(url, {
     requestInit: { headers },

@@ -5,6 +5,7 @@ import { memo } from "../../../core/util/memo.js";
 import { oneLine } from "../../../core/util/text.js";
 import { portOf } from "../../../core/util/url.js";
 import { OUTPUT_FOLDER, SandboxDied } from "../../../sandbox/sandbox.js";
+import { proxyFor } from "../../models/endpoint.js";
 import type { Task } from "../../runtime/task.js";
 import type { TaskSandbox } from "../../runtime/task-sandbox.js";
 import { absolute, ToolError } from "../tool.js";
@@ -24,13 +25,17 @@ const limitsOf = ({ timeoutMs = TIMEOUT_MS.call }: McpServer, signal: AbortSigna
 
 const connectionsOf = memo((_: TaskSandbox) => new Map<string, Connection>());
 
+/** The servers that have said that their tools changed, or have been started again, since they were listed. */
+export const changedServers = (task: Task): string[] =>
+  [...connectionsOf(task.sandbox)].flatMap(([name, { toolsChanged, closed }]) => (toolsChanged && !closed ? name : []));
+
 /** Rejects with the cause and the cure. */
 async function connect(task: Task, server: McpServer): Promise<Connection> {
   const open = connectionsOf(task.sandbox);
   const known = open.get(server.name);
   if (known && !known.closed) return known;
 
-  const [{ Connection }, address] = await Promise.all([import("./client.js"), addressOf(task, server)]);
+  const [{ Connection, ProtocolTooNew }, address] = await Promise.all([import("./client.js"), addressOf(task, server)]);
   try {
     const connection = await Connection.open(address, { timeout: TIMEOUT_MS.start, signal: task.signal });
     open.set(server.name, connection);
@@ -38,7 +43,11 @@ async function connect(task: Task, server: McpServer): Promise<Connection> {
     return connection;
   } catch (error) {
     task.signal.throwIfAborted();
-    if (server.type === "http") throw new Error(`${task.mask(oneLine(messageOf(error)))}. Check its url and headers.`);
+    if (error instanceof ProtocolTooNew) throw error;
+    if ("url" in address) {
+      const suspects = address.proxy ? "url and headers, and the worker's HTTPS_PROXY" : "url and headers";
+      throw new Error(`${oneLine(task.mask(messageOf(Object(error).cause ?? error)))}. Check its ${suspects}.`);
+    }
     const cause = (await errorOutput(task, server)) || oneLine(messageOf(error));
     throw new Error(
       `${cause}. It runs in the sandbox, so install it in the project or through setup, and grant the hosts and variables that it needs.`,
@@ -55,6 +64,11 @@ async function errorOutput(task: Task, server: McpServer): Promise<string> {
   return log.kind === "file" ? oneLine(task.mask(log.content.toString()).slice(-300), 300) : "";
 }
 
+/** Without these, `npx` and `uvx` keep trying a registry that they cannot reach. With them, their caches still serve. */
+const OFFLINE = { npm_config_offline: "true", UV_OFFLINE: "1", PIP_RETRIES: "0" };
+
+const isOffline = ({ access, run }: Task): boolean => !access.hasNetwork && run.approvals !== "ask";
+
 async function addressOf(task: Task, server: McpServer): Promise<ServerAddress> {
   const own = server.type === "stdio" ? { CLAUDE_PROJECT_DIR: (await task.sandbox.open()).root } : undefined;
   const values = new Map(Object.entries({ ...task.variables, ...own }));
@@ -68,13 +82,15 @@ async function addressOf(task: Task, server: McpServer): Promise<ServerAddress> 
   const filled = (texts: Record<string, string>) =>
     Object.fromEntries(Object.entries(texts).map(([key, text]) => [key, fill(text)]));
 
-  if (server.type === "http")
-    return { url: await checkHost(task, new URL(fill(server.url))), headers: filled(server.headers) };
+  if (server.type === "http") {
+    const url = await checkHost(task, new URL(fill(server.url)));
+    return { url, headers: filled(server.headers), proxy: proxyFor(url.href, task.worker.env) };
+  }
   const sandbox = await task.sandbox.open();
   const options = {
     log: logOf(server),
     cwd: absolute(sandbox.root, fill(server.cwd ?? ".")),
-    env: { ...own, ...filled(server.env) },
+    env: { ...(isOffline(task) && OFFLINE), ...own, ...filled(server.env) },
   };
   return { stream: await sandbox.connect([server.command, ...server.args].map(fill), options) };
 }
@@ -102,6 +118,7 @@ export async function requestFrom<T>(
   name: string,
   request: (connection: Connection, limits: Limits) => Promise<T>,
   signal = task.signal,
+  mayRenew = true,
 ): Promise<T> {
   const server = serversOf(task).find((one) => one.name === name);
   if (!server) throw new ToolError(`There is no MCP server named ${oneLine(name, 80)}.`, "protocol");
@@ -116,6 +133,11 @@ export async function requestFrom<T>(
     return await request(connection, limits);
   } catch (error) {
     signal.throwIfAborted();
+    if (connection.sessionExpired(error)) {
+      await connection.close();
+      if (mayRenew) return requestFrom(task, name, request, signal, false);
+      throw fault("forgets its sessions at once. If several copies of it share its address, make sessions sticky.");
+    }
     if (connection.closed)
       throw fault(`died. It starts again at the next call. ${await errorOutput(task, server)}`.trim());
     throw fault(
