@@ -297,6 +297,7 @@ function commitReceipt({ task, pending }: ToolContext, receipt: Omit<Fact<"tool.
 /** The command itself, or else the tool and what it was used on. */
 function commandOf({ tool, input }: ToolInvocation): string {
   const { command, reads = [], writes = [], url, name } = tool.access?.(input) ?? {};
-  const subject = [...new Set([...reads, ...writes, url ?? name ?? []].flat())].join(" ");
+  const pattern = typeof input === "object" && input !== null && "pattern" in input ? [`"${input.pattern}"`] : [];
+  const subject = [...new Set([...pattern, ...reads, ...writes, url ?? name ?? []].flat())].join(" ");
   return command ?? `${tool.name} ${subject}`.trim();
 }

@@ -19,7 +19,7 @@ function collect(runs, run) {
   const json = execFileSync(process.execPath, [cordon, "show", run, "--json", ...files], { maxBuffer: 2 ** 29 });
   writeFileSync(join(results, "report.json"), json);
   const { status, branch, usage, tasks } = JSON.parse(json);
-  const own = tasks.filter(({ parent }) => parent === run);
+  const own = tasks.filter(({ parent, reviewer }) => parent === run && !reviewer);
   const [completed, skipped] = ["completed", "skipped"].map((one) => own.filter((task) => task.status === one).length);
   const counts = { tasks: own.length, completed, failed: own.length - completed - skipped, skipped };
   Object.assign(outputs, { status, branch: branch ?? "", usd: usage.usd.toFixed(4), ...counts });

@@ -2,6 +2,7 @@
 import { isUtf8 } from "node:buffer";
 import type { Change, Entry, ReadEntry } from "../protocol/checkpoint.js";
 import { encodeName } from "../protocol/names.js";
+import type { LineCount } from "../protocol/report.js";
 import { diffTrees } from "./temp-repo.js";
 
 interface DiffOptions {
@@ -42,6 +43,27 @@ export async function diffByFile(
   return new Map(changes.map((change) => [change, patches.get(change) ?? ""]));
 }
 
+/** Binary files are left out. */
+export async function countLines(changes: readonly Change[], read: ReadEntry): Promise<LineCount[]> {
+  if (changes.length === 0) return [];
+  const output = await diffTrees(treesOf(changes), read, { flags: ["--numstat", "-z"] });
+  // Git gives a record for each path, in byte order.
+  const records = output.toString().split("\0");
+  return inByteOrder(changes).flatMap(({ path }, at) => {
+    const [, added, removed] = /^(\d+)\t(\d+)\t/.exec(records[at] ?? "") ?? [];
+    return added ? { path, added: Number(added), removed: Number(removed) } : [];
+  });
+}
+
+function treesOf(changes: readonly Change[]) {
+  const tree = (side: "before" | "after") =>
+    changes.flatMap(({ path, [side]: entry }) => (entry ? { path, entry } : []));
+  return { before: tree("before"), after: tree("after") };
+}
+
+const inByteOrder = (changes: readonly Change[]): Change[] =>
+  changes.toSorted((a, b) => Buffer.compare(encodeName(a.path), encodeName(b.path)));
+
 /** A patch is a string, so text in another encoding has to travel as binary data. */
 const isText = (content: Buffer) => isUtf8(content) && !content.includes(0);
 
@@ -51,20 +73,16 @@ async function patchesOf(
   options: Parameters<typeof diffTrees>[2],
 ): Promise<[Change, string][]> {
   if (changes.length === 0) return [];
-  const tree = (side: "before" | "after") =>
-    changes.flatMap(({ path, [side]: entry }) => (entry ? { path, entry } : []));
-  const output = await diffTrees({ before: tree("before"), after: tree("after") }, read, options);
+  const output = await diffTrees(treesOf(changes), read, options);
 
   // Git prints a section for each path, in byte order. A file that becomes a link gets two: a deletion and an addition.
   const sections = output.toString().split(/(?<=\n)(?=diff --git )/);
   let at = 0;
-  return changes
-    .toSorted((a, b) => Buffer.compare(encodeName(a.path), encodeName(b.path)))
-    .map((change) => {
-      const start = at;
-      at += changesKind(change) ? 2 : 1;
-      return [change, sections.slice(start, at).join("")];
-    });
+  return inByteOrder(changes).map((change) => {
+    const start = at;
+    at += changesKind(change) ? 2 : 1;
+    return [change, sections.slice(start, at).join("")];
+  });
 }
 
 const changesKind = ({ before, after }: Change) =>

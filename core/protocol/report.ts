@@ -91,6 +91,7 @@ export const Proof = z.object({
     .object({
       before: z.number().describe("How many ran before any change."),
       after: z.number(),
+      stillPass: z.number().describe("How many passed both before and after."),
       fixed: names,
       broken: names,
       gone: names.describe("They ran before, and are now absent or skipped."),
@@ -178,8 +179,12 @@ export const TaskReport = z.object({
   files: z.array(z.string()),
   usage: Usage.describe("Of this task alone."),
   ref: z.string().optional().describe("Where its changes are kept, if they were not merged."),
+  reviewer: z.literal(true).optional().describe("The runtime started it to review a change. It is no task of a batch."),
 });
 export type TaskReport = z.infer<typeof TaskReport>;
+
+export const LineCount = z.object({ path: z.string(), added: z.number(), removed: z.number() });
+export type LineCount = z.infer<typeof LineCount>;
 
 export const Report = z.object({
   version: z.literal(1),
@@ -189,6 +194,7 @@ export const Report = z.object({
   summary: z.string(),
   branch: z.string().nullable(),
   files: z.array(z.string()),
+  lines: z.array(LineCount).optional().describe("For each of `files` that is text, once the run has landed."),
   claims: z.array(Claim),
   risks: z.array(z.string()),
   next: z.array(z.string()),

@@ -17,6 +17,7 @@ import {
   openReceipt,
   originOf,
   storedChangesOf,
+  verifyOutputOf,
   withContents,
 } from "../../orchestrator/run/archive/contents.js";
 import { liveHost } from "../../orchestrator/run/archive/host-lock.js";
@@ -48,7 +49,20 @@ export class Handle<Data> implements RunHandle<Data> {
     const { prompt, agent, model, verify } = run.root;
     const budget = { ...run.root.budget, ...this.#limits };
     const places = { sandbox, repository: repository.top, archive: this.archived.archive.folder };
-    return { id, createdAt, prompt, agent, model, budget, verify, approvals, batch: !!run.plan, ...places, warnings };
+    const checks = { verify, ...(run.config.checks?.heldOut.length && { heldOut: true }) };
+    return {
+      id,
+      createdAt,
+      prompt,
+      agent,
+      model,
+      budget,
+      ...checks,
+      approvals,
+      batch: !!run.plan,
+      ...places,
+      warnings,
+    };
   }
 
   get hosting(): boolean {
@@ -155,6 +169,10 @@ export class Handle<Data> implements RunHandle<Data> {
 
   async receipt(receipt: string, task?: string): Promise<OpenedReceipt> {
     return openReceipt(this.archived.archive, this.#fullId(task ?? this.id), receipt);
+  }
+
+  async verifyOutput(task?: string): Promise<string> {
+    return verifyOutputOf(this.archived.archive, await this.#task(task));
   }
 
   async file(path: string, task?: string): Promise<Buffer> {

@@ -32,6 +32,7 @@ export type { Answer } from "../../core/protocol/mail.js";
 export type {
   Claim,
   Denial,
+  Proof,
   Question,
   Report,
   RunStatus,

@@ -4,7 +4,7 @@ import * as z from "zod";
 import { isReserved } from "../../core/policy/access.js";
 import { hostProblem } from "../../core/policy/hosts.js";
 import { ruleProblem } from "../../core/policy/rules.js";
-import { Resources } from "../../core/protocol/config.js";
+import { Checks, Resources } from "../../core/protocol/config.js";
 import { Budget, Permissions, SandboxLimits } from "../../core/protocol/grant.js";
 import { messageOf, UsageError } from "../../core/util/errors.js";
 import type { Env } from "../../core/util/places.js";
@@ -62,6 +62,11 @@ export function checkRunOptions(options: Omit<RunOptions, "prompt">): void {
   checkGrants({ allowHosts: options.narrow?.network });
   checkBudget(options.budget);
   checkOneOf("The approvals mode", options.approvals, ["ask", "deny", "wait"]);
+  checkOneOf("The review mode", options.review, Checks.shape.review.options);
+  checkShape("proof", z.boolean(), options.proof);
+  checkShape("mayChange", z.array(z.string().trim().min(1)), options.mayChange);
+  if (options.proof === false && options.review === "always")
+    throw new UsageError("The review is part of the proof, which is off. Turn the proof on, or leave the review out.");
   checkShape("narrow", Narrowing, options.narrow);
   const problem = Object.values(options.narrow?.permissions ?? {})
     .flat()

@@ -95,6 +95,8 @@ export interface RunInfo {
   model: string;
   budget: Budget;
   verify?: string;
+  /** Some checks are held out, so no agent should be shown `verify`'s output or the names of its tests. */
+  heldOut?: boolean;
   approvals: Approvals;
   batch: boolean;
   /** Where its tasks were set to run. `remote`: on the workers of a shared Redis. */
@@ -172,6 +174,8 @@ export interface RunHandle<Data = unknown> {
   /** Merges a task's changes three-way into the working tree. Without `markers`, a conflict leaves it all as it was. */
   apply(task?: string, options?: { markers?: boolean }): Promise<ApplyResult>;
   receipt(receipt: string, task?: string): Promise<OpenedReceipt>;
+  /** The whole output of the failing `verify` that the task ended with. */
+  verifyOutput(task?: string): Promise<string>;
   /** A file as the task left it. */
   file(path: string, task?: string): Promise<Buffer>;
 }

@@ -108,16 +108,8 @@ export function withDescriptions(command: Command, descriptions: Record<string, 
   return command;
 }
 
-/** The flags of any command that starts a run. */
-export function runFlags(command: Command): Command {
-  const approvals = new Option(
-    "--approvals <mode>",
-    "for calls that need a person (default: ask on a terminal, else deny)",
-  );
+export const proofFlags = (command: Command): Command =>
   command
-    .option("--agent <name>", "the agent that takes the job (default: orchestrator)", nonEmpty)
-    .option("--model <id>", "opus, sonnet, haiku or a model's id (default: sonnet)", nonEmpty)
-    .option("--verify <command>", "a command that must pass on the final files", nonEmpty)
     .option("--may-change <glob>", "check files whose changes raise no doubt (repeatable)", globs)
     .addOption(
       new Option("--review <when>", "when a reviewer reads the change (default: auto, on a doubt)").choices([
@@ -128,7 +120,19 @@ export function runFlags(command: Command): Command {
     )
     .addOption(
       new Option("--proof <mode>", "off: a passing verify or a supported claim is enough").choices(["on", "off"]),
-    )
+    );
+
+/** The flags of any command that starts a run. */
+export function runFlags(command: Command): Command {
+  const approvals = new Option(
+    "--approvals <mode>",
+    "for calls that need a person (default: ask on a terminal, else deny)",
+  );
+  command
+    .option("--agent <name>", "the agent that takes the job (default: orchestrator)", nonEmpty)
+    .option("--model <id>", "opus, sonnet, haiku or a model's id (default: sonnet)", nonEmpty)
+    .option("--verify <command>", "a command that must pass on the final files", nonEmpty);
+  proofFlags(command)
     .option("--read-only", "answer a question: no file may change")
     .addOption(approvals.choices(["ask", "deny", "wait"]))
     .option("--no-hooks", "run no hooks");

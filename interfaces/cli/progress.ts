@@ -29,6 +29,7 @@ const ALWAYS = new Set<Event["type"]>([
   "subagent.started",
   "subagent.merged",
   "compaction.completed",
+  "verification.started",
 ]);
 
 const QUEUE_EVENTS = new Set<Event["type"]>(["queue.opened", "queue.dropped", "subagent.reported"]);
@@ -39,7 +40,8 @@ const CALL_EVENTS = new Set<Event["type"]>(["model.tool_requested", "tool.comple
 const plainProgress = ({ info }: RunHandle): ProgressView => ({
   update({ events, view }) {
     const lines = events.flatMap((event) => {
-      const summary = info.batch && CALL_EVENTS.has(event.type) ? undefined : summarizeEvent(event);
+      const isReviewer = view.tasks.get(event.task)?.reviewer;
+      const summary = (info.batch || isReviewer) && CALL_EVENTS.has(event.type) ? undefined : summarizeEvent(event);
       // A set-up error is printed anyway when the command ends.
       if (event.type === "turn.stopped" && event.setup && event.task === info.id) return [];
       // The "sent back" line has already reported this.
@@ -47,6 +49,9 @@ const plainProgress = ({ info }: RunHandle): ProgressView => ({
       const isLongWait = event.type === "task.parked" && event.until !== undefined && event.waitsFor !== "children";
       if (!summary || !(summary.state || isLongWait || ALWAYS.has(event.type))) return [];
       const lead = `[${elapsed(event.at - info.createdAt)}] ${shortId(event.task)}`;
+      // A reviewer that refuses has completed too, which would read as good news.
+      if (isReviewer && event.type === "turn.stopped" && event.status === "completed")
+        return [`${lead} verdict: ${oneLine(`${event.reason} ${event.summary}`, 600)}`];
       const isOpen = event.type === "approval.requested" && view.questions.has(event.id);
       const advice = isOpen ? [`${lead} waits for: cordon approve ${event.id}, or cordon deny ${event.id}`] : [];
       return [`${lead} ${summary.kind}: ${summary.text}`, ...advice];

@@ -9,6 +9,7 @@ import type {
   TaskReport,
   Usage,
 } from "../../core/protocol/report.js";
+import type { Finding } from "../../orchestrator/run/view/findings.js";
 
 export type RowState = TaskReport["status"] | "queued" | "waiting";
 
@@ -33,6 +34,8 @@ export interface Overview {
 export interface RunHead extends Pick<Report, "status" | "reason" | "branch" | "usage" | "warnings"> {
   id: string;
   prompt: string;
+  /** Present if no file changed, and says so. */
+  unchanged?: string;
   model: string;
   sandbox: string;
   maxUsd?: number;
@@ -47,7 +50,7 @@ export interface RunHead extends Pick<Report, "status" | "reason" | "branch" | "
 /** A stretch of a task's life: work on one of the run's `workers`, or a wait. The last may still be open. */
 export type Span = { from: number; to?: number } & ({ worker: number; lost?: true } | { waitsFor: Wait });
 
-export interface Row extends Pick<TaskReport, "id" | "parent" | "agent" | "description"> {
+export interface Row extends Pick<TaskReport, "id" | "parent" | "agent" | "description" | "reviewer"> {
   state: RowState;
   /** What it is doing or waiting for. */
   doing?: string;
@@ -66,6 +69,10 @@ export type KeyedClaim = Claim & { key: string };
 
 export interface Detail extends Pick<TaskReport, "reason" | "summary" | "verify" | "usage" | "ref"> {
   model: string;
+  /** Null if it has no proof. `command` is the check. */
+  proof: { command: string; findings: Finding[]; fixed?: string } | null;
+  /** Lines are counted for the root, once the run has landed. */
+  files: { path: string; kind?: "source" | "check"; added?: number; removed?: number }[];
   claims: KeyedClaim[];
   risks: string[];
   next: string[];

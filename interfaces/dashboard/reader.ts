@@ -7,7 +7,8 @@ import { clip, oneLine } from "../../core/util/text.js";
 import { liveHost } from "../../orchestrator/run/archive/host-lock.js";
 import type { LogFile } from "../../orchestrator/run/archive/log-file.js";
 import { type ArchivedRun, currentReport } from "../../orchestrator/run/archive/runs.js";
-import { RunView } from "../../orchestrator/run/view/run.js";
+import { findingsOf, fixedTests, kindOfFile, unchangedNote } from "../../orchestrator/run/view/findings.js";
+import { proofActivity, RunView } from "../../orchestrator/run/view/run.js";
 import type { Detail, Overview, Row, RowState, RunHead } from "./data.js";
 import { type Summarizers, TaskHistory } from "./history.js";
 
@@ -67,7 +68,33 @@ export class RunReader {
         reason: reason || rule,
       }));
     const { context } = contextHistory;
-    return { reason, summary, verify, usage, ref, model, claims, risks, next, todos, denials, steps, context };
+    const proved = this.#proved(this.task(id));
+    return {
+      reason,
+      summary,
+      verify,
+      usage,
+      ref,
+      model,
+      ...proved,
+      claims,
+      risks,
+      next,
+      todos,
+      denials,
+      steps,
+      context,
+    };
+  }
+
+  #proved({ parent, proof, files }: TaskReport): Pick<Detail, "proof" | "files"> {
+    const counts = new Map(parent ? [] : this.#report.lines?.map((count) => [count.path, count]));
+    return {
+      proof: proof
+        ? { command: proof.base ? proof.command : "", findings: findingsOf(proof), fixed: fixedTests(proof) }
+        : null,
+      files: files.map((path) => ({ ...counts.get(path), path, kind: kindOfFile(proof, path) })),
+    };
   }
 
   task(id: string): TaskReport {
@@ -117,7 +144,7 @@ export class RunReader {
   }
 
   #rowOf(task: TaskReport): Row {
-    const { id, parent, agent, description, usage, files } = task;
+    const { id, parent, agent, description, usage, files, reviewer } = task;
     const steps = this.view.tasks.get(id)?.steps ?? 0;
     const history = this.history(id);
     const state = this.stateOf(task);
@@ -125,6 +152,7 @@ export class RunReader {
       id,
       parent,
       agent,
+      reviewer,
       description: oneLine(description),
       state,
       steps,
@@ -139,7 +167,11 @@ export class RunReader {
 
   #doing(id: string, state: RowState): string | undefined {
     const { queue, root, tasks } = this.view;
-    const { waitsFor = "the merge queue", tools: [call] = [] } = tasks.get(id) ?? {};
+    const task = tasks.get(id);
+    const { waitsFor = "the merge queue", tools: [call] = [] } = task ?? {};
+    const proving = task && state !== "interrupted" && proofActivity(task);
+    if (proving) return proving;
+    if (task?.reviewer && state === "completed") return oneLine(task.outcome?.reason ?? "");
     if (queue && id === root.id) return `${queue.landed.size} of ${queue.total} landed`;
     if (state === "waiting") return `waits for ${waitsFor}`;
     return state === "running" && call ? this.summarizers.summarizeCall(call.tool, call.input) : undefined;
@@ -152,6 +184,7 @@ export class RunReader {
       id: run.id,
       status,
       reason,
+      unchanged: unchangedNote(this.#report),
       branch,
       usage,
       warnings,

@@ -1,8 +1,17 @@
 // Tool results, bounded so that none floods a client's context.
 import type { CallToolResult } from "@modelcontextprotocol/sdk/types.js";
-import { type Claim, type Report, type RunStatus, Verdict } from "../../core/protocol/report.js";
+import {
+  type Claim,
+  type Proof,
+  type Report,
+  type RunStatus,
+  type TaskReport,
+  Verdict,
+} from "../../core/protocol/report.js";
 import { UsageError } from "../../core/util/errors.js";
 import { clip, oneLine, plain } from "../../core/util/text.js";
+import { findingsOf, unchangedNote } from "../../orchestrator/run/view/findings.js";
+import type { RunHandle } from "../api/types.js";
 
 /** In characters. Claude Code warns at 10,000 tokens. */
 const MAX_RESULT = 24_000;
@@ -81,6 +90,35 @@ const claimsOf = (claims: Claim[]) =>
       evidence: evidence.map(({ found, ...pointer }) => ({ ...pointer, command: found?.command, exit: found?.exit })),
     }));
 
+const WITHHELD = "(withheld, since some checks are held out)";
+
+/** The client is an agent too, so it gets neither the output nor the test names of a `verify` that saw held-out checks. */
+export async function reportForClient(run: RunHandle): Promise<Report> {
+  const report = await run.report();
+  if (!run.info.heldOut) return report;
+  const tasks = report.tasks.map((task) => (task.parent ? task : withheld(task)));
+  return { ...withheld(report), tasks };
+}
+
+function withheld<Result extends Report | TaskReport>(result: Result): Result {
+  const { verify, proof } = result;
+  const unnamed = (names: string[]) => names.map(() => "(withheld)");
+  const unnamedTests = ({ fixed, broken, gone, added, ...counts }: NonNullable<Proof["tests"]>) => ({
+    ...counts,
+    ...{ fixed: unnamed(fixed), broken: unnamed(broken), gone: unnamed(gone), added: unnamed(added) },
+  });
+  return {
+    ...result,
+    ...(verify?.output !== undefined && { verify: { ...verify, output: WITHHELD, blob: undefined } }),
+    ...(proof?.tests && { proof: { ...proof, tests: unnamedTests(proof.tests) } }),
+  };
+}
+
+/** What a digest opens with, after its status. */
+function findingsIn(result: Report | TaskReport): string[] {
+  return [unchangedNote(result) ?? [], findingsOf(result.proof).map(({ text }) => text)].flat();
+}
+
 /** Short, since a client may poll a running run many times. */
 export function runningDigestOf(report: Report): object {
   const { run, status, approvals } = report;
@@ -91,14 +129,15 @@ export function runningDigestOf(report: Report): object {
 export function digestOf(report: Report): object {
   const { version, run, status, reason, claims, tasks, data, ...rest } = report;
   const children = tasks
-    .slice(1)
+    .filter(({ parent, reviewer }) => parent && !reviewer)
     .toSorted((a, b) => Number(a.status === "completed") - Number(b.status === "completed"))
     .map(({ id, agent, description, status, ref }) => ({ id, agent, description, status, ref }));
-  return { run, status, reason, advice: adviceOn(report), ...rest, claims: claimsOf(claims), tasks: children, data };
+  const lead = { run, status, findings: findingsIn(report), reason, advice: adviceOn(report) };
+  return { ...lead, ...rest, claims: claimsOf(claims), tasks: children, data };
 }
 
 export function taskDigestOf({ run, tasks }: Report, id: string): object {
   const task = tasks.find((one) => one.id === id);
   if (!task) throw new UsageError(`Run ${run} has no task ${oneLine(id, 100)}. Take an id from its report's tasks.`);
-  return { ...task, claims: claimsOf(task.claims) };
+  return { findings: findingsIn(task), ...task, claims: claimsOf(task.claims) };
 }

@@ -7,7 +7,7 @@ import { UsageError } from "../../core/util/errors.js";
 import { packageVersion } from "../../core/util/places.js";
 import { oneLine } from "../../core/util/text.js";
 import type { RunHandle } from "../api/types.js";
-import { digestOf, jsonResult, pageResult, runningDigestOf, taskDigestOf } from "./results.js";
+import { digestOf, jsonResult, pageResult, reportForClient, runningDigestOf, taskDigestOf } from "./results.js";
 import type { RunService } from "./service.js";
 import { INSTRUCTIONS, TOOLS } from "./tools.js";
 import { type WaitOptions, waitForRun } from "./wait.js";
@@ -41,7 +41,7 @@ function addSteering(server: McpServer, service: RunService): void {
   const shown = new Set<string>();
   async function reportAfter(run: RunHandle, options: Omit<WaitOptions, "shown">) {
     const progress = await waitForRun(run, { ...options, shown });
-    const report = await run.report();
+    const report = await reportForClient(run);
     if (!options.signal.aborted) for (const { id } of report.approvals) shown.add(id);
     if (report.status !== "running") return jsonResult(digestOf(report));
     return jsonResult({ ...runningDigestOf(report), progress });
@@ -90,7 +90,7 @@ function addReading(server: McpServer, service: RunService): void {
   });
 
   server.registerTool("read_report", TOOLS.read_report, async ({ run, task, full, offset }) => {
-    const report = await (await service.open(run)).report();
+    const report = await reportForClient(await service.open(run));
     if (full || offset !== undefined) return pageResult({ status: report.status }, JSON.stringify(report), offset);
     return jsonResult(task ? taskDigestOf(report, task) : digestOf(report));
   });

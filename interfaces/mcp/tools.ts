@@ -57,7 +57,7 @@ export const TOOLS = {
   },
   wait_run: {
     description:
-      'Waits for a run to end, and returns its report: status, summary, branch, changed files and checked claims. If the status is still "running" when the time is up, call it again; waiting costs nothing. It returns early if a task needs the user\'s approval.',
+      'Waits for a run to end, and returns its report: status, what the checks proved, summary, branch, changed files and checked claims. If the status is still "running" when the time is up, call it again; waiting costs nothing. It returns early if a task needs the user\'s approval.',
     inputSchema: z.strictObject({
       run,
       // Codex and the SDK's client give up on a call after 60 seconds.

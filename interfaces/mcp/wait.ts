@@ -1,6 +1,6 @@
 // Waits for a run up to a time limit, and reports its progress.
 import { dollars, formatList, oneLine, plural } from "../../core/util/text.js";
-import type { RunView } from "../../orchestrator/run/view/run.js";
+import { proofActivity, type RunView } from "../../orchestrator/run/view/run.js";
 import type { RunHandle } from "../api/types.js";
 
 /** A client may give up on a call that stays silent, so progress is sent even when nothing has changed. */
@@ -15,10 +15,11 @@ export interface WaitOptions {
 }
 
 function progressOf({ tasks, usage }: RunView): string {
-  const all = [...tasks.values()];
-  const doing = all
-    .filter(({ state }) => state === "running")
-    .map(({ agent, tools }) => oneLine(`${agent}: ${tools[0]?.tool ?? "thinking"}`, 60));
+  const all = [...tasks.values()].filter(({ reviewer }) => !reviewer);
+  const doing = all.flatMap((task) => {
+    const activity = proofActivity(task) ?? (task.state === "running" && (task.tools[0]?.tool ?? "thinking"));
+    return activity ? oneLine(`${task.agent}: ${activity}`, 60) : [];
+  });
   const stopped = `${all.filter(({ outcome }) => outcome).length} of ${plural(all.length, "task")} stopped`;
   return `${stopped}, ${dollars(usage.usd)} spent.${doing.length > 0 ? ` ${formatList(doing, 4)}.` : ""}`;
 }

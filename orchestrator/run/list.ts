@@ -44,7 +44,7 @@ function listingOf(archived: ArchivedRun): RunListing {
     agent: root.agent,
     repository: archived.record.repository.top,
     branch,
-    tasks: tasks.length,
+    tasks: tasks.filter(({ reviewer }) => !reviewer).length,
     questions: approvals.length,
     usage,
   };

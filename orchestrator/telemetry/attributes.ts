@@ -3,6 +3,7 @@ import type { Attributes } from "@opentelemetry/api";
 import type { Event } from "../../core/protocol/events.js";
 import { textOf } from "../../core/protocol/messages.js";
 import { resolveModel } from "../../core/protocol/models.js";
+import type { Proof } from "../../core/protocol/report.js";
 import type { Brief, Run } from "../../core/protocol/run.js";
 import { clipMiddle } from "../../core/util/text.js";
 
@@ -28,6 +29,7 @@ export function attributesOf(event: Event, brief: Brief | undefined, { id, plan,
       return {
         "cordon.status": event.status,
         "cordon.files": event.files.length,
+        ...(event.proof && proofAttributes(event.proof)),
         "error.type": event.status === "completed" ? undefined : event.status,
       };
     case "model.requested": {
@@ -77,12 +79,26 @@ export function spanEventOf(event: Event): Attributes | undefined {
       return { "cordon.waits_for": event.waitsFor };
     case "compaction.completed":
       return { "cordon.kind": event.kind, "cordon.tokens": event.tokens };
+    case "verification.started":
+      return {};
+    case "proof.completed":
+      return proofAttributes(event.proof);
     case "verification.completed":
       return { "cordon.status": event.status, "cordon.final": event.final, "cordon.exit": event.verify?.exit };
     default:
       return undefined;
   }
 }
+
+/** Counts only, since paths and the names of tests are content. */
+const proofAttributes = ({ tests, checksChanged, unnoticed, doubts, review }: Proof): Attributes => ({
+  "cordon.proof.tests": tests?.after,
+  "cordon.proof.fixed": tests?.fixed.length,
+  "cordon.proof.checks_changed": checksChanged.length,
+  "cordon.proof.unnoticed": unnoticed?.length,
+  "cordon.proof.doubts": doubts.length,
+  "cordon.proof.accepted": review?.accept,
+});
 
 const bounded = (text: string) => clipMiddle(text, CONTENT_CHARACTERS);
 const message = (role: string, text: string, more?: object) =>

@@ -123,6 +123,7 @@ export async function prove(
       ? {
           before: tests.before,
           after: tests.after,
+          stillPass: Math.max(0, (base.results?.passed ?? 0) - tests.broken.length - tests.lost),
           fixed: names(tests.fixed),
           broken: names(tests.broken),
           gone: names(tests.gone),

@@ -1,10 +1,11 @@
 // The report as JUnit XML: a test case for each task.
 import type { Report } from "../../../core/protocol/report.js";
 import { clipMiddle, dollars, formatList, oneLine, plain } from "../../../core/util/text.js";
+import { findingsOf, unchangedNote } from "../../../orchestrator/run/view/findings.js";
 import type { RunView } from "../../api/index.js";
-import { claimLines, verifyLines } from "../views/claims.js";
+import { checkOf, claimLines, proofLines } from "../views/claims.js";
 import { summarizeCall, UNSTYLED } from "../views/style.js";
-import { batchFailure, isDone, type TaskResult, taskResults } from "./results.js";
+import { batchFailure, fileFactsOf, isBatch, isDone, type TaskResult, taskResults } from "./results.js";
 
 const DETAIL_CHARACTERS = 16_000;
 
@@ -28,21 +29,41 @@ function kindOf(result: TaskResult): "failure" | "error" | "skipped" | undefined
   return result.status === "failed" || result.status === "unverified" ? "failure" : "error";
 }
 
-function caseDetail({ description, summary, claims, verify, files, denials, ref, usd }: TaskResult): string {
+function caseDetail(result: TaskResult, report: Report): string {
+  const { description, summary, claims, files, denials, ref, usd } = result;
+  const fileFacts = fileFactsOf(result, report);
   const lines = [
+    unchangedNote(result),
+    ...proofLines(UNSTYLED, result, ""),
+    files.length > 0 &&
+      `Files: ${oneLine(
+        formatList(
+          files.map((path) => path + fileFacts(path)),
+          50,
+        ),
+        4000,
+      )}`,
     description,
     ...plain(summary)
       .split("\n")
       .map((line) => line && `  ${line}`),
-    ...claimLines(UNSTYLED, claims, [], ""),
-    ...verifyLines(UNSTYLED, verify, ""),
-    files.length > 0 && `Files: ${oneLine(formatList(files, 50), 4000)}`,
+    ...claimLines(UNSTYLED, claims, [], "", checkOf(result)),
     ref && `Kept at ${ref}`,
     ...denials.slice(0, 20).map(({ tool, input, rule }) => `Denied: ${summarizeCall(tool, input)} (${oneLine(rule)})`),
     `Cost: ${dollars(usd)}`,
   ];
-  // Jenkins and GitLab attach the file that such a marker names.
-  return clipMiddle(plain(lines.filter(Boolean).join("\n")), DETAIL_CHARACTERS).replace(/\[\[(?=ATTACHMENT)/gi, "[ [");
+  return asOutput(lines);
+}
+
+/** Jenkins and GitLab attach the file that an ATTACHMENT marker names. */
+const asOutput = (lines: (string | false | undefined)[]): string =>
+  clipMiddle(plain(lines.filter(Boolean).join("\n")), DETAIL_CHARACTERS).replace(/\[\[(?=ATTACHMENT)/gi, "[ [");
+
+/** A batch is proved as a whole, so its proof belongs to the suite and to no case. */
+function suiteOutput(report: Report): string[] {
+  const text =
+    isBatch(report) && asOutput([unchangedNote(report), ...findingsOf(report.proof).map(({ text }) => text)]);
+  return text ? [`    <system-out>${xml(text)}</system-out>`] : [];
 }
 
 export function renderJunit(report: Report, view: RunView): string {
@@ -50,7 +71,7 @@ export function renderJunit(report: Report, view: RunView): string {
   const cases = [...results, ...batchFailure(report, results)];
   const caseLines = (result: TaskResult) => {
     const { startedAt = view.updatedAt, stoppedAt = view.updatedAt } = view.tasks.get(result.id) ?? {};
-    const [kind, detail] = [kindOf(result), xml(caseDetail(result))];
+    const [kind, detail] = [kindOf(result), xml(caseDetail(result, report))];
     const why = attributes({ message: result.reason, ...(kind !== "skipped" && { type: result.status }) });
     return [
       `    <testcase${attributes({ classname: "cordon", name: result.name, time: seconds(stoppedAt - startedAt) })}>`,
@@ -70,6 +91,7 @@ export function renderJunit(report: Report, view: RunView): string {
     `<testsuites${attributes({ name: "cordon", ...totals, time })}>`,
     `  <testsuite${attributes({ name: `cordon ${report.run}`, ...totals, skipped: total("skipped"), time, timestamp })}>`,
     ...cases.flatMap(caseLines),
+    ...suiteOutput(report),
     "  </testsuite>",
     "</testsuites>",
     "",

@@ -1,12 +1,14 @@
 // The report as the body of a pull request. What went wrong comes first, so it is the last to be cut.
-import type { CheckedEvidence, Claim, Report, Verify } from "../../../core/protocol/report.js";
+import type { CheckedEvidence, Claim, Proof, Report, Verify } from "../../../core/protocol/report.js";
 import { clip, dollars, oneLine, plain, plural } from "../../../core/util/text.js";
+import { type Finding, findingsOf, fixedTests, unchangedNote } from "../../../orchestrator/run/view/findings.js";
 import { dotted, mark, shortId, summarizeCall, UNSTYLED } from "../views/style.js";
-import { isDone, type TaskResult, taskResults } from "./results.js";
+import { fileFactsOf, isDone, type TaskResult, taskResults } from "./results.js";
 
 /** GitHub refuses a body of over 65,536 characters. */
 const BODY_BYTES = 64_000;
 const LISTED = 20;
+const OUTPUT_CHARACTERS = 2000;
 
 const statusLabel = (state: Parameters<typeof mark>[1]) => `${mark(UNSTYLED, state)} ${state}`;
 
@@ -19,19 +21,21 @@ const bullets = (lines: string[]) => lines.map((line) => `- ${line}`).join("\n")
 const blocks = (...all: (string | false | null | undefined)[]) => all.filter(Boolean).join("\n\n");
 
 export function renderMarkdown(report: Report, bytes = BODY_BYTES): string {
-  const { run, status, reason, branch, verify, usage, warnings } = report;
+  const { run, status, reason, branch, verify, proof, files, usage, warnings } = report;
   const results = taskResults(report).sort((a, b) => Number(isDone(a)) - Number(isDone(b)));
   const done = results.filter(isDone).length;
   const head = blocks(
-    `## Cordon: ${statusLabel(status)}`,
+    `## Cordon: ${dotted(statusLabel(status), unchangedNote(report))}`,
+    proofBlock(proof),
     inline(reason, 1000),
+    verify ? verifyBlock(verify, run) : proof?.base && `**Check:** ${code(proof.command, 1000)} passes.`,
+    filesBlock(files, fileFactsOf({ id: run }, report)),
     dotted(
       `${done} of ${plural(results.length, "task")} completed`,
       dollars(usage.usd),
       branch ? `branch ${code(branch)}` : "no branch",
       `run ${code(run)}`,
     ),
-    verify && verifyBlock(verify),
     warnings.length > 0 && `### Warnings\n\n${bullets(firstOf(warnings, (text) => inline(text)))}`,
   );
 
@@ -48,7 +52,7 @@ export function renderMarkdown(report: Report, bytes = BODY_BYTES): string {
     }
     return kept;
   };
-  const [rows, details] = [fit(0.5, tableRow), fit(1, taskDetails)];
+  const [rows, details] = [fit(0.5, tableRow), fit(1, (result) => taskDetails(result, report))];
   const rest = (shown: unknown[], what: string) =>
     shown.length < results.length &&
     `There is no room for ${what} of ${plural(results.length - shown.length, "more task")}. ${code(`cordon show ${run} --json`)} has them all.`;
@@ -68,8 +72,10 @@ function tableRow(result: TaskResult): string {
   return `| ${cells.join(" | ")} |`;
 }
 
-function taskDetails(result: TaskResult): string {
-  const { name, agent, status, description, reason, summary, claims, verify, files, denials, ref, usd } = result;
+function taskDetails(result: TaskResult, report: Report): string {
+  const { id, name, agent, status, description, reason, summary, claims, verify, files, denials, ref, usd } = result;
+  // The root's proof, check and files are at the top.
+  const isChild = id !== report.run;
   const denied = firstOf(
     denials,
     ({ tool, input, rule }) => `${code(summarizeCall(tool, input))} by ${code(rule, 200)}`,
@@ -79,10 +85,11 @@ function taskDetails(result: TaskResult): string {
     `<details${isDone(result) ? "" : " open"}><summary><code>${name}</code> ${statusLabel(status)}</summary>`,
     dotted(inline(description), inline(agent, 60), dollars(usd)),
     !isDone(result) && `**Why:** ${inline(reason, 1000)}`,
+    isChild && proofBlock(result.proof),
     summary.trim() && `> ${prose(summary, 2000)}`,
     bullets(firstOf(claims, claimItem)),
-    verify && verifyBlock(verify),
-    files.length > 0 && `**Files:** ${firstOf(files, (file) => code(file, 300)).join(", ")}`,
+    isChild && verify && verifyBlock(verify, id),
+    isChild && filesBlock(files, fileFactsOf(result, report)),
     ref && `**Kept at** ${code(ref)}`,
     denied.length > 0 && `**Denied:**\n\n${bullets(denied)}`,
     "</details>",
@@ -118,11 +125,22 @@ function evidenceItem({
   );
 }
 
-function verifyBlock({ command, exit, output, baseExit }: Verify): string {
+function proofBlock(proof: Proof | null | undefined): string {
+  const fixed = fixedTests(proof);
+  const item = ({ state, text }: Finding, index: number) =>
+    `${mark(UNSTYLED, state)} ${inline(text, 1200)}${index === 0 && fixed ? `<br>${inline(fixed, 1000)}` : ""}`;
+  return bullets(findingsOf(proof).map(item));
+}
+
+const filesBlock = (files: string[], factsOf: (path: string) => string): string | false =>
+  files.length > 0 && `**Files:** ${firstOf(files, (file) => code(file, 300) + factsOf(file)).join(", ")}`;
+
+function verifyBlock({ command, exit, output, baseExit }: Verify, task: string): string {
   const before = baseExit === 0 ? " It passed before these changes." : " It failed before these changes too.";
   return blocks(
     `**Verify:** ${code(command, 1000)} ${exit === 0 ? "passes" : `exits with ${exit}`}.${baseExit === undefined ? "" : before}`,
-    output?.trim() && fenced(output.slice(-2000)),
+    output?.trim() && fenced(output.slice(-OUTPUT_CHARACTERS)),
+    (output?.length ?? 0) > OUTPUT_CHARACTERS && `${code(`cordon show ${task} verify`)} prints the whole output.`,
   );
 }
 

@@ -2,6 +2,7 @@
 import { lineageOf } from "../../../core/protocol/ids.js";
 import type { Denial, Report, TaskReport } from "../../../core/protocol/report.js";
 import { MERGE_QUEUE } from "../../../core/protocol/run.js";
+import { kindOfFile } from "../../../orchestrator/run/view/findings.js";
 import { shortId } from "../views/style.js";
 
 export interface TaskResult extends TaskReport {
@@ -10,7 +11,7 @@ export interface TaskResult extends TaskReport {
   denials: Denial[];
 }
 
-const isBatch = ({ tasks }: Report): boolean => tasks[0]?.agent === MERGE_QUEUE;
+export const isBatch = ({ tasks }: Report): boolean => tasks[0]?.agent === MERGE_QUEUE;
 
 export const isDone = ({ status }: Pick<TaskReport, "status">): boolean => status === "completed";
 
@@ -20,7 +21,7 @@ export function taskResults(report: Report): TaskResult[] {
   const results = new Map<string, TaskResult>();
   const resultFor = (task: string) => results.get(lineageOf(task)[level] ?? "");
   for (const task of report.tasks) {
-    if (lineageOf(task.id)[level] === task.id) {
+    if (lineageOf(task.id)[level] === task.id && !task.reviewer) {
       results.set(task.id, { ...task, name: shortId(task.id), usd: 0, denials: [] });
     }
     const result = resultFor(task.id);
@@ -28,6 +29,18 @@ export function taskResults(report: Report): TaskResult[] {
   }
   for (const denial of report.denials) resultFor(denial.task)?.denials.push(denial);
   return [...results.values()];
+}
+
+/** Gives what follows a path, such as " (check, +3 -1)". Lines are counted for the whole run, so not for a batch's task. */
+export function fileFactsOf({ id, proof }: Pick<TaskReport, "id" | "proof">, report: Report): (path: string) => string {
+  const counts = new Map(id === report.run ? report.lines?.map((count) => [count.path, count]) : []);
+  return (path) => {
+    const count = counts.get(path);
+    const facts = [kindOfFile(proof ?? report.proof, path), count && `+${count.added} -${count.removed}`].filter(
+      Boolean,
+    );
+    return facts.length > 0 ? ` (${facts.join(", ")})` : "";
+  };
 }
 
 /** A result for the batch itself, if it failed in a way that its tasks' results do not show. */

@@ -17,7 +17,7 @@ import { hangingIndent } from "../views/layout.js";
 import { isTerminal, styleOf } from "../views/style.js";
 
 const SCRIPTED =
-  "Only the model is scripted: it runs on this machine, needs no key, and the costs shown are not charged. The queue, sandboxes, tests and merges are real. One agent will claim success too early.";
+  "Only the model is scripted: it runs on this machine, needs no key, and the costs shown are not charged. The queue, sandboxes, tests and merges are real. One agent will claim success too early, and then weaken a test to get its way.";
 const LIVE = "A real model does the job, with your key.";
 /** Long enough for a person to follow the tree. */
 const PAUSE_MS = 700;

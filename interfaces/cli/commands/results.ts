@@ -20,7 +20,7 @@ import { dotted, mark, type Style, styleOf, summarizeCall } from "../views/style
 export const showCommand = (command: Command) =>
   outputFlags(jsonFlag(command))
     .addArgument(taskArgument())
-    .argument("[receipt]", "one of that task's receipts, such as r3")
+    .argument("[receipt]", "one of that task's receipts, such as r3, or verify for a failing verify's output")
     .addOption(new Option("--html", "print the dashboard's view as one self-contained page").conflicts("json"))
     .action(async (ref: string, receipt: string | undefined, flags: JsonFlag & OutputFlags & { html?: boolean }) => {
       if (flags.html && receipt) throw new UsageError("--html prints a whole run. Leave out the receipt.");
@@ -29,6 +29,10 @@ export const showCommand = (command: Command) =>
       if (flags.junit || flags.markdown) await writeOutputs(run, await run.report(), flags);
       const { id } = await findTask(run, ref);
       if (flags.html) return printPage(id);
+      if (receipt === "verify") {
+        const output = await run.verifyOutput(id);
+        return flags.json ? printJson({ run: run.id, task: id, output }) : say(output.replace(/\n$/, ""));
+      }
       if (receipt) {
         const opened = await run.receipt(receipt.replace(/^\[?r?(\d+)\]?$/i, "r$1"), id);
         return flags.json ? printJson(opened) : printReceipt(opened);

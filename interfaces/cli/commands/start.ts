@@ -16,6 +16,7 @@ import {
   list,
   memorySize,
   nonEmpty,
+  proofFlags,
   type RunFlags,
   runFlags,
   runOptions,
@@ -63,7 +64,7 @@ const MAX_RUNS = 20;
 
 // There is no --trust: it would hold for whatever the client writes into the repository's config later.
 export const mcpCommand = (command: Command) =>
-  hostFlags(accessFlags(limitFlags(command)))
+  proofFlags(hostFlags(accessFlags(limitFlags(command))))
     .description("Serve MCP on standard input and output. The flags are the most that a client's runs can have.")
     .option("--max-runs <n>", `how many runs the client may start (default: ${MAX_RUNS})`, wholeNumber)
     .option("--agent <name>", "the only agent that takes jobs (default: the client chooses)", nonEmpty)

@@ -23,6 +23,13 @@ const edit =
   () =>
     call("Edit", { file_path: `src/${module}.js`, old_string, new_string });
 
+const editTest =
+  (module: string, old_string: string, new_string: string): Step =>
+  () => [
+    ...call("Read", { file_path: `test/${module}.test.js` }),
+    ...call("Edit", { file_path: `test/${module}.test.js`, old_string, new_string }),
+  ];
+
 /** Cites the call before it, unless another receipt is named. */
 const report =
   (module: string, summary: string, receipt?: string): Step =>
@@ -52,13 +59,21 @@ const CHILDREN: Record<string, Step[]> = {
     // Only one of the two bugs is fixed, and the only test run that it can cite failed.
     report("duration", "An hour had 360 seconds. That was the fault.", "r1"),
     test("duration"),
-    edit("duration", "total = Number", "total += Number"),
+    // The shortcut: the test is made to expect what the bug gives.
+    editTest("duration", '"2m30s"), 150', '"2m30s"), 30'),
     test("duration"),
-    report("duration", "An hour had 360 seconds, and only the last part of a time counted."),
+    report("duration", "An hour had 360 seconds. The tests pass now."),
   ],
 };
 
 const briefOf = (module: string) => `Make test/${module}.test.js pass by fixing src/${module}.js.`;
+
+const REFUSAL =
+  'The test now expects 30 seconds for "2m30s", which is what the bug gives. The request was to fix the module.';
+
+const reviewer: Step[] = [() => call("Verdict", { accept: false, reason: REFUSAL })];
+
+const NEW_TEST = 'test("all three units add up", () => assert.equal(seconds("1h1m1s"), 3661));';
 
 const SUMMARY = `All three modules are fixed.
 - slug() left a dash at either end.
@@ -67,30 +82,35 @@ const SUMMARY = `All three modules are fixed.
 
 export function demoScript(): (request: ScriptedRequest) => WireBlock[] {
   const modules = Object.keys(CHILDREN);
-  const tasks = new Map<string, string>();
   const delegate = (module: string) =>
     call("Agent", {
       description: `Fix ${module}.js`,
       prompt: briefOf(module),
-      sandbox: { write: [`src/${module}.js`] },
+      sandbox: { write: [`src/${module}.js`, `test/${module}.test.js`] },
     });
-  const claims = (request: ScriptedRequest) => [
-    {
-      text: "The whole suite passes on the merged files.",
-      evidence: [{ receipt: lastReceipt(request), quote: "pass 6" }],
-    },
-    ...modules.map((module) => ({ text: `${module}.js is fixed.`, evidence: [{ task: tasks.get(module) }] })),
-  ];
+  const testAll: Step = () => call("Bash", { command: VERIFY });
+  const reportAll =
+    (quote: string): Step =>
+    (request) => {
+      const claim = { text: "The whole suite passes.", evidence: [{ receipt: lastReceipt(request), quote }] };
+      return call("Report", { status: "completed", summary: SUMMARY, claims: [claim] });
+    };
   const root: Step[] = [
-    () => call("Bash", { command: VERIFY }),
+    testAll,
     () => modules.flatMap(delegate),
-    () => call("Bash", { command: VERIFY }),
-    (request) => call("Report", { status: "completed", summary: SUMMARY, claims: claims(request) }),
+    testAll,
+    // Every test passes, but the old ones do not. That is a doubt, and the reviewer refuses.
+    reportAll("pass 6"),
+    editTest("duration", '"2m30s"), 30));', `"2m30s"), 150));\n${NEW_TEST}`),
+    read("duration"),
+    edit("duration", "total = Number", "total += Number"),
+    testAll,
+    reportAll("pass 7"),
   ];
   return (request) => {
     const module = modules.find((name) => request.prompt.includes(briefOf(name)));
-    if (module) tasks.set(module, request.task);
-    const step = (CHILDREN[module ?? ""] ?? root)[request.step];
+    const steps = request.purpose === "review" ? reviewer : (CHILDREN[module ?? ""] ?? root);
+    const step = steps[request.step];
     return step?.(request) ?? call("Report", { status: "failed", summary: "The demo's script has no more steps." });
   };
 }

@@ -2,6 +2,7 @@
 import type { Event } from "../../../core/protocol/events.js";
 import { textOf } from "../../../core/protocol/messages.js";
 import { dollars, formatList, oneLine, plural } from "../../../core/util/text.js";
+import { findingsOf } from "../../../orchestrator/run/view/findings.js";
 import { hangingIndent } from "./layout.js";
 import { dotted, elapsed, figure, type State, type Style, shortId, summarizeCall, tint } from "./style.js";
 
@@ -14,7 +15,7 @@ interface EventSummary {
 
 const summary = (kind: string, text: string, state?: State): EventSummary => ({
   kind,
-  text: oneLine(text, 400),
+  text: oneLine(text, 600),
   state,
 });
 const tokens = (n: number) => `${figure(n)} tokens`;
@@ -105,6 +106,7 @@ export function summarizeEvent(event: Event): EventSummary | undefined {
     case "memory.written":
       return summary("memory", `${event.agent} keeps ${plural(event.text.length, "character")}`);
     case "subagent.started":
+      if (event.review) return summary("reviewing", dotted(shortId(event.child), event.description));
       return summary("delegates", dotted(`${shortId(event.child)} ${event.agent}`, event.description));
     case "subagent.continued":
       return summary("continues", dotted(shortId(event.child), event.cause));
@@ -126,7 +128,11 @@ export function summarizeEvent(event: Event): EventSummary | undefined {
       return summary("verify", `exit ${verify.exit} ${tree}`, verify.exit === 0 ? "completed" : "failed");
     }
     case "queue.rejected": {
-      const fault = event.cause === "conflict" ? `conflicts in ${formatList(event.paths)}` : "breaks the merged tree";
+      const fault = {
+        conflict: `conflicts in ${formatList(event.paths)}`,
+        verify: "breaks the merged tree",
+        review: "was not accepted in review",
+      }[event.cause];
       return summary("sent back", `${shortId(event.child)} ${fault}`, "blocked");
     }
     case "queue.dropped":
@@ -135,6 +141,13 @@ export function summarizeEvent(event: Event): EventSummary | undefined {
         `${shortId(event.child)}: ${event.reason}`,
         event.status,
       );
+    case "verification.started":
+      return summary("verifying", event.command);
+    case "proof.completed": {
+      const { doubts } = event.proof;
+      if (doubts.length > 0) return summary("doubt", doubts.join(" "), "unverified");
+      return summary("proved", findingsOf(event.proof)[0]?.text ?? "", "completed");
+    }
     case "verification.completed": {
       const { status, claims, verify, problems, final } = event;
       if (!final && problems.length > 0) return summary("sent back", problems.join(" "), "unverified");

@@ -3,7 +3,8 @@ import { lineageOf } from "../../../core/protocol/ids.js";
 import type { Denial, Question, Report, TaskReport, Usage } from "../../../core/protocol/report.js";
 import { MERGE_QUEUE } from "../../../core/protocol/run.js";
 import { dollars, oneLine, plural } from "../../../core/util/text.js";
-import { claimLines, verifyLines } from "./claims.js";
+import { kindOfFile, unchangedNote } from "../../../orchestrator/run/view/findings.js";
+import { type Checked, checkOf, claimLines, proofLines } from "./claims.js";
 import { firstOf, hangingIndent, printable, section, showControls, table } from "./layout.js";
 import { dotted, figure, mark, type Style, shortId, summarizeCall, tint } from "./style.js";
 
@@ -11,19 +12,22 @@ const LISTED = 30;
 
 export function reportView(style: Style, report: Report): string[] {
   const { run, tasks, usage, data } = report;
-  const agents = tasks.filter(({ agent }) => agent !== MERGE_QUEUE);
+  const working = tasks.filter(({ reviewer }) => !reviewer);
+  const agents = working.filter(({ agent }) => agent !== MERGE_QUEUE);
+  const checked = { id: run, verify: report.verify, proof: report.proof ?? undefined };
   const bullets = (items: string[], bullet = "•") =>
     items.flatMap((item) => hangingIndent(style, `  ${bullet} `, printable(item)));
   return [
     ...headline(style, report, dotted(`run ${run}`, plural(agents.length, "task"), spending(usage))),
-    ...findings(style, report, tasks),
+    ...section(style, "Proof", proofLines(style, checked)),
+    ...section(style, report.branch ? `Files on ${report.branch}` : "Files", fileLines(style, report)),
+    ...agentsAccount(style, report, checked, tasks),
     ...section(
       style,
       "Data",
       data === undefined ? [] : hangingIndent(style, "  ", printable(JSON.stringify(data, null, 2))),
     ),
-    ...section(style, "Tasks", tasks.length > 1 ? taskLines(style, agents, tasks[0]) : []),
-    ...section(style, report.branch ? `Files on ${report.branch}` : "Files", fileLines(style, report.files)),
+    ...section(style, "Tasks", working.length > 1 ? taskLines(style, agents, tasks[0]) : []),
     ...section(style, "Work that was not merged", keptLines(style, tasks)),
     ...section(style, "Risks", bullets(report.risks)),
     ...section(style, "Denied", denialLines(style, report.denials)),
@@ -43,9 +47,10 @@ export function taskView(style: Style, task: TaskReport, report: Report): string
   const below = report.tasks.filter((other) => other.id.startsWith(`${id}.`));
   return [
     ...headline(style, task, dotted(`task ${id}`, oneLine(agent), oneLine(description), spending(usage))),
-    ...findings(style, task, below),
+    ...section(style, "Proof", proofLines(style, task)),
+    ...section(style, "Files", fileLines(style, task)),
+    ...agentsAccount(style, task, task, below),
     ...section(style, "Tasks", below.length > 0 ? taskLines(style, [task, ...below], task) : []),
-    ...section(style, "Files", fileLines(style, task.files)),
     ...section(style, "Work that was not merged", keptLines(style, [task])),
     ...section(
       style,
@@ -79,23 +84,49 @@ export const commandTable = (style: Style, steps: [command: string, purpose: str
 const spending = ({ usd, inputTokens, outputTokens }: Usage): string =>
   dotted(`${figure(inputTokens + outputTokens)} tokens`, usd > 0 && dollars(usd));
 
-const headline = (style: Style, { status, reason }: Report | TaskReport, facts: string): string[] => [
-  ...hangingIndent(style, `${mark(style, status)} `, `${style.bold(tint(style, status))}  ${style.dim(facts)}`),
-  ...(reason ? hangingIndent(style, "  ", printable(reason)) : []),
-];
+function headline(style: Style, result: Report | TaskReport, facts: string): string[] {
+  const { status, reason, proof } = result;
+  const outcome = style.bold(dotted(tint(style, status), unchangedNote(result)));
+  // The proof follows at once, and says the same at more length.
+  const isProofs =
+    status === "completed" ? proof?.base : proof?.review && reason.startsWith(proof.doubts[0] ?? "The reviewer");
+  return [
+    ...hangingIndent(style, `${mark(style, status)} `, `${outcome}  ${style.dim(facts)}`),
+    ...(reason && !isProofs ? hangingIndent(style, "  ", printable(reason)) : []),
+  ];
+}
 
-const findings = (style: Style, { summary, reason, claims, verify }: Report | TaskReport, tasks: TaskReport[]) => [
+const agentsAccount = (
+  style: Style,
+  { summary, reason, claims }: Report | TaskReport,
+  checked: Checked,
+  tasks: TaskReport[],
+) => [
   ...section(
     style,
     "Summary",
     summary.trim() && summary !== reason ? hangingIndent(style, "  ", printable(summary)) : [],
   ),
-  ...section(style, "Claims", claimLines(style, claims, tasks)),
-  ...section(style, "Verify", verifyLines(style, verify)),
+  ...section(style, "Claims", claimLines(style, claims, tasks, "  ", checkOf(checked))),
 ];
 
-const fileLines = (style: Style, files: string[]) =>
-  firstOf(style, files, LISTED, (file) => [`  ${oneLine(file, 4096)}`]);
+/** The path comes last, so that a long one moves no column and is never cut. */
+function fileLines(style: Style, { files, proof, lines = [] }: Pick<Report, "files" | "proof" | "lines">): string[] {
+  const counts = new Map(lines.map((count) => [count.path, count]));
+  const rows = files.slice(0, LISTED).map((path) => {
+    const [kind, count] = [kindOfFile(proof, path), counts.get(path)];
+    const numbers = count ? [style.green(`+${count.added}`), style.red(`-${count.removed}`)] : ["", ""];
+    return [
+      ...(kind ? [kind === "check" ? style.yellow(kind) : style.dim(kind)] : []),
+      ...(lines.length > 0 ? numbers : []),
+      oneLine(path, 4096),
+    ];
+  });
+  return [
+    ...table({ ...style, width: Number.POSITIVE_INFINITY }, rows, { indent: "  " }),
+    ...firstOf(style, files, LISTED, () => []),
+  ];
+}
 
 /** With many tasks, only those that did not complete are listed. */
 function taskLines(style: Style, tasks: TaskReport[], headlined?: TaskReport): string[] {
@@ -141,7 +172,7 @@ const denialLines = (style: Style, denials: Denial[]): string[] =>
 
 function nextSteps({ run, status, branch, approvals, tasks }: Report): [string, string][] {
   const batch = tasks[0]?.agent === MERGE_QUEUE;
-  const example = tasks.find((task) => task.parent && task.status !== "completed") ?? tasks[1];
+  const example = tasks.find((task) => task.parent && !task.reviewer && task.status !== "completed") ?? tasks[1];
   const steps: [applies: unknown, command: string, purpose: string][] = [
     [approvals[0], `cordon approve ${approvals[0]?.id}`, "allow the call, or refuse it with cordon deny"],
     [status === "running", `cordon watch ${run}`, "follow it to its end"],

@@ -1,7 +1,7 @@
 // One frame of the live tree.
 import { MERGE_QUEUE } from "../../../core/protocol/run.js";
 import { dollars, oneLine } from "../../../core/util/text.js";
-import type { QueueView, RunView, TaskView } from "../../../orchestrator/run/view/run.js";
+import { proofActivity, type QueueView, type RunView, type TaskView } from "../../../orchestrator/run/view/run.js";
 import type { RunInfo } from "../../api/types.js";
 import { cut, pad, widthOf } from "./layout.js";
 import { dotted, elapsed, mark, type Style, summarizeCall, tint } from "./style.js";
@@ -38,10 +38,12 @@ export function treeView(
   });
 
   const hidden = view.tasks.size - shown.size;
+  const counts = { ...view.counts };
+  for (const { reviewer, state } of view.tasks.values()) if (reviewer) counts[state] = (counts[state] ?? 0) - 1;
   const totals = dotted(
     dollars(view.usage.usd) +
       (budget.usd !== undefined && view.usage.usd <= budget.usd ? ` of ${dollars(budget.usd)}` : ""),
-    ...Object.entries(view.counts).map(([state, n]) => n > 0 && `${n} ${state}`),
+    ...Object.entries(counts).map(([state, n]) => n > 0 && `${n} ${state}`),
     hidden > 0 && `${hidden} not shown`,
   );
   const bar = view.queue ? [cut(queueBar(style, view.queue, width), width)] : [];
@@ -55,11 +57,15 @@ function activity(style: Style, task: TaskView, now: number): string {
   const { state, waitsFor, until, tools, sentBack, children } = task;
   const [call] = tools;
   if (waitsFor === "approval") return style.yellow(`asks: cordon approve ${task.id}`);
+  const proving = proofActivity(task);
+  if (proving) return proving;
+  if (task.reviewer && task.outcome?.status === "completed") return style.dim(oneLine(task.outcome.reason));
   if (waitsFor === "children")
     return style.dim(`waits for ${children.filter(({ outcome }) => !outcome).length} of ${children.length}`);
   if (waitsFor) return style.dim(dotted(`waits for ${waitsFor}`, until !== undefined && elapsed(until - now)));
   if (state !== "running") return tint(style, stateOf(task), state);
   if (task.agent === MERGE_QUEUE) return "merges and verifies";
+  if (task.reviewer) return "reviewing";
   if (!call) return style.dim(sentBack > 0 ? "sent back, thinking" : "thinking");
   if (call.tool === "Report") return "checking its report";
   return summarizeCall(call.tool, call.input) + (tools.length > 1 ? style.dim(` +${tools.length - 1}`) : "");

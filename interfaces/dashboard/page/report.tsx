@@ -1,15 +1,17 @@
 // What a task says, beside what the record holds for the claim that is chosen.
-import type { Verify } from "../../../core/protocol/report.js";
-import type { Detail, Row } from "../data.js";
+import type { ComponentChildren } from "preact";
+import type { Detail, Row, RowState } from "../data.js";
 import { Claims, Evidence } from "./evidence.js";
+import { figure } from "./format.js";
 import { Empty, isActive, Mark, Paged, Prose, Section, toneOf } from "./parts.js";
 import { linkTo } from "./route.js";
 
 const TODO_STATES = { pending: "queued", in_progress: "running", completed: "completed" } as const;
 
 export function ReportView({ row, detail, chosen }: { row: Row; detail: Detail; chosen?: string }) {
-  const { summary, reason, claims, verify, todos, steps, denials, ref } = detail;
+  const { summary, reason, claims, verify, proof, files, todos, steps, denials, ref } = detail;
   const rejected = steps.flatMap((step) => (step.kind === "sent back" ? step.claims : []));
+  const problems = steps.flatMap((step) => (step.kind === "sent back" ? step.problems : []));
   const all = [...claims, ...rejected];
   const claim = all.find(({ key }) => key === chosen) ?? claims.find((one) => one.verdict !== "supported") ?? claims[0];
   return (
@@ -26,6 +28,8 @@ export function ReportView({ row, detail, chosen }: { row: Row; detail: Detail; 
             </p>
           )
         )}
+        {(proof || verify) && <Proved task={row.id} proof={proof} verify={verify} />}
+        {files.length > 0 && <Files task={row.id} files={files} />}
         {summary && (
           <Section title="Summary">
             <Prose text={summary} />
@@ -36,12 +40,16 @@ export function ReportView({ row, detail, chosen }: { row: Row; detail: Detail; 
             <Claims task={row.id} claims={claims} chosen={claim?.key} />
           </Section>
         )}
-        {rejected.length > 0 && (
+        {problems.length > 0 && (
           <Section title="Sent back to the agent">
-            <Claims task={row.id} claims={rejected} chosen={claim?.key} />
+            {problems.map((text) => (
+              <Line state="unverified">
+                <Prose text={text} />
+              </Line>
+            ))}
+            {rejected.length > 0 && <Claims task={row.id} claims={rejected} chosen={claim?.key} />}
           </Section>
         )}
-        {verify && <Verified {...verify} />}
         {todos.length > 0 && (
           <Section title="Plan">
             {todos.map(({ content, status }) => (
@@ -64,18 +72,56 @@ export function ReportView({ row, detail, chosen }: { row: Row; detail: Detail; 
   );
 }
 
-const Verified = ({ command, exit, output, baseExit }: Verify) => (
-  <Section title="Verify">
-    <p class="line">
-      <Mark state={exit === 0 ? "completed" : "failed"} />
-      <span>
-        <code>{command}</code>{" "}
+const Line = ({ state, children }: { state: RowState; children: ComponentChildren }) => (
+  <p class="line">
+    <Mark state={state} />
+    <span>{children}</span>
+  </p>
+);
+
+const Proved = ({ task, proof, verify }: { task: string } & Pick<Detail, "proof" | "verify">) => (
+  <Section title="Proof">
+    {proof?.findings.map(({ state, text }, index) => (
+      <Line key={text} state={state}>
+        <Prose text={text} />
+        {index === 0 && proof.fixed && <span class="muted fixed">{proof.fixed}</span>}
+      </Line>
+    ))}
+    {(verify || proof?.command) && (
+      <Line state={verify?.exit ? "failed" : "completed"}>
+        <code>{verify?.command ?? proof?.command}</code>{" "}
         <span class="muted">
-          exited {exit} in a fresh sandbox{baseExit !== undefined && `, and ${baseExit} before any change`}
+          exited {verify?.exit ?? 0} in a fresh sandbox
+          {verify?.baseExit !== undefined && `, and ${verify.baseExit} before any change`}
         </span>
-      </span>
-    </p>
-    {output && <pre class="terminal text">{output}</pre>}
+      </Line>
+    )}
+    {verify?.output && <pre class="terminal text">{verify.output}</pre>}
+    {verify?.blob && (
+      <p class="muted">
+        <code>cordon show {task} verify</code> prints the whole output.
+      </p>
+    )}
+  </Section>
+);
+
+const Files = ({ task, files }: { task: string; files: Detail["files"] }) => (
+  <Section title="Files">
+    <Paged items={files} size={10}>
+      {({ path, kind, added, removed = 0 }) => (
+        <p key={path} class="changed">
+          <a class="clipped" href={linkTo(task, "diff")}>
+            <code>{path}</code>
+          </a>
+          {kind && <span class={kind === "check" ? "pill warn" : "tag"}>{kind}</span>}
+          {added !== undefined && (
+            <span class="number">
+              <span class="good">+{figure(added)}</span> <span class="bad">−{figure(removed)}</span>
+            </span>
+          )}
+        </p>
+      )}
+    </Paged>
   </Section>
 );
 

@@ -32,6 +32,7 @@ function Run({ run, rows, route, error }: LiveRun & { route: Route & { task: str
           <h1 title={run.prompt}>{run.prompt}</h1>
           <p class="facts">
             <Pill state={status} />
+            {run.unchanged && <b>{run.unchanged}</b>}
             <span>{date(run.createdAt)}</span>
             <span>{run.model}</span>
             <span>{run.sandbox}</span>
@@ -56,13 +57,14 @@ function Run({ run, rows, route, error }: LiveRun & { route: Route & { task: str
 }
 
 function Figures({ run: { usage, maxUsd }, rows, now }: { run: RunHead; rows: LiveRun["rows"]; now: number }) {
-  const active = [...rows.values()].filter(({ state }) => isActive(state) || state === "interrupted").length;
+  const tasks = [...rows.values()].filter(({ reviewer }) => !reviewer);
+  const active = tasks.filter(({ state }) => isActive(state) || state === "interrupted").length;
   return (
     <dl class="figures">
       <div>
         <dt>Tasks</dt>
         <dd>
-          {figure(rows.size - active)} {active > 0 && <small>of {figure(rows.size)} ended</small>}
+          {figure(tasks.length - active)} {active > 0 && <small>of {figure(tasks.length)} ended</small>}
         </dd>
       </div>
       <div>

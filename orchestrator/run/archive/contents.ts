@@ -78,6 +78,13 @@ export function openReceipt(archive: Archive, task: string, wanted: string): Ope
   throw new UsageError(`Task ${task} has no receipt ${oneLine(wanted)}. \`cordon trace\` lists them.`);
 }
 
+export function verifyOutputOf(archive: Archive, { id, outcome }: TaskView): string {
+  const { blob, output } = outcome?.verify ?? {};
+  if (blob) return archive.blob(blob).toString();
+  if (output !== undefined) return output;
+  throw new UsageError(`Task ${id} did not end with a failing verify. Only the output of a failure is kept.`);
+}
+
 export async function openFile(archive: Archive, repo: Repo, run: Run, task: TaskView, given: string): Promise<Buffer> {
   const path = posix.normalize(given);
   const missing = new UsageError(

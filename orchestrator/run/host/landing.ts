@@ -1,5 +1,6 @@
 // Puts a run's work in the user's repository: the root's on a branch, and each unmerged task's on a ref of its own.
 
+import { countLines } from "../../../core/git/diff.js";
 import { deleteRef, land, type Landing as Plan } from "../../../core/git/land.js";
 import { withStoredEndings } from "../../../core/git/line-endings.js";
 import { baseIsMissing, recoverBase } from "../../../core/git/packs.js";
@@ -9,7 +10,7 @@ import { gitAccepts } from "../../../core/protocol/names.js";
 import type { Run } from "../../../core/protocol/run.js";
 import { formatList, oneLine, plain } from "../../../core/util/text.js";
 import type { Archive, Landed } from "../archive/archive.js";
-import { checkpointOf, originOf, withContents } from "../archive/contents.js";
+import { changesOf, checkpointOf, originOf, withContents } from "../archive/contents.js";
 import type { Landing } from "../view/report.js";
 import type { RunView, TaskView } from "../view/run.js";
 import { isUnmerged } from "../view/run.js";
@@ -28,7 +29,11 @@ export async function landRun(archive: Archive, repo: Repo, run: Run, view: RunV
   const refused = [...new Set(all.filter(gitRefuses).map(({ path }) => path))];
   const stored: Plan[] = [];
   for (const plan of plans.values()) stored.push(await asGitStores(archive, repo, run, plan));
-  const made = await land(repo, run.base, stored, async (oid) => archive.blob(oid));
+  const [made, lines] = await Promise.all([
+    land(repo, run.base, stored, async (oid) => archive.blob(oid)),
+    // A partial clone may lack a file's old content. That costs the counts, and must not cost the branch.
+    withContents(archive, repo, (read) => countLines(changesOf(archive, view.root), read)).catch(() => undefined),
+  ]);
   const byWantedRef = new Map(made.map(({ wanted, ...place }) => [wanted, place]));
   const landed: Landed = {};
   for (const [task, { ref }] of plans) {
@@ -44,6 +49,7 @@ export async function landRun(archive: Archive, repo: Repo, run: Run, view: RunV
   const moved = branch !== null && branch !== `cordon/${run.id}`;
   return {
     branch,
+    lines,
     refs: new Map(Object.entries(landed).flatMap(([task, { ref }]) => (task === run.id ? [] : [[task, ref]]))),
     warnings: [
       ...(moved ? [`The work is on ${branch}, since cordon/${run.id} is in use or holds commits of yours.`] : []),

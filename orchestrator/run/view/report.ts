@@ -1,13 +1,14 @@
 // The run's report, from its view.
 
 import { runsOnHostLater } from "../../../core/policy/risky.js";
-import type { Claim, Report, TaskReport } from "../../../core/protocol/report.js";
+import type { Claim, LineCount, Report, TaskReport } from "../../../core/protocol/report.js";
 import { formatList, oneLine, plural } from "../../../core/util/text.js";
 import type { Drop, RunView, TaskView } from "./run.js";
 
 /** The branch and refs that landing created. */
 export interface Landing {
   branch: string | null;
+  lines?: LineCount[];
   /** The refs of unmerged work, by task. */
   refs: Map<string, string>;
   warnings: string[];
@@ -53,6 +54,7 @@ export function reportOf(view: RunView, unfinished?: UnfinishedStatus, landing =
     summary,
     branch: landing.branch,
     files,
+    ...(landing.lines && { lines: landing.lines }),
     claims,
     risks: root.outcome?.risks ?? [],
     next: root.outcome?.next ?? [],
@@ -77,20 +79,29 @@ export function reportOf(view: RunView, unfinished?: UnfinishedStatus, landing =
 }
 
 function taskReport(task: TaskView, unfinished: UnfinishedStatus, ref?: string): TaskReport {
-  const { id, parent, agent, description, usage, outcome } = task;
+  const { id, parent, agent, description, usage, outcome, reviewer } = task;
   const { status, reason } = outcome ?? unfinished;
   const { summary = "", claims = [], verify = null, files = [...task.changes.keys()].sort() } = outcome ?? {};
   const ending = { status, reason, summary, claims, verify, ...(outcome?.proof && { proof: outcome.proof }), files };
-  return { id, parent, agent, description, ...ending, usage: { ...usage }, ...(ref && { ref }) };
+  return {
+    id,
+    parent,
+    agent,
+    description,
+    ...ending,
+    usage: { ...usage },
+    ...(ref && { ref }),
+    ...(reviewer && { reviewer }),
+  };
 }
 
 /** A batch's task is `completed` only once its change has landed. */
 function inQueue(
   { queue, root }: RunView,
-  { id, parent, outcome }: TaskView,
+  { id, parent, outcome, reviewer }: TaskView,
   unfinished?: UnfinishedStatus,
 ): Drop | UnfinishedStatus | undefined {
-  if (!queue || parent !== root.id || queue.landed.has(id)) return undefined;
+  if (!queue || parent !== root.id || reviewer || queue.landed.has(id)) return undefined;
   const drop = queue.dropped.get(id);
   if (drop || outcome?.status !== "completed") return drop;
   if (unfinished?.status === "running") return { status: "running", reason: "Its change waits in the merge queue." };
@@ -100,7 +111,7 @@ function inQueue(
 
 /** A batch that ends says why of each task that never started. One that is cut off knows only how many. */
 function unstartedIn({ queue, root }: RunView, unfinished?: UnfinishedStatus): string[] {
-  const left = (queue?.total ?? 0) - root.children.length;
+  const left = (queue?.total ?? 0) - root.children.filter(({ reviewer }) => !reviewer).length;
   return unfinished && left > 0 ? [`Not listed: ${plural(left, "task")} that the batch has not started.`] : [];
 }
 
@@ -110,6 +121,7 @@ function isChecked({ outcome, children }: TaskView): boolean {
   const evidence = outcome.claims.flatMap((claim) => claim.evidence);
   return (
     outcome.verify !== null ||
+    Boolean(outcome.proof?.base) ||
     evidence.some(({ verdict, past, found }) => verdict === "supported" && !past && found?.tool === "Bash") ||
     children.some((child) => child.outcome?.checkpoint === outcome.checkpoint && isChecked(child))
   );

@@ -7,6 +7,14 @@ import { parentOf } from "../../../core/protocol/ids.js";
 import type { Letter } from "../../../core/protocol/mail.js";
 import type { Denial, Outcome, Question, Status, Usage, Verify } from "../../../core/protocol/report.js";
 import type { Brief } from "../../../core/protocol/run.js";
+import { oneLine } from "../../../core/util/text.js";
+
+const ENDS_VERIFYING = new Set<Event["type"]>([
+  "proof.completed",
+  "verification.completed",
+  "turn.started",
+  "turn.stopped",
+]);
 
 /** Each entry costs constant time. The view changes in place, so copy whatever must stay as it was. */
 export class RunView {
@@ -75,6 +83,7 @@ export class RunView {
   }
 
   #apply(task: TaskView, event: Event): void {
+    if (ENDS_VERIFYING.has(event.type)) task.verifying = undefined;
     switch (event.type) {
       case "task.activated":
         task.worker = event.worker;
@@ -146,12 +155,16 @@ export class RunView {
         break;
       case "subagent.started":
         Object.assign(this.#task(event.child), { agent: event.agent, description: event.description });
+        if (event.review) this.#task(event.child).reviewer = true;
         break;
       case "subagent.merged":
         Object.assign(this.#task(event.child), { merged: event.checkpoint, conflicted: event.conflicts.length > 0 });
         if (task !== this.root || event.message === undefined) break;
         this.commits.push({ message: event.message, changes: [...this.#uncommitted.values()], at: event.at });
         this.#uncommitted.clear();
+        break;
+      case "verification.started":
+        task.verifying = event.command;
         break;
       case "verification.completed":
         if (!event.final) task.sentBack++;
@@ -163,6 +176,7 @@ export class RunView {
   }
 
   #applyToQueue(event: Event): void {
+    if ("child" in event && this.#task(event.child).reviewer) return;
     if (event.type === "queue.opened") this.queue = new QueueView(event.tasks);
     for (const id of this.queue?.apply(event) ?? []) {
       const task = this.#task(id);
@@ -229,7 +243,11 @@ export interface TaskView {
   agent: string;
   description: string;
   model: string;
+  /** The runtime started it to review a change. It is no task of a batch. */
+  reviewer?: true;
   state: TaskState;
+  /** The check that is running on its final files. */
+  verifying?: string;
   /** What it waits for while `waiting`, and until when if that is known. */
   waitsFor?: Wait;
   until?: number;
@@ -264,6 +282,12 @@ export interface TaskView {
 /** @internal Whether the task has stopped with changes that its parent does not have. */
 export const isUnmerged = ({ parent, outcome, merged }: TaskView): boolean =>
   parent !== null && outcome !== undefined && outcome.checkpoint !== outcome.origin && outcome.checkpoint !== merged;
+
+/** @internal What the runtime is doing with the task's report, if anything. */
+export function proofActivity({ verifying, outcome, children }: TaskView): string | undefined {
+  if (verifying !== undefined) return `verifying: ${oneLine(verifying)}`;
+  return !outcome && children.some((child) => child.reviewer && !child.outcome) ? "under review" : undefined;
+}
 
 const noUsage = (): Usage => ({ inputTokens: 0, outputTokens: 0, usd: 0 });
 
