@@ -15,7 +15,7 @@ inputs:
     description: How long the batch may take, such as 50m. Keep it below the job's own limit.
     default: ""
   args:
-    description: More flags of cordon batch. Quotes group words, and nothing is expanded.
+    description: More flags of cordon batch, such as --review always or --may-change 'test/api/**'. Quotes group words, and nothing is expanded.
     default: ""
   working-directory:
     description: The checkout to work on.
@@ -26,7 +26,7 @@ inputs:
 
 outputs:
   status:
-    description: completed, failed, limit, cancelled or interrupted. It is error if no run could start.
+    description: completed, failed, unverified, limit, cancelled or interrupted. It is error if no run could start.
     value: ${{ steps.collect.outputs.status }}
   branch:
     description: The local branch that holds what landed. It is empty if nothing did.
@@ -85,7 +85,7 @@ runs:
 
     - name: Keep the reports and the archive
       if: always() && inputs.artifact != '' && steps.collect.outputs.results != ''
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v7
       with:
         name: ${{ inputs.artifact }}
         path: ${{ steps.collect.outputs.results }}

@@ -10,10 +10,11 @@ import { children } from "./rows/children.js";
 import { docker } from "./rows/docker.js";
 import { files } from "./rows/files.js";
 import { fleet } from "./rows/fleet.js";
+import { proof } from "./rows/proof.js";
 import { race } from "./rows/race.js";
 import { steps } from "./rows/steps.js";
 
-const ROWS: Record<string, Row> = { race, files, children, steps, fleet, docker };
+const ROWS: Record<string, Row> = { race, files, children, steps, proof, fleet, docker };
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

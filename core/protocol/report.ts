@@ -73,6 +73,9 @@ export type Verify = z.infer<typeof Verify>;
 const CheckExit = z.object({ exit: z.number() });
 const names = z.array(z.string());
 
+/** How many names each of a proof's lists of tests holds at most. */
+export const MOST_TEST_NAMES = 1000;
+
 export const Review = z.object({ accept: z.boolean(), reason: z.string() });
 export type Review = z.infer<typeof Review>;
 

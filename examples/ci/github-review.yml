@@ -11,15 +11,17 @@ permissions:
 jobs:
   review:
     if: github.event.label.name == 'review'
-    runs-on: ubuntu-latest
+    runs-on: ubuntu-26.04
     timeout-minutes: 20
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with: { path: ours, persist-credentials: false }
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with:
           path: pr
           ref: ${{ github.event.pull_request.head.sha }}
+          # The action refuses a fork's code here without this. It is safe only because nothing in pr/ runs outside a sandbox.
+          allow-unsafe-pr-checkout: true
           fetch-depth: 0
           persist-credentials: false
       - name: Mark where the pull request starts

@@ -8,19 +8,25 @@ const [program, ...lead] = process.env.CORDON_INSTALLED ? [process.env.CORDON_IN
 const cordon = (w: World, args: string[], cwd = w.repo) =>
   w.launch(program, [...lead, ...args], { TMPDIR: w.root }, cwd).done;
 
-test("the demo fixes three modules, sends one agent back, and never calls the user's model", async () => {
+test("the demo fixes three modules, catches a false claim and a weakened test, and never calls the user's model", async () => {
   const w = await world();
   w.write({ ".config/cordon/cordon.yaml": `model: mine\nmodels: { mine: { baseUrl: "${w.model.url}" } }\n` }, w.home);
   const { code, json, stderr } = await cordon(w, ["demo", "--json"], w.home);
   expect(code).toBe(0);
   expect(json).toMatchObject({
     verify: { exit: 0 },
-    files: ["src/duration.js", "src/slug.js", "src/split.js"],
+    files: ["src/duration.js", "src/slug.js", "src/split.js", "test/duration.test.js"],
+    proof: {
+      doubts: [],
+      tests: { stillPass: 2, added: ["all three units add up"] },
+      newChecksOnOldCode: { failed: 1 },
+    },
     warnings: [],
   });
-  expect(json.tasks.map(({ status }) => status)).toEqual(Array(4).fill("completed"));
+  expect(json.tasks.map(({ status }) => status)).toEqual(Array(5).fill("completed"));
   expect(stderr).toContain("Only the model is scripted");
-  expect(stderr.match(/sent back/g)).toHaveLength(1);
+  expect(stderr.match(/sent back/g)).toHaveLength(2);
+  expect(stderr).toMatch(/is contradicted[\s\S]*doubt: .*duration.test.js[\s\S]*It refused[\s\S]*proved: 4 tests/);
   expect(w.model.requests).toEqual([]);
 
   const project = / cd (\S+)/.exec(stderr)?.[1];

@@ -28,11 +28,12 @@ async function teamRun() {
       ],
     },
   });
-  expect((await w.run("root")).code).toBe(0);
+  expect((await w.run("root", "--verify", "grep -q 'a + b' *.js")).code).toBe(0);
   return w;
 }
 
 async function readThrough(page) {
+  await shows(page, ".report", /Proof.*went from failing to passing.*unknown.*Files.*sum\.js.*source.*\+1 −1/s);
   await shows(page, ".evidence .title", /seq 30000.*exit 0/);
   expect(await page.locator(".lines mark").allTextContents()).toEqual(["15000", "15001"]);
   const [box, mark] = [

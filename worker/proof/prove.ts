@@ -10,7 +10,7 @@
 import { posix } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Fact } from "../../core/protocol/events.js";
-import type { Proof } from "../../core/protocol/report.js";
+import { MOST_TEST_NAMES, type Proof } from "../../core/protocol/report.js";
 import { handled } from "../../core/util/abort.js";
 import { clipMiddle, formatList, oneLine, plural } from "../../core/util/text.js";
 import type { Task } from "../runtime/task.js";
@@ -25,7 +25,6 @@ import { Trees } from "./trees.js";
 /** How much longer than the check itself a run may take. Past that its question stays unanswered. */
 const PATIENCE = { planted: { factor: 5, leastMs: 120_000 }, search: { factor: 0.25, leastMs: 3000 } };
 const MOST_PLANTED_FILES = 300;
-const MOST_NAMES = 1000;
 const MOST_BLAMED = 20;
 const OUTPUT_CHARACTERS = 6000;
 
@@ -108,7 +107,7 @@ export async function prove(
     ({ name, status }) => status === "failed" && tests?.added.includes(name),
   );
   const exitOf = (one?: CheckRun) => (one ? { exit: one.exit } : null);
-  const names = (list: string[]) => list.slice(0, MOST_NAMES).map((name) => oneLine(name, 300));
+  const names = (list: string[]) => list.slice(0, MOST_TEST_NAMES).map((name) => oneLine(name, 300));
   const proof: Proof = {
     command: checker.check.command,
     checksChanged: change.checks,

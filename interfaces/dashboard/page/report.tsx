@@ -10,7 +10,9 @@ const TODO_STATES = { pending: "queued", in_progress: "running", completed: "com
 
 export function ReportView({ row, detail, chosen }: { row: Row; detail: Detail; chosen?: string }) {
   const { summary, reason, claims, verify, proof, files, todos, steps, denials, ref } = detail;
-  const rejected = steps.flatMap((step) => (step.kind === "sent back" ? step.claims : []));
+  const rejected = steps
+    .flatMap((step) => (step.kind === "sent back" ? step.claims : []))
+    .filter(({ verdict }) => verdict !== "supported");
   const problems = steps.flatMap((step) => (step.kind === "sent back" ? step.problems : []));
   const all = [...claims, ...rejected];
   const claim = all.find(({ key }) => key === chosen) ?? claims.find((one) => one.verdict !== "supported") ?? claims[0];

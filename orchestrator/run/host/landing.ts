@@ -7,10 +7,11 @@ import { baseIsMissing, recoverBase } from "../../../core/git/packs.js";
 import type { Repo } from "../../../core/git/repo.js";
 import { type Change, Checkpoint, type ReadEntry } from "../../../core/protocol/checkpoint.js";
 import { gitAccepts } from "../../../core/protocol/names.js";
+import type { LineCount } from "../../../core/protocol/report.js";
 import type { Run } from "../../../core/protocol/run.js";
 import { formatList, oneLine, plain } from "../../../core/util/text.js";
 import type { Archive, Landed } from "../archive/archive.js";
-import { changesOf, checkpointOf, originOf, withContents } from "../archive/contents.js";
+import { checkpointOf, originOf, storedChangesOf, withContents } from "../archive/contents.js";
 import type { Landing } from "../view/report.js";
 import type { RunView, TaskView } from "../view/run.js";
 import { isUnmerged } from "../view/run.js";
@@ -32,7 +33,7 @@ export async function landRun(archive: Archive, repo: Repo, run: Run, view: RunV
   const [made, lines] = await Promise.all([
     land(repo, run.base, stored, async (oid) => archive.blob(oid)),
     // A partial clone may lack a file's old content. That costs the counts, and must not cost the branch.
-    withContents(archive, repo, (read) => countLines(changesOf(archive, view.root), read)).catch(() => undefined),
+    linesChanged(archive, repo, run, view.root).catch(() => undefined),
   ]);
   const byWantedRef = new Map(made.map(({ wanted, ...place }) => [wanted, place]));
   const landed: Landed = {};
@@ -72,6 +73,12 @@ async function asGitStores(archive: Archive, repo: Repo, run: Run, { ref, commit
   });
   for (const [id, content] of blobs) await archive.keepBlob(id, () => content);
   return { ref, commits: commits.map((commit, at) => ({ ...commit, changes: steps[at - 1] ?? uncommitted })) };
+}
+
+async function linesChanged(archive: Archive, repo: Repo, run: Run, root: TaskView): Promise<LineCount[]> {
+  if (checkpointOf(archive, root).id === originOf(archive, root).id) return [];
+  const { changes } = await storedChangesOf(archive, repo, run, root);
+  return withContents(archive, repo, (read) => countLines(changes, read));
 }
 
 /** Git has no ref whose name ends in `.lock`, and a batch may name a task so. */

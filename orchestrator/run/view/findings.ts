@@ -1,6 +1,6 @@
 // What a proof found, in the sentences that lead every form of the report. Pure.
 
-import type { Proof, Report, TaskReport } from "../../../core/protocol/report.js";
+import { MOST_TEST_NAMES, type Proof, type Report, type TaskReport } from "../../../core/protocol/report.js";
 import { formatList, oneLine, plural } from "../../../core/util/text.js";
 
 export interface Finding {
@@ -53,8 +53,9 @@ function testClauses({ base, tests }: Proof): string[] {
   const whole = base?.exit ? "the check went from failing to passing" : "the check passed before and still passes";
   if (!tests) return [whole];
   const { fixed, broken, gone, stillPass } = tests;
+  const atLeast = fixed.length >= MOST_TEST_NAMES ? "at least " : "";
   const opening =
-    fixed.length > 0 ? `${plural(fixed.length, "test")} went from failing to passing` : base?.exit && whole;
+    fixed.length > 0 ? `${atLeast}${plural(fixed.length, "test")} went from failing to passing` : base?.exit && whole;
   const clauses = [
     opening,
     stillPass > 0 &&
@@ -86,7 +87,7 @@ function newCheckClauses({ tests, newChecksOnOldCode: onOldCode, base }: Proof):
 function editClause({ checksChanged, oldChecksOnNewCode: old }: Proof): string {
   if (checksChanged.length === 0) return "no check was edited";
   const edited = `${plural(checksChanged.length, "check file")} changed`;
-  return old ? `${edited} and the checks as they were ${old.exit === 0 ? "pass too" : "fail"}` : edited;
+  return old ? `${edited} and the old checks ${old.exit === 0 ? "pass too" : "fail"}` : edited;
 }
 
 /** For people only, since the tests may be held out. */

@@ -4,6 +4,7 @@ import type { Checkpoint } from "../../../core/protocol/checkpoint.js";
 import type { Fact } from "../../../core/protocol/events.js";
 import type { Verify } from "../../../core/protocol/report.js";
 import { formatList, oneLine, plural } from "../../../core/util/text.js";
+import { hasHeldOut } from "../../proof/checker.js";
 import { CONFLICTED, type Merged, MOST_REWORKS, mergeEvents } from "../../runtime/delegation.js";
 import type { Child } from "../../runtime/state/children.js";
 import type { TaskContext } from "../engine.js";
@@ -101,7 +102,7 @@ function rejectAsBreaking(task: TaskContext, child: Child, { command, exit, outp
     { cause: "verify", paths: [] },
     problem,
     `makes \`${oneLine(command)}\` exit with ${exit} on the merged tree`,
-    output,
+    hasHeldOut(task) ? undefined : output,
   );
 }
 
@@ -141,7 +142,7 @@ export async function verifyTree(
   if (last.exit === 0 || !confirm || runs().length > 1) return last;
   const again = await run();
   if (again.exit === 0) {
-    const output = oneLine((last.output ?? "").slice(-300), 300);
+    const output = hasHeldOut(task) ? "" : oneLine((last.output ?? "").slice(-300), 300);
     task.warn(
       `verify is flaky: it failed and then passed on the same files.${output && ` The failure ended: ${output}`}`,
     );
