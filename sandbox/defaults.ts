@@ -2,11 +2,15 @@
 
 import { IDENTITY } from "../core/git/git.js";
 import type { Resources } from "../core/protocol/config.js";
-import type { SandboxPlan } from "./sandbox.js";
+import type { BackendName, SandboxPlan } from "./sandbox.js";
 
 /** On remote workers and in Docker these never vary, so that a task can move between workers. */
 export const FIXED_ROOT = "/cordon/workspace";
 export const FIXED_HOME = "/cordon/home";
+
+/** The workspace's path inside. On the user's own machine, bubblewrap keeps the checkout's, which virtualenvs rely on. */
+export const workspaceRoot = (backend: BackendName, local: SandboxPlan["local"]): string =>
+  backend === "bubblewrap" && local ? local.checkout : FIXED_ROOT;
 
 export const PROXY_PORT = 3128;
 

@@ -71,6 +71,22 @@ export interface StartOptions extends Pick<CommandOptions, "cwd" | "env"> {
   log: string;
 }
 
+export interface BackgroundOptions extends StartOptions {
+  /** How long it stays in the foreground. Default: not at all. After that its output, and then its status, go to `log`. */
+  foregroundMs?: number;
+  /** As for `run`, but only while it is in the foreground. */
+  signal?: AbortSignal;
+}
+
+/** A command that goes on in the background. */
+export interface StartedCommand {
+  group: number;
+  /** What it has printed so far, bounded like a result's. */
+  output(): string;
+  /** Resolves once its log is whole. Rejects if the sandbox ends first. */
+  ended: Promise<CommandResult>;
+}
+
 export interface CommandResult {
   /** The shell's own status: 128 + n after signal n, and never 0 after a timeout. */
   exit: number;
@@ -103,8 +119,8 @@ export interface Sandbox {
   readonly root: string;
   /** Runs a bash command in a process group of its own. It returns when the shell does, even if background processes remain. */
   run(command: string, options: CommandOptions): Promise<CommandResult>;
-  /** Starts a bash command whose output, and then its exit status, go to the file `log`. Gives its process group. */
-  start(command: string, options: StartOptions): Promise<number>;
+  /** Runs a bash command with no time limit. It resolves when the command has ended or has gone to the background. */
+  start(command: string, options: BackgroundOptions): Promise<CommandResult | StartedCommand>;
   /** Starts a program and gives its standard input and output. Its standard error goes to the file `log`. */
   connect(argv: string[], options: StartOptions): Promise<Duplex>;
   /** `content` holds the first `maxBytes`. */

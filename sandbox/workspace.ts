@@ -1,5 +1,6 @@
 // A task's files: a sandbox, and the checkpoint that it is known to hold.
 
+import { setTimeout as sleep } from "node:timers/promises";
 import type { Checkout } from "../core/git/checkout.js";
 import { covers } from "../core/policy/glob.js";
 import {
@@ -11,6 +12,7 @@ import {
   sameEntry,
 } from "../core/protocol/checkpoint.js";
 import { foldersAbove, gitAccepts, within } from "../core/protocol/names.js";
+import { UsageError } from "../core/util/errors.js";
 import {
   type Backend,
   type Expected,
@@ -43,6 +45,9 @@ export interface Captured {
 /** A background process may keep rewriting a restored file, so restoring stops here. Its writes are never checkpointed. */
 const UNDO_ROUNDS = 4;
 
+/** The pauses before the later tries to start a sandbox. */
+const RETRY_AFTER_MS = [200, 1000];
+
 export class Workspace {
   readonly sandbox: Sandbox;
   readonly #checkout: Checkout;
@@ -59,10 +64,11 @@ export class Workspace {
     plan: Omit<SandboxPlan, "files">,
     checkpoint: Checkpoint,
     read: ReadEntry,
+    signal?: AbortSignal,
   ): Promise<Workspace> {
     const hidden = covers(plan.hide);
     const visible = checkpoint.changes.filter(({ path }) => !hidden(path));
-    const sandbox = await backend.open({ ...plan, files: await toFileWrites(visible, read) });
+    const sandbox = await openWithRetries(backend, { ...plan, files: await toFileWrites(visible, read) }, signal);
     return new Workspace(sandbox, plan.checkout, hidden, checkpoint, read);
   }
 
@@ -235,6 +241,19 @@ export class Workspace {
 
 const gitRefuses = (change: ScannedChange): boolean =>
   "file" in change && !!change.file && !gitAccepts(change.path, change.file.entry.mode);
+
+/** A busy engine or a passing shortage can fail one start. Bad usage would fail every one. */
+async function openWithRetries(backend: Backend, plan: SandboxPlan, signal?: AbortSignal): Promise<Sandbox> {
+  for (const pause of RETRY_AFTER_MS) {
+    try {
+      return await backend.open(plan);
+    } catch (error) {
+      if (error instanceof UsageError) throw error;
+      await sleep(pause, undefined, { signal });
+    }
+  }
+  return backend.open(plan);
+}
 
 /** The changes that restoring `paths` did not touch: those not at, above or below one of them. */
 function unaffectedBy(paths: string[], scanned: ScannedChange[]): ScannedChange[] {

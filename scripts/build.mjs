@@ -14,7 +14,7 @@ const inChunks = {
   splitting: true,
   mainFields: ["module", "main"],
   // These find files beside their own, or must be the one copy in the process.
-  external: ["@vscode/ripgrep", "dockerode", "piscina", "esbuild", "pg", "redis", ...telemetry],
+  external: ["@vscode/ripgrep", "dockerode", "piscina", "esbuild", "unpdf", "pg", "redis", ...telemetry],
   plugins: [onlyWhatIsUsedOf("bullmq")],
 };
 
@@ -62,6 +62,7 @@ await build({
     index: "interfaces/api/index.ts",
     host: "interfaces/api/background.ts",
     "extension-thread": "worker/tools/extensions/thread.ts",
+    "document-reader": "worker/tools/files/document-reader.ts",
   },
   outdir: "dist",
   chunkNames: "chunks/[name]-[hash]",

@@ -8,6 +8,7 @@ import { isProved, proveBatch } from "./proof/examine.js";
 import { checkSandbox } from "./proof/preflight.js";
 import { review } from "./proof/review.js";
 import { submitReport } from "./proof/submit.js";
+import { recordEndedCommands } from "./runtime/background.js";
 import { deliverReports } from "./runtime/child-reports.js";
 import { briefChild, resumeChild, sendBack, startChild, tryMerge } from "./runtime/delegation.js";
 import { readMail } from "./runtime/inbox.js";
@@ -16,6 +17,7 @@ import { callModel, providerOf } from "./runtime/model.js";
 import type { CrashLoopGuard } from "./runtime/recovery.js";
 import { Park } from "./runtime/signals.js";
 import type { Task } from "./runtime/task.js";
+import { placeOf } from "./runtime/workspaces.js";
 import { expand } from "./tools/expand.js";
 import { toolInfo } from "./tools/tool.js";
 import { toolsOf } from "./toolset.js";
@@ -49,6 +51,10 @@ export function createContext(task: Task, crashLoops: CrashLoopGuard): TaskConte
       readCheckpoint: (blob) => files.checkpoint(blob),
       saveCheckpoint: (checkpoint) => task.saveCheckpoint(checkpoint),
     },
+    workspace: {
+      place: () => placeOf(worker, run),
+      hasSingleCommit: () => files.hasSingleCommit(access.hide),
+    },
     model: {
       contextWindow: async () => (await (await providerOf(task)).provider.sizes()).window,
       call: (call) => callModel(task, call),
@@ -57,6 +63,7 @@ export function createContext(task: Task, crashLoops: CrashLoopGuard): TaskConte
       list: async () => (await toolsOf(task)).map(toolInfo),
       execute: () => executeCalls(task),
       expand: (text, fromUser) => expand(task, text, fromUser),
+      recordEndedCommands: () => recordEndedCommands(task),
       updateDependencies: () => sandbox.updateDependencies(),
     },
     hooks: {

@@ -20,6 +20,7 @@ import type { HookDecision } from "./hooks/responses.js";
 import { isHooked } from "./hooks/select.js";
 import { runPermissionHooks, runPostToolHooks, runPreToolHooks, writtenInput } from "./hooks/tool-hooks.js";
 import { REMOVE_SECRETS } from "./proof/verdict.js";
+import { backgroundCommands } from "./runtime/background.js";
 import { changesIn } from "./runtime/journal.js";
 import { note } from "./runtime/messages.js";
 import type { PermissionDecision } from "./runtime/permissions.js";
@@ -45,6 +46,8 @@ const UNKNOWN =
   "Outcome unknown: this call was interrupted, and it could reach outside the workspace, so it was not run again. Its changes to files are gone. Find out what it did before you repeat it.";
 const SANDBOX_DIED =
   "The sandbox died during this call, perhaps of running out of memory or of a signal to its shell. The call's changes are lost.";
+/** While a background command runs, looking again is a way to wait. */
+const MOST_REPEATS = { usually: 2, whileWaiting: 30 };
 const REPEAT_RULE = "a third identical call in a row";
 const REPEATED = "This same call has just changed nothing and given the same result twice.";
 
@@ -179,7 +182,8 @@ async function decideCall(
     rule,
     grounds: [{ key: `${rule} ${task.id} ${call.tool}`, reason }],
   });
-  if (task.state.calls.repeats(call) >= 2) return ask(REPEAT_RULE, REPEATED);
+  const mostRepeats = backgroundCommands(task.sandbox).size > 0 ? MOST_REPEATS.whileWaiting : MOST_REPEATS.usually;
+  if (task.state.calls.repeats(call) >= mostRepeats) return ask(REPEAT_RULE, REPEATED);
   // Hooks do not run again after a park, so the stored question is all that shows that one asked.
   return call.question ? ask("a hook", "A hook asks for approval.") : decision;
 }

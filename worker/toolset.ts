@@ -6,7 +6,7 @@ import { reportTool } from "./proof/report-tool.js";
 import { verdictTool } from "./proof/review.js";
 import type { Task } from "./runtime/task.js";
 import { delegationTools } from "./tools/agents.js";
-import { bash } from "./tools/bash.js";
+import { awaitCommand, bash } from "./tools/bash.js";
 import { searchTools } from "./tools/catalog.js";
 import { edit, write } from "./tools/files/edit.js";
 import { read } from "./tools/files/read.js";
@@ -47,6 +47,7 @@ async function gather(task: Task): Promise<Tool[]> {
   const skills = skillsOf(task).some(({ modelInvocable }) => modelInvocable) ? [skillTool] : [];
   const held = [
     ...[...BUILT_IN, ...skills].filter(({ name }) => holds(name)),
+    ...(holds(bash.name) && !deniedOutright(grant, awaitCommand.name) ? [awaitCommand] : []),
     ...(agent.memory === undefined || deniedOutright(grant, memory.name) ? [] : [memory]),
     ...(holds("Agent") && !brief.review ? delegationTools : []),
     ...(await mcpTools(task, holds)),
@@ -59,6 +60,6 @@ async function gather(task: Task): Promise<Tool[]> {
   if (task.config.extensions.length === 0) return all;
 
   const { extensionTools } = await import("./tools/extensions/extension-tools.js");
-  const taken = [...all, ...BUILT_IN, ...delegationTools, skillTool, memory].map(({ name }) => name);
+  const taken = [...all, ...BUILT_IN, ...delegationTools, awaitCommand, skillTool, memory].map(({ name }) => name);
   return [...all, ...(await extensionTools(task, taken)).filter(({ name }) => holds(name))];
 }

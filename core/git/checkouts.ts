@@ -75,7 +75,7 @@ export class Checkouts {
   /** Where `hide` matches anything in history, its `.git` holds a single commit. */
   async open(base: Base, hide: readonly string[]): Promise<Checkout> {
     const globs = [...new Set(hide)].sort();
-    const singleCommit = globs.length > 0 && (await this.#historyShows(base, globs));
+    const singleCommit = globs.length > 0 && (await this.historyShows(base, globs));
     const content = singleCommit ? [LAYOUT, base.head, base.branch, base.exclude, globs] : keyOfBase(base);
     const key = keyOf(content, base.builtAt);
     const build = async (draft: string) => {
@@ -168,7 +168,7 @@ export class Checkouts {
   }
 
   /** Whether the base's history would show a file that the globs hide. Finding out reads all of it, so the answer is stored. */
-  async #historyShows(base: Base, globs: string[]): Promise<boolean> {
+  async historyShows(base: Base, globs: string[]): Promise<boolean> {
     const key = keyOf(keyOfBase(base), globs);
     const { value, release } = await this.#hiddenInHistory.hold(key, () =>
       this.#withHistory(base, async (history) => {

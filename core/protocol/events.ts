@@ -53,6 +53,8 @@ const Receipt = z.object({
   seen: z.record(z.string(), z.string()).optional(),
   /** The shell's working folder afterwards. */
   cwd: z.string().optional(),
+  /** It waited for the background command with this receipt, and stands for that as evidence. */
+  awaited: z.string().optional(),
   ms: z.number(),
 });
 export type Receipt = z.infer<typeof Receipt>;
@@ -172,6 +174,14 @@ const PAYLOADS = {
    */
   "tool.started": { receipt: z.string(), input: z.unknown().optional() },
   "tool.completed": { ...Receipt.shape, result: ToolResult },
+  /**
+   * A command that went on in the background has ended, and these fields complete the receipt of its call.
+   * `changedMeanwhile` holds up to 100 paths that changed while it ran, those that were put back included.
+   */
+  "command.ended": {
+    ...Receipt.pick({ receipt: true, exit: true, output: true, saved: true, after: true }).required().shape,
+    changedMeanwhile: texts,
+  },
   /**
    * The next checkpoint, as its difference from the last. In a rework, the task's changes count from the blob `origin`,
    * and `conflicts` are the paths that it has to look at.

@@ -74,7 +74,7 @@ async function build(folder: string, options: PrepareOptions): Promise<void> {
     prepared: {},
     proxy: setup.network.length > 0 ? proxy : undefined,
   };
-  const { sandbox } = await Workspace.open(backend, own, checkpoint, read);
+  const { sandbox } = await Workspace.open(backend, own, checkpoint, read, signal);
   try {
     const result = await sandbox.run(setup.run, { timeoutMs: TIMEOUT_MINUTES * 60_000, signal });
     signal?.throwIfAborted();

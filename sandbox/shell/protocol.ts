@@ -8,7 +8,7 @@
 //
 //   The worker sends                        The shell replies
 //   start_command MARK ...                  process group, newline, the command's output, MARK
-//   finish_command MARK                     MARK, "status failed-stage last-stage folder", MARK; then, if standard error was kept
+//   finish_command MARK [LOG]               MARK, "status failed-stage last-stage folder", MARK; then, if standard error was kept
 //                                           apart, that and a mark of its own
 //   any script, then its raw input if any   the script's output, MARK, its status, newline
 //   kill -SIGNAL -- -GROUP                  nothing
@@ -130,10 +130,10 @@ enter() {
   (($# == 0)) || export "$@"
 }
 
-# Discards standard input for as long as a background process writes to it.
+# drain [LOG]: discards standard input, or appends it to LOG, for as long as a background process writes to it.
 drain() {
-  if ! read -t 0 || read -r -d '' -n 1 -t 1; then
-    "$cat" <&0 >/dev/null 99>&- &
+  if [[ $1 ]] || ! read -t 0 || read -r -d '' -n 1 -t 1; then
+    "$cat" <&0 >>"\${1:-/dev/null}" 99>&- &
     disown
   fi
 }
@@ -175,13 +175,13 @@ start_command() {
   [[ $reuse_pipe ]] || exec 8</dev/fd/7 7>&-
 }
 
-# finish_command MARK: prints the outcome between two MARKs, once no more output can arrive.
+# finish_command MARK [LOG]: prints the outcome between two MARKs, once no more output can arrive.
 finish_command() {
   local note stage=0 last= folder=
   if [[ ! $reuse_pipe ]]; then
     kill -KILL "$cat_pid"
     wait "$cat_pid"
-    drain <&8 8<&- 6>&-
+    drain "$2" <&8 8<&- 6>&-
     exec 8<&-
   fi
   while IFS= read -r -d '' note; do
@@ -193,17 +193,6 @@ finish_command() {
   done </dev/fd/99
   : >/dev/fd/99
   printf '%s%s %s %s %s%s' "$1" "$status" "$stage" "\${last:-$stage}" "$folder" "$1"
-}
-
-# start_background LOG COMMAND FOLDER [NAME=VALUE...]: prints the process group.
-start_background() {
-  make_parent "$1" && : >"$1" || return
-  {
-    exec </dev/null >/dev/null 2>&1 99>&-
-    { (enter "\${@:3}"; exec -a bash "$shell" -c -- "$2"); printf '\\n[exit status %s]\\n' "$?"; } 2>&1 | cat >>"$1"
-  } &
-  printf %s "$!"
-  disown
 }
 
 make_parent() { [[ -d \${1%/*}/ ]] || mkdir -p -- "\${1%/*}"; }

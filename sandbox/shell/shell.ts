@@ -9,7 +9,8 @@ const PARALLEL_SHELLS = 6;
 const REQUEST_TIMEOUT_MS = 10 * 60_000;
 const MAX_REPLY_BYTES = 1024 * 1024 * 1024;
 
-type Sink = (chunk: Buffer) => void;
+/** If it gives a promise, the stream is paused until that resolves. */
+type Sink = (chunk: Buffer) => unknown;
 type PendingRead = { mark: Buffer; sink: Sink; resolve(): void; reject(error: Error): void };
 
 /** One bash process inside a sandbox. It serves one request at a time. */
@@ -82,7 +83,11 @@ export class Shell {
     const found = this.#unread.indexOf(mark);
     // The last bytes may be the start of the mark.
     const end = found >= 0 ? found : Math.max(0, this.#unread.length - mark.length + 1);
-    if (end > 0) sink(this.#unread.subarray(0, end));
+    const busy = end > 0 && sink(this.#unread.subarray(0, end));
+    if (busy instanceof Promise) {
+      this.#stream.pause();
+      busy.then(() => this.#stream.resume());
+    }
     this.#unread = this.#unread.subarray(found >= 0 ? end + mark.length : end);
     if (found < 0) return;
     this.#pending = undefined;
@@ -116,19 +121,26 @@ export class ShellPool {
     this.#startup = startupScript(settings);
   }
 
-  async use<T>(work: (shell: Shell) => Promise<T>): Promise<T> {
+  /** Work that may never end calls `stepAside`, after which it no longer counts against `PARALLEL_SHELLS`. */
+  async use<T>(work: (shell: Shell, stepAside: () => void) => Promise<T>): Promise<T> {
     if (this.#busy < PARALLEL_SHELLS) this.#busy++;
     else await new Promise<void>((resolve) => this.#waiting.push(resolve));
+    let counted = true;
+    const stepAside = () => {
+      if (!counted) return;
+      counted = false;
+      const next = this.#waiting.shift();
+      if (next) next();
+      else this.#busy--;
+    };
     let shell: Shell | undefined;
     try {
       this.assertAlive();
       shell = this.#idle.pop() ?? (await this.open());
-      return await work(shell);
+      return await work(shell, stepAside);
     } finally {
       if (shell) this.#idle.push(shell);
-      const next = this.#waiting.shift();
-      if (next) next();
-      else this.#busy--;
+      stepAside();
     }
   }
 

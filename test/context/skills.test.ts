@@ -1,3 +1,4 @@
+import { renameSync } from "node:fs";
 import { expect, test } from "vitest";
 import { agent, agentFile, call, makeCalls, report, world } from "../run/fixture.js";
 
@@ -30,8 +31,8 @@ test("a body loads once for each distinct text, and arguments stay text", async 
   );
   const { raw, system } = w.model.steps("root").at(-1);
   expect(raw.match(/Hello [^<]*greet\./g)).toEqual([
-    "Hello Ada L, then $1, at $0 and $7 in .claude/skills/greet.",
-    "Hello Bo, then $1, at $0 and $7 in .claude/skills/greet.",
+    `Hello Ada L, then $1, at $0 and $7 in ${w.repo}/.claude/skills/greet.`,
+    `Hello Bo, then $1, at $0 and $7 in ${w.repo}/.claude/skills/greet.`,
   ]);
   expect(raw).toContain("Sum 42 $(touch made) and '$(touch made)' !`touch made`");
   expect(json.files).toEqual([]);
@@ -67,4 +68,14 @@ test("a user's prompt runs a command, and an agent's prompt does not", async () 
 
   const broken = await w.cordon("run", "/broken");
   expect([broken.code, broken.stderr]).toEqual([2, expect.stringMatching(/\/broken cannot run: .*exited with 9/)]);
+});
+
+test("a skill's folder is absolute, and stays one word in a command", async () => {
+  const body =
+    '!`cd /; ls $CLAUDE_SKILL_DIR/SKILL.md "$CLAUDE_SKILL_DIR/SKILL.md" | wc -l` found in $CLAUDE_PROJECT_DIR';
+  const w = await world({ files: skill("near", body), scripts: { root: [use("near"), report("Done.")] } });
+  const moved = `${w.repo} with spaces`;
+  renameSync(w.repo, moved);
+  await w.start(["run", "@@root"], {}, moved).done;
+  expect(w.model.steps("root")[1].last).toContain(`folder="${moved}/.claude/skills/near">\n2 found in ${moved}\n`);
 });

@@ -19,6 +19,7 @@ import { Stop } from "../runtime/signals.js";
 import type { Child } from "../runtime/state/children.js";
 import type { Fold } from "../runtime/state/task-state.js";
 import type { TaskInfo } from "../runtime/task-info.js";
+import type { Place } from "../runtime/workspaces.js";
 import type { ToolInfo } from "../tools/tool.js";
 
 export interface Engine {
@@ -48,6 +49,13 @@ export interface TaskContext extends TaskInfo {
     saveCheckpoint(checkpoint: Checkpoint): string;
   };
 
+  /** What the agent will find in its sandbox. Asking opens none. */
+  readonly workspace: {
+    place(): Promise<Place>;
+    /** Its git history is one commit, because the real one would show a hidden file. */
+    hasSingleCommit(): Promise<boolean>;
+  };
+
   readonly model: {
     contextWindow(): Promise<number>;
     /** Reserves, retries and charges. */
@@ -60,6 +68,8 @@ export interface TaskContext extends TaskInfo {
     execute(): Promise<void>;
     /** The messages that a text's `/command` and `@server:resource` mentions stand for. */
     expand(text: string, fromUser: boolean): Promise<Fact[]>;
+    /** Completes the receipts of background commands that have ended, and puts a notice of each in the history. */
+    recordEndedCommands(): Promise<void>;
     /** Runs the project's `setup` again if a merge has changed the files that it reads. */
     updateDependencies(): Promise<void>;
   };

@@ -14,7 +14,9 @@ export interface TaskRecord {
   strict: boolean;
   receipts: string[];
   /** `changedSince` holds the paths that changed after the call. */
-  receipt(id: string): Promise<(Receipt & { text: string; changedSince: string[] }) | undefined>;
+  receipt(
+    id: string,
+  ): Promise<(Receipt & { text: string; changedSince: string[]; changedMeanwhile?: string[] }) | undefined>;
   file(path: string): Promise<{ blob: string; text: string } | undefined>;
   /** `changedSince` holds the code that differs from what the child checked, its siblings' work aside. */
   child(id: string): Promise<{ status: Status | "running"; merged: boolean; changedSince: string[] } | undefined>;
@@ -75,6 +77,8 @@ async function checkReceipt(
   if (undone) return is("stale", `${id} made changes that were undone: ${formatList(undone, 3)}.`);
   const renewed = exit === 0 && record.verified?.trim() === command.trim();
   if (past || renewed) return { verdict: "supported", found };
+  if (receipt.changedMeanwhile?.length)
+    return is("stale", `Files changed while ${id} ran: ${formatList(receipt.changedMeanwhile, 5)}. Run it again.`);
   if (after !== record.checkpoint)
     return is("stale", `Files have changed since ${id}: ${formatList(changedSince, 5)}. Run it again.`);
   if (record.strict && tool === "Bash" && before !== after && continuesAfterCheck(command))

@@ -31,7 +31,7 @@ function recordOf(task: Task, verified?: string): TaskRecord {
     strict: task.config.checks?.proof ?? false,
     receipts: [...calls.receipts.keys()],
     async receipt(id) {
-      const receipt = calls.receipts.get(id);
+      const receipt = calls.receipts.get(calls.receipts.get(id)?.awaited ?? id);
       if (!receipt) return undefined;
       return { ...receipt, text: await outputText(task.files, receipt), changedSince: files.changedAfter(receipt.seq) };
     },

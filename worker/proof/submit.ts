@@ -4,6 +4,7 @@ import type { Fact } from "../../core/protocol/events.js";
 import type { Claim, ReportDraft } from "../../core/protocol/report.js";
 import { oneLine, plural } from "../../core/util/text.js";
 import { runHooks } from "../hooks/run-hooks.js";
+import { recordEndedCommands } from "../runtime/background.js";
 import { deliverReports } from "../runtime/child-reports.js";
 import { readMail } from "../runtime/inbox.js";
 import { Park, Stop } from "../runtime/signals.js";
@@ -29,6 +30,7 @@ export async function submitReport(task: Task, draft: ReportDraft): Promise<{ ev
     };
   }
 
+  await recordEndedCommands(task);
   await task.sandbox.commitBackgroundChanges();
   const refusal = await runStopHooks(task, draft.summary);
   if (refusal) return { events: [], objection: refusal };
@@ -70,8 +72,11 @@ async function awaitChildren(task: Task): Promise<void> {
   await deliverReports(task);
   const { running } = task.state.children;
   if (running.length === 0) return;
-  if (running.some(({ review }) => !review))
+  if (running.some(({ review }) => !review)) {
+    // A message sends the report back, so the agent can act on it at once.
+    if (task.state.inputs.length > 0) return;
     task.warn(`${task.id} tried to end while children were running. The run waited for them.`);
+  }
   throw new Park("children");
 }
 

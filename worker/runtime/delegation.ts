@@ -121,7 +121,7 @@ export const listConflicts = (conflicts: Conflict[]): string =>
   ].join("\n");
 
 /** Whether the root's `verify` sees files that this task does not. */
-function hidesMoreThanRoot({ access, run }: Task): boolean {
+export function hidesMoreThanRoot({ access, run }: TaskInfo): boolean {
   const { hide } = accessOf(run.root.grant.filter(({ from }) => from !== HELD_OUT));
   return access.hide.some((glob) => !hide.includes(glob));
 }

@@ -65,6 +65,10 @@ export class RunFiles {
   checkout(hide: string[]): Promise<Checkout> {
     return this.checkouts.open(this.run.base, hide);
   }
+
+  async hasSingleCommit(hide: string[]): Promise<boolean> {
+    return hide.length > 0 && this.checkouts.historyShows(this.run.base, hide);
+  }
 }
 
 /** The whole output of a call, of which its result may hold only a part. */

@@ -46,6 +46,8 @@ export interface FreshOptions {
 }
 
 export class TaskSandbox {
+  /** The paths that captures have put back, in order. No checkpoint shows that they ever changed. */
+  readonly undone: string[] = [];
   #attached?: { task: Owner; egress: EgressPolicy };
   #opened?: Promise<OpenWorkspace>;
   /** Ends a `setup` that nothing waits for any more. */
@@ -120,6 +122,7 @@ export class TaskSandbox {
     const findSecret = secretFinder(grantedValues(runList(grant, "env"), worker, run));
     const captured = await workspace.capture({ mayWrite: (path) => !access.whyNotWrite(path), ignoreNew, findSecret });
     for (const [id, content] of captured.patch.blobs) journal.saveBlob(content, id);
+    this.undone.push(...captured.undone.slice(0, 100));
     this.#captured = this.#captured.concat(captured.patch.changes);
     this.#withheld = captured.withheld;
     if (this.withheld.length > 0)

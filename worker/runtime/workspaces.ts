@@ -4,6 +4,7 @@ import { accessOf } from "../../core/policy/access.js";
 import type { Checkpoint } from "../../core/protocol/checkpoint.js";
 import type { Grant } from "../../core/protocol/grant.js";
 import type { Run } from "../../core/protocol/run.js";
+import { workspaceRoot } from "../../sandbox/defaults.js";
 import { prepare } from "../../sandbox/environment/prepare.js";
 import type { EgressDecision, EgressPolicy } from "../../sandbox/network/policy.js";
 import { createProxy } from "../../sandbox/network/proxy.js";
@@ -36,6 +37,19 @@ export function egressPolicyOf(grant: Grant, record: EgressPolicy["record"] = ()
   return { decide, lists: access.listsAddress, record };
 }
 
+export interface Place {
+  /** The workspace's path inside. */
+  root: string;
+  platform: string;
+}
+
+/** Where this machine's sandboxes put a run's workspace. */
+export async function placeOf(machine: Machine, run: Run): Promise<Place> {
+  const { name } = await machine.backend;
+  const platform = name === "docker" ? "Linux, in a container" : `Linux on ${process.arch}`;
+  return { root: workspaceRoot(name, machine.fleet ? undefined : run.local), platform };
+}
+
 export interface OpenWorkspace {
   workspace: Workspace;
   close(): Promise<void>;
@@ -66,7 +80,7 @@ export async function openWorkspace(
         : run.config.resources,
     };
     const prepared = await runSetup(options, plan, setUpOn);
-    const workspace = await Workspace.open(backend, { ...plan, prepared }, checkpoint, files.read);
+    const workspace = await Workspace.open(backend, { ...plan, prepared }, checkpoint, files.read, options.signal);
     return { workspace, close: () => workspace.close().finally(() => checkout.release()) };
   } catch (error) {
     checkout.release();

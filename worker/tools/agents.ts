@@ -22,6 +22,7 @@ import {
 import { quoteHistory } from "../runtime/messages.js";
 import { outputText } from "../runtime/run-files.js";
 import { Park } from "../runtime/signals.js";
+import { Calls } from "../runtime/state/calls.js";
 import { type Child, hasUnmergedChanges } from "../runtime/state/children.js";
 import type { Task } from "../runtime/task.js";
 import { defineTool, type Tool, type ToolContext, ToolError, type ToolOutput } from "./tool.js";
@@ -131,14 +132,22 @@ function childOf({ state: { children } }: Task, id: string): Child {
 }
 
 /** The result of a call that waits for a child. */
-async function awaitChild(child: Child, { task, pending }: ToolContext): Promise<ToolOutput> {
+async function awaitChild(
+  child: Child,
+  { task, pending }: ToolContext,
+  { wakeOnMessage = true } = {},
+): Promise<ToolOutput> {
   // As evidence, the call stands for work that is done and that this task has.
   const exit = (merging = false) =>
     child.outcome?.status === "completed" && (merging || !hasUnmergedChanges(child)) ? 0 : 1;
   if (child.reported)
     return { text: `${child.id} is ${child.outcome?.status}, and you have its report.`, exit: exit() };
   const collected = await collectChild(task, child);
-  if (!collected) throw new Park("children");
+  if (!collected) {
+    if (!wakeOnMessage || task.state.inputs.length === 0) throw new Park("children");
+    const text = `A message has come for you, so this call stopped waiting. ${child.id} is still running, now in the background. You will be told when it returns, or AwaitAgent waits for it.`;
+    return { text, exit: null };
+  }
   pending.push(...collected.events);
   return { text: collected.text, exit: exit(collected.events.some(({ type }) => type === "subagent.merged")) };
 }
@@ -155,9 +164,11 @@ const inspect = defineTool({
     // What a child saw on its own files is no evidence about these.
     const shown = (text: string) => ({ text, exit: null });
     if (receipt) {
-      const receipts = (await task.worker.store.journal(child.id)).filter((event) => event.type === "tool.completed");
-      const found = receipts.find((one) => one.receipt === receipt);
-      if (!found) throw new ToolError(`${child.id} has no receipt ${receipt}. It has ${receipts.length}, from r1 on.`);
+      const calls = new Calls();
+      for (const event of await task.worker.store.journal(child.id)) calls.apply(event);
+      const found = calls.receipts.get(receipt);
+      if (!found)
+        throw new ToolError(`${child.id} has no receipt ${receipt}. It has ${calls.receipts.size}, from r1 on.`);
       const status = found.exit === undefined ? found.outcome : `exit status ${found.exit}`;
       return shown(`$ ${found.command}\n(${status})\n${await outputText(task.files, found)}`);
     }
@@ -237,7 +248,9 @@ const stopAgent = defineTool({
     await task.journal.flush();
     if (!child.outcome) await task.worker.store.cancel(child.id, "Its parent stopped it.");
   },
-  run: async ({ task: id }, context) => ({ ...(await awaitChild(childOf(context.task, id), context)), exit: 0 }),
+  async run({ task: id }, context) {
+    return { ...(await awaitChild(childOf(context.task, id), context, { wakeOnMessage: false })), exit: 0 };
+  },
 });
 
 export const delegationTools: Tool[] = [agent, inspect, merge, sendMessage, awaitAgent, stopAgent];

@@ -1,11 +1,34 @@
+// The shell: Bash, and the tool that waits for a command in the background.
+
+import { setTimeout as sleep } from "node:timers/promises";
 import * as z from "zod";
 import { pipefailStatus } from "../../core/policy/shell/statements.js";
 import { shellWord } from "../../core/protocol/names.js";
-import { type CommandResult, OUTPUT_FOLDER } from "../../sandbox/sandbox.js";
+import { oneLine, plain } from "../../core/util/text.js";
+import type { CommandResult } from "../../sandbox/sandbox.js";
+import {
+  backgroundCommands,
+  baselineOf,
+  logOf,
+  recordEndedCommands,
+  trackCommand,
+  withoutRedraws,
+} from "../runtime/background.js";
 import { mayReachOutside } from "../runtime/network.js";
+import { outputText } from "../runtime/run-files.js";
+import type { Task } from "../runtime/task.js";
 import { defineTool, inWorkspace, ToolError, type ToolOutput } from "./tool.js";
 
-const TIMEOUT_MS = { usual: 120_000, longest: 3_600_000 };
+const TIMEOUT_MS = { usual: 120_000, wait: 600_000, longest: 3_600_000 };
+/** Each holds a shell, and up to 8 MB of output in the worker. */
+const MOST_IN_BACKGROUND = 32;
+/** How much of the output of a command that is still running a wait shows. */
+const LATEST_CHARACTERS = 2000;
+
+function usualTimeout({ worker }: Task): number {
+  const set = Number(worker.env.BASH_DEFAULT_TIMEOUT_MS);
+  return set > 0 ? set : TIMEOUT_MS.usual;
+}
 
 export const bash = defineTool({
   name: "Bash",
@@ -14,13 +37,17 @@ export const bash = defineTool({
   input: z.object({
     command: z.string().min(1),
     description: z.string().optional(),
-    timeout: z.number().positive().optional().describe("In ms. Default 120000."),
-    run_in_background: z.boolean().optional().describe("For servers and watchers. Output goes to a file."),
+    timeout: z
+      .number()
+      .positive()
+      .optional()
+      .describe("In ms, after which it is killed. Without one, a long command moves to the background."),
+    run_in_background: z.boolean().optional().describe("Work on meanwhile. You are told when it ends."),
   }),
   writes: true,
   reachesOutside: mayReachOutside,
   access: ({ command }) => ({ command }),
-  async run({ command, timeout = TIMEOUT_MS.usual, run_in_background }, { task, receipt }): Promise<ToolOutput> {
+  async run({ command, timeout, run_in_background }, { task, receipt }): Promise<ToolOutput> {
     if (command.includes("\0"))
       throw new ToolError("A command cannot hold a NUL character. Write it as \\0 for printf.");
     const sandbox = await task.sandbox.open();
@@ -28,22 +55,32 @@ export const bash = defineTool({
     // The receipt must name the folder that the command really runs in, and the last one may be gone.
     const isThere = lastCwd && lastCwd !== sandbox.root && (await sandbox.read(lastCwd, 0)).kind === "folder";
     const cwd = isThere ? lastCwd : sandbox.root;
-    if (run_in_background) {
-      const log = `${OUTPUT_FOLDER}/${receipt}.log`;
-      const group = await sandbox.start(task.withPrelude(command), { log, cwd });
-      const text = `Started. Its output, and then its exit status, go to ${log}. To stop it: kill -- -${group}`;
-      return { text, exit: null };
-    }
-    const timeoutMs = Math.min(timeout, TIMEOUT_MS.longest);
-    const ran = await sandbox.run(task.withPrelude(command), { timeoutMs, cwd, signal: task.signal });
-    const exit = pipefailStatus(command, ran);
     const folder = inWorkspace(sandbox.root, cwd);
+    // The same words prove something else in another folder, so the receipt names it.
+    const shown = folder === "." ? {} : { command: `cd ${task.mask(shellWord(folder))} && ${command}` };
+
+    const hasRoom = backgroundCommands(task.sandbox).size < MOST_IN_BACKGROUND;
+    if (run_in_background && !hasRoom)
+      throw new ToolError(`The limit is ${MOST_IN_BACKGROUND} background commands. Stop one, or wait for one to end.`);
+    const [script, log, baseline] = [task.withPrelude(command), logOf(receipt), baselineOf(task)];
+    const timeoutMs = Math.min(timeout ?? usualTimeout(task), TIMEOUT_MS.longest);
+    const options = { cwd, signal: task.signal };
+    const ran = await (run_in_background || (timeout === undefined && hasRoom)
+      ? sandbox.start(script, { ...options, log, foregroundMs: run_in_background ? 0 : timeoutMs })
+      : sandbox.run(script, { ...options, timeoutMs }));
+    if ("group" in ran) {
+      trackCommand(task, receipt, { ...ran, command, baseline });
+      const next = `Its output, and then its exit status, go to ${log}. You will be told when it ends, or AwaitCommand waits for it. To stop it: kill -- -${ran.group}`;
+      if (run_in_background) return { ...shown, text: `Started. ${next}`, exit: null };
+      const notes = [`Still running after ${timeoutMs} ms, so it carries on in the background. ${next}`];
+      return { ...shown, text: withoutRedraws(ran.output()), notes, exit: null };
+    }
+
+    const exit = pipefailStatus(command, ran);
     const moved = ran.cwd === (lastCwd ?? sandbox.root) ? [] : [`The working folder is now ${ran.cwd}.`];
     return {
-      // A progress bar's redrawn lines would otherwise run together.
-      text: ran.output.replace(/\r(?!\n)/g, "\n"),
-      // The same words prove something else in another folder, so the receipt names it.
-      ...(folder !== "." && { command: `cd ${task.mask(shellWord(folder))} && ${command}` }),
+      ...shown,
+      text: withoutRedraws(ran.output),
       exit,
       notes: [...statusOf(ran, exit, timeoutMs), ...moved],
       ...(moved.length > 0 && { cwd: ran.cwd }),
@@ -60,4 +97,47 @@ function statusOf({ exit, timedOut }: CommandResult, withPipefail: number, timeo
   }
   if (exit !== 0) return [`Exit status ${exit}.`];
   return withPipefail === 0 ? [] : [`Exit status ${withPipefail}, from a stage of a pipeline.`];
+}
+
+export const awaitCommand = defineTool({
+  name: "AwaitCommand",
+  description: "Waits for a background command to end, and gives its output and exit status.",
+  input: z.object({
+    receipt: z.string().describe("That of its Bash call, such as r7."),
+    timeout: z.number().positive().optional().describe("In ms. Default 600000. The command is not killed."),
+  }),
+  access: ({ receipt }) => ({ name: receipt }),
+  async run({ receipt: written, timeout = TIMEOUT_MS.wait }, { task }): Promise<ToolOutput> {
+    const receipt = written.trim().replace(/^\[|\]$/g, "");
+    const running = backgroundCommands(task.sandbox).get(receipt);
+    if (running) await waitFor(task, running.ended, Math.min(timeout, TIMEOUT_MS.longest));
+    await recordEndedCommands(task);
+
+    const call = task.state.calls.receipts.get(receipt);
+    if (call?.changedMeanwhile) {
+      const text = await outputText(task.files, call);
+      return { text, exit: call.exit, awaited: receipt, notes: [`Exit status ${call.exit}.`] };
+    }
+    if (!call || !running || !backgroundCommands(task.sandbox).has(receipt)) {
+      throw new ToolError(
+        `${oneLine(receipt, 40)} is not running in the background. If it was, it ended with an earlier sandbox: start it again.`,
+      );
+    }
+    const seconds = ((Date.now() - call.at + call.ms) / 1000).toFixed(1);
+    // Masking comes first, since half a secret would no longer be recognised.
+    const latest = task
+      .mask(plain(withoutRedraws(running.output())))
+      .slice(-LATEST_CHARACTERS)
+      .toWellFormed();
+    return { text: `${receipt} is still running after ${seconds} s. Its latest output:\n${latest}`, exit: null };
+  },
+});
+
+/** Mail, such as a message, also ends the wait, and so does a worker that is handing its tasks back. */
+async function waitFor({ lease, state, worker, signal }: Task, ended: Promise<unknown>, ms: number): Promise<void> {
+  const over = new AbortController();
+  const until = AbortSignal.any([signal, worker.draining, over.signal]);
+  const waits = [sleep(ms, undefined, { signal: until }), lease.waitForMail(state.letters, until)];
+  await Promise.race([ended, ...waits.map((wait) => wait.catch(() => {}))]).finally(() => over.abort());
+  signal.throwIfAborted();
 }

@@ -11,22 +11,29 @@ import { fit, note, type Section } from "../runtime/messages.js";
 import { mayReachOutside } from "../runtime/network.js";
 import type { Task } from "../runtime/task.js";
 import type { TaskInfo } from "../runtime/task-info.js";
-import { defineTool, ToolError } from "./tool.js";
+import { placeOf } from "../runtime/workspaces.js";
+import { absolute, defineTool, ToolError } from "./tool.js";
 
 const MOST_TOKENS = 25_000;
 
 export const skillsOf = ({ config, access }: TaskInfo): Skill[] =>
   config.skills.filter(({ file }) => !access.hidden(file));
 
-function frameSkill({ name, file }: Skill, body: string): Omit<Section, "source"> {
-  const { text, cut } = fit(body, MOST_TOKENS, file);
-  return { text: `<skill name="${name}" folder="${posix.dirname(file)}">\n${text}\n</skill>`, cut };
+/** Absolute, so that it holds in whatever folder the agent's shell is. */
+const folderOf = (root: string, { file }: Skill): string => absolute(root, posix.dirname(file));
+
+function frameSkill(root: string, skill: Skill, body: string): Omit<Section, "source"> {
+  const { text, cut } = fit(body, MOST_TOKENS, absolute(root, skill.file));
+  return { text: `<skill name="${skill.name}" folder="${folderOf(root, skill)}">\n${text}\n</skill>`, cut };
 }
 
-export function preloadedSkills(task: TaskInfo): Section[] {
+export function preloadedSkills(task: TaskInfo, root: string): Section[] {
   return task.agent.skills.flatMap((name) => {
     const skill = skillsOf(task).find((one) => one.name === name && one.modelInvocable);
-    if (skill) return { source: skill.file, ...frameSkill(skill, fillerOf(task, skill, "").fill(skill.body).trim()) };
+    if (skill) {
+      const body = fillerOf(task, root, skill, "").fill(skill.body).trim();
+      return { source: skill.file, ...frameSkill(root, skill, body) };
+    }
     task.warn(`${task.agent.file} preloads the skill ${name}, which does not exist or is not for agents.`);
     return [];
   });
@@ -34,9 +41,11 @@ export function preloadedSkills(task: TaskInfo): Section[] {
 
 /** Nothing if that very text is in the context already. Throws a `ToolError` if one of its commands fails. */
 export async function loadSkill(task: Task, skill: Skill, args: string): Promise<Fact | undefined> {
-  const { text } = frameSkill(skill, await render(task, skill, args));
+  const { root } = await placeOf(task.worker, task.run);
+  const { text } = frameSkill(root, skill, await render(task, root, skill, args));
   const key = `skill ${skill.name} ${blobId(Buffer.from(text)).slice(0, 12)}`;
-  const known = task.state.history.keys.has(key) || preloadedSkills(task).some((section) => section.text === text);
+  const known =
+    task.state.history.keys.has(key) || preloadedSkills(task, root).some((section) => section.text === text);
   return known ? undefined : note(skill.file, text, key);
 }
 
@@ -89,38 +98,39 @@ function argumentValues(skill: Skill, args: string): Map<string, string> {
 }
 
 /** Fills in placeholders, and notes whether any of them took an argument. */
-function fillerOf(task: TaskInfo, skill: Skill, args: string) {
+function fillerOf(task: TaskInfo, root: string, skill: Skill, args: string) {
   const given = argumentValues(skill, args);
   const own = new Map([
-    ["CLAUDE_SKILL_DIR", posix.dirname(skill.file)],
-    ["CLAUDE_PROJECT_DIR", "."],
+    ["CLAUDE_SKILL_DIR", folderOf(root, skill)],
+    ["CLAUDE_PROJECT_DIR", root],
     ["CLAUDE_SESSION_ID", task.run.id],
   ]);
   const filler = {
     usedArguments: false,
-    fill: (text: string, as = (value: string) => value) =>
+    fill: (text: string, as = (value: string, _isArgument: boolean) => value) =>
       text.replace(PLACEHOLDER, (whole) => {
         const name = whole.replace(/^\\?\$\{?|\}$/g, "");
         const value = given.get(name) ?? own.get(name);
         if (value === undefined) return whole;
         if (whole.startsWith("\\")) return whole.slice(1);
         filler.usedArguments ||= given.has(name);
-        return as(value);
+        return as(value, given.has(name));
       }),
   };
   return filler;
 }
 
-async function render(task: Task, skill: Skill, args: string): Promise<string> {
-  const filler = fillerOf(task, skill, args);
+async function render(task: Task, root: string, skill: Skill, args: string): Promise<string> {
+  const filler = fillerOf(task, root, skill, args);
   let [text, done] = ["", 0];
   // Commands are found before arguments are filled in, and get those as variables, so no argument becomes a command.
   for (const { 0: whole, 1: inline, 2: block, index } of skill.body.matchAll(COMMAND)) {
     const env: Record<string, string> = {};
-    const command = filler.fill(inline ?? block ?? "", (value) => {
+    const command = filler.fill(inline ?? block ?? "", (value, isArgument) => {
       const name = `SKILL_VALUE_${Object.keys(env).length}`;
       env[name] = value;
-      return `\${${name}}`;
+      // This form keeps a path with spaces one word, inside double quotes or not.
+      return isArgument ? `\${${name}}` : `\${${name}+"$${name}"}`;
     });
     text += filler.fill(skill.body.slice(done, index)) + (await commandOutput(task, skill, command, env));
     done = index + whole.length;
@@ -137,7 +147,7 @@ async function commandOutput(
 ): Promise<string> {
   const named = `${file} runs \`${oneLine(command, 100)}\``;
   // Rules see the command as it will run.
-  const spelled = command.replace(/\$\{(SKILL_VALUE_\d+)\}/g, (whole, name: string) => env[name] ?? whole);
+  const spelled = command.replace(/\$\{(SKILL_VALUE_\d+)(?:\+"\$\1")?\}/g, (whole, name: string) => env[name] ?? whole);
   const { effect, rule } = await decide(task.grant, { tool: "Bash", input: { command: spelled }, command: spelled });
   if (effect !== "allow") throw new ToolError(`${named}, which ${rule} does not allow.`, "denied");
   const sandbox = await task.sandbox.open();

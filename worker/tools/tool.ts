@@ -5,6 +5,7 @@ import * as z from "zod";
 import type { ToolRequest } from "../../core/policy/decide.js";
 import type { Receipt } from "../../core/protocol/events.js";
 import type { ImageBlock, ToolDefinition } from "../../core/protocol/messages.js";
+import { nestsDeeperThan } from "../../core/util/json.js";
 import { memo } from "../../core/util/memo.js";
 import { formatList, oneLine } from "../../core/util/text.js";
 import type { JournalWrite } from "../runtime/journal.js";
@@ -13,6 +14,8 @@ import type { Task } from "../runtime/task.js";
 
 /** The most characters of a call's output that enter the context. */
 export const MAX_RESULT = 30_000;
+/** How deep the objects and lists of a call's input may nest. */
+export const MAX_INPUT_DEPTH = 100;
 
 export interface ToolContext {
   task: Task;
@@ -33,7 +36,8 @@ export interface ToolInvocation extends ToolContext {
   startedAt: number;
 }
 
-export interface ToolOutput extends Partial<Pick<Receipt, "command" | "outcome" | "timedOut" | "seen" | "cwd">> {
+export interface ToolOutput
+  extends Partial<Pick<Receipt, "command" | "outcome" | "timedOut" | "seen" | "cwd" | "awaited">> {
   /** What evidence can quote. The pipeline masks it and bounds it. */
   text: string;
   images?: ImageBlock[];
@@ -164,7 +168,8 @@ function repairInput(input: object, { issues }: z.ZodError): unknown {
     const [field = ""] = path;
     if (code !== "invalid_type" || path.length !== 1 || typeof copy[field] !== "string") continue;
     try {
-      copy[field] = JSON.parse(copy[field]);
+      const unquoted: unknown = JSON.parse(copy[field]);
+      if (!nestsDeeperThan(unquoted, MAX_INPUT_DEPTH)) copy[field] = unquoted;
     } catch {
       // It stays as it was, and the model is told what is wrong with it.
     }

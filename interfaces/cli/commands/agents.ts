@@ -1,10 +1,11 @@
 import type { Command } from "commander";
 import { type Explanation, explainGrant } from "../../../core/policy/explain.js";
-import { type Agent, findAgent, type Problem } from "../../../core/protocol/config.js";
-import type { Budget } from "../../../core/protocol/grant.js";
-import type { Brief } from "../../../core/protocol/run.js";
+import { type Agent, type Config, findAgent, type Problem } from "../../../core/protocol/config.js";
+import type { Budget, Grant } from "../../../core/protocol/grant.js";
+import type { Run } from "../../../core/protocol/run.js";
 import { packagePath } from "../../../core/util/places.js";
 import { oneLine } from "../../../core/util/text.js";
+import { heldTools, withheldTools } from "../../../orchestrator/config/agents/held-tools.js";
 import { describeProblem } from "../../../orchestrator/config/read/located.js";
 import { prepareTrialRun } from "../../api/start.js";
 import { accessFlags, jsonFlag, type RunFlags, runOptions, trustFlag } from "../flags.js";
@@ -22,8 +23,9 @@ export const agentsCommand = (command: Command) =>
     );
 
 async function listAgents({ json, trust }: RunFlags): Promise<void> {
-  const { config, problems } = await currentProject(trust);
-  if (json) printJson({ agents: config.agents.map(listingOf), problems });
+  const { config, layers, problems } = await currentProject(trust);
+  if (json)
+    printJson({ agents: config.agents.map((agent) => listingOf(agent, config, [...layers, agent.layer])), problems });
   else print(catalogView(styleOf(), config.agents, problems));
 }
 
@@ -35,14 +37,15 @@ async function explainAgent(name: string, flags: RunFlags): Promise<void> {
   ]);
   const agent = findAgent(run.config, run.root.agent);
   if (!agent) throw new Error(`The agent ${name} is missing from its own run.`);
-  const grant = [...ownParts(agent, run.root, project), ...explainGrant(run.root.grant)];
+  const grant = [...ownParts(agent, run, project), ...explainGrant(run.root.grant)];
   const problems = project.problems.filter(({ file }) => file === agent.file);
-  if (flags.json) printJson({ agents: [{ ...listingOf(agent), grant }], problems });
+  if (flags.json) printJson({ agents: [{ ...listingOf(agent, run.config, run.root.grant), grant }], problems });
   else print(grantView(styleOf(), agent, grant, run.warnings));
 }
 
-function listingOf(agent: Agent) {
-  const { name, description, file, tools = null, disallowedTools, model = null, verify = null, budget, skills } = agent;
+function listingOf(agent: Agent, config: Config, grant: Grant) {
+  const tools = heldTools(agent, config, grant) ?? null;
+  const { name, description, file, disallowedTools, model = null, verify = null, budget, skills } = agent;
   const { write, hide, network, env, permissions = {} } = agent.layer;
   const sandbox = { write, hide, network, env };
   return { name, description, file, tools, disallowedTools, model, sandbox, permissions, budget, verify, skills };
@@ -50,7 +53,7 @@ function listingOf(agent: Agent) {
 
 function ownParts(
   agent: Agent,
-  brief: Brief,
+  { root: brief, config }: Run,
   settings: { model?: string; verify?: string; budget: Budget },
 ): Explanation[] {
   const from = (byAgent: unknown, bySettings?: unknown) =>
@@ -63,13 +66,16 @@ function ownParts(
       from: from(agent.budget[key] === value, settings.budget[key] === value),
     };
   });
-  const refused = agent.disallowedTools.length > 0 ? ` except ${agent.disallowedTools.join(", ")}` : "";
+  const tools = heldTools(agent, config, brief.grant);
+  // Only a pattern can still cover a tool that is withheld.
+  const withheld = (tools ?? ["*"]).some((name) => /\*|^mcp__/.test(name)) ? withheldTools(agent, brief.grant) : [];
+  const refused = withheld.length > 0 ? ` except ${withheld.join(", ")}` : "";
   return [
     { part: "model", value: brief.model, from: from(agent.model, !agent.model && settings.model) },
     {
       part: "tools",
-      value: (agent.tools ? agent.tools.join(", ") || "none" : "all") + refused,
-      from: from(agent.tools ?? refused),
+      value: (tools ? tools.join(", ") || "none" : "all") + refused,
+      from: from(agent.tools ?? agent.disallowedTools[0]),
     },
     ...(brief.verify
       ? [{ part: "verify", value: brief.verify, from: from(agent.verify, brief.verify !== agent.verify) }]

@@ -96,6 +96,12 @@ export function summarizeEvent(event: Event): EventSummary | undefined {
       const text = dotted(`${receipt} ${tool}`, ending, !!undone?.length && `undone: ${formatList(undone)}`);
       return summary("result", text, outcome === "ok" && !undone?.length ? undefined : "failed");
     }
+    case "command.ended":
+      return summary(
+        "result",
+        dotted(`${event.receipt} Bash`, "ended", `exit ${event.exit}`),
+        event.exit ? "failed" : undefined,
+      );
     case "files.changed":
       return event.changes.length > 0 ? summary("files", formatList(event.changes.map(({ path }) => path))) : undefined;
     case "todo.updated":

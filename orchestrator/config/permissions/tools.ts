@@ -7,6 +7,7 @@ import type { Scope } from "../scope.js";
 export const TOOLS = [
   ...["Bash", "Read", "Write", "Edit", "Glob", "Grep", "TodoWrite", "Skill", "WebFetch"],
   ...[
+    "AwaitCommand",
     "Agent",
     "Inspect",
     "Merge",

@@ -8,7 +8,7 @@ import { recoverBase } from "../../../core/git/packs.js";
 import type { Repo } from "../../../core/git/repo.js";
 import { accessOf } from "../../../core/policy/access.js";
 import type { Change, Checkpoint, ReadEntry } from "../../../core/protocol/checkpoint.js";
-import type { Receipt } from "../../../core/protocol/events.js";
+import type { Event, Receipt } from "../../../core/protocol/events.js";
 import { textOf } from "../../../core/protocol/messages.js";
 import { isSafePath } from "../../../core/protocol/names.js";
 import type { Run } from "../../../core/protocol/run.js";
@@ -66,16 +66,19 @@ export interface OpenedReceipt extends Omit<Receipt, "output"> {
 
 export function openReceipt(archive: Archive, task: string, wanted: string): OpenedReceipt {
   let input: unknown;
+  let call: Event<"tool.completed"> | undefined;
   for (const entries of archive.journal().read()) {
     for (const entry of entries) {
-      if (entry.task !== task) continue;
-      if (entry.type === "model.tool_requested" && entry.receipt === wanted) input = entry.input;
-      if (entry.type !== "tool.completed" || entry.receipt !== wanted) continue;
-      const { type, seq, at, result, output, ...receipt } = entry;
-      return { ...receipt, input, output: output ? archive.blob(output).toString() : textOf(result.content) };
+      if (entry.task !== task || !("receipt" in entry) || entry.receipt !== wanted) continue;
+      if (entry.type === "model.tool_requested") input = entry.input;
+      if (entry.type === "tool.completed") call = entry;
+      if (entry.type === "command.ended" && call)
+        call = { ...call, ...entry, type: call.type, outcome: entry.exit === 0 ? "ok" : "error" };
     }
   }
-  throw new UsageError(`Task ${task} has no receipt ${oneLine(wanted)}. \`cordon trace\` lists them.`);
+  if (!call) throw new UsageError(`Task ${task} has no receipt ${oneLine(wanted)}. \`cordon trace\` lists them.`);
+  const { type, seq, at, result, output, ...receipt } = call;
+  return { ...receipt, input, output: output ? archive.blob(output).toString() : textOf(result.content) };
 }
 
 export function verifyOutputOf(archive: Archive, { id, outcome }: TaskView): string {

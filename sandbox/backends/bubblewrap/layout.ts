@@ -2,7 +2,7 @@
 import { existsSync, lstatSync, mkdirSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { outermost, within } from "../../../core/protocol/names.js";
-import { FIXED_HOME, FIXED_ROOT } from "../../defaults.js";
+import { FIXED_HOME, workspaceRoot } from "../../defaults.js";
 import type { SandboxPlan } from "../../sandbox.js";
 import { carriedPaths, hiddenIn } from "./carried.js";
 import { type Machine, TOOLS } from "./machine.js";
@@ -64,9 +64,9 @@ export async function layOut(machine: Machine, layers: Layers, plan: SandboxPlan
 }
 
 function placesFor({ local }: SandboxPlan, userHome: string): Places {
-  if (!local) return { root: FIXED_ROOT, home: FIXED_HOME };
-  const taken = userHome === "/" || within(local.checkout, userHome) || isSystem(userHome);
-  return { root: local.checkout, home: taken ? FIXED_HOME : userHome };
+  const root = workspaceRoot("bubblewrap", local);
+  const taken = !local || userHome === "/" || within(root, userHome) || isSystem(userHome);
+  return { root, home: taken ? FIXED_HOME : userHome };
 }
 
 /** Toolchains, their caches and the user's mounts. */

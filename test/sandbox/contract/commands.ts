@@ -110,8 +110,38 @@ export function commands(site: Site): void {
     await sandbox.start('echo "$WORD"; exit 7', { log: "/tmp/cordon/1.log", env: { WORD: "hello" } });
     const log = await sh(`${until("grep -q status /tmp/cordon/1.log")}; cat /tmp/cordon/1.log`);
     expect(log).toBe("hello\n\n[exit status 7]\n");
-    const group = await sandbox.start("echo $$ >/tmp/pid; sleep 600", { log: "/tmp/cordon/2.log" });
+    const { group, ended } = await sandbox.start("echo $$ >/tmp/pid; sleep 600", { log: "/tmp/cordon/2.log" });
     await sh(`${until("[ -s /tmp/pid ]")}; kill -- -${group}; ${until(over("/tmp/pid"))}`);
+    expect((await ended).exit).toBe(143);
+  });
+
+  test("moves a slow command to the background, where it takes no shell from others", async () => {
+    const { sandbox, sh } = await site.open();
+    const quick = await sandbox.start("echo quick", { log: "/tmp/cordon/quick.log", foregroundMs: 60_000 });
+    expect(quick).toMatchObject({ exit: 0, output: "quick\n" });
+    const cancel = new AbortController();
+    const slow = (n: number) =>
+      sandbox.start(`echo early; ${until("[ -e /tmp/go ]")}; echo late`, {
+        log: `/tmp/cordon/${n}.log`,
+        foregroundMs: 50,
+        signal: cancel.signal,
+      });
+    const started = await Promise.all([1, 2, 3, 4, 5, 6, 7].map(slow));
+    cancel.abort();
+    await sh("touch /tmp/go");
+    for (const { ended } of started) expect(await ended).toMatchObject({ exit: 0, output: "early\nlate\n" });
+    expect(await sh("cat /tmp/cordon/7.log")).toBe("early\nlate\n\n[exit status 0]\n");
+  });
+
+  test("logs the whole of a flood, and what a background command leaves running", async () => {
+    const { sandbox, sh } = await site.open();
+    const command = `(${until("[ -e /tmp/go ]")}; echo left-behind) & yes | head -c 10000000`;
+    const { ended } = await sandbox.start(command, { log: "/tmp/cordon/1.log" });
+    expect((await ended).output).toContain("bytes dropped");
+    const counted = await sh(
+      `touch /tmp/go; ${until("grep -qx left-behind /tmp/cordon/1.log")}; grep -cx y /tmp/cordon/1.log`,
+    );
+    expect(counted).toBe("5000000\n");
   });
 
   test("connects to a program, which ends with its stream", async () => {

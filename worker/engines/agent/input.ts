@@ -1,6 +1,5 @@
 // How a prompt and later messages enter the context, past the hooks that may refuse or add to them.
 
-import { describeGrant } from "../../../core/policy/explain.js";
 import type { Fact, Input } from "../../../core/protocol/events.js";
 import { type Message, textBlock } from "../../../core/protocol/messages.js";
 import type { Ending } from "../../../core/protocol/report.js";
@@ -12,6 +11,7 @@ import type { TaskContext } from "../engine.js";
 import { commitHooks } from "../engine.js";
 import { compact } from "./compaction.js";
 import { buildPrefix } from "./prompt.js";
+import { termsOf } from "./terms.js";
 
 /** Builds the context once for each task, before anything is spent. A later turn resumes the session. */
 export async function openContext(task: TaskContext): Promise<void> {
@@ -21,6 +21,7 @@ export async function openContext(task: TaskContext): Promise<void> {
   const prompt = rewritten ?? task.brief.prompt;
   const { background } = task.brief;
   const built = await buildPrefix(task);
+  const message = await firstMessage(task, prompt);
   const attached = [
     ...(background ? [note("background", (await task.blobs.read(background)).toString())] : []),
     ...(await task.tools.expand(prompt, !isSubagent(task))),
@@ -28,21 +29,15 @@ export async function openContext(task: TaskContext): Promise<void> {
   task.commit(
     ...(rewritten === undefined ? [] : [{ type: "prompt.rewritten", text: rewritten } as const]),
     built,
-    { type: "message.appended", message: firstMessage(task, prompt), source: "prompt" },
+    { type: "message.appended", message, source: "prompt" },
     ...attached,
     ...events,
   );
 }
 
 /** The prompt word for word, and then all that differs between siblings. */
-function firstMessage({ brief, grant, id }: TaskContext, prompt: string): Message {
-  const terms = [
-    describeGrant(grant),
-    brief.verify &&
-      `When you report, the runtime runs this in a fresh sandbox with your files, and accepts your work only if it passes. You need not run it yourself first, or cite it: ${brief.verify}`,
-  ].filter(Boolean);
-  const texts = [prompt, terms.length > 0 && `<terms task="${id}">\n${terms.join("\n")}\n</terms>`];
-  return { role: "user", content: texts.flatMap((text) => (text ? [textBlock(text)] : [])) };
+async function firstMessage(task: TaskContext, prompt: string): Promise<Message> {
+  return { role: "user", content: [prompt, await termsOf(task)].filter(Boolean).map(textBlock) };
 }
 
 /** Throws `Stop` if a hook refuses the prompt or ends the turn. */

@@ -3,36 +3,29 @@
 import type { Fact } from "../../../core/protocol/events.js";
 import { DEFAULTS } from "../../../core/protocol/grant.js";
 import { plural } from "../../../core/util/text.js";
-import type { ModelReply } from "../../models/provider.js";
 import { note } from "../../runtime/messages.js";
 import type { Granted } from "../../runtime/model.js";
 import { Stop } from "../../runtime/signals.js";
-import { callNotRun } from "../../runtime/state/calls.js";
-import { unwrapCall } from "../../tools/mcp/mcp-tools.js";
 import type { Engine, TaskContext } from "../engine.js";
 import { resumeHaltedChildren } from "../engine.js";
+import { AgentState } from "./agent-state.js";
 import { compactAfter, compactIfNeeded } from "./compaction.js";
 import { openContext, takeInputs } from "./input.js";
 import { addDueRules, prefixOf } from "./prompt.js";
+import { replyEvents } from "./reply.js";
+import { lastTurnNotes } from "./terms.js";
 
 const MOST_UNUSABLE = 4;
 /** Providers cache no shorter prompt. */
 const LEAST_CACHED_BYTES = 4096;
-
-const CUT_OFF =
-  "Your reply hit the output limit and was cut off, so none of its calls ran. Do less in one reply: write a large file in parts.";
-const RETRY = {
-  max_tokens: CUT_OFF,
-  window: CUT_OFF,
-  pause: "Go on.",
-  invalid: "Your last reply was malformed and was discarded. Try again.",
-};
 
 /** Room for the warnings of a limit, which are added after the input has been priced. */
 const WARNING_TOKENS = 600;
 const WRAP_UP = "Finish what you can and call Report, saying what is left undone.";
 
 export const agentEngine: Engine = {
+  createState: () => new AgentState(),
+
   // Each round first finishes what the journal shows as unfinished, so it carries on wherever the last activation left off.
   async run(task) {
     task.signal.throwIfAborted();
@@ -44,6 +37,8 @@ export const agentEngine: Engine = {
       if (task.turn.ending) return task.turn.ending;
 
       await task.beginStep();
+      task.commit(...lastTurnNotes(task));
+      await task.tools.recordEndedCommands();
       await task.children.deliverReports();
       await task.tools.updateDependencies();
       await takeInputs(task);
@@ -74,6 +69,8 @@ async function takeStep(task: TaskContext): Promise<void> {
   if (turn.unusable >= MOST_UNUSABLE) {
     throw new Stop({ status: "failed", reason: `${turn.unusable} replies in a row were cut off or malformed.` });
   }
+  const { stuck } = task.state.own(AgentState);
+  if (stuck) throw new Stop({ status: "limit", reason: task.mask(stuck), stoppedBy: task.id });
 
   const { system, tools, bytes } = await prefixOf(task);
   const withSiblings = turn.number === 1 && turn.steps === 0 && task.parent && bytes >= LEAST_CACHED_BYTES;
@@ -90,31 +87,6 @@ async function takeStep(task: TaskContext): Promise<void> {
     onReserved: (granted) => limitWarnings(task, granted, maxSteps - turn.steps),
     onReply: (reply) => replyEvents(task, reply),
   });
-}
-
-function replyEvents({ state }: TaskContext, { content, stop }: ModelReply): Fact[] {
-  if (stop === "refusal")
-    return [{ type: "turn.stopping", status: "failed", reason: "The model refused to go on with this task." }];
-
-  const kept = stop === "invalid" ? [] : content;
-  const requests = kept
-    .filter((block) => block.type === "tool_call")
-    .map(
-      ({ id: callId, name, input }, index): Fact<"model.tool_requested"> => ({
-        type: "model.tool_requested",
-        receipt: `r${state.calls.count + index + 1}`,
-        callId,
-        ...unwrapCall(name, input),
-      }),
-    );
-  const reply: Fact = { type: "message.appended", message: { role: "assistant", content: kept }, source: "model" };
-  if (stop === "done" || (stop === "pause" && requests.length > 0)) return [reply, ...requests];
-
-  // Input that was cut off can look whole.
-  const refusals = requests.map((call) =>
-    callNotRun(call, state.files.checkpoint.id, { text: "Not run: the reply was cut off.", outcome: "protocol" }),
-  );
-  return [reply, ...requests, ...refusals, note("retry", RETRY[stop])];
 }
 
 /** An agent that knows that a limit is near can still report. Each warning comes once in a turn. */

@@ -52,7 +52,7 @@ async function instructionsOf(task: TaskContext): Promise<Section[]> {
     { source: agent.file, text: agent.prompt.trim() },
     { source: "runtime", text: task.brief.review ? REVIEW_RUNTIME : RUNTIME },
     ...startRules(task, window),
-    ...preloadedSkills(task),
+    ...preloadedSkills(task, (await task.workspace.place()).root),
     ...memorySections(task),
   ];
 }

@@ -17,7 +17,7 @@ export interface OpenCall {
   question?: string;
 }
 
-export type CompletedCall = Event<"tool.completed">;
+export type CompletedCall = Event<"tool.completed"> & Partial<Pick<Fact<"command.ended">, "changedMeanwhile">>;
 
 /** What the tool gave, without the runtime's notes, which are the result's later blocks. */
 export const outputOf = ({ result }: CompletedCall): string => (result.content[0] as TextBlock | undefined)?.text ?? "";
@@ -87,6 +87,13 @@ export class Calls {
       case "turn.stopped":
         this.#withdrawQuestions();
         break;
+      case "command.ended": {
+        const call = this.receipts.get(event.receipt);
+        const outcome = event.exit === 0 ? "ok" : "error";
+        if (call) this.receipts.set(event.receipt, { ...call, ...event, type: call.type, outcome });
+        this.#streak.length = 0;
+        break;
+      }
       case "turn.started":
         this.#streak.length = 0;
         break;

@@ -16,7 +16,7 @@ export class HookState {
   apply(event: Event): void {
     if (event.type === "turn.started")
       Object.assign(this, { sessionStarted: false, idle: event.cause === "message", stop: undefined, stopRefusals: 0 });
-    if (event.type === "message.appended") this.idle &&= event.source === "hook" || event.source === "recovery";
+    if (event.type === "message.appended") this.idle &&= ["hook", "recovery", "last turn"].includes(event.source);
     if (event.type === "model.responded" && event.purpose === "step") this.stop = undefined;
     if (event.type !== "hook.completed") return;
 
