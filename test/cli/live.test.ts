@@ -12,7 +12,7 @@ test("the tree shows each task's tool, and Ctrl-C cancels and keeps the work", a
   terminal.type("\x03");
   const { code, screen, raw } = await terminal.done;
   expect(code).toBe(130);
-  expect(screen).toMatch(/- cancelled[\s\S]*Files on cordon\/\w+\n {2}kept[\s\S]*cordon resume/);
+  expect(screen).toMatch(/- cancelled[\s\S]*Files on cordon\/\w+\n {2}\+1 {2}-0 {2}kept[\s\S]*cordon resume/);
   expect(screen).not.toContain("waits for");
   expect(raw).toMatch(COLOUR);
   expect(raw).not.toContain("\x1b[?25l");
