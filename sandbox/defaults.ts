@@ -19,6 +19,16 @@ export const DEFAULT_RESOURCES = { memoryMb: 8192, processes: 4096 } satisfies R
 const NO_TERMINAL = { TERM: "dumb", NO_COLOR: "1", PAGER: "cat", GIT_PAGER: "cat", GIT_EDITOR: "true" };
 const NO_PROMPTS = { GIT_TERMINAL_PROMPT: "0", DEBIAN_FRONTEND: "noninteractive" };
 const NO_NOTICES = { npm_config_update_notifier: "false", PIP_DISABLE_PIP_VERSION_CHECK: "1" };
+/** With these, package managers use their caches, where they would otherwise fail or retry for minutes. */
+const OFFLINE = {
+  UV_OFFLINE: "1",
+  PIP_NO_INDEX: "1",
+  CARGO_NET_OFFLINE: "true",
+  GOPROXY: "off",
+  npm_config_offline: "true",
+  MAVEN_ARGS: "--offline",
+  COMPOSER_DISABLE_NETWORK: "1",
+};
 const AUTHOR = {
   GIT_AUTHOR_NAME: IDENTITY.name,
   GIT_AUTHOR_EMAIL: IDENTITY.email,
@@ -34,7 +44,7 @@ export function commandVariables({ env, proxy }: Pick<SandboxPlan, "env" | "prox
     ...NO_PROMPTS,
     ...NO_NOTICES,
     ...AUTHOR,
-    ...(proxy && proxyVariables()),
+    ...(proxy ? proxyVariables() : OFFLINE),
     ...env,
   };
 }

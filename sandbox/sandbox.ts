@@ -45,6 +45,8 @@ export interface SandboxPlan {
   local?: Local;
   /** Globs to mask in carried folders. The checkout already lacks them. */
   hide: string[];
+  /** `hide` matches files of the project, so build output and build caches could hold copies of them. */
+  hidesFiles?: boolean;
   /** Folders that `setup` made: where each lies on this machine, by its path in the workspace. */
   prepared: Record<string, string>;
   /** Granted variables. */

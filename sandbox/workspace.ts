@@ -13,6 +13,7 @@ import {
 } from "../core/protocol/checkpoint.js";
 import { foldersAbove, gitAccepts, within } from "../core/protocol/names.js";
 import { UsageError } from "../core/util/errors.js";
+import { withoutBuildOutput } from "./environment/carry.js";
 import {
   type Backend,
   type Expected,
@@ -68,7 +69,9 @@ export class Workspace {
   ): Promise<Workspace> {
     const hidden = covers(plan.hide);
     const visible = checkpoint.changes.filter(({ path }) => !hidden(path));
-    const sandbox = await openWithRetries(backend, { ...plan, files: await toFileWrites(visible, read) }, signal);
+    const hidesFiles = plan.checkout.hidesFiles || visible.length < checkpoint.changes.length;
+    const local = hidesFiles && plan.local ? withoutBuildOutput(plan.local, plan.hide) : plan.local;
+    const sandbox = await openWithRetries(backend, { ...plan, local, hidesFiles, files: await toFileWrites(visible, read) }, signal);
     return new Workspace(sandbox, plan.checkout, hidden, checkpoint, read);
   }
 

@@ -8,6 +8,8 @@ export interface Checkout {
   readonly folder: string;
   /** The user's ignore patterns from outside the tree. They are in `.git/info/exclude` too. */
   readonly exclude: string;
+  /** Whether `hide` matches a file that the base has, or once had. */
+  readonly hidesFiles?: boolean;
   /** Null where the commit has no file, or hides it. */
   entry(path: string): Entry | null;
   /** The names in one of its folders (`""` is the top), or undefined if it has no such folder. */

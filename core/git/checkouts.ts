@@ -100,6 +100,7 @@ export class Checkouts {
       key,
       folder,
       exclude: base.exclude,
+      hidesFiles: singleCommit,
       entry: (path) => listing.entry(path),
       list: (path) => listing.list(path),
       content(path) {

@@ -1,9 +1,7 @@
 // Where a run starts: the user's HEAD and history, and their uncommitted work.
-import { accessSync, constants, existsSync, readdirSync, readFileSync, type Stats, statSync } from "node:fs";
+import { existsSync, readFileSync, statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { covers } from "../policy/glob.js";
 import type { Patch } from "../protocol/checkpoint.js";
-import { foldersAbove } from "../protocol/names.js";
 import type { Base } from "../protocol/run.js";
 import { UsageError } from "../util/errors.js";
 import { userHome } from "../util/places.js";
@@ -12,7 +10,6 @@ import { GitError, gitLines } from "./git.js";
 import { baseIsMissing, packCommit, packHistory, storedPacks, touchPacks } from "./packs.js";
 import type { Repo } from "./repo.js";
 import { megabytes, readStatus, readUncommitted, TOOL_CACHE_RULES } from "./uncommitted.js";
-import { onDisk } from "./working-tree.js";
 
 /** The most that a run may send to remote workers: packs and uncommitted files together. */
 export const MAX_SNAPSHOT_BYTES = 1000e6;
@@ -29,15 +26,13 @@ const OPERATIONS = {
 export interface Snapshot {
   base: Base;
   uncommitted: Patch;
-  /** The ignored folders that `carry` names, relative to the top. */
-  carried: string[];
+  /** Files, and folders with a final slash, that an ignore pattern names. */
+  ignored: string[];
   warnings: string[];
 }
 
 export interface SnapshotOptions {
   home: string;
-  /** Needed only at the end, so the config that names them can be read meanwhile. */
-  carry: readonly string[] | Promise<readonly string[]>;
 }
 
 export async function snapshot(repo: Repo, options: SnapshotOptions): Promise<Snapshot> {
@@ -46,12 +41,10 @@ export async function snapshot(repo: Repo, options: SnapshotOptions): Promise<Sn
     return { status, ...(await readUncommitted(repo, status)) };
   };
   const [{ base, warning }, { status, patch, warnings }] = await both(readBase(repo, options.home), working());
-  const carried = carriedFolders(repo.top, status.ignored, await options.carry);
-  const builtAt = lastBuilt(repo.top, carried);
   return {
-    base: builtAt ? { ...base, builtAt } : base,
+    base,
     uncommitted: patch,
-    carried,
+    ignored: status.ignored,
     warnings: [...(warning ? [warning] : []), ...workspaceWarnings(repo, status.unmerged), ...warnings],
   };
 }
@@ -161,37 +154,4 @@ function workspaceWarnings(repo: Repo, unmerged: string[]): string[] {
   if (unmerged.length > 0)
     found.push(`These files have unresolved conflicts: ${oneLine(formatList(unmerged, 5), 400)}.`);
   return found;
-}
-
-/** The ignored dependency folders that tasks get from the user's checkout. */
-function carriedFolders(top: string, ignored: string[], carry: readonly string[]): string[] {
-  const isCarried = covers(carry.map((glob) => (/\/./.test(glob) ? glob : `**/${glob}`)));
-  // A virtual environment ignores itself, with a `.gitignore` of `*` inside.
-  const named = ignored.map((path) => path.replace(/\/(\.gitignore)?$/, "")).filter(isCarried);
-  const folders = new Set(named.filter((path) => folderAt(top, path)));
-  return [...folders].filter((path) => !foldersAbove(path).some((above) => folders.has(above))).sort();
-}
-
-/**
- * When the user last built into a carried `target`, or 0. Cargo takes a source that is older than its
- * output as built, though that output may come from an edit that the user has since undone.
- */
-function lastBuilt(top: string, carried: string[]): number {
-  const newest = (path: string, depth: number): number => {
-    const stats = folderAt(top, path);
-    if (!stats || depth === 0) return stats?.mtimeMs ?? 0;
-    const inner = readdirSync(onDisk(top, path), { withFileTypes: true }).filter((entry) => entry.isDirectory());
-    return Math.max(stats.mtimeMs, ...inner.map(({ name }) => newest(`${path}/${name}`, depth - 1)));
-  };
-  return Math.max(0, ...carried.filter((path) => /(^|\/)target$/.test(path)).map((path) => newest(path, 2)));
-}
-
-function folderAt(top: string, path: string): Stats | undefined {
-  try {
-    accessSync(onDisk(top, path), constants.R_OK);
-    const stats = statSync(onDisk(top, path));
-    return stats.isDirectory() ? stats : undefined;
-  } catch {
-    return undefined;
-  }
 }

@@ -105,3 +105,9 @@ export function stemOf(glob: string): string[] {
   const open = names.findIndex((name) => /[*?[{\\]/.test(name));
   return open < 0 ? names : names.slice(0, open);
 }
+
+/** Whether a glob may match at, in or above a folder. Judged by the names before its first special character. */
+export function mayReach(glob: string, folder: string): boolean {
+  const names = namesIn(folder);
+  return stemOf(glob).every((name, at) => at >= names.length || name === names[at]);
+}

@@ -23,7 +23,7 @@ export const Base = z.object({
   packs: z.array(z.object({ name: Oid, bytes: z.number(), tips: z.array(Oid) })),
   /** The user's ignore patterns from outside the tree: `info/exclude` and their global file. */
   exclude: z.string(),
-  /** When a carried build folder last changed. A checkout from before that would look already built. */
+  /** When carried build output last changed. A checkout from before that would look already built. */
   builtAt: z.number().optional(),
 });
 export type Base = z.infer<typeof Base>;

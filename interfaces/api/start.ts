@@ -38,7 +38,7 @@ async function startWithRoot(
   image.catch(() => {});
   return launch(context, {
     async prepare(id) {
-      const prepared = await prepareRun(id, repository, options, makeRoot);
+      const prepared = await prepareRun(id, repository, { ...options, remote: redis !== undefined }, makeRoot);
       if (redis === undefined) checkKey(context, prepared.run);
       return prepared;
     },

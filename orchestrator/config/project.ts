@@ -17,7 +17,7 @@ import { readHooks } from "./hooks.js";
 import { RULE_NAMES, readRuleFiles } from "./instructions.js";
 import { describeProblem, problemAt } from "./read/located.js";
 import { type Scope, type Scopes, userFolders } from "./scope.js";
-import { DEFAULT_CARRY, DEFAULT_COMPACT_AT } from "./settings.js";
+import { DEFAULT_COMPACT_AT, USUAL_CARRY } from "./settings.js";
 import { readSkills } from "./skills.js";
 import { hooksOff, mergeServers, readAllSettings, type SettingsFiles, settingsLayers } from "./sources/sources.js";
 import { realOrSame, writeState } from "./state.js";
@@ -44,7 +44,10 @@ export interface Project {
   model?: string;
   /** Models that the repository defines, and that were left out because it is not trusted. */
   untrustedModels: string[];
-  carry: string[];
+  /** Absent: the folders are found. */
+  carry?: string[];
+  /** Trusted `sandbox.include`. */
+  include: string[];
   /** Absolute: trusted `sandbox.mounts`, and the user's own hook and skill folders. */
   mounts: string[];
   /** Everything that is wrong, for `cordon agents`. */
@@ -129,9 +132,9 @@ export async function loadProject(options: ProjectOptions): Promise<Project> {
   const { errors, ...agents } = readAgents(scopes, entries, { models, skills, untrustedModels });
   const rules = readRuleFiles(scopes, sources, await nestedRules);
   const layers = settingsLayers(repository, sources);
-  const carry = repoFile?.carry ?? userFile?.carry ?? DEFAULT_CARRY;
+  const carry = repoFile?.carry ?? userFile?.carry;
   const everyHook = [...hooks, ...agents.agents.flatMap((agent) => agent.hooks)];
-  const hookScripts = readHookScripts(repository, everyHook, unique(carry, DEFAULT_CARRY));
+  const hookScripts = readHookScripts(repository, everyHook, unique(carry, USUAL_CARRY));
   const mounted = unique(repoFile?.mounts, userFile?.mounts, hookFolders(user), mounts);
   warnOfMountedDenies(repository, layers, mounted);
   if (errors.length > 0) {
@@ -172,6 +175,7 @@ export async function loadProject(options: ProjectOptions): Promise<Project> {
     model: repoFile?.model ?? userFile?.model,
     untrustedModels,
     carry,
+    include: unique(repoFile?.include, userFile?.include),
     mounts: mounted,
     problems: [...errors, ...problems],
     warnings: unique(repository.trust.warnings(), warnings),

@@ -13,7 +13,7 @@ const amount = (description: string) => PositiveNumber.optional().describe(descr
 const whole = (least: number, description: string) =>
   asNumber(z.number().int().min(least)).optional().describe(description);
 
-export const DEFAULT_CARRY = ["node_modules", ".venv", "venv", "vendor", "target"];
+export const USUAL_CARRY = ["node_modules", ".venv", "venv", "vendor", "target"];
 export const DEFAULT_COMPACT_AT = 200_000;
 
 /** As agent files and batch files have it. */
@@ -87,7 +87,8 @@ export const Settings = strictMap({
   image: text("The Docker image that tasks run in."),
   sandbox: strictMap({
     ...SandboxSettings.out.shape,
-    carry: list(`Ignored folders that tasks get, by name, at any depth. Default: ${DEFAULT_CARRY.join(", ")}.`),
+    include: list("Globs of ignored files or folders that tasks get, beside the carried ones. Needs trust."),
+    carry: list("Ignored folders that tasks get, by name, at any depth, in place of those that Cordon finds."),
     mounts: list("Folders of this machine that tasks may read. Needs trust."),
     image: text("The same as `image`."),
     memory: Memory.optional().describe("The memory of one task, such as 4g. A bare number is megabytes."),

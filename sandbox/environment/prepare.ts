@@ -70,7 +70,7 @@ async function build(folder: string, options: PrepareOptions): Promise<void> {
   const own = {
     ...plan,
     task: `${plan.task}-setup`,
-    local: plan.local && { ...plan.local, carried: [] },
+    local: plan.local && { checkout: plan.local.checkout, mounts: plan.local.mounts, carried: [] },
     prepared: {},
     proxy: setup.network.length > 0 ? proxy : undefined,
   };

@@ -17,7 +17,7 @@ export const dockerBackend: MakeBackend = ({ home, env }) =>
 /** A repository, a backend, and the plan of a task on it. */
 export async function bench(files: Files = {}, makeBackend = dockerBackend) {
   const w = await world({ files });
-  const { base } = await snapshot(await findRepo(w.repo, w.env), { home: w.state, carry: [] });
+  const { base } = await snapshot(await findRepo(w.repo, w.env), { home: w.state });
   const checkouts = new Checkouts(w.state, w.env);
   const checkout = await checkouts.open(base, []);
   const backend = await makeBackend({ home: w.state, env: w.env });

@@ -116,7 +116,7 @@ export function useSite(makeBackend: MakeBackend, prepare?: (home: string) => En
     git("update-index", "--add", "--cacheinfo", `160000,${"1".repeat(40)},module`);
     git("commit", "-qm", "Start");
     writeFiles(site.repo, { ".env": "private dotenv" });
-    ({ base } = await snapshot(await findRepo(site.repo, site.env), { home: site.state, carry: [] }));
+    ({ base } = await snapshot(await findRepo(site.repo, site.env), { home: site.state }));
     checkouts = new Checkouts(site.state, site.env);
     site.backend = await makeBackend({ home: site.state, env: site.env });
   });

@@ -16,7 +16,7 @@ import type { Located } from "../read/located.js";
 import { FileError, quoted } from "../read/located.js";
 import { validate } from "../read/validate.js";
 import { isTrusted, type Scope } from "../scope.js";
-import { DEFAULT_CARRY, megabytes, Settings } from "../settings.js";
+import { megabytes, Settings, USUAL_CARRY } from "../settings.js";
 import { realOrSame } from "../state.js";
 import type { Source } from "./source.js";
 
@@ -25,6 +25,7 @@ export interface CordonFile extends Source, Pick<Settings, "model" | "verify" | 
   env: string[];
   mounts: string[];
   carry?: string[];
+  include: string[];
   budget: Budget;
   resources: Resources;
   setup?: Setup;
@@ -36,7 +37,7 @@ export interface CordonFile extends Source, Pick<Settings, "model" | "verify" | 
 
 /** Any other ignored folder could be where the user keeps secrets. */
 const DEPENDENCY_FOLDERS = [
-  ...DEFAULT_CARRY,
+  ...USUAL_CARRY,
   ...[".tox", "bower_components", "Pods", "deps", "_build", "build", "dist", ".gradle", ".yarn"],
 ];
 
@@ -49,9 +50,16 @@ const pathFrom = (scope: Scope, folder: string, path: string): string =>
 function readCarried(scope: Scope, data: Located<string>): string[] {
   const name = data.value.replace(/^(\.|\*\*)\/|\/$/g, "");
   if (/^\.{0,2}$|^\.git$|[/\\*]/.test(name)) {
-    throw data.error(`${quoted(data.value)} is not a folder's name. Give the name alone, such as node_modules.`);
+    throw data.error(
+      `${quoted(data.value)} is not a folder's name. Give the name alone, such as node_modules. Paths and globs go in sandbox.include.`,
+    );
   }
   return DEPENDENCY_FOLDERS.includes(name) || isTrusted(scope, data, `the ignored folder ${name}`) ? [name] : [];
+}
+
+function readIncluded(scope: Scope, data: Located<string>): string[] {
+  const glob = repositoryGlob(scope, data);
+  return isTrusted(scope, data, `the ignored files ${glob}`) ? [glob] : [];
 }
 
 function readMount(scope: Scope, data: Located<string>, folder: string): string[] {
@@ -137,6 +145,10 @@ export async function readCordon(scope: Scope, folder: string): Promise<CordonFi
         .at("carry")
         .items()
         .flatMap((name) => readCarried(scope, name)),
+    include: sandbox
+      .at("include")
+      .items()
+      .flatMap((glob) => readIncluded(scope, glob)),
     resources: { memoryMb: memory === undefined ? undefined : megabytes(memory), cpus, processes },
     setup: readSetup(scope, data.at("setup")),
     models: Object.fromEntries(models.map(([name, entry]) => [name, entry.value])),

@@ -98,6 +98,9 @@ async function restartTasks(action: Action, store: Store, archive: Archive, view
 /** The run with its paths and base adjusted to this machine and checkout. */
 async function relocated({ home }: ProcessContext, repo: Repo, run: Run): Promise<Run> {
   const local = run.local && {
+    ...run.local,
+    // Another checkout has an environment of its own.
+    ...(run.local.checkout !== repo.top && { outside: [], venv: undefined }),
     checkout: repo.top,
     carried: run.local.carried.filter((path) => existsSync(join(repo.top, path))),
     mounts: run.local.mounts.filter((path) => existsSync(path)),

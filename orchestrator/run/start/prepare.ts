@@ -16,6 +16,7 @@ import { loadProject, type Project } from "../../config/project.js";
 import { untrustedModel } from "../../config/trust.js";
 import type { ProcessContext } from "../context.js";
 import { definedLimits } from "../steer.js";
+import { environmentOf } from "./environment.js";
 import type { Narrowing, RunSettings } from "./settings.js";
 
 /** The repository as a run finds it. The parts arrive one by one, so that each can be used as soon as it is known. */
@@ -58,11 +59,7 @@ export function readRepository(
 ): RepositoryState {
   const repo = findRepo(cwd, env).then((found) => settleTree(found, { home, notify }));
   const project = repo.then(({ top }) => loadProject({ root: top, cwd, env, trust, hooks }));
-  const carry = project.then(
-    ({ carry }) => carry,
-    () => [],
-  );
-  const repository = { repo, project, snapshot: repo.then((found) => snapshot(found, { home, carry })) };
+  const repository = { repo, project, snapshot: repo.then((found) => snapshot(found, { home })) };
   // A failure is reported by whoever awaits that part.
   for (const part of Object.values(repository)) part.catch(() => {});
   return repository;
@@ -71,7 +68,7 @@ export function readRepository(
 export async function prepareRun(
   id: string,
   repository: RepositoryState,
-  settings: RunSettings,
+  settings: RunSettings & { remote?: boolean },
   makeRoot: (inputs: RootInputs) => Root | Promise<Root>,
 ): Promise<PreparedRun> {
   await Promise.allSettled(Object.values(repository));
@@ -95,12 +92,13 @@ export async function prepareRun(
   const limits = { ...definedLimits({ usd, tasks: DEFAULTS.tasks }), ...brief.budget };
   const blobs = new Map(captured.uncommitted.blobs).set(start.id, start.toBlob());
   if (plan) blobs.set(blobId(plan), plan);
+  const { local, builtAt, ...environment } = environmentOf(repo, "", captured.ignored, project, grant, settings);
   const run: Run = {
     version: 1,
     id,
     createdAt: Date.now(),
-    base: captured.base,
-    local: { checkout: repo.top, carried: captured.carried, mounts: project.mounts },
+    base: builtAt === undefined ? captured.base : { ...captured.base, builtAt },
+    local,
     config,
     approvals: settings.approvals ?? "deny",
     root: narrowedRoot({ ...brief, budget: limits }, settings.narrow ?? {}, config),
@@ -108,6 +106,7 @@ export async function prepareRun(
     warnings: [
       ...project.warnings,
       ...captured.warnings,
+      ...environment.warnings,
       ...warnings,
       ...root.warnings,
       ...priceWarnings(brief, config),

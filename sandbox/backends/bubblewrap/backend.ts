@@ -4,13 +4,13 @@ import { join } from "node:path";
 import type { Checkout } from "../../../core/git/checkout.js";
 import { entryOf } from "../../../core/protocol/checkpoint.js";
 import { messageOf, UsageError } from "../../../core/util/errors.js";
+import { attempt } from "../../../core/util/paths.js";
 import { findProgram, searchPath } from "../../../core/util/programs.js";
 import { type Backend, type BackendOptions, type Sandbox, SandboxDied, type SandboxPlan } from "../../sandbox.js";
 import { OpenSandboxes } from "../open-sandboxes.js";
 import type { Layering } from "./layout.js";
 import { Machine } from "./machine.js";
 import { openSandbox } from "./open.js";
-import { attempt } from "./paths.js";
 import { Scratch } from "./scratch.js";
 
 interface BubblewrapOptions extends BackendOptions {

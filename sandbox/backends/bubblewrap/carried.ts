@@ -1,12 +1,12 @@
-// The ignored folders that appear in a workspace: the user's dependencies, and what `setup` made.
+// The ignored files and folders that appear in a workspace: the user's dependencies, and what `setup` made.
 
 import { readdir } from "node:fs/promises";
 import { join, relative } from "node:path";
 import { LRUCache } from "lru-cache";
-import { covers, stemOf } from "../../../core/policy/glob.js";
-import { decodeName, encodeName, foldersAbove, isSafePath, outermost, within } from "../../../core/protocol/names.js";
+import { covers, mayReach } from "../../../core/policy/glob.js";
+import { decodeName, encodeName, foldersAbove, isSafePath, outermost } from "../../../core/protocol/names.js";
+import { realPath } from "../../../core/util/paths.js";
 import type { SandboxPlan } from "../../sandbox.js";
-import { realPath } from "./paths.js";
 
 /** Where each lies on this machine, by its path in the workspace. */
 export function carriedPaths({ local, prepared, checkout, files, hide }: SandboxPlan): Map<string, string> {
@@ -42,12 +42,6 @@ export function hiddenIn(path: string, source: string, { run, hide }: SandboxPla
 
   hiddenByKey.set(key, found);
   return found;
-}
-
-/** Judged by the names before the glob's first special character. */
-function mayReach(glob: string, folder: string): boolean {
-  const fixed = stemOf(glob).join("/");
-  return fixed === "" || within(fixed, folder) || within(folder, fixed);
 }
 
 async function findHidden(source: string, folder: string, hidden: (path: string) => boolean): Promise<string[]> {

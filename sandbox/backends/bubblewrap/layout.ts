@@ -1,13 +1,15 @@
 // Turns a plan into the mounts and variables of one sandbox.
-import { existsSync, lstatSync, mkdirSync } from "node:fs";
-import { dirname, join } from "node:path";
-import { outermost, within } from "../../../core/protocol/names.js";
+import { existsSync, lstatSync, mkdirSync, writeFileSync } from "node:fs";
+import { dirname, join, relative, resolve } from "node:path";
+import pLimit from "p-limit";
+import { foldersAbove, outermost, within } from "../../../core/protocol/names.js";
+import { realPath, SYSTEM_PATH } from "../../../core/util/paths.js";
 import { FIXED_HOME, workspaceRoot } from "../../defaults.js";
+import { isVenv } from "../../environment/outside.js";
 import type { SandboxPlan } from "../../sandbox.js";
 import { carriedPaths, hiddenIn } from "./carried.js";
 import { type Machine, TOOLS } from "./machine.js";
 import { type Mount, readOnly, writable } from "./mounts.js";
-import { realPath, SYSTEM_PATH } from "./paths.js";
 import { isSystem } from "./system.js";
 import type { Toolchains } from "./toolchains.js";
 
@@ -26,17 +28,17 @@ export interface Layout {
 /** Without overlays a cache would have to be copied. These tools manage with one that they cannot write. */
 const USABLE_READ_ONLY = /\/(registry|git|mod|repository|corepack|ms-playwright)$/;
 
+const COPIES_AT_ONCE = 8;
+
 type Places = { root: string; home: string };
 
 export async function layOut(machine: Machine, layers: Layers, plan: SandboxPlan): Promise<Layout> {
   const { root, home } = placesFor(plan, machine.userHome);
   const { mount: workspace, writeFolder } = await layers.over(plan.checkout.folder, root);
   const carried = carriedPaths(plan);
-  const venvName = [".venv", "venv"].find((name) => carried.has(name)) ?? ".venv";
-  const venv = carried.get(venvName);
   // A task can influence what `setup` makes, so links in there must not decide what is mounted.
-  const python = venv && !plan.prepared[venvName] ? join(venv, "bin/python") : undefined;
-  const tools = machine.toolchains({ root, python });
+  const own = [...carried].flatMap(([path, source]) => (plan.prepared[path] ? [] : source));
+  const tools = machine.toolchains({ root, venvs: [...own, ...(plan.local?.outside ?? [])].filter(isVenv) });
 
   const mounts = [
     ...machine.system(home),
@@ -45,22 +47,54 @@ export async function layOut(machine: Machine, layers: Layers, plan: SandboxPlan
     ...(await localMounts(layers, tools, plan, { root, home })),
   ];
   mounts.push(...maskMounts(machine, mounts, root), workspace);
-  const hidden: string[][] = [];
+  const mirrors = plan.local ? tools.mirrors : { files: {}, variables: {} };
+  for (const [path, text] of Object.entries(mirrors.files)) writeInto(mounts, resolve(home, path), text);
+
+  const hidden = (plan.local?.withheld ?? []).filter((path) => foldersAbove(path).some((above) => carried.has(above)));
+  const copies: [string, string][] = [];
   for (const [path, source] of carried) {
-    if (lstatSync(source).isDirectory()) {
+    const isFolder = lstatSync(source).isDirectory();
+    if (isFolder) hidden.push(...(await hiddenIn(path, source, plan)));
+    if (isFolder && (plan.prepared[path] || !plan.local?.copied?.includes(path))) {
       mounts.push((await layers.over(source, join(root, path))).mount);
-      hidden.push(await hiddenIn(path, source, plan));
     } else {
       mkdirSync(dirname(join(writeFolder, path)), { recursive: true });
-      await layers.copy(source, join(writeFolder, path));
+      copies.push([source, join(writeFolder, path)]);
     }
   }
+  const limit = pLimit(COPIES_AT_ONCE);
+  await Promise.all(copies.map(([source, target]) => limit(() => layers.copy(source, target))));
 
-  const active = venv && existsSync(join(venv, "pyvenv.cfg")) ? join(root, venvName) : undefined;
+  const active = activeVenv(plan, carried, root);
   const path = new Set([...(active ? [`${active}/bin`] : []), ...tools.path, ...SYSTEM_PATH, `${TOOLS}/bin`]);
-  const variables: Layout["variables"] = { ...tools.variables, HOME: home, USER: "cordon", PATH: [...path].join(":") };
-  if (active) variables.VIRTUAL_ENV = active;
-  return { root, writeFolder, mounts, variables, carried: [...carried.keys()], hidden: hidden.flat() };
+  const variables: Layout["variables"] = {
+    ...tools.variables,
+    ...mirrors.variables,
+    ...(active && { VIRTUAL_ENV: active }),
+    HOME: home,
+    USER: "cordon",
+    PATH: [...path].join(":"),
+  };
+  return { root, writeFolder, mounts, variables, carried: [...carried.keys()], hidden };
+}
+
+/** The one that `setup` made, else the user's own. */
+function activeVenv({ local, prepared }: SandboxPlan, carried: Map<string, string>, root: string): string | undefined {
+  const usual = [".venv", "venv"].filter((name) => carried.has(name) && isVenv(carried.get(name) ?? ""));
+  const own = local?.venv;
+  const isShown = own && (local.outside?.includes(own) || carried.has(relative(root, own)));
+  if (isShown && !usual.some((name) => prepared[name])) return own;
+  const name = usual.find((one) => prepared[one]) ?? usual[0];
+  return name && join(root, name);
+}
+
+/** Writes a file that the sandbox will find at `path`, unless something of this machine is shown there. */
+function writeInto(mounts: readonly Mount[], path: string, text: string): void {
+  const [mount] = mounts.filter(({ at }) => within(at, path)).sort((a, b) => b.at.length - a.at.length);
+  if (mount?.kind !== "writable") return;
+  const file = join(mount.source, relative(mount.at, path));
+  mkdirSync(dirname(file), { recursive: true });
+  writeFileSync(file, text);
 }
 
 function placesFor({ local }: SandboxPlan, userHome: string): Places {
@@ -70,9 +104,12 @@ function placesFor({ local }: SandboxPlan, userHome: string): Places {
 }
 
 /** Toolchains, their caches and the user's mounts. */
-async function localMounts(layers: Layers, tools: Toolchains, { local }: SandboxPlan, { root, home }: Places) {
+async function localMounts(layers: Layers, tools: Toolchains, plan: SandboxPlan, { root, home }: Places) {
+  const { local } = plan;
   const outside = (path: string) => !within(root, path) && !within(root, realPath(path) ?? root);
-  const wanted = [...tools.shown, ...(local?.mounts ?? [])].filter(outside);
+  const dependencies = (local?.outside ?? []).filter(existsSync);
+  const programs = tools.shown.filter((path) => !dependencies.some((folder) => within(folder, path)));
+  const wanted = [...programs, ...(local?.mounts ?? [])].filter(outside);
   // The empty home covers these, so what lies in home needs a mount of its own.
   const aboveHome = wanted.filter((path) => within(realPath(path) ?? path, dirname(home)));
   const shown = outermost(wanted.filter((path) => !aboveHome.includes(path)));
@@ -81,10 +118,11 @@ async function localMounts(layers: Layers, tools: Toolchains, { local }: Sandbox
     .filter((at) => !within(home, at) && !within(root, at) && !isSystem(at))
     .map((at, index) => writable(layers.folder(`tool-${index}`), at));
   mounts.push(...readOnlyMounts(aboveHome), ...readOnlyMounts(shown));
-  for (const cache of local ? tools.caches.filter(outside) : []) {
+  const caches = local ? [...tools.caches, ...(plan.hidesFiles ? [] : tools.buildCaches), ...dependencies] : [];
+  for (const cache of outermost(caches.filter(outside))) {
     if (shown.some((path) => within(path, cache))) continue;
     if (layers.layering !== "copy") mounts.push((await layers.over(realPath(cache) ?? cache, cache)).mount);
-    else if (USABLE_READ_ONLY.test(cache)) mounts.push(readOnly(cache));
+    else if (USABLE_READ_ONLY.test(cache) || dependencies.includes(cache)) mounts.push(readOnly(cache));
   }
   return mounts;
 }

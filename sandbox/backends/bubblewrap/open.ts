@@ -1,6 +1,7 @@
 // Opens one task's sandbox: its mounts, its bubblewrap process, its scanner and its way to the egress proxy.
 import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
+import { attempt } from "../../../core/util/paths.js";
 import { commandVariables, PROXY_PORT } from "../../defaults.js";
 import { SandboxDied, type SandboxPlan, type Scanner } from "../../sandbox.js";
 import { Folder } from "../../scan/folder.js";
@@ -12,7 +13,6 @@ import { inBatches, words } from "../../shell/words.js";
 import { type Layering, Layers, type Layout, layOut } from "./layout.js";
 import { type Machine, TOOLS } from "./machine.js";
 import { type Mount, readOnly } from "./mounts.js";
-import { attempt } from "./paths.js";
 import { BwrapProcess, CHANNELS } from "./process.js";
 import { listenIn } from "./scratch.js";
 

@@ -7,13 +7,13 @@ import { Socket } from "node:net";
 import { join } from "node:path";
 import { Duplex, type Readable } from "node:stream";
 import type { Resources } from "../../../core/protocol/config.js";
+import { SYSTEM_PATH } from "../../../core/util/paths.js";
 import { oneLine } from "../../../core/util/text.js";
 import { SandboxDied } from "../../sandbox.js";
 import { shellArgv } from "../../shell/protocol.js";
 import { limitCommands } from "./limits.js";
 import { type Machine, TOOLS } from "./machine.js";
 import { type Mount, mountArguments, premounted, readOnly } from "./mounts.js";
-import { SYSTEM_PATH } from "./paths.js";
 import { HOSTNAME, userInside } from "./system.js";
 
 /** A folder that the worker writes and the sandbox cannot even list. It holds shells' pipes and the proxy's socket. */

@@ -5,8 +5,8 @@ import { mkdirSync, realpathSync, statSync, symlinkSync } from "node:fs";
 import { createServer, type Server, type Socket } from "node:net";
 import { basename, join } from "node:path";
 import { createLock, isHeld, isListening, isLockId, type Lock } from "../../../core/util/lock.js";
+import { attempt, namesIn, SYSTEM_PATH } from "../../../core/util/paths.js";
 import { Folder } from "../../scan/folder.js";
-import { attempt, namesIn, SYSTEM_PATH } from "./paths.js";
 
 /** Cordon 0.1 takes no lock. Its workers listen on a socket of this name in their folder. */
 const LEGACY_SOCKET = "alive";

@@ -2,8 +2,8 @@
 import { copyFileSync, mkdirSync, readlinkSync, statSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { within } from "../../../core/protocol/names.js";
+import { attempt, isFolder, namesIn } from "../../../core/util/paths.js";
 import { type Mount, readOnly } from "./mounts.js";
-import { attempt, isFolder, namesIn } from "./paths.js";
 
 const FOLDERS = ["/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store"];
 

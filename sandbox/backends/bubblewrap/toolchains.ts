@@ -4,9 +4,10 @@
 import { existsSync, readdirSync, readlinkSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { within } from "../../../core/protocol/names.js";
+import { attempt, isFolder, namesIn, realPath, textOf } from "../../../core/util/paths.js";
 import { type Env, userHome } from "../../../core/util/places.js";
 import { isProgram, searchPath } from "../../../core/util/programs.js";
-import { attempt, isFolder, namesIn, realPath } from "./paths.js";
+import { findMirrors, type Mirrors } from "../../environment/mirrors.js";
 import { isSystem } from "./system.js";
 
 export interface Toolchains {
@@ -16,6 +17,9 @@ export interface Toolchains {
   shown: string[];
   /** Download caches, to show copy-on-write. */
   caches: string[];
+  /** Caches of what was compiled from the user's own projects. */
+  buildCaches: string[];
+  mirrors: Mirrors;
   /** Folders in which tools keep locks and new downloads. */
   writable: string[];
   variables: Record<string, string>;
@@ -50,10 +54,19 @@ const LARGER = {
 };
 
 const CACHES = {
-  home: ".npm/_cacache .m2/repository .gradle/caches .gradle/wrapper .yarn/berry/cache .bun/install/cache go/pkg/mod",
-  cache: "pip uv yarn pnpm node/corepack node-gyp deno ms-playwright pypoetry/artifacts",
+  home: ".npm/_cacache .m2/repository .m2/wrapper .gradle/caches .gradle/wrapper .yarn/berry/cache .bun/install/cache go/pkg/mod .nuget/packages",
+  cache: "pip uv yarn pnpm node/corepack node-gyp deno ms-playwright pypoetry/artifacts composer/files",
   data: "pnpm/store",
+  variables: ["GOMODCACHE", "UV_CACHE_DIR", "PIP_CACHE_DIR"],
 };
+const BUILD_CACHES = { cache: "go-build ccache sccache zig", variables: ["GOCACHE", "CCACHE_DIR", "SCCACHE_DIR"] };
+
+/** Installed gems lie in these parts of a gem folder. `credentials` may lie beside them. */
+const GEM_PARTS = "bin gems specifications extensions bundler ruby";
+/** Where Bundler's gems are, and which groups it leaves out. Its other settings may be credentials. */
+const BUNDLER_SETTING = /^(BUNDLE_(?:PATH|WITH|WITHOUT|DEPLOYMENT)): *"?([^"\r\n]*)/gm;
+const PASSED_ON = `JAVA_HOME GOROOT PYENV_VERSION RBENV_VERSION RUSTUP_TOOLCHAIN CONDA_PREFIX GEM_HOME GEM_PATH
+  BUNDLE_PATH BUNDLE_WITH BUNDLE_WITHOUT`.split(/\s+/);
 
 const WRITTEN_TO = ["CARGO_HOME", "RUSTUP_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"];
 
@@ -64,8 +77,8 @@ const under = (root: string, parts: string): string[] => parts.split(" ").map((p
 export interface Project {
   /** The workspace's path. PATH folders in it are skipped, or a repository could use links to widen its own sandbox. */
   root: string;
-  /** Its virtual environment's Python, which may be on no PATH. */
-  python?: string;
+  /** Its virtual environments, whose Pythons may be on no PATH. */
+  venvs: string[];
 }
 
 export function findToolchains(env: Env, project: Project): Toolchains {
@@ -103,7 +116,7 @@ export function findToolchains(env: Env, project: Project): Toolchains {
   function follow(link: string): void {
     if (!isProgram(link)) return;
     const target = attempt(() => resolve(realPath(dirname(link)) ?? "/", readlinkSync(link)));
-    if (!target || isSystem(target)) return;
+    if (!target || isSystem(target) || within(project.root, target)) return;
     const packages = /^.*?\/node_modules(?=\/)/.exec(target)?.[0];
     if (packages) shown.add(packages);
     else if (/^s?bin$/.test(basename(dirname(target)))) showPrograms(dirname(target));
@@ -112,7 +125,11 @@ export function findToolchains(env: Env, project: Project): Toolchains {
 
   const path = [...new Set(searchPath(env).map((folder) => resolve(folder)))].filter(isFolder);
   for (const folder of path) showPrograms(folder);
-  if (project.python) follow(project.python);
+  for (const venv of project.venvs) {
+    for (const link of linksFrom(join(venv, "bin/python"))) follow(link);
+    const base = /^home *= *(\/.*\/bin)\s*$/m.exec(textOf(join(venv, "pyvenv.cfg")))?.[1];
+    if (base) showPrograms(base);
+  }
 
   const data = env.XDG_DATA_HOME || join(home, ".local/share");
   const cache = env.XDG_CACHE_HOME || join(home, ".cache");
@@ -120,6 +137,27 @@ export function findToolchains(env: Env, project: Project): Toolchains {
   if (env.XDG_CACHE_HOME) variables.XDG_CACHE_HOME = cache;
   for (const part of [join(data, "uv/python"), join(home, ".tool-versions")]) shown.add(part);
   const caches = [...under(home, CACHES.home), ...under(cache, CACHES.cache), ...under(data, CACHES.data)];
+  const movedCaches = (names: string[]) =>
+    names.flatMap((name) => {
+      const folder = env[name];
+      if (!folder?.startsWith("/") || tooWide(folder) || !isFolder(folder)) return [];
+      variables[name] = folder;
+      return folder;
+    });
+  caches.push(...movedCaches(CACHES.variables));
+  const buildCaches = [...under(cache, BUILD_CACHES.cache), ...movedCaches(BUILD_CACHES.variables)];
+
+  const gemPaths = [env.GEM_HOME, env.GEM_PATH, env.BUNDLE_PATH].flatMap((list) => list?.split(":") ?? []);
+  for (const gems of [join(home, ".gem"), join(data, "gem"), ...gemPaths.filter((at) => at.startsWith("/"))]) {
+    for (const part of under(gems, GEM_PARTS)) shown.add(part);
+  }
+  shown.add("/var/lib/gems");
+  for (const folder of [home, project.root]) {
+    for (const [, name = "", value = ""] of textOf(join(folder, ".bundle/config")).matchAll(BUNDLER_SETTING))
+      variables[name] = value;
+  }
+  for (const name of namesIn(join(home, ".local/lib")))
+    if (name.startsWith("python")) shown.add(join(home, ".local/lib", name));
 
   const cargo = env.CARGO_HOME || variables.CARGO_HOME || join(home, ".cargo");
   const rustup = [env.RUSTUP_HOME, ...under(dirname(cargo), ".rustup rustup")].find((at) => at && isFolder(at));
@@ -131,7 +169,7 @@ export function findToolchains(env: Env, project: Project): Toolchains {
   else delete variables.CARGO_HOME;
   caches.push(...under(cargo, "registry git"));
 
-  for (const name of ["JAVA_HOME", "GOROOT", "PYENV_VERSION", "RBENV_VERSION", "RUSTUP_TOOLCHAIN"]) {
+  for (const name of PASSED_ON) {
     if (env[name]) variables[name] = env[name];
   }
   if (env.JAVA_HOME) showPrograms(join(env.JAVA_HOME, "bin"));
@@ -139,9 +177,17 @@ export function findToolchains(env: Env, project: Project): Toolchains {
     path: path.filter((folder) => isSystem(folder) || !tooWide(folder)),
     shown: [...shown].filter((file) => existsSync(file) && !isSystem(file)),
     caches: caches.filter(isFolder),
+    buildCaches: buildCaches.filter(isFolder),
+    mirrors: findMirrors(env, cargo),
     writable: WRITTEN_TO.flatMap((name) => variables[name] ?? []),
     variables,
   };
+}
+
+/** A path and each link after it, on the way to a program. */
+function linksFrom(path: string): string[] {
+  const target = isProgram(path) && attempt(() => resolve(realPath(dirname(path)) ?? "/", readlinkSync(path)));
+  return target ? [path, ...linksFrom(target)] : [];
 }
 
 /** The folder, or if something in it looks private, the rest of what it holds. */

@@ -1,7 +1,7 @@
 // The files of this machine that a container is given. They are sent to the engine, which may be anywhere.
-import { realpathSync, statSync } from "node:fs";
+import { existsSync, realpathSync, statSync } from "node:fs";
 import { basename, dirname } from "node:path";
-import { covers } from "../../../core/policy/glob.js";
+import { covers, literalGlob } from "../../../core/policy/glob.js";
 import { foldersAbove, outermost, within } from "../../../core/protocol/names.js";
 import { UsageError } from "../../../core/util/errors.js";
 import { FIXED_ROOT } from "../../defaults.js";
@@ -35,15 +35,15 @@ export function contentsOf(plan: SandboxPlan, { home, native }: { home: string; 
   const top = local?.checkout ?? "";
   const folders = outermost((local?.mounts ?? []).filter(isFolder));
   const mounted = folders.filter((path) => path.startsWith(`${top}/`)).map((path) => path.slice(top.length + 1));
-  const carried = outermost([...(native ? (local?.carried ?? []) : []), ...mounted]).filter(
-    (path) => !Object.hasOwn(prepared, path) && isFolder(`${top}/${path}`),
+  const carried = outermost([...((native ? local?.carried : local?.included) ?? []), ...mounted]).filter(
+    (path) => !Object.hasOwn(prepared, path) && existsSync(`${top}/${path}`),
   );
   const elsewhere = folders.filter((path) => !within(top, path));
   // The user's own folders may change between runs.
   const own = carried.length + elsewhere.length > 0 && [plan.run, carried, elsewhere, hide];
 
   function* workspace(as: string): Generator<Member> {
-    const hidden = covers(hide);
+    const hidden = covers([...hide, ...(local?.withheld ?? []).map(literalGlob)]);
     const inside = (path: string) => path.slice(as.length + 1);
     // What is tracked wins, and nothing is put through a tracked link.
     const taken = (path: string) => checkout.entry(inside(path)) !== null;

@@ -153,8 +153,7 @@ export function project(files: Files | null = { "a.txt": "a\n" }, ...init: strin
     commit,
     write: (edits: Files) => writeFiles(top, edits),
     repo: (cwd = top) => findRepo(cwd, env),
-    snapshot: async (cwd = top) =>
-      snapshot(await findRepo(cwd, env), { home, carry: ["node_modules", ".venv", "vendor", "target"] }),
+    snapshot: async (cwd = top) => snapshot(await findRepo(cwd, env), { home }),
     /** All that Cordon must leave alone. */
     state: () => ({
       files: readFiles(top),

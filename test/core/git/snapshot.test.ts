@@ -7,6 +7,7 @@ import { checkTravelSize, MAX_SNAPSHOT_BYTES, restoreBase } from "../../../core/
 import { TOOL_CACHE_RULES } from "../../../core/git/uncommitted.js";
 import { blobId, Checkpoint } from "../../../core/protocol/checkpoint.js";
 import { Base } from "../../../core/protocol/run.js";
+import { findCarried } from "../../../sandbox/environment/carry.js";
 import { memory, numbered, ODD_NAMES, project, readFiles, writeFiles } from "./fixture.js";
 
 const refusal = (message: RegExp) => ({ name: "UsageError", message: expect.stringMatching(message) });
@@ -130,14 +131,19 @@ describe("uncommitted work", () => {
     const p = project({ ".gitignore": "node_modules\nbuild/\n*.log\n", "vendor/tracked": "", "web/a": "" });
     p.write({ "node_modules/x/node_modules/y": "", "web/node_modules/z": "", "build/o": "", "vendor/x.log": "" });
     p.write({ ".venv/.gitignore": "*\n", ".venv/bin/python": "" });
-    const { carried, uncommitted } = await p.snapshot();
+    const { ignored, uncommitted } = await p.snapshot();
+    const { carried } = findCarried(p.top, ignored, { include: [], proof: true });
     expect([carried, uncommitted.changes]).toEqual([[".venv", "node_modules", "web/node_modules"], []]);
   });
 
   test("after the user builds, an older checkout is not reused", async () => {
     const p = project({ ".gitignore": "target\n" });
     p.write({ "target/debug/deps/x": "" });
-    const key = async () => (await p.checkouts.open((await p.snapshot()).base, [])).key;
+    const key = async () => {
+      const { base, ignored } = await p.snapshot();
+      const { builtAt } = findCarried(p.top, ignored, { include: [], proof: true });
+      return (await p.checkouts.open({ ...base, builtAt }, [])).key;
+    };
     const first = await key();
     expect(await key()).toBe(first);
     utimesSync(join(p.top, "target/debug/deps"), new Date(), Date.now() / 1000 + 5);

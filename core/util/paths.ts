@@ -1,5 +1,5 @@
 // File system look-ups on this machine, for paths that may be missing or unreadable.
-import { readdirSync, realpathSync, statSync } from "node:fs";
+import { readdirSync, readFileSync, realpathSync, statSync } from "node:fs";
 
 export const SYSTEM_PATH = ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"];
 
@@ -15,3 +15,4 @@ export function attempt<T>(work: () => T): T | undefined {
 export const realPath = (path: string): string | undefined => attempt(() => realpathSync.native(path));
 export const isFolder = (path: string): boolean => attempt(() => statSync(path).isDirectory()) ?? false;
 export const namesIn = (folder: string): string[] => attempt(() => readdirSync(folder)) ?? [];
+export const textOf = (file: string): string => attempt(() => readFileSync(file, "utf8").replace(/^\ufeff/, "")) ?? "";

@@ -1,0 +1,59 @@
+// Model-written stand-ins for real projects.
+import { chmodSync, mkdirSync, readFileSync, symlinkSync } from "node:fs";
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { bash, report, world } from "../support/world.js";
+
+const does = (command) => [bash(command), report("Done.", { file: "README.md" })];
+const built = { ".gitignore": "dist\n.env*\n", "package.json": "{}", "src/a.js": "exports.a = 1;\n" };
+const output = (w, script = "root") => w.model.steps(script)[1].last;
+
+test("a task gets the project's environment, and none of the secrets beside it", async () => {
+  const look = `cat dist/a.js .env.test ~/.gem/ruby/gem.rb ~/.cache/go-build/entry ~/.npmrc; python; echo "offline=$UV_OFFLINE"
+    cat .env dist/.env ~/.gem/credentials; echo spoiled > ~/.cache/go-build/entry; rm -r dist && echo removed`;
+  const w = await world({
+    files: { ...built, ".gitignore": "dist\n.env*\nenv\n", "cordon.yaml": "sandbox: { include: [.env.test] }" },
+    scripts: { root: does(look) },
+  });
+  w.write({ "dist/a.js": "built\n", "dist/.env": "SECRET", ".env": "SECRET", ".env.test": "included\n" });
+  w.write({ ".gem/ruby/gem.rb": "gem\n", ".gem/credentials": "SECRET", ".cache/go-build/entry": "cached\n" }, w.home);
+  w.write({ ".npmrc": "registry=https://me:SECRET@m.example/\n", "py/bin/real": "#!/bin/sh\necho python\n" }, w.home);
+  w.write({ "env/pyvenv.cfg": "" });
+  chmodSync(join(w.home, "py/bin/real"), 0o755);
+  mkdirSync(join(w.repo, "env/bin"));
+  symlinkSync(join(w.home, "py/bin/real"), join(w.repo, "env/bin/python3"));
+  symlinkSync("python3", join(w.repo, "env/bin/python"));
+
+  expect((await w.run("root", "--trust")).json.files).toEqual([]);
+  expect(output(w)).toContain("built\nincluded\ngem\ncached\nregistry=https://m.example/\npython\noffline=1\n");
+  expect(output(w)).toContain("removed");
+  expect(output(w)).not.toContain("SECRET");
+  expect(readFileSync(join(w.home, ".cache/go-build/entry"), "utf8")).toBe("cached\n");
+});
+
+test("a check that tests only the carried build gives no false green", async () => {
+  const w = await world({ files: built, scripts: { root: does("echo 'exports.a = 2;' > src/a.js") } });
+  w.write({ "dist/a.js": "exports.a = 1;\n" });
+  const { json } = await w.run("root", "--review", "never", "--verify", "grep -q 1 dist/a.js");
+  expect(json).toMatchObject({ status: "unverified", reason: expect.stringContaining("build output") });
+});
+
+test("neither a build nor its cache brings back a held-out file, and include needs trust", async () => {
+  const w = await world({
+    files: { ...built, "qa/a.js": "HELD", "cordon.yaml": "checks: { heldOut: [qa] }\nsandbox: { include: [.env] }" },
+    scripts: { root: does("cat .env dist/qa.js ~/.cache/go-build/entry") },
+  });
+  w.write({ "dist/qa.js": "HELD", ".env": "HELD" });
+  w.write({ ".cache/go-build/entry": "HELD" }, w.home);
+  const { json } = await w.run("root");
+  expect(output(w).match(/No such file/g)).toHaveLength(3);
+  expect(json.warnings).toContainEqual(expect.stringMatching(/not trusted.*the ignored files \.env/));
+});
+
+test("a worktree inside its checkout has the packages above it", async () => {
+  const w = await world({ scripts: { root: does(`node -p 'require("dep")'; cat ../.env`) } });
+  w.write({ "node_modules/dep/index.js": "module.exports = 6 * 7;", ".env": "SECRET" });
+  w.git("worktree", "add", "--quiet", "nested");
+  await w.start(["run", "@@root"], {}, join(w.repo, "nested")).done;
+  expect(output(w)).toMatch(/^42\n.*No such file/);
+});
