@@ -71,7 +71,11 @@ export class Workspace {
     const visible = checkpoint.changes.filter(({ path }) => !hidden(path));
     const hidesFiles = plan.checkout.hidesFiles || visible.length < checkpoint.changes.length;
     const local = hidesFiles && plan.local ? withoutBuildOutput(plan.local, plan.hide) : plan.local;
-    const sandbox = await openWithRetries(backend, { ...plan, local, hidesFiles, files: await toFileWrites(visible, read) }, signal);
+    const sandbox = await openWithRetries(
+      backend,
+      { ...plan, local, hidesFiles, files: await toFileWrites(visible, read) },
+      signal,
+    );
     return new Workspace(sandbox, plan.checkout, hidden, checkpoint, read);
   }
 

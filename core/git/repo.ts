@@ -1,9 +1,9 @@
 // The user's own repository.
-import { existsSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { mkdir, mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join, resolve } from "node:path";
-import { shellWord } from "../protocol/names.js";
+import { join, relative, resolve } from "node:path";
+import { isSafePath, shellWord } from "../protocol/names.js";
 import { UsageError } from "../util/errors.js";
 import type { Env } from "../util/places.js";
 import { oneLine } from "../util/text.js";
@@ -15,6 +15,8 @@ export interface Repo extends GitContext {
   readonly gitDir: string;
   /** Holds objects and refs. It differs from `gitDir` in a linked worktree. */
   readonly commonDir: string;
+  /** The folder from which it was found, relative to the top. Empty for the top itself. */
+  readonly folder: string;
   /** The environment in which to run git on it. */
   readonly env: Env;
 }
@@ -41,7 +43,14 @@ export async function findRepo(cwd: string, given: Env): Promise<Repo> {
     throw new UsageError("The path of this repository holds a line break. Move it to a path without one.");
   }
   const located = env.GIT_DIR || env.GIT_WORK_TREE ? { GIT_DIR: gitDir, GIT_WORK_TREE: top } : {};
-  return { top: resolve(top), gitDir, commonDir, env: { ...env, ...located } };
+  const folder = relative(top, realpathSync.native(cwd));
+  return {
+    top: resolve(top),
+    folder: isSafePath(folder) ? folder : "",
+    gitDir,
+    commonDir,
+    env: { ...env, ...located },
+  };
 }
 
 function explain({ stderr, message }: GitError, cwd: string): string {

@@ -3,6 +3,7 @@
 import type { Agent, Config } from "../protocol/config.js";
 import { Budget, DEFAULTS, type Grant, type Layer } from "../protocol/grant.js";
 import { resolveModel } from "../protocol/models.js";
+import { shellWord } from "../protocol/names.js";
 import type { Brief } from "../protocol/run.js";
 import { UsageError } from "../util/errors.js";
 import { type Access, accessOf, isReserved, samplesOf } from "./access.js";
@@ -80,7 +81,7 @@ export function tightest(...budgets: (Budget | undefined)[]): Budget {
 }
 
 /** What a delegating call, a batch entry or a command line asks for. */
-export interface Assignment extends Pick<Brief, "id" | "description" | "prompt" | "checkpoint"> {
+export interface Assignment extends Pick<Brief, "id" | "description" | "prompt" | "checkpoint" | "folder"> {
   agent: Agent;
   model?: string;
   layer?: Layer;
@@ -127,6 +128,13 @@ export const unpricedError = (model: string): UsageError =>
 /** One command that passes only if both do. The first runs before the second is parsed, so no text in the second can undo it. */
 export const joinVerify = (one?: string, other?: string): string | undefined =>
   one && other && one !== other ? `(${one}\n) || exit\n${other}` : one || other || undefined;
+
+/** A command that runs in a folder of the repository, and fails if that is gone. */
+export function inFolder(folder: string, command: string): string {
+  if (!folder) return command;
+  const change = `cd ${shellWord(folder.replace(/^-/, "./-"))}`;
+  return /[;\n&]|\|\|/.test(command.replaceAll("&&", "")) ? `${change} || exit\n${command}` : `${change} && ${command}`;
+}
 
 export const rootParent = (grant: Grant, model: string, budget: Budget): Parent => ({
   grant,

@@ -195,6 +195,7 @@ export const Report = z.object({
   status: RunStatus,
   reason: z.string().describe("Why it has that status."),
   summary: z.string(),
+  folder: z.string().optional().describe("Where in the repository the run started, if not at the top."),
   branch: z.string().nullable(),
   files: z.array(z.string()),
   lines: z.array(LineCount).optional().describe("For each of `files` that is text, once the run has landed."),

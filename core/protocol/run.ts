@@ -7,6 +7,7 @@ import { Config } from "./config.js";
 import { Budget, Grant, Layer } from "./grant.js";
 import { RunId, TaskId } from "./ids.js";
 import { Local } from "./local.js";
+import { isSafePath } from "./names.js";
 
 /** A full ref name. It is written into a checkout's `.git`, so it may not break a line or leave `refs/`. */
 const RefName = z.string().regex(/^refs\/(?!.*\.\.)[!-~\u0080-\uffff]+$/s);
@@ -79,6 +80,8 @@ export const Brief = z.object({
   /** Bash that its commands read first, from the SessionStart hooks of the task at the top. */
   prelude: z.string().optional(),
   verify: z.string().optional(),
+  /** Where its shell starts, if not at the repository's top. */
+  folder: z.string().refine(isSafePath).optional(),
   /** The blob of the checkpoint that it starts from. */
   checkpoint: Oid,
   /** The blob of a text that follows the prompt: a forked history, or the summaries of the tasks that it needs. */

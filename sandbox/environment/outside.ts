@@ -11,9 +11,8 @@ import { type Env, userHome } from "../../core/util/places.js";
 
 export const isVenv = (folder: string): boolean => existsSync(join(folder, "pyvenv.cfg"));
 
-/** `folder` is where the run starts, relative to the checkout's top. */
-export function findOutside(repo: Repo, folder: string, carried: string[]): Pick<Local, "outside" | "venv"> {
-  const { top, env } = repo;
+export function findOutside(repo: Repo, carried: string[]): Pick<Local, "outside" | "venv"> {
+  const { top, folder, env } = repo;
   const nearestFirst = ["", ...foldersAbove(folder), folder].reverse().map((path) => join(top, path));
   const managed = nearestFirst.flatMap((project) => [...poetryVenvs(env, project), ...pipenvVenvs(env, project)]);
   const usualFirst = (path: string) => [".venv", "venv"].findIndex((name) => path.endsWith(`/${name}`)) >>> 0;

@@ -86,10 +86,10 @@ test("the environment to activate is the active one, the nearest, or Poetry's", 
   const hash = createHash("sha256").update(repo).digest("base64url").slice(0, 8);
   const own = `.cache/pypoetry/virtualenvs/app-${hash}-py3.11`;
   write(empty([`${own}/pyvenv.cfg`, ".cache/pypoetry/virtualenvs/other-AAAAAAAA-py3.11/pyvenv.cfg"]), home);
-  expect(findOutside(found, "", carried).venv).toBe(join(repo, ".venv"));
-  expect(findOutside(found, "api", carried).venv).toBe(join(repo, "api/env"));
-  expect(findOutside({ ...found, env: { VIRTUAL_ENV: join(repo, "a") } }, "", carried).venv).toBe(join(repo, "a"));
-  expect(findOutside(found, "", [])).toEqual({ venv: join(home, own), outside: [join(home, own)] });
+  expect(findOutside(found, carried).venv).toBe(join(repo, ".venv"));
+  expect(findOutside({ ...found, folder: "api" }, carried).venv).toBe(join(repo, "api/env"));
+  expect(findOutside({ ...found, env: { VIRTUAL_ENV: join(repo, "a") } }, carried).venv).toBe(join(repo, "a"));
+  expect(findOutside(found, [])).toEqual({ venv: join(home, own), outside: [join(home, own)] });
 });
 
 test("mirrors keep their addresses and lose every credential", async () => {

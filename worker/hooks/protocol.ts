@@ -7,7 +7,7 @@ import { type Message, textOf } from "../../core/protocol/messages.js";
 import { oneLine } from "../../core/util/text.js";
 import { OUTPUT_FOLDER, type Sandbox } from "../../sandbox/sandbox.js";
 import type { Task } from "../runtime/task.js";
-import { isSubagent } from "../runtime/task-info.js";
+import { isSubagent, workingFolder } from "../runtime/task-info.js";
 import { absolute } from "../tools/tool.js";
 
 /** An event's own part of a hook's input, under Claude Code's names. */
@@ -70,7 +70,7 @@ export async function payloadOf(
   return {
     session_id: isSubagent(task) ? task.run.id : id,
     transcript_path: TRANSCRIPT,
-    cwd: state.calls.cwd ?? sandbox.root,
+    cwd: workingFolder(task, sandbox.root),
     permission_mode: "default",
     hook_event_name: event,
     model: brief.model,

@@ -87,6 +87,8 @@ export async function reachOf(command: string, read: ReadText): Promise<Reach> {
 /** The words of each command in a script, from the program on. Quoting is only roughly undone. */
 const simpleCommands = (script: string): string[][] =>
   script.split(/[\n;&|()]+/).map((line) => {
+    const folder = /^\s*cd (["'])(.*)\1\s*$/.exec(line)?.[2];
+    if (folder) return ["cd", folder];
     const words = line.replace(/["']/g, "").trim().split(/\s+/);
     const wrapper = /^(\w+=.*|env|exec|time|timeout|\d+[smh]?|npx|cross-env|c8|nyc|uv|poetry|run|then|do|if|!|\{)$/;
     return words.slice(

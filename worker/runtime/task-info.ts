@@ -29,3 +29,7 @@ export interface TaskInfo {
 
 /** Whether an agent started the task. To hooks, a root and a batch's tasks are sessions of their own. */
 export const isSubagent = ({ brief, run }: TaskInfo): boolean => brief.above.length > (run.plan ? 1 : 0);
+
+/** Where the task's next command starts. `root` is the workspace's path inside the sandbox. */
+export const workingFolder = ({ state, brief }: TaskInfo, root: string): string =>
+  state.calls.cwd ?? (brief.folder ? `${root}/${brief.folder}` : root);

@@ -17,6 +17,7 @@ import {
 import { mayReachOutside } from "../runtime/network.js";
 import { outputText } from "../runtime/run-files.js";
 import type { Task } from "../runtime/task.js";
+import { workingFolder } from "../runtime/task-info.js";
 import { defineTool, inWorkspace, ToolError, type ToolOutput } from "./tool.js";
 
 const TIMEOUT_MS = { usual: 120_000, wait: 600_000, longest: 3_600_000 };
@@ -51,9 +52,9 @@ export const bash = defineTool({
     if (command.includes("\0"))
       throw new ToolError("A command cannot hold a NUL character. Write it as \\0 for printf.");
     const sandbox = await task.sandbox.open();
-    const { cwd: lastCwd } = task.state.calls;
+    const lastCwd = workingFolder(task, sandbox.root);
     // The receipt must name the folder that the command really runs in, and the last one may be gone.
-    const isThere = lastCwd && lastCwd !== sandbox.root && (await sandbox.read(lastCwd, 0)).kind === "folder";
+    const isThere = lastCwd !== sandbox.root && (await sandbox.read(lastCwd, 0)).kind === "folder";
     const cwd = isThere ? lastCwd : sandbox.root;
     const folder = inWorkspace(sandbox.root, cwd);
     // The same words prove something else in another folder, so the receipt names it.
@@ -77,7 +78,7 @@ export const bash = defineTool({
     }
 
     const exit = pipefailStatus(command, ran);
-    const moved = ran.cwd === (lastCwd ?? sandbox.root) ? [] : [`The working folder is now ${ran.cwd}.`];
+    const moved = ran.cwd === lastCwd ? [] : [`The working folder is now ${ran.cwd}.`];
     return {
       ...shown,
       text: withoutRedraws(ran.output),

@@ -18,7 +18,16 @@ export function reportView(style: Style, report: Report): string[] {
   const bullets = (items: string[], bullet = "•") =>
     items.flatMap((item) => hangingIndent(style, `  ${bullet} `, printable(item)));
   return [
-    ...headline(style, report, dotted(`run ${run}`, plural(agents.length, "task"), spending(usage))),
+    ...headline(
+      style,
+      report,
+      dotted(
+        `run ${run}`,
+        report.folder && `in ${oneLine(report.folder)}`,
+        plural(agents.length, "task"),
+        spending(usage),
+      ),
+    ),
     ...section(style, "Proof", proofLines(style, checked)),
     ...section(style, report.branch ? `Files on ${report.branch}` : "Files", fileLines(style, report)),
     ...agentsAccount(style, report, checked, tasks),

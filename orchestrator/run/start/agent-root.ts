@@ -22,7 +22,12 @@ export function agentRoot({ prompt, model, output, ...job }: AgentJob, inputs: R
   const chosen = agentNamed(job.agent ?? command?.agent ?? "orchestrator", config);
   const agent = job.readOnly ? { ...chosen, verify: undefined } : chosen;
   const description = oneLine(prompt, 60);
-  return briefFor(parent, { id, agent, description, prompt, model, budget, verify, checkpoint, output }, config);
+  const folder = inputs.repo.folder || undefined;
+  return briefFor(
+    parent,
+    { id, agent, description, prompt, model, budget, verify, folder, checkpoint, output },
+    config,
+  );
 }
 
 export function agentNamed(name: string, config: Config): Agent {

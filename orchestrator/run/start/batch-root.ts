@@ -13,7 +13,7 @@ import { readBatch } from "../../config/batch/file.js";
 import { Template } from "../../config/batch/template.js";
 import { definedLimits } from "../steer.js";
 import { agentNamed } from "./agent-root.js";
-import type { Root, RootInputs } from "./prepare.js";
+import { type Root, type RootInputs, typedVerify } from "./prepare.js";
 
 const MOST_WARNINGS = 20;
 
@@ -46,7 +46,7 @@ export async function batchRoot(job: BatchJob, inputs: RootInputs): Promise<Batc
   const model = models.find((one) => !unpriced.includes(one)) ?? models[0] ?? parent.model;
 
   const written = batch.value.verify && new Template(batch.with(batch.value.verify, "verify"), []).with(() => "");
-  const verify = job.verify?.trim() || (job.readOnly ? undefined : written) || inputs.verify;
+  const verify = typedVerify(inputs.repo, job.verify) || (job.readOnly ? undefined : written) || inputs.verify;
   const description = `${oneLine(job.file, 60)} (${plural(briefed.length, "task")})`;
   const root = { id, agent: MERGE_QUEUE, description, prompt: `batch ${description}` };
   const plan: Plan = { tasks: briefed.map(({ planned }) => planned) };

@@ -13,14 +13,13 @@ import type { RunSettings } from "./settings.js";
 
 export function environmentOf(
   repo: Repo,
-  folder: string,
   ignored: string[],
   { carry, include, mounts, granted }: Project,
   grant: Grant,
   { proof = true, remote }: RunSettings & { remote?: boolean },
 ): { local: Local; builtAt?: number; warnings: string[] } {
   const { builtAt, warnings, ...carried } = findCarried(repo.top, ignored, { carry, include, proof });
-  const local = { checkout: repo.top, ...carried, ...findOutside(repo, folder, carried.carried), mounts };
+  const local = { checkout: repo.top, ...carried, ...findOutside(repo, carried.carried), mounts };
   if (remote) {
     const unused = [...(include.length > 0 ? ["sandbox.include"] : []), ...(carry?.length ? ["sandbox.carry"] : [])];
     const warning = `Remote workers get nothing that git ignores, whatever is in ${formatList(unused)}. Make those files in \`setup\`.`;

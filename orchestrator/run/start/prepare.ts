@@ -4,7 +4,15 @@ import { findRepo, type Repo } from "../../../core/git/repo.js";
 import { type Snapshot, snapshot } from "../../../core/git/snapshot.js";
 import { settleTree } from "../../../core/git/transaction.js";
 import { whyNotVerify } from "../../../core/policy/decide.js";
-import { joinVerify, narrow, type Parent, rootParent, tightest, unpricedError } from "../../../core/policy/narrow.js";
+import {
+  inFolder,
+  joinVerify,
+  narrow,
+  type Parent,
+  rootParent,
+  tightest,
+  unpricedError,
+} from "../../../core/policy/narrow.js";
 import { type Blobs, blobId, Checkpoint } from "../../../core/protocol/checkpoint.js";
 import type { Config } from "../../../core/protocol/config.js";
 import { HELD_OUT } from "../../../core/protocol/config.js";
@@ -85,14 +93,14 @@ export async function prepareRun(
     config,
     parent: rootParent(grant, settings.model ?? project.model ?? DEFAULTS.model, budget),
     budget,
-    verify: settings.verify?.trim() || (settings.readOnly ? undefined : project.verify),
+    verify: typedVerify(repo, settings.verify) ?? (settings.readOnly ? undefined : project.verify),
     checkpoint: start.id,
   });
   const usd = resolveModel(brief.model, config.models).priced ? DEFAULTS.usd : undefined;
   const limits = { ...definedLimits({ usd, tasks: DEFAULTS.tasks }), ...brief.budget };
   const blobs = new Map(captured.uncommitted.blobs).set(start.id, start.toBlob());
   if (plan) blobs.set(blobId(plan), plan);
-  const { local, builtAt, ...environment } = environmentOf(repo, "", captured.ignored, project, grant, settings);
+  const { local, builtAt, ...environment } = environmentOf(repo, captured.ignored, project, grant, settings);
   const run: Run = {
     version: 1,
     id,
@@ -101,7 +109,7 @@ export async function prepareRun(
     local,
     config,
     approvals: settings.approvals ?? "deny",
-    root: narrowedRoot({ ...brief, budget: limits }, settings.narrow ?? {}, config),
+    root: narrowedRoot({ ...brief, budget: limits }, settings.narrow ?? {}, config, repo),
     plan: plan && blobId(plan),
     warnings: [
       ...project.warnings,
@@ -114,6 +122,10 @@ export async function prepareRun(
   };
   return { repo, run, blobs };
 }
+
+/** A command that the user gave runs in the folder where they gave it. */
+export const typedVerify = ({ folder }: Repo, command?: string): string | undefined =>
+  command?.trim() ? inFolder(folder, command.trim()) : undefined;
 
 function configOf(
   { config }: Project,
@@ -132,7 +144,7 @@ function configOf(
   };
 }
 
-function narrowedRoot(root: Brief, { budget = {}, verify }: Narrowing, config: Config): Brief {
+function narrowedRoot(root: Brief, { budget = {}, verify }: Narrowing, config: Config, repo: Repo): Brief {
   const capped = root.capped || budget.usd !== undefined;
   if (budget.usd !== undefined && !resolveModel(root.model, config.models).priced) throw unpricedError(root.model);
   const command = verify?.trim();
@@ -140,7 +152,7 @@ function narrowedRoot(root: Brief, { budget = {}, verify }: Narrowing, config: C
   if (refusal) throw new UsageError(refusal);
   const depth = Math.min(root.depth, budget.depth ?? root.depth);
   const limits = tightest(root.budget, budget, budget.depth === undefined ? {} : { depth });
-  return { ...root, capped, depth, budget: limits, verify: joinVerify(root.verify, command) };
+  return { ...root, capped, depth, budget: limits, verify: joinVerify(root.verify, typedVerify(repo, command)) };
 }
 
 function grantOf({ granted, layers, config }: Project, settings: RunSettings): { grant: Grant; warnings: string[] } {

@@ -52,6 +52,7 @@ export function reportOf(view: RunView, unfinished?: UnfinishedStatus, landing =
     status,
     reason,
     summary,
+    ...(view.folder && { folder: view.folder }),
     branch: landing.branch,
     files,
     ...(landing.lines && { lines: landing.lines }),

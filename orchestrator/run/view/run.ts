@@ -40,6 +40,8 @@ export class RunView {
   length = 0;
   /** The time of the latest entry. */
   updatedAt: number;
+  /** Where in the repository the run started, if not at the top. */
+  readonly folder?: string;
 
   readonly #unread = new Map<string, number>();
   readonly #uncommitted = new Map<string, Change>();
@@ -48,6 +50,7 @@ export class RunView {
   constructor(run: { root: Brief; createdAt: number; warnings: string[] }) {
     this.warnings = new Set(run.warnings);
     this.updatedAt = run.createdAt;
+    this.folder = run.root.folder;
     this.root = this.#describe(run.root);
   }
 

@@ -17,8 +17,11 @@ const HOW_TO_LIFT =
 
 export async function termsOf(task: TaskContext): Promise<string> {
   const { root, platform } = await task.workspace.place();
+  const { folder } = task.brief;
   const lines = [
     `Folder: ${quoted(root, 4096)}. Platform: ${platform}. ${today()}`,
+    folder &&
+      `The user started in ${quoted(folder, 4096)}, and so does your shell. The paths of other tools, and the checks below, start at the top.`,
     ...(await gitLines(task)),
     budgetLine(task),
     // Even the names of held-out checks could give them away.
