@@ -1,4 +1,4 @@
-// `npm run chaos` runs the long form, and `npm test` the short one. CHAOS_SEED chooses other faults, and
+// `npm run chaos` runs the long form, and `npm run test:all` the short one. CHAOS_SEED chooses other faults, and
 // CHAOS_FAULTS how many the long form has.
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
@@ -9,12 +9,12 @@ import { eventually, fleet, ofType, replicated } from "../fleet.js";
 import { LEASE_MS, MODEL_FAULTS, planFaults, REDIS_FAULTS, WORKER_FAULTS } from "./faults.js";
 import { jobOf } from "./job.js";
 
-const long = import.meta.env.MODE === "chaos";
-const faults = Number(process.env.CHAOS_FAULTS ?? 1000);
+const faults = Number(process.env.CHAOS_FAULTS ?? 0);
 /** The long job has about two steps for each fault. The short one meets each kind of fault once or twice. */
-const size = long
+const size = faults
   ? { leads: Math.ceil(faults / 42), leaves: 19, workers: 4, faults }
   : { leads: 2, leaves: 6, workers: 2 };
+const CALL_LOST = /The sandbox died during this call/g;
 const seed = Number(process.env.CHAOS_SEED ?? 1);
 /** Under scripts/with-docker, the sandboxes are containers. */
 const inDocker = process.env.DOCKER_HOST === engine.DOCKER_HOST;
@@ -66,11 +66,12 @@ test(`chaos, seed ${seed}: no effect is lost or doubled, and nothing is left`, {
 
   const faulty = Object.entries(job.scripts).map(([name, replies]) => [
     name,
-    replies.map((reply) => () => answer(reply)),
+    // Like a real model, it makes a call again when it is told that the call was lost with its sandbox.
+    [({ step, raw }) => answer(replies[Math.min(step - (raw.match(CALL_LOST)?.length ?? 0), replies.length - 1)])],
   ]);
   const redis = await replicated();
   const { w, hire, begin } = await fleet({
-    files: { "cordon.yaml": `budget: { tasks: ${tasks} }\n` },
+    files: { ...job.committed, "cordon.yaml": `budget: { tasks: ${tasks} }\n` },
     server: redis.pair.primary,
     address: () => redis.proxy.url,
     scripts: Object.fromEntries(faulty),
@@ -91,7 +92,8 @@ test(`chaos, seed ${seed}: no effect is lost or doubled, and nothing is left`, {
       const { code, stderr } = await seat.worker.done;
       expect(code, stderr).toBe(signal === "SIGTERM" ? 0 : null);
     }
-    const seat = { worker: undefined, vacate, replace: (signal) => vacate(signal).then(fill) };
+    const cache = join(w.root, `worker-${name}`, "cache");
+    const seat = { worker: undefined, cache, vacate, replace: (signal) => vacate(signal).then(fill) };
     await fill();
     return seat;
   }
@@ -111,11 +113,12 @@ test(`chaos, seed ${seed}: no effect is lost or doubled, and nothing is left`, {
   expect(Object.fromEntries(json.files.map((path) => [path, w.landed(json, path)]))).toEqual(job.files);
 
   const trace = await w.trace();
+  const lostCalls = ofType(trace, "tool.completed").filter((event) => JSON.stringify(event).match(CALL_LOST)).length;
   const once = {
     "turn.started": tasks,
     "turn.stopped": tasks,
     "subagent.merged": tasks - 1,
-    "model.responded": job.steps,
+    "model.responded": job.steps + lostCalls,
   };
   expect(Object.fromEntries(Object.keys(once).map((type) => [type, ofType(trace, type).length]))).toEqual(once);
   const receipts = ofType(trace, "tool.completed").map(({ task, receipt }) => `${task} ${receipt}`);
@@ -140,5 +143,15 @@ test(`chaos, seed ${seed}: no effect is lost or doubled, and nothing is left`, {
   const takeovers = ofType(trace, "task.activated").filter(({ crashes }) => crashes > 0);
   const bill = { requests, due: due.length, charged: charged.length };
   const restores = stderr.match(/carries on from its archive/g)?.length ?? 0;
-  console.log({ seed, tasks, seconds, struck, steps: job.steps, bill, takeovers: takeovers.length, restores });
+  console.log({
+    seed,
+    tasks,
+    seconds,
+    struck,
+    steps: job.steps,
+    bill,
+    takeovers: takeovers.length,
+    restores,
+    lostCalls,
+  });
 });

@@ -1,4 +1,6 @@
 // Which faults strike, and when. They fall at counts of model requests, so a slow machine meets as many as a fast one.
+import { existsSync, readdirSync, rmSync, truncateSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { brokenStream, endedStream, httpError, overloadedStream } from "../../support/world.js";
@@ -28,7 +30,27 @@ export const WORKER_FAULTS = {
     await sleep(LEASE_MS * (0.5 + 3 * length));
     seat.worker.kill("SIGCONT");
   },
+  "cache deleted": ({ seat }) =>
+    atOnce(seat, () => rmSync(seat.cache, { recursive: true, force: true, maxRetries: 5 })),
+  "cache damaged": ({ seat }) =>
+    atOnce(seat, () => {
+      const checkouts = join(seat.cache, "checkouts");
+      const built = existsSync(checkouts) ? readdirSync(checkouts).filter((name) => !name.startsWith("tmp-")) : [];
+      for (const files of built.map((name) => join(checkouts, name, "files"))) {
+        for (const name of readdirSync(files)) if (name.endsWith(".txt")) truncateSync(join(files, name));
+      }
+    }),
 };
+
+/** The worker stands still meanwhile, so that it cannot pull files from under the fault itself. */
+function atOnce({ worker }, change) {
+  worker.kill("SIGSTOP");
+  try {
+    change();
+  } finally {
+    worker.kill("SIGCONT");
+  }
+}
 
 export const REDIS_FAULTS = {
   async "Redis restart"({ redis, length }) {

@@ -8,19 +8,22 @@ const numbers = (count) => Array.from({ length: count }, (_, index) => index + 1
 export function jobOf({ leads, leaves }) {
   const scripts = {};
   const files = {};
+  /** Each leaf's file is committed with one line, which a damaged checkout would lose. */
+  const committed = {};
 
   /** The pause keeps commands under way long enough for faults to fall inside them. */
   const append = (name, text) => bash(`echo ${text} >> ${name}.txt; sleep 0.2`);
 
   function leaf(name) {
-    scripts[name] = [...LINES.map((line) => append(name, line)), report("done", { receipt: `r${LINES.length}` })];
-    files[`${name}.txt`] = LINES.map((line) => `${line}\n`).join("");
+    scripts[name] = [...LINES.map((line) => append(name, line)), report("done", { file: `${name}.txt` })];
+    committed[`${name}.txt`] = "0\n";
+    files[`${name}.txt`] = [0, ...LINES].map((line) => `${line}\n`).join("");
     return agent(name);
   }
 
-  /** Its last line counts the files that have been merged into it. */
+  /** Its last line counts the finished files that have been merged into it. */
   function parent(name, children, pattern, merged) {
-    const count = append(name, `$(ls ${pattern} | wc -l)`);
+    const count = append(name, `$(grep -lx -e ${LINES.length} -e before ${pattern} | wc -l)`);
     scripts[name] = [append(name, "before"), children, count, report("done", { file: `${name}.txt` })];
     files[`${name}.txt`] = `before\n${merged}\n`;
     return agent(name, { subagent_type: "orchestrator" });
@@ -39,5 +42,5 @@ export function jobOf({ leads, leaves }) {
     "lead*",
     leads * (leaves + 1),
   );
-  return { scripts, files, steps: Object.values(scripts).flat().length };
+  return { scripts, committed, files, steps: Object.values(scripts).flat().length };
 }
