@@ -3,7 +3,17 @@
 // Each user of a folder has a file in its `leases` folder, named after a lock that it holds. Removal begins with `rmdir`
 // of `leases`, which succeeds only while it is empty, and after which no lease can be added. So nothing in use is removed.
 import { createHash, randomUUID } from "node:crypto";
-import { mkdirSync, readdirSync, renameSync, rmdirSync, rmSync, statSync, utimesSync, writeFileSync } from "node:fs";
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  renameSync,
+  rmdirSync,
+  rmSync,
+  statSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
 import { rm } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { codeOf } from "../util/errors.js";
@@ -71,13 +81,16 @@ export async function leaseSealed(
 async function lease(home: string, folder: string, build: (draft: string) => Promise<void>): Promise<FolderLease> {
   const lock = await createLock(home);
   const addLease = (to: string) => succeeds(() => writeFileSync(join(to, "leases", lock.id), ""), "ENOENT");
-  if (!addLease(folder)) {
+  while (!addLease(folder)) {
     const draft = join(dirname(folder), DRAFT + lock.id);
     try {
       mkdirSync(dirname(folder), { recursive: true, mode: 0o700 });
       mkdirSync(join(draft, "leases"), { recursive: true });
       addLease(draft);
-      await build(draft);
+      const [built] = await Promise.allSettled([build(draft)]);
+      // If the cache was deleted meanwhile, neither a failure nor what is left of the draft counts.
+      if (!existsSync(join(draft, "leases", lock.id))) continue;
+      if (built.status === "rejected") throw built.reason;
       // The rename fails if another process built the folder meanwhile, or died while removing it.
       while (!succeeds(() => renameSync(draft, folder), "ENOTEMPTY", "EEXIST") && !addLease(folder))
         await discard(folder);

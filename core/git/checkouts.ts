@@ -193,7 +193,9 @@ export class Checkouts {
       return { ...leased, blobs: blobReader(this.#repo(leased)) };
     };
     const { value, release } = await this.#histories.hold(key, make, (history) => history.isWhole(base));
-    return use(value).finally(release);
+    return use(value)
+      .finally(release)
+      .catch((error: unknown) => (value.isCurrent() ? Promise.reject(error) : this.#withHistory(base, use)));
   }
 
   #repo({ folder }: FolderLease) {

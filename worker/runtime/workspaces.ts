@@ -84,6 +84,8 @@ export async function openWorkspace(
     return { workspace, close: () => workspace.close().finally(() => checkout.release()) };
   } catch (error) {
     checkout.release();
+    // The cache was deleted or damaged meanwhile, and the next checkout is a new one.
+    if (!checkout.isIntact([])) return openWorkspace(options, checkpoint, setUpOn);
     throw error;
   }
 }
