@@ -16,7 +16,15 @@ import { PubSub, watchAlerts } from "./pubsub.js";
 import { TaskQueue } from "./queue.js";
 import { findRun, listRuns, loadRun, releaseRun, removeRun } from "./runs.js";
 import { QueueConsumer } from "./serve.js";
-import { type Lease, type LogPage, type ServeOptions, type Serving, type Store, StoreDamaged } from "./store.js";
+import {
+  type Lease,
+  type LogPage,
+  type Replacement,
+  type ServeOptions,
+  type Serving,
+  type Store,
+  StoreDamaged,
+} from "./store.js";
 
 const post = script<0 | 1>(`${BASICS}${WRITING}
 local write, at = take(), take()
@@ -64,8 +72,14 @@ export class RedisStore implements Store {
     await this.#queue.wake(run.id, true);
   }
 
-  restore(run: Run, log: LogEntry[], blobs: AsyncIterable<[string, Buffer]>): Promise<void> {
-    return loadRun(this.#connection, run, log, blobs);
+  async restore(
+    run: Run,
+    log: LogEntry[],
+    blobs: AsyncIterable<[string, Buffer]>,
+    replacement?: Replacement,
+  ): Promise<void> {
+    await loadRun(this.#connection, run, log, blobs, replacement);
+    if (replacement?.wake.length) await this.#queue.sendPendingWakes();
   }
 
   run(id: string): Promise<Run | undefined> {

@@ -11,28 +11,28 @@ import { seriesOf } from "./log.js";
 import { BASICS, Batch, WRITING } from "./lua.js";
 import { PINNING } from "./packs.js";
 import { DROP_JOBS } from "./queue.js";
-import { StoreDamaged } from "./store.js";
+import { type Replacement, StoreDamaged } from "./store.js";
 
 const RELEASED_MS = 7 * 24 * 3_600_000;
 
 /**
  * One numbered batch of a run. Batches gather under keys that expire, and the last, which brings the run itself, moves
- * them into place. So a run appears whole or not at all. Returns 0 if the run is there already.
+ * them into place. So a run appears whole or not at all. Returns 0 if the run is there already, unless it is to replace that.
  */
 const load = script<0 | 1>(`${BASICS}${WRITING}${LEDGER}${PINNING}
-local copy, batch = take(), tonumber(take())
+local copy, batch, replacing, wakes = take(), tonumber(take()), take() == '1', take()
 local stage = '${UPLOADS}' .. copy
 local json, packs, postings = take(), cjson.decode(take()), cjson.decode(take())
 local final = keys
 keys = keysAt(stage)
-if call('EXISTS', runKey) == 1 then
+if call('EXISTS', runKey) == 1 and (not replacing or call('HGET', runKey, 'copy') == copy) then
   for _, key in pairs(keys) do call('UNLINK', key) end
   call('DEL', stage)
   return 0
 end
 local done = tonumber(call('GET', stage) or 0)
 if batch < done then return 1 end
-if batch > done then return redis.error_reply('ERR Redis lost a part of the run while it was being stored') end
+if batch > done then return redis.error_reply('REWOUND a part of the run was lost while it was being stored') end
 
 call('SET', stage, batch + 1, 'PX', ${KEEP_MS.upload})
 takeBlobs()
@@ -44,6 +44,7 @@ if json == '' then
 end
 
 for name, key in pairs(keys) do
+  call('UNLINK', final[name])
   if call('EXISTS', key) == 1 then
     call('PERSIST', key)
     call('RENAME', key, final[name])
@@ -51,6 +52,8 @@ for name, key in pairs(keys) do
 end
 call('DEL', stage)
 call('HSET', runKey, 'run', json, 'copy', copy)
+call('HDEL', '${RELEASED}', run)
+if wakes ~= '' then call('HSET', '${PENDING_WAKES}', copy, wakes) end
 for _, name in ipairs(packs) do pin(name) end
 call('PUBLISH', logChannel .. run, '')
 return 1
@@ -79,16 +82,33 @@ return 1
 
 type BlobSource = Iterable<[string, Buffer]> | AsyncIterable<[string, Buffer]>;
 
-/** Does nothing if the run is there already. A small run takes one round trip. */
-export async function loadRun(connection: Connection, run: Run, log: LogEntry[], source: BlobSource): Promise<void> {
+/** Does nothing if the run is there already, unless it is a `replacement`. A small run takes one round trip. */
+export async function loadRun(
+  connection: Connection,
+  run: Run,
+  log: LogEntry[],
+  source: BlobSource,
+  replacement?: Replacement,
+): Promise<void> {
   const upload = nanoid();
   const packs = JSON.stringify(run.base.packs.map(({ name }) => name));
   const [blobs, entries] = [new Batch(), new Batch()];
   const postings: Posting[] = [];
+  const replacing = [replacement ? 1 : 0, replacement?.wake.join(" ") ?? ""];
   let sent = 0;
   const send = (json = "") => {
     const booked = JSON.stringify(postings.splice(0));
-    return connection.run(load, [run.id, upload, sent++, json, packs, booked, ...blobs.take(), ...entries.take()]);
+    return connection.run(load, [
+      run.id,
+      upload,
+      sent++,
+      ...replacing,
+      json,
+      packs,
+      booked,
+      ...blobs.take(),
+      ...entries.take(),
+    ]);
   };
 
   for await (const [id, content] of source) {

@@ -7,8 +7,13 @@ import type { Run } from "../protocol/run.js";
 export interface Store {
   /** Stores the run and posts the root its `start`. */
   create(run: Run, blobs: Blobs): Promise<void>;
-  /** Puts an archived run back, with its journals, inboxes and ledger. It wakes nobody. */
-  restore(run: Run, log: LogEntry[], blobs: AsyncIterable<[id: string, content: Buffer]>): Promise<void>;
+  /** Puts an archived run back, with its journals, inboxes and ledger. Only a `replacement` displaces a run that is there. */
+  restore(
+    run: Run,
+    log: LogEntry[],
+    blobs: AsyncIterable<[id: string, content: Buffer]>,
+    replacement?: Replacement,
+  ): Promise<void>;
   /** Validated. Undefined once the run has left Redis. */
   run(id: string): Promise<Run | undefined>;
   /**
@@ -58,6 +63,12 @@ export interface Store {
   /** Calls back when the run is stuck: Redis is full or gone, or a task keeps failing to start. Returns a way to unsubscribe. */
   onAlert(run: string, listener: (message: string) => void): () => void;
   close(): Promise<void>;
+}
+
+/** It takes the old run's place in one step, so that Redis has a whole run at every moment. */
+export interface Replacement {
+  /** The tasks to wake. */
+  wake: string[];
 }
 
 export interface LogPage {

@@ -43,12 +43,6 @@ export async function performAction(action: Action, store: Store, archive: Archi
   }
 }
 
-/** Sets a run going again that was put back in Redis, or whose host was away. */
-export async function wakeTasks(store: Store, archive: Archive, view: RunView): Promise<void> {
-  if (archive.cancelled) await store.cancel(archive.id, CANCELLED_ON_REQUEST);
-  await Promise.all(view.unfinished().map(({ id }) => store.wake(id)));
-}
-
 /** Whether the action asks for more work, and so lifts a cancellation and needs a worker. */
 export const asksForWork = ({ kind }: Action): boolean => kind !== "cancel" && kind !== "adopt";
 

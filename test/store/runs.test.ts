@@ -80,6 +80,23 @@ test("a restore that is cut off leaves no run, and only keys that expire", async
   expect(lives.map((ms) => ms > 0)).toEqual([true, true, true]);
 });
 
+test("a replacement leaves the old run whole until it is whole itself, and then wakes its tasks", async () => {
+  const [redis, run] = [await testRedis(), aRun()];
+  const store = await storeAt(redis.url);
+  const [old, other] = [run.id, `${run.id}.1`].map((task) => [{ ...warning("w"), task, seq: 0, at: 1 }]);
+  await store.restore(run, old, []);
+  async function* lostHalfWay() {
+    yield* blobsOf("x".repeat(9 << 20));
+    await redis.admin.del(await redis.admin.keys("cordon:upload:*"));
+  }
+  await expect(store.restore(run, other, lostHalfWay(), { wake: [] })).rejects.toThrow("lost the run's latest steps");
+  expect((await logOf(store, run.id, 1)).entries).toEqual(old);
+
+  await store.restore(run, other, [], { wake: [`${run.id}.1`] });
+  expect([(await logOf(store, run.id, 1)).entries, await store.journal(run.id)]).toEqual([other, []]);
+  expect((await (await steer(store)).next()).lease.task).toBe(`${run.id}.1`);
+});
+
 test("a released run goes when its time is up, unless it has grown", async () => {
   const redis = await testRedis();
   const store = await storeAt(redis.url);

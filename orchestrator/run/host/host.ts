@@ -16,7 +16,7 @@ import type { Archive } from "../archive/archive.js";
 import type { HostLock } from "../archive/host-lock.js";
 import type { ProcessContext } from "../context.js";
 import { type RunRedis, sendPacks } from "../redis/connection.js";
-import { type Action, performAction, wakeTasks } from "../steer.js";
+import { type Action, CANCELLED_ON_REQUEST, performAction } from "../steer.js";
 import { ABANDONED, interrupted, reportOf } from "../view/report.js";
 import type { RunView } from "../view/run.js";
 import { landRun } from "./landing.js";
@@ -176,9 +176,15 @@ export class Host {
     const { archive, context, recorder, redis, run } = this.resources;
     context.notify("Redis has lost the run's latest steps. The run carries on from its archive.");
     if (redis.shared) await sendPacks(context, redis.store, run);
-    await recorder.restoreToRedis(redis.store);
+    const unfinished = this.view.unfinished().map(({ id }) => id);
+    try {
+      await recorder.restoreToRedis(redis.store, unfinished);
+    } catch (error) {
+      if (error instanceof Rewound) return this.#undoRewind();
+      throw error;
+    }
+    if (archive.cancelled) await redis.store.cancel(run.id, CANCELLED_ON_REQUEST);
     this.#answered.clear();
-    await wakeTasks(redis.store, archive, this.view);
     this.#rewound = false;
   }
 

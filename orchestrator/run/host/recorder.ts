@@ -75,16 +75,13 @@ export class Recorder {
     if (this.#log.bytes < this.archive.sealedBytes) throw cutShort(this.#log.file);
   }
 
-  /** Puts the archive in the place of whatever Redis has of the run. It wakes nobody. */
-  async restoreToRedis(store: Store): Promise<void> {
+  /** Puts the archive in the place of whatever Redis has of the run, and wakes the tasks named. */
+  async restoreToRedis(store: Store, wake: string[] = []): Promise<void> {
     const { archive, run } = this;
     this.checkNotCut();
     this.#log.checkLength();
     const log = [...archive.journal().read()].flat();
-    // Reading a blob checks it, and Redis may have the only other copy.
-    for await (const _ of archive.blobs());
-    await store.remove(run.id, Number.MAX_SAFE_INTEGER);
-    await store.restore(run, log, archive.blobs());
+    await store.restore(run, log, archive.blobs(), { wake });
     this.#shared = log.length;
   }
 

@@ -15,7 +15,7 @@ import { Host, type HostResources, type LocalWorker, saveNotes } from "../host/h
 import { Recorder } from "../host/recorder.js";
 import { describeFailure, isOutOfSpace } from "../host/watchdog.js";
 import { openRunRedis, type RunRedis, sendPacks } from "../redis/connection.js";
-import { type Action, asksForWork, performAction, setsLimits, wakeTasks } from "../steer.js";
+import { type Action, asksForWork, CANCELLED_ON_REQUEST, performAction, setsLimits } from "../steer.js";
 import type { RunView } from "../view/run.js";
 
 export interface AdoptOptions {
@@ -90,9 +90,10 @@ function addressFor(
 }
 
 async function restartTasks(action: Action, store: Store, archive: Archive, view: RunView): Promise<void> {
-  if (!archive.cancelled && asksForWork(action)) await store.clearCancellation(archive.id);
+  if (archive.cancelled) await store.cancel(archive.id, CANCELLED_ON_REQUEST);
+  else if (asksForWork(action)) await store.clearCancellation(archive.id);
   await performAction(action, store, archive, view);
-  await wakeTasks(store, archive, view);
+  await Promise.all(view.unfinished().map(({ id }) => store.wake(id)));
 }
 
 /** The run with its paths and base adjusted to this machine and checkout. */
