@@ -11,12 +11,14 @@ import {
 } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
+import { leaseSealed } from "../../../core/git/cache.js";
 import { Checkouts } from "../../../core/git/checkouts.js";
 import { git } from "../../../core/git/git.js";
 import { recoverBase } from "../../../core/git/packs.js";
 import { blobId } from "../../../core/protocol/checkpoint.js";
 import { gitAccepts } from "../../../core/protocol/names.js";
 import { packFile } from "../../../core/protocol/run.js";
+import { makeFolder, removeFolder } from "../../support/folder.js";
 import { project, readFiles } from "./fixture.js";
 
 const FILES = { "a.txt": "a\n", "dir/b": "b\n" };
@@ -136,4 +138,18 @@ test("the names that git refuses are known", () => {
     });
     expect(names.filter((name) => gitAccepts(name, mode))).toEqual(accepted);
   }
+});
+
+test("a folder whose cache is deleted while it is built is built again, whether or not the build noticed", async () => {
+  const home = makeFolder();
+  onTestFinished(() => removeFolder(home));
+  let builds = 0;
+  const leased = await leaseSealed(home, join(home, "cache/one"), {}, async (draft) => {
+    writeFileSync(join(draft, "first"), "");
+    if (++builds <= 2) rmSync(join(home, "cache"), { recursive: true });
+    if (builds === 2) mkdirSync(draft, { recursive: true });
+    writeFileSync(join(draft, "second"), "");
+  });
+  expect([builds, readdirSync(leased.folder).sort()]).toEqual([3, ["first", "leases", "seal", "second"]]);
+  leased.release();
 });
