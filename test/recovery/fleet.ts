@@ -90,7 +90,8 @@ export async function replicated() {
   const says = (server, text) => eventually(async () => expect(await server.admin.info()).toContain(text));
 
   async function follow() {
-    await pair.replica.admin.replicaof("127.0.0.1", pair.primary.port);
+    // A replica refuses this while it loads what its primary sent.
+    await eventually(() => pair.replica.admin.replicaof("127.0.0.1", pair.primary.port));
     await says(pair.primary, "state=online");
     await says(pair.replica, "master_link_status:up");
     // A replica writes its own log anew after it has synced, and a restart before that would find none.
