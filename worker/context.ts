@@ -3,7 +3,7 @@
 import type { TaskContext } from "./engines/engine.js";
 import { runHooks } from "./hooks/run-hooks.js";
 import { executeCalls } from "./pipeline.js";
-import { runCheck, startBaseRun, toVerify, verifyCheck } from "./proof/checker.js";
+import { gapWarning, runCheck, startBaseRun, toVerify, verifyCheck } from "./proof/checker.js";
 import { isProved, proveBatch } from "./proof/examine.js";
 import { checkSandbox } from "./proof/preflight.js";
 import { review } from "./proof/review.js";
@@ -86,7 +86,10 @@ export function createContext(task: Task, crashLoops: CrashLoopGuard): TaskConte
       },
       async run(command, checkpoint) {
         await journal.flush();
-        return toVerify(task, command, await runCheck(task, verifyCheck(task, command), checkpoint));
+        const check = verifyCheck(task, command);
+        const run = await runCheck(task, check, checkpoint);
+        sandbox.warn(gapWarning(check, run));
+        return toVerify(task, command, run);
       },
       prove: (command, authors) => proveBatch(task, command, authors),
       review: (request) => review(task, request),

@@ -66,6 +66,7 @@ export const Verify = z.object({
   output: z.string().optional().describe("The two ends of the output, if it failed."),
   blob: z.string().optional().describe("The id of the whole output, if `output` holds only a part."),
   died: z.literal(true).optional().describe("Its sandbox died twice, so the command never ended."),
+  lacks: z.string().optional().describe("What the sandbox lacks for it, before and after the change, and the cure."),
   baseExit: z.number().optional().describe("If it failed: its exit status before the task changed anything."),
 });
 export type Verify = z.infer<typeof Verify>;

@@ -21,6 +21,7 @@ import { bubblewrapLimits, type LimitReport } from "../../sandbox/backends/bubbl
 import { connectDocker } from "../../sandbox/backends/docker/client.js";
 import { openBackend } from "../../sandbox/backends/registry.js";
 import { DEFAULT_RESOURCES } from "../../sandbox/defaults.js";
+import { describeGaps } from "../../sandbox/environment/gaps.js";
 import type { Backend } from "../../sandbox/sandbox.js";
 import { keyProblem } from "../../worker/models/endpoint.js";
 import { tryCommand } from "../../worker/proof/preflight.js";
@@ -53,7 +54,7 @@ export async function* checkSetup(options: Omit<RunOptions, "prompt">): AsyncGen
     if (!shared) yield checkKey(prepared.run, env);
     if (!("open" in backend)) return;
     if (prepared.run.root.verify) options.onNotice?.("Trying the verify command in a sandbox…");
-    yield await checkVerify(prepared, backend, env).catch((error) => failed("verify", error));
+    yield await checkVerify(prepared, backend, env, Boolean(shared)).catch((error) => failed("verify", error));
   } finally {
     if ("open" in backend) await backend.close();
   }
@@ -159,23 +160,35 @@ export function checkKey({ root, config }: Run, env: Env): Finding {
   return problem ? failed("model", problem) : ok("model", `${root.model} is set up; no request was sent`);
 }
 
-const IGNORED = "If it passes outside, it may need ignored build output: build in `verify`, or use `sandbox.carry`.";
+/** Runs a command as a run's `verify` would run on its starting files. */
+export const trialOf = ({ run, blobs }: PreparedRun, backend: Backend, env: Env, command: string) =>
+  tryCommand({ run, backend, home: stateHome(env), env, blobs }, command);
 
-/** A failing check may be what the run is meant to fix, so only one that cannot start counts as a failure. */
-async function checkVerify({ run, blobs }: PreparedRun, backend: Backend, env: Env): Promise<Finding> {
+/** A failing check may be what the run is meant to fix, so it counts as a failure only if the set-up explains it. */
+async function checkVerify(prepared: PreparedRun, backend: Backend, env: Env, remote: boolean): Promise<Finding> {
+  const { run } = prepared;
   const { verify } = run.root;
   if (!verify)
     return warning("verify", "None is set, so only the agents' own checks back a run. `cordon init` proposes one.");
-  const { exit, output } = await tryCommand({ run, backend, home: stateHome(env), env, blobs }, verify);
+  const asRun = remote ? { ...prepared, run: { ...run, local: undefined } } : prepared;
+  const { exit, output, gaps = [] } = await trialOf(asRun, backend, env, verify);
   const command = `\`${oneLine(verify)}\``;
-  if (exit === 0) return ok("verify", `${command} passes in a sandbox`);
-  const advice = "Put it on your PATH, or provide it with `setup`, `sandbox.mounts` or `image` in cordon.yaml.";
-  const finding =
-    exit === 126 || exit === 127
-      ? failed("verify", `${command} needs a program that the sandbox lacks. ${advice}`)
-      : warning(
-          "verify",
-          `${command} runs in a sandbox, and fails on your files as they are (exit ${exit}). ${IGNORED}`,
-        );
-  return { ...finding, output: output.trimEnd().split("\n").slice(-15).join("\n").slice(-4000) };
+  if (exit === 0)
+    return ok("verify", `${command} passes in a sandbox${remote ? " that has only what a worker gets" : ""}`);
+
+  const shown = { output: output.trimEnd().split("\n").slice(-15).join("\n").slice(-4000) };
+  const failure = (detail: string) => ({ ...failed("verify", `${command} ${detail}`), ...shown });
+  if (gaps.length > 0) return failure(`fails (exit ${exit}). ${describeGaps(gaps)}`);
+  const here = remote ? await trialOf(prepared, backend, env, verify) : undefined;
+  if (here?.exit === 0 || here?.gaps?.length)
+    return failure(
+      "needs files of this machine, and remote workers get only what git tracks. Make them with `setup` in cordon.yaml: `cordon init --docker --dry-run` proposes one.",
+    );
+  if (exit === 126 || exit === 127)
+    return failure(
+      "needs a program that the sandbox lacks. Put it on your PATH, or provide it with `setup`, `sandbox.mounts` or `image` in cordon.yaml.",
+    );
+  const advice = "If it passes outside, `cordon init --dry-run --compare` looks for what the sandbox lacks.";
+  const detail = `${command} runs in a sandbox, and fails on your files as they are (exit ${exit}). ${advice}`;
+  return { ...warning("verify", detail), ...shown };
 }

@@ -6,8 +6,9 @@ import { packagePath } from "../../core/util/places.js";
 import { agentsCommand } from "./commands/agents.js";
 import { completionCommand } from "./commands/completion.js";
 import { demoCommand } from "./commands/demo.js";
+import { initCommand } from "./commands/init.js";
 import { applyCommand, diffCommand, showCommand, traceCommand } from "./commands/results.js";
-import { doctorCommand, gcCommand, initCommand, memoryCommand, trustCommand } from "./commands/setup.js";
+import { doctorCommand, gcCommand, memoryCommand, trustCommand } from "./commands/setup.js";
 import { batchCommand, mcpCommand, runCommand, workerCommand } from "./commands/start.js";
 import {
   approveCommand,

@@ -13,14 +13,14 @@ test.each([
   [{ "package.json": "{ broken", Makefile: "test: all\n" }, "make test", "node:24", "npm install"],
   [
     { "pyproject.toml": "[tool.pytest]", "uv.lock": "", ".venv/x": "" },
-    ".venv/bin/python -m pytest",
+    "uv run python -m pytest",
     "python:3",
     "uv sync",
   ],
   [{ "pyproject.toml": "pytest", "venv/x": "" }, "venv/bin/python -m pytest", "python:3", "pip install"],
   [
     { "pyproject.toml": "pytest", "poetry.lock": "", "package.json": {} },
-    "python3 -m pytest",
+    "poetry run python -m pytest",
     "python:3",
     "poetry install",
   ],
@@ -32,6 +32,17 @@ test.each([
   ],
   [{ "Cargo.toml": "[workspace]" }, "cargo test --offline --workspace", "rust:1", "cargo fetch"],
   [{ "go.mod": "go 1.24.1", "go.sum": "" }, "go test ./...", "golang:1.24", "go mod download"],
+  [{ "pom.xml": "", mvnw: "" }, "./mvnw -B test", "maven:3", undefined],
+  [{ "build.gradle.kts": "" }, "gradle test --offline", "gradle:8", undefined],
+  [
+    { "CMakeLists.txt": "enable_testing()", Makefile: "test:\n" },
+    "cmake -S . -B build && cmake --build build && ctest --test-dir build --output-on-failure",
+    undefined,
+    undefined,
+  ],
+  [{ Rakefile: "", "test/a.rb": "" }, "rake test", "ruby:3", undefined],
+  [{ Gemfile: "", "Gemfile.lock": "", ".rspec": "" }, "bundle exec rspec", "ruby:3", "bundle install"],
+  [{ "composer.json": {}, "phpunit.xml.dist": "" }, "vendor/bin/phpunit", "composer:2", "composer install"],
   [{ Makefile: "test := 1\ncheck:\n" }, "make check", undefined, undefined],
 ])("%j is verified with %s", async (files, verify, image, install) => {
   const repo = project(files);
@@ -67,4 +78,13 @@ test("every commented setting is valid once it is turned on", async () => {
     granted: { env: ["DATABASE_URL"] },
     config: { setup: {} },
   });
+});
+
+test("from a package of a monorepo, it is that package's command", () => {
+  const { root } = project({ ...tested, "pnpm-lock.yaml": "", "libs/a/package.json": tested["package.json"] });
+  expect(propose(root, { folder: "libs/a/src" })).toMatchObject({
+    verify: "cd libs/a && pnpm test",
+    setup: { keys: ["libs/a/**/package.json", "pnpm-lock.yaml"] },
+  });
+  expect(propose(root, { folder: "libs" }).verify).toBe("pnpm test");
 });

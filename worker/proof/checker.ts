@@ -10,11 +10,13 @@ import { pipefailStatus, stopAtFailedLine } from "../../core/policy/shell/statem
 import type { Checkpoint } from "../../core/protocol/checkpoint.js";
 import type { Verify } from "../../core/protocol/report.js";
 import { handled, unlessAborted } from "../../core/util/abort.js";
-import { clipMiddle, plain } from "../../core/util/text.js";
+import { clipMiddle, oneLine, plain } from "../../core/util/text.js";
 import { DAY_MS } from "../../core/util/time.js";
 import { writeWhole } from "../../core/util/write.js";
+import { describeGaps, findGaps, type Gap } from "../../sandbox/environment/gaps.js";
 import type { Sandbox } from "../../sandbox/sandbox.js";
 import { OUTPUT_FOLDER, SandboxDied, SetupFailed } from "../../sandbox/sandbox.js";
+import { outsideOf } from "../runtime/machine.js";
 import { mayReachOutside } from "../runtime/network.js";
 import type { Task } from "../runtime/task.js";
 import type { TaskInfo } from "../runtime/task-info.js";
@@ -36,6 +38,8 @@ export interface CheckRun {
   results?: TestResults;
   /** Its sandbox died twice, so `exit` says nothing of the files. */
   died?: true;
+  /** What it lacked that the user has. Only looked for on the files that the run started from. */
+  gaps?: Gap[];
 }
 
 export interface Check extends Omit<FreshOptions, "signal"> {
@@ -88,10 +92,12 @@ async function runOnce(task: Task, check: Check, tree: Checkpoint, signal: Abort
     if (junit.length > 0) await sandbox.write(STARTED, Buffer.alloc(0));
     const { exit, output: raw } = await runIn(sandbox, check.script, signal);
     const output = task.mask(raw);
-    if (!proof) return { exit, output };
+    const outside = exit !== 0 && tree.id === task.run.root.checkpoint && outsideOf(task.run, task.worker, task.grant);
+    const gaps = outside ? await findGaps(output, sandbox, outside) : undefined;
+    if (!proof) return { exit, output, gaps };
     const { parseJUnit, parseOutput } = await import("./results/parse.js");
     const reports = junit.length > 0 ? await readReports(sandbox, junit, signal) : [];
-    return { exit, output, results: parseJUnit(reports.map(task.mask)) ?? parseOutput(output) };
+    return { exit, output, gaps, results: parseJUnit(reports.map(task.mask)) ?? parseOutput(output) };
   } finally {
     await close();
   }
@@ -166,10 +172,17 @@ export function startBaseRun(task: Task, check: Check): void {
   const base = task.state.files.checkpoint;
   const run = cached(task, check, base, () => runCheck(task, { ...check, offline: true }, base, closed.signal));
   earlyRuns.set(task.sandbox, new Map([[check.script, handled(run)]]));
+  handled(run.then((base) => task.sandbox.warn(gapWarning(check, base))));
   task.sandbox.onClose(() => {
     closed.abort();
     return run;
   });
+}
+
+/** Says what the base's run lacked, if anything. */
+export function gapWarning({ command }: Check, { gaps }: CheckRun): string | undefined {
+  if (!gaps?.length) return undefined;
+  return `\`${oneLine(command)}\` fails before any change. ${describeGaps(gaps)}`;
 }
 
 /** Keeps a run for a day, by its tree, command and environment. One that could reach a host may depend on it. */

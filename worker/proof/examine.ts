@@ -1,6 +1,7 @@
 // Examines a report: its claims, then `verify` and the proof, then the review. Each stage runs only if the last one passed.
 
 import type { Claim, Proof, ReportDraft, Verify } from "../../core/protocol/report.js";
+import { describeGaps, gapsStillIn } from "../../sandbox/environment/gaps.js";
 import { missingSetupHint } from "../../sandbox/environment/prepare.js";
 import { OUTPUT_FOLDER } from "../../sandbox/sandbox.js";
 import { Park } from "../runtime/signals.js";
@@ -108,8 +109,11 @@ async function verifyTask(task: Task, command: string): Promise<Verify> {
 
   const hint = !task.config.setup && missingSetupHint(checkpoint.changes.map(({ path }) => path));
   if (hint) task.warn(hint);
-  const onBase = async () => (await checker.runBase(await task.files.checkpoint(origin))).exit;
-  return { ...verify, baseExit: last?.verify.baseExit ?? (origin === checkpoint.id ? run.exit : await onBase()) };
+  // A failure that a gap explains is final, so an earlier one in this turn had none.
+  if (last?.verify.baseExit !== undefined) return { ...verify, baseExit: last.verify.baseExit };
+  const base = origin === checkpoint.id ? run : await checker.runBase(await task.files.checkpoint(origin));
+  const gaps = gapsStillIn(run.output, base.gaps);
+  return { ...verify, baseExit: base.exit, ...(gaps.length > 0 && { lacks: describeGaps(gaps) }) };
 }
 
 /** What the agent may see of a failure. With held-out checks, that is a run without them. */

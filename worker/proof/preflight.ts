@@ -6,8 +6,9 @@ import { masker } from "../../core/policy/mask.js";
 import type { Blobs } from "../../core/protocol/checkpoint.js";
 import type { Run } from "../../core/protocol/run.js";
 import { UsageError } from "../../core/util/errors.js";
+import { findGaps } from "../../sandbox/environment/gaps.js";
 import type { Machine } from "../runtime/machine.js";
-import { grantedValues } from "../runtime/machine.js";
+import { grantedValues, outsideOf } from "../runtime/machine.js";
 import { RunFiles } from "../runtime/run-files.js";
 import type { Task } from "../runtime/task.js";
 import { egressPolicyOf, openWorkspace } from "../runtime/workspaces.js";
@@ -49,7 +50,7 @@ export function requiredPrograms(verify: string): string[] {
 
 function cureFor(program: string): string {
   return DEPENDENCY.test(program)
-    ? "Install the project's dependencies, and if their folder is not a usual one, name it in sandbox.carry in cordon.yaml."
+    ? "Install the project's dependencies, and if their folder is not a usual one, name it in sandbox.include in cordon.yaml."
     : "Put it on your PATH, or provide it through image, setup or sandbox.mounts in cordon.yaml.";
 }
 
@@ -57,7 +58,7 @@ function cureFor(program: string): string {
 export async function tryCommand(
   { run, blobs, ...machine }: Machine & { run: Run; blobs: Blobs },
   command: string,
-): Promise<Pick<CheckRun, "exit" | "output">> {
+): Promise<Pick<CheckRun, "exit" | "output" | "gaps">> {
   const checkouts = new Checkouts(machine.home, machine.env);
   const store = {
     findBlob: async (_run: string, id: string) => blobs.get(id),
@@ -75,8 +76,15 @@ export async function tryCommand(
       egress: hasNetwork ? egressPolicyOf(grant) : undefined,
     };
     const opened = await openWorkspace(options, await files.checkpoint(checkpoint));
-    const { exit, output } = await runIn(opened.workspace.sandbox, verifyScript(command)).finally(opened.close);
-    return { exit, output: masker(grantedValues(variables, machine, run))(output) };
+    try {
+      const { sandbox } = opened.workspace;
+      const { exit, output } = await runIn(sandbox, verifyScript(command));
+      const outside = exit !== 0 && outsideOf(run, machine, grant);
+      const gaps = outside ? await findGaps(output, sandbox, outside) : undefined;
+      return { exit, output: masker(grantedValues(variables, machine, run))(output), gaps };
+    } finally {
+      await opened.close();
+    }
   } finally {
     await checkouts.close();
   }

@@ -87,7 +87,14 @@ function adviceFor({ reason, verdict, exit = 0, found }: CheckedEvidence): strin
 }
 
 /** `output` is what the agent may see of the failure. */
-export function verifyProblem({ command, exit, baseExit, died }: Verify, output: string): ReportProblem {
+export function verifyProblem({ command, exit, baseExit, died, lacks }: Verify, output: string): ReportProblem {
+  if (lacks)
+    return {
+      status: "failed",
+      reason: `verify cannot pass here: \`${oneLine(command)}\` exited with ${exit}. ${lacks}`,
+      advice: "",
+      final: true,
+    };
   const base = baseExit === 0 ? "It passed before this task's changes." : "It also fails without this task's changes.";
   return {
     status: "failed",

@@ -1,12 +1,15 @@
 // The machine that a worker runs on, and the limits that its operator sets.
 
+import { accessOf } from "../../core/policy/access.js";
+import { covers } from "../../core/policy/glob.js";
 import type { Config, Resources } from "../../core/protocol/config.js";
-import type { Layer } from "../../core/protocol/grant.js";
+import type { Grant, Layer } from "../../core/protocol/grant.js";
 import type { Run } from "../../core/protocol/run.js";
 import { UsageError } from "../../core/util/errors.js";
 import type { Env } from "../../core/util/places.js";
 import { oneLine } from "../../core/util/text.js";
 import { DEFAULT_RESOURCES } from "../../sandbox/defaults.js";
+import type { Outside } from "../../sandbox/environment/gaps.js";
 import type { Backend } from "../../sandbox/sandbox.js";
 
 export interface Machine {
@@ -71,4 +74,12 @@ export function checkImage({ image: only }: WorkerLimits, { image = only }: Conf
   throw new UsageError(
     `This worker runs only the image ${only}, and the run names ${oneLine(image ?? "")}. Run with --image ${only}, or start the worker without --image.`,
   );
+}
+
+/** What the user has beside a run's sandboxes. Undefined on a remote worker. */
+export function outsideOf({ local, config }: Run, { env, fleet }: Machine, grant: Grant): Outside | undefined {
+  if (fleet || !local) return undefined;
+  const keys = Object.values(config.models).map(({ keyEnv }) => keyEnv);
+  const grantable = Object.fromEntries(Object.entries(env).filter(([name]) => !keys.includes(name)));
+  return { local, env: grantable, hidden: covers(accessOf(grant).hide) };
 }

@@ -52,6 +52,7 @@ export class TaskSandbox {
   #opened?: Promise<OpenWorkspace>;
   /** Ends a `setup` that nothing waits for any more. */
   #closing = new AbortController();
+  readonly #warnings: string[] = [];
   #closers: (() => unknown)[] = [];
   /** The task's checkpoint when the workspace last matched it. A merge moves the task on without the workspace. */
   #synced = Checkpoint.base;
@@ -65,6 +66,14 @@ export class TaskSandbox {
 
   attach(task: Owner, egress: EgressPolicy): void {
     this.#attached = { task, egress };
+    for (const text of this.#warnings.splice(0)) task.warn(text);
+  }
+
+  /** For work that outlives a park. While the task is parked, the warning waits for its next activation. */
+  warn(text: string | undefined): void {
+    if (!text) return;
+    if (this.#attached) this.#attached.task.warn(text);
+    else this.#warnings.push(text);
   }
 
   detach(): void {

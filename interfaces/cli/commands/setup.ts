@@ -1,16 +1,12 @@
-// The commands that set up and maintain a repository: init, doctor, trust, memory and gc.
+// The commands that check and maintain a repository: doctor, trust, memory and gc.
 
 import { spawnSync } from "node:child_process";
-import { readdirSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import type { Command } from "commander";
-import { UsageError } from "../../../core/util/errors.js";
 import { packagePath, stateHome } from "../../../core/util/places.js";
 import { formatList, oneLine, plural } from "../../../core/util/text.js";
 import { DAY_MS } from "../../../core/util/time.js";
 import { clearMemory, listMemory } from "../../../orchestrator/config/memory.js";
 import { listTrustRequests, trustProject, untrustProject } from "../../../orchestrator/config/project.js";
-import { propose } from "../../../orchestrator/config/propose.js";
 import type { TrustRequest } from "../../../orchestrator/config/trust.js";
 import type { Finding } from "../../api/doctor.js";
 import { collectGarbage } from "../../api/index.js";
@@ -29,39 +25,8 @@ import {
 import { currentRepository } from "../input.js";
 import { note, print, printJson, say } from "../output.js";
 import { canAsk, confirm } from "../terminal.js";
-import { cut, hangingIndent, printable, section } from "../views/layout.js";
-import { commandTable } from "../views/report.js";
+import { cut, hangingIndent, printable } from "../views/layout.js";
 import { dotted, mark, type Style, styleOf } from "../views/style.js";
-
-export const initCommand = (command: Command) =>
-  jsonFlag(command)
-    .option("--docker", "turn on `setup`, for Docker or remote workers (default: off on Linux)")
-    .option("--dry-run", "print the proposal, and write nothing")
-    .action(async ({ json, dryRun, docker }: JsonFlag & { dryRun?: boolean; docker?: boolean }) => {
-      const { root } = await currentRepository();
-      const file = join(root, "cordon.yaml");
-      const proposal = propose(root, { docker: docker || process.platform !== "linux" });
-      if (!dryRun) {
-        const present = readdirSync(root).find((name) => /^cordon\.ya?ml$/i.test(name));
-        if (present)
-          throw new UsageError(
-            `${present} exists already. Edit it, or see a fresh proposal with cordon init --dry-run.`,
-          );
-        writeFileSync(file, proposal.text, { flag: "wx" });
-      }
-      if (json) return printJson({ file, written: !dryRun, ...proposal });
-      if (dryRun) return say(proposal.text.trimEnd());
-
-      const style = styleOf();
-      const verify = proposal.verify
-        ? `Runs here must pass: ${proposal.verify}`
-        : "No test command was found: set `verify` in it.";
-      const next = commandTable(style, [
-        ["cordon doctor", "try it in a sandbox"],
-        ['cordon run "..."', "start a job"],
-      ]);
-      print([`Wrote ${oneLine(file, 4096)}.`, oneLine(verify, 4096), ...section(style, "Next", next)]);
-    });
 
 const MARKED_AS = { ok: "completed", warning: "blocked", failed: "failed" } as const;
 

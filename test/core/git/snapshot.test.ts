@@ -18,7 +18,13 @@ describe("finding the repository", () => {
   test("works from a folder inside, and from a git hook's environment", async () => {
     const p = project({ "src/a.txt": "a\n" });
     const repo = await findRepo(join(p.top, "src"), { ...p.env, GIT_INDEX_FILE: "elsewhere" });
-    expect(repo).toEqual({ top: p.top, gitDir: `${p.top}/.git`, commonDir: `${p.top}/.git`, env: p.env });
+    expect(repo).toEqual({
+      top: p.top,
+      folder: "src",
+      gitDir: `${p.top}/.git`,
+      commonDir: `${p.top}/.git`,
+      env: p.env,
+    });
   });
 
   test("each refusal names its cause and cure", async () => {
