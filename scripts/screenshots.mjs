@@ -18,6 +18,8 @@ function anonymise(run) {
     .replaceAll(folder, "")
     .replace(/\/cordon-demo-\w+/g, "");
   writeFileSync(journal, text);
+  // It is now shorter than its seal says, which would count as damage.
+  rmSync(join(journal, "..", "seal"));
 }
 
 async function photograph(browser, url, colorScheme) {
