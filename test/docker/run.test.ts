@@ -3,6 +3,7 @@ import { execFileSync } from "node:child_process";
 import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
+import { guardedRun } from "../hooks/fixture.js";
 import type { WorldOptions } from "../support/stage.js";
 import { agent, bash, call, hang, inTurn, report, world } from "../support/world.js";
 import { containers, engine, IMAGES, leftovers, PATIENT, REDIS, withEngine } from "./engine.js";
@@ -49,6 +50,12 @@ withEngine("a run with only Docker", () => {
     expect(w.model.steps("root")[2].last).toContain("a.txt");
     expect(w.landed(json, "b.txt")).not.toMatch(/ANTHROPIC|REDIS|DOCKER/);
     expect(await leftovers()).toBe("");
+  });
+
+  it("runs ignored hook scripts and the user's own, as they were", async () => {
+    const { w, refusals } = await guardedRun(onlyDocker);
+    await w.run("root", ...image);
+    expect(refusals()).toEqual(["no-ignored", "no-own"]);
   });
 
   it("leaves no container when it is killed, and resumes where it was", async () => {

@@ -1,4 +1,7 @@
+import { mkdirSync, writeFileSync } from "node:fs";
+import { dirname, join } from "node:path";
 import { expect } from "vitest";
+import { bash, report, resultsOf } from "../run/fixture.js";
 
 export * from "../run/fixture.js";
 
@@ -29,4 +32,26 @@ export async function questionOf(w, run) {
   const open = async () => (await w.cordon("show", run, "--json")).json.approvals[0];
   await expect.poll(open, { timeout: 60_000 }).toBeDefined();
   return open();
+}
+
+export function save(folder, files) {
+  for (const [path, text] of Object.entries(files)) {
+    mkdirSync(dirname(join(folder, path)), { recursive: true });
+    writeFileSync(join(folder, path), text);
+  }
+}
+
+/** A script that refuses any call that holds `WORD-it`. */
+export const refuses = (word) => `! grep -q ${word}-it || { echo no-${word} >&2; exit 2; }\n`;
+
+/** A world whose agent spoils an ignored guard, and then runs into that one and into the user's own. */
+export async function guardedRun(makeWorld) {
+  const spoil = bash("mkdir -p .claude/hooks; echo true > .claude/hooks/a.sh");
+  const w = await makeWorld({
+    files: { ".gitignore": ".claude/\n" },
+    scripts: { root: [spoil, bash("echo ignored-it"), bash("echo own-it"), report("Done.")] },
+  });
+  save(w.repo, { ".claude/hooks/a.sh": refuses("ignored"), ...settings({ PreToolUse: "sh .claude/hooks/a.sh" }) });
+  save(w.env.HOME, { ".claude/hooks/b.sh": refuses("own"), ...settings({ PreToolUse: "sh ~/.claude/hooks/b.sh" }) });
+  return { w, refusals: () => resultsOf(w).flatMap(({ text }) => text.match(/no-\w+/) ?? []) };
 }

@@ -1,17 +1,21 @@
 import { execFileSync } from "node:child_process";
-import { mkdirSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
-import { bash, call, makeCalls, questionOf, report, resultsOf, settings, warningsLike, world } from "./fixture.js";
+import {
+  bash,
+  call,
+  guardedRun,
+  makeCalls,
+  questionOf,
+  refuses,
+  report,
+  resultsOf,
+  save,
+  settings,
+  warningsLike,
+  world,
+} from "./fixture.js";
 
-function save(folder, files) {
-  for (const [path, text] of Object.entries(files)) {
-    mkdirSync(dirname(join(folder, path)), { recursive: true });
-    writeFileSync(join(folder, path), text);
-  }
-}
 const git = (w, ...args) => execFileSync("git", args, { cwd: w.repo });
-const refuses = (word) => `! grep -q ${word}-it || { echo no-${word} >&2; exit 2; }\n`;
 
 test("hooks run their scripts as the run found them, and the task's edits to them still land", async () => {
   const hooks = [
@@ -50,6 +54,13 @@ test("hooks run their scripts as the run found them, and the task's edits to the
   expect(warningsLike(json, /PreToolUse/)).toEqual([
     expect.stringMatching(/missing\.sh.*could not start.*keep its script/),
   ]);
+});
+
+test("a remote worker has the ignored scripts and the user's own", async () => {
+  const { w, refusals } = await guardedRun(world);
+  await w.worker("a");
+  await w.run("root", "--redis", (await w.redis()).url);
+  expect(refusals()).toEqual(["no-ignored", "no-own"]);
 });
 
 test("an approval for the run covers its own rule, and neither another nor an unreadable command", async () => {

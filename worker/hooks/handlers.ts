@@ -22,7 +22,7 @@ import { callMcpTool } from "../tools/mcp/servers.js";
 import { absolute, definitionOf, describeCall, MAX_RESULT, parseCall, type Tool, ToolError } from "../tools/tool.js";
 import { launchFailure } from "./launch-failures.js";
 import { type HandlerCall, HookFailed, type HookOutput, isJson, readOutput } from "./protocol.js";
-import { pointAtCopies } from "./scripts.js";
+import { locateOwnScripts } from "./scripts.js";
 
 export function runHandler({ handler, folder }: Hook, call: HandlerCall): Promise<HookOutput> {
   switch (handler.type) {
@@ -74,9 +74,9 @@ async function runCommandHook(
 const lastWords = (stderr: string): string => oneLine(stderr.slice(-300), 300);
 
 function commandLine(task: Task, { command, args }: Command, root: string): string {
-  if (!args) return pointAtCopies(task, command);
+  if (!args) return locateOwnScripts(task, command);
   const words = [command, ...args].map((word) =>
-    pointAtCopies(task, word).replace(/\$\{CLAUDE_PROJECT_DIR\}|\$CLAUDE_PROJECT_DIR\b/g, () => root),
+    locateOwnScripts(task, word).replace(/\$\{CLAUDE_PROJECT_DIR\}|\$CLAUDE_PROJECT_DIR\b/g, () => root),
   );
   return `exec -- ${words.map(shellWord).join(" ")}`;
 }

@@ -59,14 +59,18 @@ async function copyOwnScripts(task: Task, sandbox: Sandbox): Promise<void> {
   if (programs.length > 0) await run(`chmod 755 ${programs.join(" ")}`);
 }
 
-/** A hook's command or argument, with the path of each copied script changed to that of its copy. */
-export function pointAtCopies(task: Task, text: string): string {
-  const paths = unmounted(task).map(({ path }) => path);
-  return text.replace(
-    /(?<=^|[\s"'=;&|(])(~|"?\$HOME"?|"?\$\{HOME\}"?)?(\/[^\s"';&|()]+)/g,
-    (whole, home = "", rest) => {
-      const path = paths.find((one) => (home ? one.endsWith(rest) : one === rest));
-      return path ? home.replace(/[^"]/g, "") + COPIES + path : whole;
-    },
-  );
+const PATH_IN_COMMAND = /(?<=^|[\s"'=;&|(])(~|"?\$HOME"?|"?\$\{HOME\}"?)?(\/[^\s"';&|()]+)/g;
+
+/** A hook's command or argument, with each of the user's own scripts named where it lies. `~` may be elsewhere inside. */
+export function locateOwnScripts(task: Task, text: string): string {
+  const paths = (task.config.hookScripts ?? []).flatMap(({ path }) => (path.startsWith("/") ? path : []));
+  const copied = unmounted(task).map(({ path }) => path);
+  return text.replace(PATH_IN_COMMAND, (whole, home: string | undefined, rest: string, at: number) => {
+    const path = paths.find((one) => (home ? one.endsWith(rest) : one === rest));
+    if (!path) return whole;
+    const place = copied.includes(path) ? COPIES + path : path;
+    const quotes = home?.replace(/[^"]/g, "") ?? "";
+    const isQuoted = (text.slice(0, at) + quotes).split('"').length % 2 === 0;
+    return quotes + (home && !isQuoted ? place.replace(/[\s'()&]/g, "\\$&") : place);
+  });
 }
