@@ -8,13 +8,18 @@ import { fileURLToPath } from "node:url";
 import { build, transform } from "esbuild";
 
 const telemetry = ["core", "exporter-*", "resources", "sdk-trace"].map((name) => `@opentelemetry/${name}`);
+/** These are large and seldom used, so they load from node_modules when a model needs them. */
+const clouds = [
+  ...["bedrock", "vertex", "foundry"].map((name) => `@anthropic-ai/${name}-sdk`),
+  ...["@aws-sdk/credential-providers", "@azure/identity", "google-auth-library"],
+];
 const forNode = { bundle: true, format: "esm", platform: "node", target: "node20", logLevel: "warning" };
 const inChunks = {
   ...forNode,
   splitting: true,
   mainFields: ["module", "main"],
   // These find files beside their own, or must be the one copy in the process.
-  external: ["@vscode/ripgrep", "dockerode", "piscina", "esbuild", "unpdf", "pg", "redis", ...telemetry],
+  external: ["@vscode/ripgrep", "dockerode", "piscina", "esbuild", "unpdf", "pg", "redis", ...telemetry, ...clouds],
   plugins: [onlyWhatIsUsedOf("bullmq")],
 };
 

@@ -129,7 +129,11 @@ async function runEngine(task: Task, crashLoops: CrashLoopGuard): Promise<void> 
 }
 
 function endingOf(task: Task, error: unknown): Ending {
-  if (error instanceof Stop) return error.ending;
+  if (error instanceof Stop) {
+    // The run's own reason is its root's, which knows nothing of a child's retries.
+    if (task.parent && task.turn.fault) task.warn(`A task stopped while its model was failing: ${task.turn.fault}`);
+    return error.ending;
+  }
   const reason = task.mask(messageOf(error));
   if (codeOf(error) === "ENOSPC") {
     return {

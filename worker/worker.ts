@@ -48,7 +48,7 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
     ...options,
     // A container that restarts keeps its host name and its process id.
     name: `${hostname()}:${process.pid}:${nanoid(4)}`,
-    providers: new Providers(env),
+    providers: new Providers(options.modelEnv ?? env),
     cacheLeaders: new CacheLeaders(),
     parked,
     crashLoops: new CrashLoopGuard(),

@@ -21,7 +21,7 @@ export interface Access extends Network {
 
 /** The model's keys and the address of Redis stay with the worker, whoever asks. */
 export const isReserved = (variable: string): boolean =>
-  /^(ANTHROPIC_.*|OPENAI_API_KEY|CORDON_REDIS_URL)$/i.test(variable);
+  /^(ANTHROPIC_.*|OPENAI_API_KEY|AWS_BEARER_TOKEN_BEDROCK|CORDON_KEY_HELPER|CORDON_REDIS_URL)$/i.test(variable);
 
 /** The `Read(path)` or `Edit(path)` denies, which hold against the shell too. */
 export const pathDenies = (grant: Grant, tool: "Read" | "Edit"): { glob: string; by: string }[] =>

@@ -159,14 +159,20 @@ export const Price = z.object({
 });
 export type Price = z.infer<typeof Price>;
 
+/** The API that a model is called through. `openai` is Chat Completions. */
+export const ProviderName = z.enum(["anthropic", "bedrock", "vertex", "foundry", "openai", "openai-responses"]);
+export type ProviderName = z.infer<typeof ProviderName>;
+
 /** An entry of `models`, under the name that agents use for it. */
 export const ModelSettings = z.object({
-  provider: z.enum(["anthropic", "openai"]).optional(),
+  provider: ProviderName.optional(),
   /** The provider's name for it. Default: the entry's own name. */
   id: z.string().optional(),
   baseUrl: z.string().optional(),
   /** The variable that holds its key on the worker. */
   keyEnv: z.string().optional(),
+  /** `${VAR}` is still unexpanded: the worker fills it from its own variables, so no secret is stored. */
+  headers: variables.optional(),
   window: z.number().int().positive().optional(),
   maxOutput: z.number().int().positive().optional(),
   price: Price.optional(),

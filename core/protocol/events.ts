@@ -7,7 +7,7 @@ import { HookEvent } from "./config.js";
 import { AnyValue, FutureTime } from "./fields.js";
 import { Budget, Effect } from "./grant.js";
 import { Answer, Deadline, Letter } from "./mail.js";
-import { Message, Purpose, StopReason, Tokens, ToolResult } from "./messages.js";
+import { Message, Purpose, RefusedPart, StopReason, Tokens, ToolResult } from "./messages.js";
 import { Claim, Ending, Outcome, Proof, Question, ReportDraft, Status, Verify } from "./report.js";
 import { Brief } from "./run.js";
 
@@ -118,6 +118,8 @@ const PAYLOADS = {
   "mcp.listed": { tools: z.string() },
   /** `key` names content that enters the context only once between compactions, such as a rule or a skill. */
   "message.appended": { message: Message, source: z.string(), key: z.string().optional() },
+  /** The provider refused a part of the context, which later requests leave out. */
+  "context.refused": { part: RefusedPart },
   "compaction.started": { reason: z.enum(["size", "overflow", "request"]), tokens: z.number() },
   /** `messages` replaces the history, and `keys` says at which index each piece of once-only content now is. */
   "compaction.completed": {

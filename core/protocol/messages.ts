@@ -69,6 +69,13 @@ export const StopReason = z.enum([
 ]);
 export type StopReason = z.infer<typeof StopReason>;
 
+/** A part of a request that a provider refused, and that the task can do without. */
+export const RefusedPart = z.discriminatedUnion("kind", [
+  z.object({ kind: z.enum(["images", "thinking"]) }),
+  z.object({ kind: z.literal("tools"), names: z.array(z.string()) }),
+]);
+export type RefusedPart = z.infer<typeof RefusedPart>;
+
 export const textBlock = (text: string): TextBlock => ({ type: "text", text });
 
 export const textOf = (blocks: readonly (UserBlock | AssistantBlock)[]): string =>

@@ -1,53 +1,47 @@
-// What a model's name means, and what its tokens cost.
-import type { Config, ModelSettings, Price } from "./config.js";
-import type { Tokens } from "./messages.js";
-
-export interface Sizes {
-  window: number;
-  maxOutput: number;
-}
-
-interface ModelFacts {
-  price?: Price;
-  /** A prompt longer than `above` tokens multiplies every price of its call. */
-  tier?: { above: number; factor: number };
-  /** The sizes to assume when neither config nor the endpoint states them. */
-  builtIn: Sizes;
-  /** Whether to assume that it takes an `effort`, when the endpoint does not say. */
-  takesEffort?: boolean;
-}
+// What a model's name means: which provider serves it, under which id, and at what price.
+import type { Env } from "../util/places.js";
+import { hostOf } from "../util/url.js";
+import type { Config, Effort, ModelSettings, Price, ProviderName } from "./config.js";
+import { type Listing, markedUp, type Pricing, priceTable, type Sizes } from "./prices.js";
+import {
+  awsRegion,
+  CLOUD_CREDENTIALS,
+  chosenCloud,
+  headerVariables,
+  isCloud,
+  OPENAI,
+  type Service,
+  serviceAt,
+  serviceNamed,
+  variable,
+  vertexRegion,
+} from "./services.js";
 
 /** `window` and `maxOutput` are present only if config sets them. */
-export interface Model extends ModelSettings, ModelFacts {
+export interface Model extends ModelSettings, Pricing {
   name: string;
-  provider: "anthropic" | "openai";
+  provider: ProviderName;
   id: string;
+  /** Present if its name alone chose where it is served. */
+  service?: Service;
+  /** Whether its calls count against money limits. */
   priced: boolean;
+  /** Its price is unknown, so it has `GUESSED_PRICE`. */
+  guessed: boolean;
+  /** The sizes to assume when neither config nor the endpoint states them. */
+  builtIn: Sizes;
+  /** The efforts to assume that it takes, when the endpoint does not say. */
+  efforts: Effort[];
   /** The retired model that was asked for, which this one stands in for. */
   replaces?: string;
 }
 
-const LARGE = { window: 1_000_000, maxOutput: 128_000 };
-const CLAUDE = { window: 200_000, maxOutput: 32_000 };
-const OTHER = { window: 32_768, maxOutput: 8192 };
-
-const listed = (input: number, output: number, cacheRead?: number): Price => ({
-  input,
-  output,
-  cacheRead,
-  cacheWrite: input * 1.25,
-});
-
-const FACTS = new Map<string, ModelFacts>([
-  ["claude-opus-5-6", { price: listed(4, 20, 0.2), builtIn: LARGE, takesEffort: true }],
-  ["claude-sonnet-5-6", { price: listed(2, 10, 0.1), builtIn: LARGE, takesEffort: true }],
-  ["claude-haiku-5-5", { price: listed(0.1, 0.5, 0.01), builtIn: LARGE, tier: { above: 100_000, factor: 5 } }],
-  ["claude-fable-5-2", { price: listed(8, 40, 0.2), builtIn: CLAUDE }],
-  ["claude-opus-5-5", { price: listed(4, 20), builtIn: CLAUDE, takesEffort: true }],
-  ["claude-opus-5", { price: listed(5, 25), builtIn: CLAUDE }],
-  ["claude-sonnet-5-5", { price: listed(2, 10), builtIn: CLAUDE }],
-  ["claude-sonnet-5", { price: listed(2, 10), builtIn: CLAUDE }],
-]);
+/** As high as the dearest Claude model's, so that a money limit is more likely to stop a run early than late. */
+const GUESSED_PRICE: Price = { input: 10, output: 50, cacheRead: 1 };
+const UNLISTED_CLAUDE = { window: 200_000, maxOutput: 32_000 };
+const UNLISTED = { window: 32_768, maxOutput: 8192 };
+/** What Bedrock and Vertex charge for staying in one region, against their global endpoints. */
+const REGIONAL_MARKUP = 1.1;
 
 const LATEST = new Map([
   ["opus", "claude-opus-5-6"],
@@ -82,50 +76,134 @@ const entryFor = (name: string | undefined, models: Config["models"]) =>
 export const isKnownModel = (name: string, models: Config["models"]): boolean =>
   entryFor(name, models) !== undefined || claudeId(name) !== undefined;
 
-/** An unknown name is taken as the id of an unpriced model at the Anthropic endpoint. */
-export function resolveModel(name: string, models: Config["models"]): Model {
+/** The service that an entry's name or id leads to, if the entry names no place of its own. */
+export const serviceOf = (name: string, { id = name, provider, baseUrl }: ModelSettings = {}): Service | undefined =>
+  provider || baseUrl ? undefined : serviceNamed(id);
+
+/**
+ * An unknown name is taken as the id of a model at the Anthropic endpoint. `env` is that of whoever will call it, and
+ * may move Claude's models to a cloud or give an alias another id.
+ */
+export function resolveModel(name: string, models: Config["models"], env: Env = {}): Model {
   const entryName = [name, claudeId(name)].find((one) => entryFor(one, models));
-  const entry = entryFor(entryName, models);
-  const successor = entry ? undefined : successorOf(claudeId(name) ?? "");
-  if (successor) return { ...resolveModel(successor, models), name, replaces: claudeId(name) };
+  const entry = entryFor(entryName, models) ?? {};
+  const successor = entryName ? undefined : successorOf(claudeId(name) ?? "");
+  if (successor) return { ...resolveModel(successor, models, env), name, replaces: claudeId(name) };
 
-  const provider = entry?.provider ?? "anthropic";
-  const written = entry?.id ?? entryName ?? name;
-  // Another endpoint has its own names, such as `anthropic/claude-opus-5.6`, so an id given for one is sent as it is.
-  const verbatim = provider === "openai" || (entry?.baseUrl !== undefined && !LATEST.has(written));
-  const id = verbatim ? written : (claudeId(written) ?? written);
-  const facts = provider === "openai" ? { builtIn: OTHER } : (FACTS.get(undated(id)) ?? { builtIn: CLAUDE });
-  const price = entry?.price ?? facts.price;
-  const tier = entry?.price ? undefined : facts.tier;
-  return { ...facts, ...entry, name, provider, id, price, tier, priced: price !== undefined };
-}
-
-/** USD per token. A cache price that is not known is taken at the most that it could be. */
-function ratesOf({ price, tier, provider }: Model, inputTokens: number): Required<Price> {
-  const { input = 0, output = 0, cacheRead = input, cacheWrite }: Partial<Price> = price ?? {};
-  const scale = (tier && inputTokens > tier.above ? tier.factor : 1) / 1e6;
+  const written = entry.id ?? entryName ?? name;
+  const { listing, hosted, ...route } = routeOutsideClaude(written, entry, env) ?? routeToClaude(written, entry, env);
+  const isClaude = route.provider === "anthropic" || isCloud(route.provider);
+  const guessed = hosted && !entry.price && !listing?.price;
+  const stated = entry.price ?? (guessed ? GUESSED_PRICE : listing?.price);
+  const price = stated && { ...stated, cacheWrite: stated.cacheWrite ?? stated.input * (isClaude ? 1.25 : 1) };
+  const { window, maxOutput } = listing ?? (isClaude ? UNLISTED_CLAUDE : UNLISTED);
   return {
-    input: input * scale,
-    output: output * scale,
-    cacheRead: cacheRead * scale,
-    cacheWrite: (cacheWrite ?? (provider === "anthropic" ? input * 1.25 : input)) * scale,
+    ...entry,
+    ...route,
+    name,
+    price,
+    tiers: entry.price ? undefined : listing?.tiers,
+    priced: price !== undefined,
+    guessed,
+    builtIn: { window, maxOutput },
+    efforts: listing?.efforts ?? [],
   };
 }
 
-/** In USD; 0 for an unpriced model. */
-export function costOf(model: Model, tokens: Tokens): number {
-  const rates = ratesOf(model, tokens.inputTokens);
-  const fresh = Math.max(0, tokens.inputTokens - tokens.cacheReadTokens - tokens.cacheWriteTokens);
+interface Route extends Pick<Model, "provider" | "id" | "service"> {
+  listing?: Listing;
+  /** Someone charges for it. */
+  hosted: boolean;
+}
+
+function routeOutsideClaude(written: string, entry: ModelSettings, env: Env): Route | undefined {
+  const service = serviceOf(written, entry);
+  if (service && !isLeftToGateway(service, entry, env)) {
+    const id = service.names.exec(written)?.[1] ?? written;
+    return { provider: service.provider, id, service, listing: listingAt(service, id), hosted: !!service.keyEnv };
+  }
+  if (entry.provider !== "openai" && entry.provider !== "openai-responses") return undefined;
+  const url = entry.baseUrl ?? variable(env, OPENAI.urlEnv) ?? OPENAI.url;
+  const at = serviceAt(url);
+  const hosted = !isLocal(url) || entry.keyEnv !== undefined;
+  // OpenAI's current models take tools only through Responses.
+  const provider = at === OPENAI ? OPENAI.provider : entry.provider;
+  // Azure and gateways serve other vendors' models under their own names.
+  const maker = at ?? (hosted ? serviceNamed(written) : undefined);
+  return { provider, id: written, listing: maker && listingAt(maker, written), hosted };
+}
+
+/** A gateway serves other vendors' models too, for those who have no account with the vendor. */
+const isLeftToGateway = ({ keyEnv, urlEnv }: Service, entry: ModelSettings, env: Env): boolean =>
+  Boolean(keyEnv && !entry.keyEnv && variable(env, "ANTHROPIC_BASE_URL")) &&
+  ![keyEnv, urlEnv].some((name) => variable(env, name));
+
+const listingAt = ({ name, keyEnv }: Service, id: string): Listing | undefined =>
+  keyEnv ? priceTable(name).get(id) : undefined;
+
+const PRIVATE_HOST =
+  /^([^.:]+|.*\.(localhost|local|lan|internal)|(0|10|127|192\.168|172\.(1[6-9]|2\d|3[01]))(\.\d+)+|::1|f[cd]\w\w:.*)$/;
+
+const isLocal = (url: string): boolean => URL.canParse(url) && PRIVATE_HOST.test(hostOf(new URL(url)));
+
+function routeToClaude(written: string, { baseUrl, keyEnv, ...entry }: ModelSettings, env: Env): Route {
+  const named = entry.provider && isCloud(entry.provider) ? entry.provider : undefined;
+  const provider = named ?? (baseUrl || keyEnv ? undefined : chosenCloud(env)) ?? "anthropic";
+  const hosted = !baseUrl || !isLocal(baseUrl) || keyEnv !== undefined;
+  // Another endpoint has its own names, such as `anthropic/claude-opus-5.6`, so an id given for one is sent as it is.
+  const plain = baseUrl && !LATEST.has(written) ? undefined : claudeId(written);
+  const line = [...LATEST].find(([, id]) => id === plain && !/\d/.test(written.replace(/\[1m\]/i, "")))?.[0];
+  const pinned = line && !baseUrl ? variable(env, `ANTHROPIC_DEFAULT_${line.toUpperCase()}_MODEL`) : undefined;
+  const given = pinned?.replace(/\[1m\]$/i, "");
+  const id = given ?? (plain ? idAt(provider, plain, env) : written.replace(/\[1m\]$/i, ""));
+  // A deployment's name or an ARN says nothing of its model, so it is taken for the one whose alias it has.
+  const listing = claudeListing(provider, id, env) ?? (plain ? claudeListing(provider, plain, env) : undefined);
+  return { provider, id, listing, hosted };
+}
+
+/** A cloud's name for one of Anthropic's ids. */
+function idAt(provider: ProviderName, id: string, env: Env): string {
+  if (provider === "vertex") {
+    const dated = [...priceTable("anthropic").keys()].findLast((one) => undated(one) === undated(id)) ?? id;
+    return dated.replace(/-(\d{8})$/, "@$1");
+  }
+  if (provider !== "bedrock") return id;
+  const area = /^(us-gov|us|eu)-/.exec(awsRegion(env))?.[1] ?? "global";
+  const profile = `${variable(env, "ANTHROPIC_BEDROCK_REGION_PREFIX") ?? area}.anthropic.${undated(id)}`;
   return (
-    fresh * rates.input +
-    tokens.cacheReadTokens * rates.cacheRead +
-    tokens.cacheWriteTokens * rates.cacheWrite +
-    tokens.outputTokens * rates.output
+    [...priceTable("bedrock").keys()].find((one) => undated(one.replace(/-v\d(:\d)?$/, "")) === profile) ?? profile
   );
 }
 
-/** The most that one token can cost, in USD, in a call with at most this much input. */
-export function worstRates(model: Model, inputTokens: number): { input: number; output: number } {
-  const { input, output, cacheRead, cacheWrite } = ratesOf(model, inputTokens);
-  return { input: Math.max(input, cacheRead, cacheWrite), output };
+/** Finds the model inside any id, such as `us.anthropic.claude-opus-5-6` or `claude-haiku-4-5@20251001`. */
+function claudeListing(provider: ProviderName, id: string, env: Env): Listing | undefined {
+  const exact = provider === "bedrock" ? priceTable("bedrock").get(id) : undefined;
+  const inner = /claude-[a-z]+(-\d\d?(?!\d))+/.exec(id.replaceAll(".", "-"))?.[0];
+  const listing = exact ?? priceTable("anthropic").get(inner ?? "");
+  const regional =
+    provider === "bedrock" ? !id.includes("global.") : provider === "vertex" && vertexRegion(env, id) !== "global";
+  return listing && regional && !exact ? markedUp(listing, REGIONAL_MARKUP) : listing;
+}
+
+/** Tells which variables hold what a run's models sign in with. No task may have one, whatever it is called. */
+export function credentialTest(models: Config["models"], env: Env): (variable: string) => boolean {
+  const entries = Object.entries(models);
+  const named = entries.flatMap(([name, entry]) => [
+    entry.keyEnv,
+    serviceOf(name, entry)?.keyEnv,
+    ...headerVariables(entry.headers),
+  ]);
+  const providers = [chosenCloud(env), ...entries.map(([, { provider }]) => provider)];
+  const clouds = providers.flatMap((one) => (one && isCloud(one) ? CLOUD_CREDENTIALS[one] : []));
+  return (name) => named.includes(name) || clouds.some((pattern) => pattern.test(name));
+}
+
+/** What the user should know of a model before money is spent on it. */
+export function modelWarning({ name, id, priced, guessed, replaces }: Model): string | undefined {
+  const cure = `Set models.${name}.price in cordon.yaml.`;
+  const { input, output } = GUESSED_PRICE;
+  if (!priced) return `No money limit holds, since the price of ${name} is unknown. ${cure}`;
+  if (guessed)
+    return `The price of ${name} is unknown, so it counts as $${input} in and $${output} out per million tokens. ${cure}`;
+  return replaces && `${replaces} is retired, so ${id} stands in for it.`;
 }

@@ -63,6 +63,7 @@ export const reserve = script<ReserveReply>(`${BASICS}${FENCE}${LEDGER}
 local coolDown, now = take(), tonumber(take())
 local input, price, least = tonumber(take()), tonumber(take()), tonumber(take())
 local tokens, steps = tonumber(take()), tonumber(take())
+local stretched, share = tonumber(take()), tonumber(take())
 local function refuse(reply) ledger.hold(task, 0, 0) return reply end
 
 local usdLeft, stepsLeft, usdFree, stepsFree = math.huge, math.huge, math.huge, math.huge
@@ -85,6 +86,8 @@ end
 local cooling = call('GET', coolDown)
 if cooling and tonumber(cooling) > now then return refuse({ 'cooling', cooling }) end
 
+if price > 0 then stretched = math.min(stretched, math.floor((usdFree * share - input) / price)) end
+tokens = math.max(tokens, stretched)
 if price > 0 then tokens = math.min(tokens, math.floor((usdLeft - input) / price)) end
 local usd = math.min(usdLeft, math.ceil(input + tokens * price))
 if usd > usdFree or (steps > 0 and steps > stepsFree) then return refuse({ 'crowded' }) end
@@ -163,6 +166,8 @@ export const reserveArguments = (request: ReservationRequest): Argument[] => [
   amount(Math.min(request.minTokens, request.maxTokens)),
   amount(request.maxTokens),
   request.step ? 1 : 0,
+  amount(request.stretch?.tokens ?? 0),
+  amount(request.stretch?.share ?? 1),
 ];
 
 export function reservationOf(reply: ReserveReply): Reservation {

@@ -130,6 +130,8 @@ export interface ReservationRequest {
   usdPerOutputToken: number;
   minTokens: number;
   maxTokens: number;
+  /** It may have up to `tokens` in place of `maxTokens`, while that holds no more than `share` of the free money. */
+  stretch?: { tokens: number; share: number };
   /** Whether it counts as a step. It does so while it is held, and for good once a `model.responded` settles it. */
   step: boolean;
 }

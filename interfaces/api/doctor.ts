@@ -13,6 +13,7 @@ import { parseAddress } from "../../core/store/address.js";
 import { messageOf } from "../../core/util/errors.js";
 import { type Env, stateHome } from "../../core/util/places.js";
 import { oneLine, plural } from "../../core/util/text.js";
+import { withClaudeSetUp } from "../../orchestrator/config/models.js";
 import { connect } from "../../orchestrator/run/redis/connection.js";
 import { findServerProgram, startPrivateServer } from "../../orchestrator/run/redis/private.js";
 import type { PreparedRun } from "../../orchestrator/run/start/prepare.js";
@@ -24,13 +25,18 @@ import { DEFAULT_RESOURCES } from "../../sandbox/defaults.js";
 import { describeGaps } from "../../sandbox/environment/gaps.js";
 import type { Backend } from "../../sandbox/sandbox.js";
 import { keyProblem } from "../../worker/models/endpoint.js";
+import { probe } from "../../worker/models/probe.js";
+import { Providers } from "../../worker/models/providers.js";
 import { tryCommand } from "../../worker/proof/preflight.js";
 import { defaultRedis } from "./options.js";
 import { prepareTrialRun } from "./start.js";
 import type { RunOptions } from "./types.js";
 
 /** Yields each finding as it is made. A failure skips only the checks that depend on it. */
-export async function* checkSetup(options: Omit<RunOptions, "prompt">): AsyncGenerator<Finding> {
+export async function* checkSetup({
+  live,
+  ...options
+}: Omit<RunOptions, "prompt"> & { live?: boolean }): AsyncGenerator<Finding> {
   const { env } = process;
   const shared = options.redis ?? defaultRedis(env);
   yield checkNode();
@@ -51,7 +57,8 @@ export async function* checkSetup(options: Omit<RunOptions, "prompt">): AsyncGen
     yield* "open" in backend ? await describeSandbox(backend, env, config?.resources) : [backend];
     if (!("run" in prepared)) return yield prepared;
     yield* describeRepository(prepared);
-    if (!shared) yield checkKey(prepared.run, env);
+    if (live) yield* tryModels(prepared.run, env);
+    else if (!shared) yield checkKey(prepared.run, env);
     if (!("open" in backend)) return;
     if (prepared.run.root.verify) options.onNotice?.("Trying the verify command in a sandbox…");
     yield await checkVerify(prepared, backend, env, Boolean(shared)).catch((error) => failed("verify", error));
@@ -156,13 +163,32 @@ const describeRepository = ({ repo, run }: PreparedRun): Finding[] => [
 ];
 
 export function checkKey({ root, config }: Run, env: Env): Finding {
-  const problem = keyProblem(resolveModel(root.model, config.models), env);
+  const modelEnv = withClaudeSetUp(env);
+  const problem = keyProblem(resolveModel(root.model, config.models, modelEnv), modelEnv);
   return problem ? failed("model", problem) : ok("model", `${root.model} is set up; no request was sent`);
+}
+
+/** Spends a few cents on each model that a run could use. Names that mean the same model share one try. */
+async function* tryModels({ root, config }: Run, env: Env): AsyncGenerator<Finding> {
+  const providers = new Providers(withClaudeSetUp(env));
+  const names = [root.model, ...config.agents.flatMap(({ model }) => model ?? []), ...Object.keys(config.models)];
+  const tried = new Set<string>();
+  for (const name of names) {
+    const model = resolveModel(name, config.models, providers.env);
+    const identity = JSON.stringify([model.provider, model.id, model.baseUrl, model.keyEnv, model.headers]);
+    if (tried.has(identity)) continue;
+    tried.add(identity);
+    const { state, detail } = await providers.get(model).then(
+      (provider) => probe(model, provider),
+      (error) => failed(name, error),
+    );
+    yield { name: "model", state, detail: `${name}: ${detail}` };
+  }
 }
 
 /** Runs a command as a run's `verify` would run on its starting files. */
 export const trialOf = ({ run, blobs }: PreparedRun, backend: Backend, env: Env, command: string) =>
-  tryCommand({ run, backend, home: stateHome(env), env, blobs }, command);
+  tryCommand({ run, backend, home: stateHome(env), env, modelEnv: withClaudeSetUp(env), blobs }, command);
 
 /** A failing check may be what the run is meant to fix, so it counts as a failure only if the set-up explains it. */
 async function checkVerify(prepared: PreparedRun, backend: Backend, env: Env, remote: boolean): Promise<Finding> {

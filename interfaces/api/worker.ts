@@ -2,6 +2,7 @@
 import { resolveModel } from "../../core/protocol/models.js";
 import type { Run } from "../../core/protocol/run.js";
 import { UsageError } from "../../core/util/errors.js";
+import { withClaudeSetUp } from "../../orchestrator/config/models.js";
 import { type ProcessContext, processContext } from "../../orchestrator/run/context.js";
 import type { LocalWorker } from "../../orchestrator/run/host/host.js";
 import { connect } from "../../orchestrator/run/redis/connection.js";
@@ -21,7 +22,8 @@ export const checkKey = (context: ProcessContext, { root, config }: Run): void =
   checkKeyOf(context, root.model, config);
 
 export function checkKeyOf({ env }: ProcessContext, model: string, config: Run["config"]): void {
-  const problem = keyProblem(resolveModel(model, config.models), env);
+  const modelEnv = withClaudeSetUp(env);
+  const problem = keyProblem(resolveModel(model, config.models, modelEnv), modelEnv);
   if (problem) throw new UsageError(problem);
 }
 
@@ -37,7 +39,16 @@ export async function startLocalWorker(
   return {
     sandbox: backend.name,
     async serve(store) {
-      worker = startWorker({ store, backend, home, env, concurrency, leaseMs: LEASE_MS.local, log: notify });
+      worker = startWorker({
+        store,
+        backend,
+        home,
+        env,
+        modelEnv: withClaudeSetUp(env),
+        concurrency,
+        leaseMs: LEASE_MS.local,
+        log: notify,
+      });
       await worker;
     },
     async close() {
@@ -81,7 +92,17 @@ export async function startSharedWorker(options: WorkerOptions): Promise<WorkerH
   };
   try {
     const [backend, store, startWorker] = await Promise.all([...opening, loadWorker()]);
-    const worker = await startWorker({ store, backend, home, env, concurrency, leaseMs, fleet, log: notify });
+    const worker = await startWorker({
+      store,
+      backend,
+      home,
+      env,
+      modelEnv: withClaudeSetUp(env),
+      concurrency,
+      leaseMs,
+      fleet,
+      log: notify,
+    });
     return {
       sandbox: backend.name,
       drain: () => worker.drain().finally(release),

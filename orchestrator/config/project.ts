@@ -15,6 +15,7 @@ import { filesNamed, isFolder } from "./files.js";
 import { readHookScripts } from "./hook-scripts.js";
 import { readHooks } from "./hooks.js";
 import { RULE_NAMES, readRuleFiles } from "./instructions.js";
+import { defaultModel, withClaudeSetUp } from "./models.js";
 import { describeProblem, problemAt } from "./read/located.js";
 import { type Scope, type Scopes, userFolders } from "./scope.js";
 import { DEFAULT_COMPACT_AT, USUAL_CARRY } from "./settings.js";
@@ -42,6 +43,8 @@ export interface Project {
   budget: Budget;
   verify?: string;
   model?: string;
+  /** The variables that a worker on this machine would call models with. */
+  modelEnv: Env;
   /** Models that the repository defines, and that were left out because it is not trusted. */
   untrustedModels: string[];
   /** Absent: the folders are found. */
@@ -125,7 +128,11 @@ export async function loadProject(options: ProjectOptions): Promise<Project> {
   user.hooks &&= !hooksOff(own);
   repository.hooks = user.hooks && !hooksOff(shared);
   const hooks = distinctHooks([...hooksOf(user, own), ...hooksOf(repository, shared)]);
-  const models = { ...repoFile?.models, ...userFile?.models };
+  const modelEnv = withClaudeSetUp(options.env);
+  const { model, models } = defaultModel(repoFile?.model ?? userFile?.model, modelEnv, {
+    ...repoFile?.models,
+    ...userFile?.models,
+  });
   const untrustedModels = (repoFile?.modelsLeftOut ?? []).filter((name) => !isKnownModel(name, models));
   const { skills, mounts } = readSkills(scopes);
   const entries = sources.flatMap(({ agents = [] }) => agents);
@@ -172,7 +179,8 @@ export async function loadProject(options: ProjectOptions): Promise<Project> {
     granted: { network: unique(repoFile?.network, userFile?.network), env: unique(repoFile?.env, userFile?.env) },
     budget: lowest(repoFile?.budget, userFile?.budget),
     verify: repoFile?.verify ?? userFile?.verify,
-    model: repoFile?.model ?? userFile?.model,
+    model,
+    modelEnv,
     untrustedModels,
     carry,
     include: unique(repoFile?.include, userFile?.include),

@@ -1,7 +1,7 @@
 // The schema of cordon.yaml. Its descriptions are what editors show.
 
 import * as z from "zod";
-import { HookEvent } from "../../core/protocol/config.js";
+import { HookEvent, ProviderName } from "../../core/protocol/config.js";
 import { HookGroups } from "./hooks.js";
 import { ServerEntry } from "./mcp.js";
 import { Mode } from "./permissions/rules.js";
@@ -53,10 +53,13 @@ const Memory = z
 const perMillion = asNumber(z.number().nonnegative());
 
 const Model = strictMap({
-  provider: oneOf(["anthropic", "openai"]).optional().describe("The API that it speaks. Needs trust."),
+  provider: oneOf(ProviderName.options).optional().describe("The API that it speaks. Needs trust."),
   id: text("The provider's name for it. Default: the name of this entry."),
   baseUrl: text("Its endpoint. Needs trust."),
   keyEnv: text("The variable that holds its key on the worker. Needs trust."),
+  headers: mapOf(FilledText)
+    .optional()
+    .describe(`Headers to send it. Write a secret as \${VARIABLE}, which the worker fills in. Needs trust.`),
   window: whole(1, "Its context window, in tokens."),
   maxOutput: whole(1, "The most tokens in one reply."),
   price: strictMap({

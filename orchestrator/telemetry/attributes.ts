@@ -2,12 +2,21 @@
 import type { Attributes } from "@opentelemetry/api";
 import type { Event } from "../../core/protocol/events.js";
 import { textOf } from "../../core/protocol/messages.js";
-import { resolveModel } from "../../core/protocol/models.js";
+import { type Model, resolveModel } from "../../core/protocol/models.js";
 import type { Proof } from "../../core/protocol/report.js";
 import type { Brief, Run } from "../../core/protocol/run.js";
 import { clipMiddle } from "../../core/util/text.js";
 
 const CONTENT_CHARACTERS = 4000;
+
+/** OpenTelemetry's names, where they differ from ours. */
+const PROVIDER_NAMES: Partial<Record<Model["provider"], string>> = {
+  bedrock: "aws.bedrock",
+  vertex: "gcp.vertex_ai",
+  foundry: "azure.ai.inference",
+  "openai-responses": "openai",
+};
+const providerName = (model?: Model) => model && (PROVIDER_NAMES[model.provider] ?? model.provider);
 
 export function attributesOf(event: Event, brief: Brief | undefined, { id, plan, config }: Run): Attributes {
   const models = (...names: string[]) => names.map((name) => resolveModel(name, config.models));
@@ -20,7 +29,7 @@ export function attributesOf(event: Event, brief: Brief | undefined, { id, plan,
       return {
         "gen_ai.operation.name": "invoke_agent",
         "gen_ai.agent.name": brief?.agent,
-        "gen_ai.provider.name": own[0]?.provider,
+        "gen_ai.provider.name": providerName(own[0]),
         "gen_ai.request.model": own[0]?.id,
         ...turn,
       };
@@ -37,7 +46,7 @@ export function attributesOf(event: Event, brief: Brief | undefined, { id, plan,
       const known = [...own, ...models(...Object.keys(config.models), event.model)];
       return {
         "gen_ai.operation.name": "chat",
-        "gen_ai.provider.name": known.find((model) => model.id === event.model)?.provider,
+        "gen_ai.provider.name": providerName(known.find((model) => model.id === event.model)),
         "gen_ai.request.model": event.model,
         "gen_ai.request.max_tokens": event.maxTokens,
         "cordon.purpose": event.purpose,

@@ -149,3 +149,26 @@ test("a settings file that is a link out is not skipped, since it may hold limit
   await trustProject(repo);
   expect((await repo.load()).layers).toMatchObject([{ permissions: { deny: ["Bash"] } }]);
 });
+
+test.each([
+  "model: gpt-6.2-sol",
+  "models: { ollama/a: { window: 9000 } }",
+  "models: { sonnet: { id: openrouter/a/b } }",
+  "models: { sonnet: { provider: bedrock } }",
+  "models: { sonnet: { provider: openai-responses } }",
+  "models: { sonnet: { headers: { x-team: a } } }",
+])("`%s` needs trust", async (text) => {
+  const { load } = project({ "cordon.yaml": text });
+  const { model, config } = await load();
+  expect([model, config.models]).toEqual([undefined, {}]);
+  expect(Object.keys((await load({ trust: true })).config.models)).toHaveLength(1);
+});
+
+test.each([
+  ["X-Api-Key: abc", /cannot hold the secret/],
+  ["X-Team: sk-made-up-made-up-made-up-made-up", /cannot hold the secret/],
+  ["Host: a.example", /not a header that/],
+])("the header %s is refused even in the user's own file", async (header, cure) => {
+  const { load } = project({ "~/.config/cordon/cordon.yaml": `models: { m: { headers: { ${header} } } }` });
+  await expect(load()).rejects.toThrow(cure);
+});

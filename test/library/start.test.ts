@@ -30,7 +30,7 @@ test.each([
   ["a broken agent", { agent: "broken" }, /broken cannot be used/],
   ["a misspelled command", { prompt: "/tidyy src" }, /Did you mean \/tidy\?/],
   ["a bare unknown command", { prompt: "/deploy" }, /no command \/deploy\. These exist: \/tidy/],
-  ["a money limit with no price", { model: "mystery", budget: { usd: 1 } }, /price is unknown/],
+  ["a money limit with no price", { model: "ollama/mystery", budget: { usd: 1 } }, /price is unknown/],
   ["a limit below zero", { budget: { usd: -1 } }, /budget\.usd/],
   ["a URL for a host", { allowHosts: ["https://example.com/a"] }, /host alone, example\.com/],
   [

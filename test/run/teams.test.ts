@@ -155,10 +155,10 @@ test("a fork gets its prompt and then its parent's history, unless it would hide
 
 test("under a money limit that was set, no child runs on a model with no price", async () => {
   const w = await world({
-    files: { "agents/free.md": agentFile("free", "model: claude-opus-9") },
+    files: { "agents/free.md": agentFile("free", "model: ollama/free"), "cordon.yaml": "models: { ollama/free: {} }" },
     scripts: { root: [agent("kid", { subagent_type: "free" }), report("Done.")] },
   });
-  const { json } = await w.run("root", "--max-usd", "5");
+  const { json } = await w.run("root", "--max-usd", "5", "--trust");
   expect([json.tasks.length, resultsOf(w)[0].text]).toEqual([1, expect.stringContaining("price is unknown")]);
 });
 

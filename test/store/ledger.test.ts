@@ -20,6 +20,8 @@ test("without limits, all is granted", async () => {
   const { root } = await started();
   expect(await root.lease.reserve(ask)).toEqual({ kind: "granted", maxTokens: 32_000, usd: 0.42 });
   expect((await root.lease.open(0)).heldUsd).toBe(0.42);
+  const stretch = { tokens: 128_000, share: 0.1 };
+  expect(await root.lease.reserve({ ...ask, stretch })).toEqual({ kind: "granted", maxTokens: 128_000, usd: 1.38 });
 });
 
 test("money holds for the tree: siblings wait for reservations, then calls shrink, then it is spent", async () => {

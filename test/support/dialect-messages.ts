@@ -24,14 +24,26 @@ export const messagesDialect: Dialect = (body: Body, raw, { thinking }) => {
     tools: (body.tools ?? []).map(({ name }) => name),
     messages: body.messages,
     violation: requestViolation(body, raw) ?? historyViolation(body, signatures),
+    objection: schemaObjection(body),
     overflow: (tokens, window) => `prompt is too long: ${tokens} tokens > ${window} maximum`,
     overloaded: frame("error", { error: { type: "overloaded_error", message: "Overloaded" } }),
-    frames({ blocks, stop }, usage) {
+    frames({ blocks, stop, explanation }, usage) {
       const thought = { type: "thinking", thinking: stop === "pause_turn" ? PAUSED : "", signature: signatures.at(-1) };
-      return { frames: messageFrames(thinking ? [thought, ...blocks] : blocks, usage, stop), ending: 3 };
+      const frames = messageFrames(thinking ? [thought, ...blocks] : blocks, usage, stop);
+      const delta = { stop_reason: stop, stop_details: { type: "refusal", category: "cyber", explanation } };
+      if (explanation) frames.splice(-2, 1, frame("message_delta", { delta, usage }));
+      return { frames, ending: 3 };
     },
   };
 };
+
+function schemaObjection({ tools = [] }: Body): string | undefined {
+  const index = tools.findIndex(({ input_schema }) =>
+    Object.keys(input_schema.properties ?? {}).some((key) => !/^[\w.-]{1,64}$/.test(key)),
+  );
+  const rule = "Property keys should match pattern '^[a-zA-Z0-9_.-]{1,64}$'";
+  return index < 0 ? undefined : `tools.${index}.custom.input_schema.properties: ${rule}`;
+}
 
 /** Marks the one kind of reply that may end a history. */
 const PAUSED = "Pausing.";
@@ -51,11 +63,12 @@ function signaturesOf({ system, tools, messages }: Body): string[] {
 function requestViolation(body: Body, raw: string): string | undefined {
   const { tools = [], messages, system = [] } = body;
   const blocks = messages.flatMap(({ content }) => blocksOf(content));
-  const last = messages.at(-1);
+  const last = messages.findLast(({ role }) => role !== "system");
   return firstBroken({
     "model is required": body.model,
     "max_tokens must be a positive integer": Number.isInteger(body.max_tokens) && body.max_tokens > 0,
     "sampling parameters are not accepted": !("temperature" in body || "top_p" in body || "top_k" in body),
+    "tool_choice must not force a tool": !/^(any|tool)$/.test(Object(body.tool_choice).type),
     "at most 4 blocks may have cache_control":
       [...tools, ...blocksOf(system), ...blocks].filter((block) => "cache_control" in block).length <= 4,
     "system text must not be blank": !blocksOf(system).some(isBlank),
@@ -79,11 +92,16 @@ const isBlank = ({ type, text, content }: WireBlock): boolean =>
 function historyViolation({ messages }: Body, signatures: string[]): string | undefined {
   let open: unknown[] = [];
   for (const [index, { content }] of messages.entries()) {
-    const blocks: (WireBlock & { tool_use_id?: string })[] = blocksOf(content);
+    const blocks: (WireBlock & { tool_use_id?: string; is_error?: boolean })[] = blocksOf(content);
     const of = (wanted: string) => blocks.filter(({ type }) => type === wanted);
     const answered = of("tool_result").map((block) => block.tool_use_id);
+    // Blank text is taken back only where the model wrote it, before thinking.
+    const signed = blocks.findLastIndex(({ type }) => type.endsWith("thinking"));
     const broken = firstBroken({
-      "content must not be empty": blocks.length > 0 && !blocks.some(isBlank),
+      "content must not be empty": blocks.length > 0 && !blocks.slice(signed + 1).some(isBlank),
+      "all content must be type `text` if `is_error` is true": of("tool_result").every(
+        ({ is_error, content = [] }) => !is_error || blocksOf(content).every(({ type }) => type === "text"),
+      ),
       "each tool_use needs one tool_result in the next message": `${answered.toSorted()}` === `${open.toSorted()}`,
       "tool results must come first": blocks.slice(0, answered.length).every(({ type }) => type === "tool_result"),
       "a tool_use needs a legal id and an object as input": of("tool_use").every(

@@ -9,13 +9,23 @@ export interface Exchange {
   messages: WireMessage[];
   /** Why the real API would refuse the request. */
   violation: string | undefined;
+  /** A refusal that a client cannot foresee, and must recover from. */
+  objection?: string;
   overflow(tokens: number, window: number): string;
   /** `ending`: how many of the frames come after the last content. */
   frames(reply: Streamed, usage: Record<string, number>): { frames: string[]; ending: number };
   overloaded: string;
 }
 
-export type Dialect = (body: Request["body"], raw: string, options: { thinking: boolean }) => Exchange;
+/** A Chat Completions server with a vendor's own rules and habits. */
+export type Vendor = "azure" | "deepseek" | "gemini" | "groq" | "mistral" | "openrouter";
+
+export interface DialectOptions {
+  thinking: boolean;
+  vendor?: Vendor;
+}
+
+export type Dialect = (body: Request["body"], raw: string, options: DialectOptions) => Exchange;
 
 /** The first rule that does not hold. */
 export const firstBroken = (rules: Record<string, unknown>): string | undefined =>

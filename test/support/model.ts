@@ -2,10 +2,9 @@
 import { EventEmitter } from "node:events";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { estimateTokens } from "../../core/util/text.js";
-import { EVENT_STREAM, listen, scriptedRequest, sendError } from "../../interfaces/cli/demo/model-server.js";
-import type { Dialect, Exchange } from "./dialect.js";
-import { chatDialect } from "./dialect-chat.js";
-import { messagesDialect } from "./dialect-messages.js";
+import { listen, scriptedRequest } from "../../interfaces/cli/demo/model-server.js";
+import type { Exchange, Vendor } from "./dialect.js";
+import { type Route, routeOf } from "./routes.js";
 import { blocksOf, type Entry, play, type Reply, type Request, type Scripts } from "./script.js";
 
 export * from "./script.js";
@@ -21,22 +20,24 @@ export interface ModelOptions {
   outputTokens?: number;
   /** Whether replies start with a signed thinking block. */
   thinking?: boolean;
-  /** The key that the Messages route wants. The OpenAI-compatible route takes this one or none. */
+  vendor?: Vendor;
+  /** The key that every route wants, and AWS's secret key. The Chat Completions route also takes none. */
   key?: string;
   /** The answers to requests that are not steps. */
   compact?: Entry;
   hook?: Entry;
+  /** The steps of a prompt that names no script. */
+  unscripted?: Entry[];
 }
 
 export type ScriptedModel = Awaited<ReturnType<typeof startModel>>;
 
-const DIALECTS: Record<string, Dialect> = { "/v1/messages": messagesDialect, "/v1/chat/completions": chatDialect };
-
 export async function startModel(scripts: Scripts, options: ModelOptions = {}) {
-  const { window = 1_000_000, maxOutput = 32_000, outputTokens = 50, thinking = true, key = KEY } = options;
+  const { window = 1_000_000, maxOutput = 32_000, outputTokens = 50, thinking = true, key = KEY, vendor } = options;
   const { compact = "Summary: the work so far went well.", hook = '{"ok": true}' } = options;
   const requests: Request[] = [];
   const violations: string[] = [];
+  const objections: string[] = [];
   const counts = new Map<string, number>();
   const arrivals = new EventEmitter().setMaxListeners(0);
 
@@ -44,19 +45,23 @@ export async function startModel(scripts: Scripts, options: ModelOptions = {}) {
     const { url = "", headers } = incoming;
     const json = (value: object) =>
       void response.writeHead(200, { "content-type": "application/json" }).end(JSON.stringify(value));
-    const keyless = !headers.authorization && (url === "/v1/models" || url === "/v1/chat/completions");
-    if (!keyless && headers.authorization !== `Bearer ${key}`)
-      return sendError(response, 401, "authentication_error", "invalid key");
+    const route = routeOf(url, vendor);
+    const refuse = (status: number, error: string, message: string) =>
+      route.refuse(response, { status, error, message, headers: {} });
+    if (!route.admits(incoming, raw, key)) return refuse(route.unauthorized, "authentication_error", "invalid key");
     if (url === "/v1/models") return json({ object: "list", data: [{ id: CHAT_MODEL, max_model_len: window }] });
     if (url.startsWith("/v1/models/")) return json({ type: "model", max_input_tokens: window, max_tokens: maxOutput });
-    const dialect = DIALECTS[url];
-    if (!dialect) return sendError(response, 404, "not_found_error", `no route ${url}`);
+    if (!route.dialect) return refuse(404, "not_found_error", `no route ${url}`);
 
-    const body: Request["body"] = JSON.parse(raw);
-    const exchange = dialect(body, raw, { thinking });
+    const body: Request["body"] = route.read(JSON.parse(raw), incoming);
+    const exchange = route.dialect(body, raw, { thinking, vendor });
     if (exchange.violation) throw new Error(exchange.violation);
+    if (exchange.objection) {
+      objections.push(exchange.objection);
+      return refuse(400, "invalid_request_error", exchange.objection);
+    }
     const tokens = estimateTokens(raw);
-    if (tokens > window) return sendError(response, 400, "invalid_request_error", exchange.overflow(tokens, window));
+    if (tokens > window) return refuse(400, "invalid_request_error", exchange.overflow(tokens, window));
 
     const basics = scriptedRequest(incoming, exchange.messages);
     const script = /@@([\w-]+)/.exec(basics.prompt)?.[1] ?? "";
@@ -64,16 +69,17 @@ export async function startModel(scripts: Scripts, options: ModelOptions = {}) {
     counts.set(`${basics.purpose} ${script}`, seen + 1);
     const aborted = new Promise<void>((resolve) => response.on("close", () => response.writableEnded || resolve()));
     const { system, tools } = exchange;
-    const request = { ...basics, script, seen, system, tools, body, raw, headers, at: Date.now(), aborted };
+    const request = { ...basics, url, script, seen, system, tools, body, raw, headers, at: Date.now(), aborted };
     requests.push(request);
     arrivals.emit("request", request);
 
     const entries =
       { compact: [compact], hook: [hook], review: scripts["@review"] ?? ["No verdict."] }[request.purpose] ??
-      scripts[script];
+      scripts[script] ??
+      (script ? undefined : options.unscripted);
     if (!entries) throw new Error(`no script is named "${script}"`);
-    const usage = { input_tokens: tokens, output_tokens: Math.min(outputTokens, body.max_tokens) };
-    send(response, exchange, await play(entries, request.step, request), usage);
+    const usage = { input_tokens: tokens, output_tokens: Math.min(outputTokens, body.max_tokens ?? outputTokens) };
+    send(response, route, exchange, await play(entries, request.step, request), usage);
   }
 
   const server = await listen((...args) =>
@@ -98,6 +104,8 @@ export async function startModel(scripts: Scripts, options: ModelOptions = {}) {
     requests,
     /** Requests that a real API would refuse, and errors that scripts threw. */
     violations,
+    /** Refusals that a client cannot foresee, and must recover from. */
+    objections,
     steps: (script: string) => requests.filter((one) => one.script === script && one.purpose === "step"),
     until,
     /** The request for a script's step, counted from 0. */
@@ -106,16 +114,23 @@ export async function startModel(scripts: Scripts, options: ModelOptions = {}) {
   };
 }
 
-function send(response: ServerResponse, exchange: Exchange, reply: Reply, usage: Record<string, number>): void {
+function send(
+  response: ServerResponse,
+  route: Route,
+  exchange: Exchange,
+  reply: Reply,
+  usage: Record<string, number>,
+): void {
   if (typeof reply === "object" && "status" in reply) {
-    sendError(response, reply.status, reply.error, reply.message, reply.headers);
+    route.refuse(response, reply);
     return;
   }
   const streamed = typeof reply === "object" && "blocks" in reply ? reply : { blocks: blocksOf(reply) };
   const { frames, ending } = exchange.frames(streamed, streamed.usage === null ? {} : { ...usage, ...streamed.usage });
-  const text = (streamed.fault ? frames.slice(0, -ending) : frames).join("");
-  response.writeHead(200, EVENT_STREAM);
-  if (streamed.fault === "silent") response.write(text);
-  else if (streamed.fault === "broken") response.write(text, () => response.socket?.end());
-  else response.end(streamed.fault === "overloaded" ? text + exchange.overloaded : text);
+  const whole = streamed.fault ? frames.slice(0, -ending) : frames;
+  const bytes = route.encode(streamed.fault === "overloaded" ? [...whole, exchange.overloaded] : whole);
+  response.writeHead(200, { "content-type": route.streamType });
+  if (streamed.fault === "silent") response.write(bytes);
+  else if (streamed.fault === "broken") response.write(bytes, () => response.socket?.end());
+  else response.end(bytes);
 }

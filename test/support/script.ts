@@ -12,6 +12,7 @@ export interface Request extends ScriptedRequest {
   /** The body as it was sent, parsed and as text. */
   body: { model: string; max_tokens: number; messages: WireMessage[]; [field: string]: unknown };
   raw: string;
+  url: string;
   headers: IncomingHttpHeaders;
   at: number;
   /** Resolves if the client hangs up before the reply is over. */
@@ -22,6 +23,8 @@ export interface Streamed {
   blocks: WireBlock[];
   /** In the Messages API's words. */
   stop?: string;
+  /** Why it refused, where the API can say. */
+  explanation?: string;
   /** What happens in place of the end of the last block. */
   fault?: "broken" | "ended" | "silent" | "overloaded";
   /** Overrides the counts, in the Messages API's words. `null`: none are sent. */
@@ -75,6 +78,7 @@ export const silentStream = faulty("silent");
 export const overloadedStream = faulty("overloaded");
 
 export const stopped = (stop: string, content: Content = []): Streamed => ({ blocks: blocksOf(content), stop });
+export const refused = (explanation: string): Streamed => ({ ...stopped("refusal"), explanation });
 export const outOfTokens = (content: Content) => stopped("max_tokens", content);
 
 /** An entry that never answers. */

@@ -1,4 +1,4 @@
-// The Anthropic Messages API: the provider, its requests, and the reading of its replies.
+// The Anthropic Messages API, at Anthropic or in a cloud: the provider, its requests, and the reading of its replies.
 import Anthropic from "@anthropic-ai/sdk";
 import type * as Api from "@anthropic-ai/sdk/resources/messages";
 import { Effort } from "../../core/protocol/config.js";
@@ -9,23 +9,47 @@ import {
   type StopReason,
   type TextBlock,
   type Tokens,
+  type ToolResult,
   textBlock,
   type UserBlock,
 } from "../../core/protocol/messages.js";
-import { isRecord } from "../../core/util/json.js";
 import { growingFold } from "../../core/util/memo.js";
-import { countOf } from "./endpoint.js";
-import { parseInput } from "./history.js";
-import type { ModelReply, ModelRequest } from "./provider.js";
+import { countOf, type Endpoint } from "./endpoint.js";
+import { isSigned, parseInput } from "./history.js";
+import type { ModelReply, ModelRequest, Progress } from "./provider.js";
 import { standardSchema } from "./schema.js";
 import { type ModelDescription, type ReplyReader, type SendOptions, StreamingProvider } from "./streaming.js";
 import { sdkOptions } from "./transport.js";
 
+export type ClientOptions = ReturnType<typeof sdkOptions> & {
+  streamIdleTimeout: null;
+  openTelemetry: false;
+  defaultHeaders?: Record<string, string>;
+};
+
+export interface MessagesClient {
+  messages: Pick<Anthropic["messages"], "create">;
+}
+
 export class AnthropicProvider extends StreamingProvider<Api.RawMessageStreamEvent> {
-  readonly #client = new Anthropic({ ...sdkOptions(this.endpoint), streamIdleTimeout: null, openTelemetry: false });
+  readonly #client: Promise<MessagesClient>;
+
+  constructor(
+    endpoint: Endpoint,
+    connect = async (options: ClientOptions): Promise<MessagesClient> => new Anthropic(options),
+  ) {
+    super(endpoint);
+    const options = { ...sdkOptions(endpoint, this.credentials), defaultHeaders: endpoint.headers };
+    this.#client = connect({ ...options, streamIdleTimeout: null, openTelemetry: false });
+    // The first call reports it.
+    this.#client.catch(() => {});
+  }
 
   protected async describe(signal: AbortSignal): Promise<ModelDescription> {
-    const info = await this.#client.models.retrieve(this.endpoint.model.id, {}, { signal });
+    const client = await this.#client;
+    // No cloud has a models endpoint.
+    if (this.endpoint.model.provider !== "anthropic" || !(client instanceof Anthropic)) return {};
+    const info = await client.models.retrieve(this.endpoint.model.id, {}, { signal });
     const effort = info.capabilities?.effort;
     return {
       window: countOf(info.max_input_tokens),
@@ -34,8 +58,8 @@ export class AnthropicProvider extends StreamingProvider<Api.RawMessageStreamEve
     };
   }
 
-  protected send(request: ModelRequest, options: SendOptions) {
-    return this.#client.messages.create(messageParams(this.endpoint.model.id, request), options);
+  protected async send(request: ModelRequest, options: SendOptions) {
+    return (await this.#client).messages.create(messageParams(this.endpoint.model.id, request), options);
   }
 
   protected reader() {
@@ -94,19 +118,22 @@ function blockParam(block: UserBlock | AssistantBlock): Api.ContentBlockParam | 
     case "tool_call":
       return { type: "tool_use", id: block.id, name: block.name, input: block.input };
     case "tool_result":
-      return {
-        type: "tool_result",
-        tool_use_id: block.callId,
-        content: block.content.map(contentParam),
-        ...(block.isError && { is_error: true }),
-      };
+      return resultParam(block);
     case "thinking":
       return isAnthropicThinking(block.raw) ? block.raw : [];
   }
 }
 
+function resultParam({ callId, content, isError }: ToolResult): Api.ToolResultBlockParam {
+  const result = { type: "tool_result", tool_use_id: callId, content: content.map(contentParam) } as const;
+  if (!isError) return result;
+  // The API takes only text in a result that is marked as an error.
+  if (content.every(({ type }) => type === "text")) return { ...result, is_error: true };
+  return { ...result, content: [{ type: "text", text: "This tool call failed." }, ...result.content] };
+}
+
 const isAnthropicThinking = (raw: unknown): raw is Api.ThinkingBlockParam | Api.RedactedThinkingBlockParam =>
-  isRecord(raw) && (raw.type === "thinking" || raw.type === "redacted_thinking");
+  isSigned(raw);
 
 function contentParam(block: TextBlock | ImageBlock): Api.TextBlockParam | Api.ImageBlockParam {
   if (block.type === "text") return { type: "text", text: block.text };
@@ -136,7 +163,13 @@ class MessageReader implements ReplyReader<Api.RawMessageStreamEvent> {
   readonly #parts = new Map<number, Part>();
   readonly #usage: Partial<Api.MessageDeltaUsage> = {};
   #stop: Api.StopReason | null = null;
+  #refusal?: string;
   #ended = false;
+  #outputBytes = 0;
+
+  get progress(): Progress {
+    return { input: tokensOf({ ...this.#usage, output_tokens: 0 }), outputBytes: this.#outputBytes };
+  }
 
   take(event: Api.RawMessageStreamEvent): void {
     const part = "index" in event ? this.#parts.get(event.index) : undefined;
@@ -150,13 +183,14 @@ class MessageReader implements ReplyReader<Api.RawMessageStreamEvent> {
         break;
       case "content_block_delta":
         if (!part) throw new Error("the stream continued a block that it never began");
-        extend(part, event.delta);
+        this.#outputBytes += Buffer.byteLength(extend(part, event.delta));
         break;
       case "content_block_stop":
         if (part) part.closed = true;
         break;
       case "message_delta":
         this.#stop = event.delta.stop_reason ?? this.#stop;
+        this.#refusal = reasonOf(event.delta.stop_details) || this.#refusal;
         this.#count(event.usage);
         break;
       case "message_stop":
@@ -170,7 +204,7 @@ class MessageReader implements ReplyReader<Api.RawMessageStreamEvent> {
     const stop = Object.hasOwn(STOPS, this.#stop) ? STOPS[this.#stop] : "invalid";
     const parts = [...this.#parts.values()];
     if (stop === "done" && parts.some((part) => !part.closed)) return undefined;
-    return { content: parts.flatMap(blockOf), stop, tokens: tokensOf(this.#usage) };
+    return { content: parts.flatMap(blockOf), stop, refusal: this.#refusal, tokens: tokensOf(this.#usage) };
   }
 
   /** Counts are running totals, and an event leaves out those that it does not update. */
@@ -180,12 +214,26 @@ class MessageReader implements ReplyReader<Api.RawMessageStreamEvent> {
   }
 }
 
-function extend(part: Part, delta: Api.RawContentBlockDelta): void {
+const reasonOf = (details: Api.RefusalStopDetails | null | undefined): string =>
+  [details?.category, details?.explanation].filter(Boolean).join(": ");
+
+/** Gives the output that it added. */
+function extend(part: Part, delta: Api.RawContentBlockDelta): string {
   const { block } = part;
-  if (delta.type === "input_json_delta") part.json += delta.partial_json;
-  else if (delta.type === "text_delta" && block.type === "text") block.text += delta.text;
-  else if (delta.type === "thinking_delta" && block.type === "thinking") block.thinking += delta.thinking;
-  else if (delta.type === "signature_delta" && block.type === "thinking") block.signature = delta.signature;
+  switch (delta.type) {
+    case "input_json_delta":
+      part.json += delta.partial_json;
+      return delta.partial_json;
+    case "text_delta":
+      if (block.type === "text") block.text += delta.text;
+      return delta.text;
+    case "thinking_delta":
+      if (block.type === "thinking") block.thinking += delta.thinking;
+      return delta.thinking;
+    case "signature_delta":
+      if (block.type === "thinking") block.signature = delta.signature;
+  }
+  return "";
 }
 
 function blockOf({ block, json }: Part): AssistantBlock | [] {

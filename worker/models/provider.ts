@@ -4,6 +4,7 @@ import type {
   AssistantBlock,
   Message,
   Purpose,
+  RefusedPart,
   StopReason,
   Tokens,
   ToolDefinition,
@@ -22,11 +23,22 @@ export interface ModelRequest {
   signal: AbortSignal;
   /** Called when the reply begins, by which time the prompt cache is written. */
   onStart?: () => void;
+  /** Called as the reply arrives. If its usage never does, this is all that is known of its cost. */
+  onProgress?: (progress: Progress) => void;
+}
+
+export interface Progress {
+  /** The input's counts, if the provider has sent them. */
+  input?: Omit<Tokens, "outputTokens">;
+  /** The size of the text, thinking and arguments so far. */
+  outputBytes: number;
 }
 
 export interface ModelReply {
   content: AssistantBlock[];
   stop: StopReason;
+  /** The provider's reason for a refusal, if it gave one. */
+  refusal?: string;
   /** Absent if the provider sent none. */
   tokens?: Tokens;
 }
@@ -54,6 +66,8 @@ export class ModelFault extends Error {
       retryAfterMs?: number;
       /** A 429 or an overload, which concerns every caller on the account. */
       throttled?: boolean;
+      /** The request may succeed without this. */
+      part?: RefusedPart;
     },
   ) {
     super(message);

@@ -1,10 +1,12 @@
 // The base class of the providers: what a call does in the same way for every streaming API.
 import { Effort } from "../../core/protocol/config.js";
-import type { Sizes } from "../../core/protocol/models.js";
+import type { Sizes } from "../../core/protocol/prices.js";
+import { unlessAborted } from "../../core/util/abort.js";
+import { Credentials } from "./credentials.js";
 import { accountOf, type Endpoint } from "./endpoint.js";
-import { classifyFailure } from "./faults.js";
+import { type ApiError, apiErrorOf, classifyFailure } from "./faults.js";
 import { sendable, tidyReply } from "./history.js";
-import type { ModelReply, ModelRequest, Provider } from "./provider.js";
+import type { ModelReply, ModelRequest, Progress, Provider } from "./provider.js";
 
 /** What a models endpoint says of a model. */
 export interface ModelDescription extends Partial<Sizes> {
@@ -13,6 +15,7 @@ export interface ModelDescription extends Partial<Sizes> {
 
 /** Builds a reply from the events of its stream. */
 export interface ReplyReader<Event> {
+  readonly progress: Progress;
   take(event: Event): void;
   /** Undefined if the stream never said that it was over. */
   finish(): ModelReply | undefined;
@@ -27,15 +30,20 @@ const DESCRIBE_TIMEOUT_MS = 5000;
 
 export abstract class StreamingProvider<Event> implements Provider {
   readonly account: string;
+  protected readonly credentials: Credentials;
   #description?: Promise<ModelDescription>;
 
   constructor(protected readonly endpoint: Endpoint) {
     this.account = accountOf(endpoint);
+    this.credentials = new Credentials(endpoint);
   }
 
   protected abstract describe(signal: AbortSignal): Promise<ModelDescription>;
   protected abstract send(request: ModelRequest, options: SendOptions): Promise<AsyncIterable<Event>>;
   protected abstract reader(): ReplyReader<Event>;
+
+  /** If an error shows a known quirk of this server, names it, and allows for it in every later request. */
+  protected adapt?(error: ApiError): string | undefined;
 
   async sizes(): Promise<Sizes> {
     const { model } = this.endpoint;
@@ -57,17 +65,33 @@ export abstract class StreamingProvider<Event> implements Provider {
     const reader = this.reader();
     let streaming = false;
     try {
-      for await (const event of await this.send(sent, { signal, headers })) {
+      for await (const event of await this.#open(sent, { signal, headers })) {
         if (!streaming) request.onStart?.();
         streaming = true;
         reader.take(event);
+        request.onProgress?.(reader.progress);
       }
       const reply = reader.finish();
       if (!reply) throw new Error("the stream ended early");
       return { ...reply, content: tidyReply(reply.content, messages) };
     } catch (error) {
       signal.throwIfAborted();
-      throw classifyFailure(error, this.endpoint, streaming);
+      const mask = (text: string) => this.credentials.mask(text);
+      throw classifyFailure(error, { endpoint: this.endpoint, request: sent, streaming, mask });
+    }
+  }
+
+  /** A refusal costs nothing, so a request that can be put right is sent again at once. */
+  async #open(request: ModelRequest, options: SendOptions): Promise<AsyncIterable<Event>> {
+    for (const tried = new Set<string>(); ; ) {
+      try {
+        return await unlessAborted(this.send(request, options), options.signal);
+      } catch (thrown) {
+        const error = apiErrorOf(thrown);
+        const remedy = error && (error.status === 401 && this.credentials.expire() ? "new key" : this.adapt?.(error));
+        if (!remedy || tried.has(remedy)) throw thrown;
+        tried.add(remedy);
+      }
     }
   }
 
@@ -78,7 +102,7 @@ export abstract class StreamingProvider<Event> implements Provider {
 
   /** The highest effort that the model takes, up to the one wanted. */
   async #nearestEffort(wanted: Effort): Promise<Effort | undefined> {
-    const { efforts = this.endpoint.model.takesEffort ? Effort.options : [] } = await this.#described();
+    const { efforts = this.endpoint.model.efforts } = await this.#described();
     return Effort.options.slice(0, Effort.options.indexOf(wanted) + 1).findLast((level) => efforts.includes(level));
   }
 }

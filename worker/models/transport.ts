@@ -4,6 +4,7 @@ import { Agent, type buildConnector, type Dispatcher, errors, Pool, ProxyAgent, 
 import { unlessAborted } from "../../core/util/abort.js";
 import { codeOf, messageOf } from "../../core/util/errors.js";
 import { basicAuthorization } from "../../core/util/url.js";
+import type { Credentials } from "./credentials.js";
 import type { Endpoint } from "./endpoint.js";
 
 /** No response arrived. The SDKs discard an error whose message mentions a timeout, so the reason is a field. */
@@ -20,6 +21,17 @@ export class ConnectionFailed extends Error {
 /** A successful response that is a web page, such as a gateway's front page. It means that the address is wrong. */
 export class WebPageReturned extends Error {}
 
+/** An error response, or an error event in a stream. The SDKs would lose a body that is not in their vendor's shape. */
+export class ErrorReturned extends Error {
+  constructor(
+    readonly body: unknown,
+    readonly status?: number,
+    readonly headers?: Headers,
+  ) {
+    super("The API returned an error");
+  }
+}
+
 /** undici cannot cancel a connection that is still opening, so this also bounds how long one outlives its call. */
 const MAX_CONNECT_MS = 30_000;
 /** A reused connection that ends this soon had been closed by the server before the request went out. */
@@ -27,15 +39,17 @@ const STALE_CONNECTION_MS = 1000;
 /** The SDKs also add headers from this process's variables, such as ANTHROPIC_CUSTOM_HEADERS, with no way to opt out. */
 const FORWARDED_HEADERS = /^(accept|content-type|user-agent|anthropic-version|x-cordon-.*|x-stainless-(?!timeout).*)$/;
 
-/** The options that both SDKs' clients take. Retries, time limits and the key are not left to them. */
-export const sdkOptions = (endpoint: Endpoint) =>
+const SECRET_HEADERS = ["authorization", "x-api-key", "x-amz-security-token"];
+
+/** The options that every SDK's client takes. Retries, time limits and the key are not left to them. */
+export const sdkOptions = (endpoint: Endpoint, credentials: Credentials) =>
   ({
     baseURL: endpoint.url,
     // Given no key, an SDK would look for one in variables and on disk. `endpointFetch` sends the real one.
     apiKey: "unused",
     maxRetries: 0,
     timeout: 2 ** 31 - 1,
-    fetch: endpointFetch(endpoint),
+    fetch: endpointFetch(endpoint, credentials),
     logLevel: "off",
   }) as const;
 
@@ -43,17 +57,24 @@ export const sdkOptions = (endpoint: Endpoint) =>
  * It follows no redirect, so a key goes to one address only. It is built on undici's `request`, because a standard
  * `fetch` refuses some ports, such as 6000 and 10080, on which a local model may listen.
  */
-function endpointFetch(endpoint: Endpoint): typeof fetch {
+function endpointFetch(endpoint: Endpoint, credentials: Credentials): typeof fetch {
   const agent = createAgent(endpoint);
-  const authorization = endpoint.key ? `Bearer ${endpoint.key}` : basicAuthorization(new URL(endpoint.url));
 
   return async (url, init = {}) => {
-    const forwarded = [...new Headers(init.headers)].filter(([name]) => FORWARDED_HEADERS.test(name));
+    const given = [...new Headers(init.headers)];
+    // A cloud's client has signed its headers, so none may change.
+    const sent: Record<string, string | undefined> = endpoint.cloudSignIn
+      ? Object.fromEntries(given)
+      : {
+          ...Object.fromEntries(given.filter(([name]) => FORWARDED_HEADERS.test(name))),
+          ...(await credentials.headers()),
+        };
+    for (const name of SECRET_HEADERS) if (!sent[name]?.startsWith("AWS4-")) credentials.remember(sent[name]);
     const signal = init.signal ?? new AbortController().signal;
     let sentAt: number | undefined;
     const responding = request(String(url), {
       method: init.method,
-      headers: { ...Object.fromEntries(forwarded), authorization },
+      headers: sent,
       body: init.body?.toString(),
       signal,
       dispatcher: agent.compose(onSend(() => (sentAt = performance.now()))),
@@ -72,8 +93,9 @@ function endpointFetch(endpoint: Endpoint): typeof fetch {
       throw new WebPageReturned();
     }
     const pairs = Object.entries(headers).map(([name, value]): [string, string] => [name, String(value)]);
-    const stream = [204, 205, 304].includes(status) ? null : ReadableStream.from(chunksOf(body, endpoint));
-    return new Response(stream, { status: Math.min(status, 599), headers: pairs });
+    if (status >= 300) throw new ErrorReturned(await body.text().catch(() => ""), status, new Headers(pairs));
+    const stream = [204, 205].includes(status) ? null : ReadableStream.from(chunksOf(body, endpoint));
+    return new Response(stream, { status, headers: pairs });
   };
 }
 

@@ -54,7 +54,9 @@ export class Interrupts {
     const deadline = this.state.turn?.deadline;
     if (!deadline || deadline.at > Date.now()) return undefined;
     const whose = deadline.task === this.lease.task ? "Its" : `Task ${deadline.task}'s`;
-    return { status: "limit", reason: `${whose} time ran out.`, stoppedBy: deadline.task };
+    const fault = this.state.turn?.fault;
+    const cause = fault ? ` The model was being tried again after this: ${fault}` : "";
+    return { status: "limit", reason: `${whose} time ran out.${cause}`, stoppedBy: deadline.task };
   }
 }
 

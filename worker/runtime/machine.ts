@@ -4,6 +4,7 @@ import { accessOf } from "../../core/policy/access.js";
 import { covers } from "../../core/policy/glob.js";
 import type { Config, Resources } from "../../core/protocol/config.js";
 import type { Grant, Layer } from "../../core/protocol/grant.js";
+import { credentialTest } from "../../core/protocol/models.js";
 import type { Run } from "../../core/protocol/run.js";
 import { UsageError } from "../../core/util/errors.js";
 import type { Env } from "../../core/util/places.js";
@@ -11,11 +12,14 @@ import { oneLine } from "../../core/util/text.js";
 import { DEFAULT_RESOURCES } from "../../sandbox/defaults.js";
 import type { Outside } from "../../sandbox/environment/gaps.js";
 import type { Backend } from "../../sandbox/sandbox.js";
+import { allowedCredentialTest } from "../models/fleet.js";
 
 export interface Machine {
   backend: Backend | Promise<Backend>;
   home: string;
   env: Env;
+  /** `env`, with the model set-up from the user's own settings. Default: `env`. */
+  modelEnv?: Env;
   /** Absent on the user's own machine. */
   fleet?: WorkerLimits;
 }
@@ -36,9 +40,11 @@ export interface WorkerLimits {
 }
 
 /** The values of some granted variables. A model's key is never among them, whatever it is called. */
-export function grantedValues(names: string[], { env }: Machine, { config }: Run): Record<string, string> {
-  const keys = Object.values(config.models).map(({ keyEnv }) => keyEnv);
-  const given = names.filter((name) => Object.hasOwn(env, name) && !keys.includes(name));
+export function grantedValues(names: string[], machine: Machine, { config }: Run): Record<string, string> {
+  const { env, modelEnv = env, fleet } = machine;
+  const isCredential = credentialTest(config.models, modelEnv);
+  const isWorkers = allowedCredentialTest(fleet?.endpoints ?? [], modelEnv);
+  const given = names.filter((name) => Object.hasOwn(env, name) && !isCredential(name) && !isWorkers(name));
   return Object.fromEntries(given.flatMap((name) => (env[name] === undefined ? [] : [[name, env[name]]])));
 }
 

@@ -3,16 +3,21 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { unpricedError } from "../../core/policy/narrow.js";
 import type { Fact, Wait } from "../../core/protocol/events.js";
-import { costOf, type Model, resolveModel, worstRates } from "../../core/protocol/models.js";
+import { type Model, modelWarning, resolveModel } from "../../core/protocol/models.js";
+import { costOf, type Sizes, worstRates } from "../../core/protocol/prices.js";
 import type { Reservation, ReservationRequest } from "../../core/store/store.js";
 import { messageOf, UsageError } from "../../core/util/errors.js";
 import { dollars, plural } from "../../core/util/text.js";
 import { whyNotCall } from "../models/fleet.js";
-import { ModelFault, type ModelReply, type ModelRequest, type Provider } from "../models/provider.js";
+import { ModelFault, type ModelReply, type ModelRequest, type Progress, type Provider } from "../models/provider.js";
 import { Park, Stop } from "./signals.js";
 import type { Task } from "./task.js";
 
-const OUTPUT_TOKENS = { most: 32_000, least: 4096 };
+const OUTPUT_TOKENS = { usual: 32_000, least: 4096 };
+/** How much of the free money a call may hold for output beyond the usual. Children run many at once. */
+const STRETCH_SHARE = { root: 1 / 3, child: 1 / 16 };
+/** Faster than models think. Thinking may be hidden, so only time limits how much a broken reply held. */
+const MOST_TOKENS_PER_SECOND = 300;
 const MOST_FAULTS = { throttled: 30, other: 10 };
 const BACK_OFF_MS = { first: 500, longest: 30_000 };
 
@@ -39,11 +44,14 @@ export interface ModelCall extends Pick<ModelRequest, "purpose" | "system" | "to
 }
 
 export async function providerOf(task: Task, name = task.brief.model): Promise<{ model: Model; provider: Provider }> {
-  const model = resolveModel(name, task.config.models);
-  const { fleet } = task.worker;
-  const refusal = fleet && whyNotCall(model, fleet.endpoints);
+  const { fleet, providers } = task.worker;
+  const model = resolveModel(name, task.config.models, providers.env);
+  // A repository's hooks and batch files can name any model, and need no trust to do so.
+  if (model.service && !Object.hasOwn(task.config.models, name))
+    throw new UsageError(`This run does not list the model ${name}. Add it to "models" in cordon.yaml.`);
+  const refusal = fleet && whyNotCall(model, fleet.endpoints, providers.env);
   if (refusal) throw new UsageError(refusal);
-  return { model, provider: await task.worker.providers.get(model) };
+  return { model, provider: await providers.get(model) };
 }
 
 /** Rejects with a `ModelFault` that retries cannot cure. A task makes one call at a time. */
@@ -56,17 +64,14 @@ async function callWithRetries(task: Task, call: ModelCall, onStart?: () => void
   const { purpose, why, tokens, layers, signal = task.signal } = call;
   const { model, provider } = await providerOf(task, call.model);
   if (!model.priced && task.brief.capped) throw unpricedError(model.name);
-  if (!model.priced && model.name !== task.run.root.model)
-    task.warn(`The price of ${model.name} is unknown, so its calls count against no money limit.`);
-  const { window, maxOutput } = await provider.sizes();
+  const warning = model.name !== task.run.root.model && !model.replaces && modelWarning(model);
+  if (warning) task.warn(warning);
   const rates = worstRates(model, tokens.most);
-  const minTokens = Math.min(OUTPUT_TOKENS.least, maxOutput);
   const ask = {
     account: provider.account,
     inputUsd: tokens.most * rates.input,
     usdPerOutputToken: rates.output,
-    minTokens,
-    maxTokens: Math.max(minTokens, Math.min(OUTPUT_TOKENS.most, maxOutput, window - tokens.likely)),
+    ...outputLimits(task, call, await provider.sizes()),
     step: purpose === "step",
   };
 
@@ -85,14 +90,34 @@ async function callWithRetries(task: Task, call: ModelCall, onStart?: () => void
       layers,
     });
     if (purpose === "step") task.sandbox.warmUp();
+    const sentAt = performance.now();
+    const progress: Progress = { outputBytes: 0 };
+    const onProgress = (latest: Progress) => Object.assign(progress, latest);
+    /** The most that the call can have cost so far, for when its usage never arrives. */
+    const usedUsd = () => {
+      const hidden = ((performance.now() - sentAt) / 1000) * MOST_TOKENS_PER_SECOND;
+      const outputTokens = Math.min(maxTokens, progress.outputBytes + Math.ceil(hidden));
+      const { input } = progress;
+      return input
+        ? costOf(model, { ...input, outputTokens })
+        : Math.min(reservedUsd, ask.inputUsd + outputTokens * rates.output);
+    };
     let reply: ModelReply;
     try {
-      reply = await provider.call({ ...call, task: task.id, review: task.brief.review, maxTokens, signal, onStart });
+      reply = await provider.call({
+        ...call,
+        task: task.id,
+        review: task.brief.review,
+        maxTokens,
+        signal,
+        onStart,
+        onProgress,
+      });
     } catch (error) {
-      await recordFault(task, provider, error, { purpose, reservedUsd });
+      await recordFault(task, provider, error, { purpose, usd: usedUsd() });
       continue;
     }
-    const usd = reply.tokens ? costOf(model, reply.tokens) : reservedUsd;
+    const usd = reply.tokens ? costOf(model, reply.tokens) : usedUsd();
     const counted = reply.tokens ?? { inputTokens: 0, outputTokens: 0, cacheReadTokens: 0, cacheWriteTokens: 0 };
     const responded: Fact = { type: "model.responded", purpose, stop: reply.stop, tokens: counted, usd };
     task.commit(responded, ...(call.onReply?.(reply) ?? []));
@@ -100,19 +125,36 @@ async function callWithRetries(task: Task, call: ModelCall, onStart?: () => void
   }
 }
 
+/**
+ * Each token that a call may write is reserved, and what one call holds no other can. So it asks for the model's
+ * maximum outright only where the usual is likely too little, and otherwise gets as much of it as the budget can spare.
+ */
+function outputLimits(
+  { turn, parent }: Task,
+  { tokens, effort, purpose }: ModelCall,
+  { window, maxOutput }: Sizes,
+): Pick<ReservationRequest, "minTokens" | "maxTokens" | "stretch"> {
+  const minTokens = Math.min(OUTPUT_TOKENS.least, maxOutput);
+  const usual = Math.max(minTokens, Math.min(OUTPUT_TOKENS.usual, maxOutput, window - tokens.likely));
+  if (purpose !== "step") return { minTokens, maxTokens: usual };
+  const most = Math.max(usual, Math.min(maxOutput, window - tokens.most));
+  if (effort === "xhigh" || effort === "max" || turn.unusable > 0) return { minTokens, maxTokens: most };
+  return { minTokens, maxTokens: usual, stretch: { tokens: most, share: STRETCH_SHARE[parent ? "child" : "root"] } };
+}
+
 /** Charges a failed call, and sets the time of the next. Throws if there is to be none. */
 async function recordFault(
   task: Task,
   provider: Provider,
   error: unknown,
-  { purpose, reservedUsd }: Pick<Fact<"model.requested">, "purpose" | "reservedUsd">,
+  { purpose, usd: usedUsd }: Pick<Fact<"model.failed">, "purpose" | "usd">,
 ): Promise<void> {
   const fault = error instanceof ModelFault ? error.detail : undefined;
   const tries = task.turn.faults + 1;
   const again = fault?.kind === "transient" && tries < MOST_FAULTS[fault.throttled ? "throttled" : "other"];
   const backOff = Math.min(BACK_OFF_MS.first * 2 ** (tries - 1), BACK_OFF_MS.longest) * (0.5 + Math.random() / 2);
   const retryAt = again ? Math.ceil(Date.now() + (fault.retryAfterMs ?? backOff)) : undefined;
-  const usd = fault?.began === false ? 0 : reservedUsd;
+  const usd = fault?.began === false ? 0 : usedUsd;
   task.commit({ type: "model.failed", purpose, error: messageOf(error), usd, retryAt });
 
   if (retryAt && (fault?.throttled || fault?.retryAfterMs)) await task.worker.store.coolDown(provider.account, retryAt);

@@ -33,13 +33,14 @@ const MARKED_AS = { ok: "completed", warning: "blocked", failed: "failed" } as c
 export const doctorCommand = (command: Command) =>
   jsonFlag(trustFlag(accessFlags(redisFlag(sandboxFlags(command)))))
     .option("--fix", "install bubblewrap, redis-server and git where they are missing")
+    .option("--live", "spend a few cents to try each model: a tool call, a second turn and the cache")
     .option("--verify <command>", "try this command instead of the configured one", nonEmpty)
-    .action(async (flags: RunFlags & { fix?: boolean }) => {
+    .action(async (flags: RunFlags & { fix?: boolean; live?: boolean }) => {
       if (flags.fix) install();
       // Loaded only here, since it brings in the Redis client and the sandboxes, which most commands never need.
       const { checkSetup } = await import("../../api/doctor.js");
       const checks: Finding[] = [];
-      for await (const finding of checkSetup(runOptions(flags))) {
+      for await (const finding of checkSetup({ ...runOptions(flags), live: flags.live })) {
         checks.push(finding);
         if (!flags.json) print(findingLines(styleOf(), finding));
       }

@@ -16,6 +16,7 @@ const texts = TextList.optional();
 const ClaudeSettings = looseMap({
   permissions: looseMap({ allow: texts, ask: texts, deny: texts, defaultMode: Mode.optional() }).optional(),
   hooks: Anything,
+  apiKeyHelper: Anything,
   disableAllHooks: Flag.optional(),
   disabledMcpjsonServers: texts,
   claudeMdExcludes: texts,
@@ -54,6 +55,11 @@ function readSettings(scope: Scope, folder: string | undefined, anchor: string):
     const written = openData(scope, path);
     if (!written) return [];
     const data = validate(written, ClaudeSettings);
+    if (!scope.isUser && data.value.apiKeyHelper)
+      scope.note(
+        data.at("apiKeyHelper"),
+        "A repository's apiKeyHelper is never run. Put it in your own settings.json.",
+      );
     for (const [key, value] of written.entries()) {
       const cure = Object.entries(UNREAD_LIMITS).find(([limit]) => limit === key)?.[1];
       if (cure) scope.warn(value, `${key} has no effect in Cordon. ${cure}`);

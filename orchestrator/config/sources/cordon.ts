@@ -6,10 +6,10 @@ import type { Extension, ModelSettings, Resources, Setup } from "../../../core/p
 import type { Budget } from "../../../core/protocol/grant.js";
 import { userHome } from "../../../core/util/places.js";
 import { formatList } from "../../../core/util/text.js";
-import { isWebUrl } from "../../../core/util/url.js";
 import { readExtension } from "../extensions.js";
 import { displayPath, findPaths, openData } from "../files.js";
 import { readServers } from "../mcp.js";
+import { readModels } from "../models.js";
 import { repositoryGlob } from "../permissions/paths.js";
 import { joinPermissions, readHost, readRules, readSandbox } from "../permissions/rules.js";
 import type { Located } from "../read/located.js";
@@ -83,22 +83,6 @@ function readSetup(scope: Scope, data: Located<Settings["setup"]>): Setup | unde
   return { run, keys, network: hosts.length > 0 && isTrusted(scope, data.at("network"), what) ? hosts : [] };
 }
 
-function allowsModel(scope: Scope, name: string, data: Located<ModelSettings>): boolean {
-  const { provider, baseUrl, keyEnv, price } = data.value;
-  if (baseUrl && !isWebUrl(baseUrl)) {
-    throw data.at("baseUrl").error(`${quoted(baseUrl)} is not a URL. Write one such as http://localhost:11434/v1.`);
-  }
-  if (keyEnv && !/^[A-Za-z_]\w*$/.test(keyEnv)) {
-    throw data.at("keyEnv").error("keyEnv must be the name of a variable, not the key itself.");
-  }
-  const reach = [
-    baseUrl ? `at ${baseUrl}` : provider === "openai" && "at OpenAI",
-    keyEnv && `with the key in ${keyEnv}`,
-    price && `priced at $${price.input} in and $${price.output} out`,
-  ].filter(Boolean);
-  return reach.length === 0 || isTrusted(scope, data, `the model ${name} ${reach.join(" ")}`, data.value);
-}
-
 function fileIn(scope: Scope, folder: string): string | undefined {
   const [path, second] = findPaths(scope, folder, ["cordon.yaml", "cordon.yml"]);
   if (!second) return path;
@@ -109,18 +93,13 @@ export async function readCordon(scope: Scope, folder: string): Promise<CordonFi
   const written = openData(scope, fileIn(scope, folder));
   if (!written) return undefined;
   const data = validate(written, Settings);
-  const { model, verify, checks, image, compactAt, budget = {}, disableAllHooks } = data.value;
+  const { verify, checks, image, compactAt, budget = {}, disableAllHooks } = data.value;
   const sandbox = data.at("sandbox");
   const { memory, cpus, processes, image: sandboxImage = image } = sandbox.value ?? {};
   if (image && sandboxImage !== image) throw sandbox.at("image").error('"image" is set twice. Keep one.');
 
   const { network = [], env = [], ...limits } = readSandbox(scope, sandbox);
   const { servers, permissions } = readServers(scope, data.at("mcpServers"));
-  const models = data
-    .at("models")
-    .entries()
-    .filter(([name, entry]) => allowsModel(scope, name, entry));
-  const modelsLeftOut = Object.keys(data.value.models ?? {}).filter((one) => !models.some(([name]) => name === one));
   const extensions: Extension[] = [];
   for (const entry of data.at("extensions").items()) {
     extensions.push(...(await readExtension(scope, entry, pathFrom(scope, folder, entry.value))));
@@ -151,9 +130,7 @@ export async function readCordon(scope: Scope, folder: string): Promise<CordonFi
       .flatMap((glob) => readIncluded(scope, glob)),
     resources: { memoryMb: memory === undefined ? undefined : megabytes(memory), cpus, processes },
     setup: readSetup(scope, data.at("setup")),
-    models: Object.fromEntries(models.map(([name, entry]) => [name, entry.value])),
-    modelsLeftOut,
-    model: modelsLeftOut.includes(model ?? "") ? undefined : model,
+    ...readModels(scope, data),
     image: sandboxImage,
     verify,
     checks,

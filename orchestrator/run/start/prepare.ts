@@ -3,6 +3,7 @@
 import { findRepo, type Repo } from "../../../core/git/repo.js";
 import { type Snapshot, snapshot } from "../../../core/git/snapshot.js";
 import { settleTree } from "../../../core/git/transaction.js";
+import { runList } from "../../../core/policy/access.js";
 import { whyNotVerify } from "../../../core/policy/decide.js";
 import {
   inFolder,
@@ -17,9 +18,10 @@ import { type Blobs, blobId, Checkpoint } from "../../../core/protocol/checkpoin
 import type { Config } from "../../../core/protocol/config.js";
 import { HELD_OUT } from "../../../core/protocol/config.js";
 import { type Budget, DEFAULTS, type Grant, type Layer } from "../../../core/protocol/grant.js";
-import { resolveModel } from "../../../core/protocol/models.js";
+import { credentialTest, type Model, modelWarning, resolveModel } from "../../../core/protocol/models.js";
 import type { Brief, Run } from "../../../core/protocol/run.js";
 import { UsageError } from "../../../core/util/errors.js";
+import { withChosenModel } from "../../config/models.js";
 import { loadProject, type Project } from "../../config/project.js";
 import { untrustedModel } from "../../config/trust.js";
 import type { ProcessContext } from "../context.js";
@@ -96,7 +98,8 @@ export async function prepareRun(
     verify: typedVerify(repo, settings.verify) ?? (settings.readOnly ? undefined : project.verify),
     checkpoint: start.id,
   });
-  const usd = resolveModel(brief.model, config.models).priced ? DEFAULTS.usd : undefined;
+  const model = resolveModel(brief.model, config.models, project.modelEnv);
+  const usd = model.priced ? DEFAULTS.usd : undefined;
   const limits = { ...definedLimits({ usd, tasks: DEFAULTS.tasks }), ...brief.budget };
   const blobs = new Map(captured.uncommitted.blobs).set(start.id, start.toBlob());
   if (plan) blobs.set(blobId(plan), plan);
@@ -117,7 +120,7 @@ export async function prepareRun(
       ...environment.warnings,
       ...warnings,
       ...root.warnings,
-      ...priceWarnings(brief, config),
+      ...modelWarnings(model, grant, credentialTest(config.models, project.modelEnv)),
     ],
   };
   return { repo, run, blobs };
@@ -129,12 +132,13 @@ export const typedVerify = ({ folder }: Repo, command?: string): string | undefi
 
 function configOf(
   { config }: Project,
-  { image = config.image, proof = true, review, mayChange = [] }: RunSettings,
+  { image = config.image, proof = true, review, mayChange = [], model }: RunSettings,
 ): Config {
   const { checks } = config;
   return {
     ...config,
     image,
+    models: withChosenModel(config.models, model),
     checks: checks && {
       ...checks,
       proof,
@@ -174,9 +178,9 @@ function grantOf({ granted, layers, config }: Project, settings: RunSettings): {
   return { grant, warnings };
 }
 
-function priceWarnings({ model }: Brief, { models }: Config): string[] {
-  const { priced, replaces, id } = resolveModel(model, models);
-  if (!priced)
-    return [`No money limit holds, since the price of ${model} is unknown. Set models.${model}.price in cordon.yaml.`];
-  return replaces ? [`${replaces} is retired, so ${id} stands in for it.`] : [];
-}
+const modelWarnings = (model: Model, grant: Grant, isCredential: (name: string) => boolean): string[] => [
+  ...[modelWarning(model) ?? []].flat(),
+  ...runList(grant, "env")
+    .filter(isCredential)
+    .map((name) => `${name} is what a model signs in with, so no task gets it. Give tasks a variable of their own.`),
+];

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { type Message, textBlock } from "../../../core/protocol/messages.js";
+import { withoutPart } from "../../../worker/models/history.js";
 import { bash, type Request, stopped } from "../../support/model.js";
 import { after, PROMPT, scripted } from "./fixture.js";
 
@@ -60,9 +61,21 @@ test("a paused reply is sent back to be continued", async () => {
 
 test.each([
   ["sonnet", { effort: "high" }],
-  ["haiku", undefined],
+  ["haiku", { effort: "high" }],
+  ["claude-haiku-4-5", undefined],
 ])("effort for %s is sent as %j", async (id, sent) => {
   const { ask, model } = await scripted("anthropic", ["Hi"], { settings: { id } });
   await ask({ effort: "high" });
   expect(model.requests[0]?.body.output_config).toEqual(sent);
+});
+
+test("blank text between thinking goes back, and only as long as the thinking does", async () => {
+  const thought = { type: "thinking", thinking: "Hm", signature: "c2ln" };
+  const blocks = [thought, textBlock("\n\n"), thought];
+  const { ask, model } = await scripted("anthropic", [[...blocks, textBlock(" "), bash("ls")]], { thinking: false });
+  const messages = after([PROMPT], await ask());
+  await ask({ messages });
+  await ask({ messages: withoutPart(messages, { kind: "thinking" }) });
+  const sent = model.requests.slice(1).map(({ body }) => body.messages[1]?.content.slice(0, -1));
+  expect(sent).toEqual([blocks, []]);
 });

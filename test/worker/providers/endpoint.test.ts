@@ -2,9 +2,9 @@ import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { resolveModel } from "../../../core/protocol/models.js";
 import { keyProblem } from "../../../worker/models/endpoint.js";
 import { KEY } from "../../support/model.js";
-import { APIS, providerAt, scripted, served } from "./fixture.js";
+import { APIS, keyIn, providerAt, scripted, served } from "./fixture.js";
 
-describe.each(APIS)("%s", (api) => {
+describe.each(["anthropic", "openai"] as const)("%s", (api) => {
   test("the window comes from config, else from the models endpoint", async () => {
     const listed = await scripted(api, [], { window: 12_000, maxOutput: 6000 });
     expect(await listed.provider.sizes()).toEqual({ window: 12_000, maxOutput: 6000 });
@@ -18,18 +18,21 @@ describe.each(APIS)("%s", (api) => {
     await provider.sizes();
     expect([(await provider.sizes()).window, asked]).toEqual([api === "openai" ? 32_768 : 1_000_000, 1]);
   });
+});
 
+describe.each(APIS)("%s", (api) => {
   test("a request carries the model's key or none, and no header from the SDK's variables", async () => {
-    vi.stubEnv(`${api.toUpperCase()}_CUSTOM_HEADERS`, "x-private: 1\nauthorization: Bearer other");
+    for (const name of ["ANTHROPIC_CUSTOM_HEADERS", "OPENAI_CUSTOM_HEADERS"])
+      vi.stubEnv(name, "x-private: 1\nauthorization: Bearer other");
     onTestFinished(() => void vi.unstubAllEnvs());
     const received = [];
     const { fault, server } = await served(api, ({ headers }, _, response) => {
-      received.push({ authorization: headers.authorization, private: headers["x-private"] });
+      received.push({ key: keyIn(api, headers), private: headers["x-private"] });
       response.writeHead(500).end();
     });
     await fault();
     await (await providerAt(api, server.url, { settings: { keyEnv: undefined } })).fault();
-    expect(received).toEqual([{ authorization: `Bearer ${KEY}` }, {}]);
+    expect(received).toEqual([{ key: KEY }, {}]);
   });
 
   test("an account is an endpoint and a key", async () => {

@@ -1,5 +1,5 @@
 import { expect, onTestFinished } from "vitest";
-import type { ModelSettings } from "../../../core/protocol/config.js";
+import { type ModelSettings, ProviderName } from "../../../core/protocol/config.js";
 import { type Message, textBlock } from "../../../core/protocol/messages.js";
 import { resolveModel } from "../../../core/protocol/models.js";
 import { listen } from "../../../interfaces/cli/demo/model-server.js";
@@ -7,8 +7,8 @@ import { ModelFault, type ModelReply, type ModelRequest } from "../../../worker/
 import { Providers } from "../../../worker/models/providers.js";
 import { CHAT_MODEL, type Entry, KEY, type ModelOptions, startModel } from "../../support/model.js";
 
-export const APIS = ["anthropic", "openai"] as const;
-export type Api = (typeof APIS)[number];
+export const APIS = ProviderName.options;
+export type Api = ProviderName;
 export const PROMPT: Message = { role: "user", content: [textBlock("@@job")] };
 export const TOOLS = ["Read", "Bash"].map((name) => ({ name, description: name, schema: { type: "object" } }));
 
@@ -17,28 +17,42 @@ interface Options extends ModelOptions {
   env?: Record<string, string>;
 }
 
-export async function providerAt(api: Api, url: string, { settings, env }: Options = {}) {
-  const where = api === "openai" ? { id: CHAT_MODEL, baseUrl: `${url}/v1` } : { id: "sonnet", baseUrl: url };
-  const model = resolveModel("m", { m: { provider: api, keyEnv: "TEST_KEY", ...where, ...settings } });
-  const provider = await new Providers({ TEST_KEY: KEY, ...env }).get(model);
+/** An entry with an address and a key of its own. No client is left to look for a cloud's credentials. */
+export function entryAt(api: Api, url: string): ModelSettings {
+  const id = api.startsWith("openai") ? CHAT_MODEL : "sonnet";
+  const path = { anthropic: "", bedrock: "", foundry: "/anthropic" }[api] ?? "/v1";
+  return { provider: api, id, baseUrl: url + path, keyEnv: "TEST_KEY" };
+}
+export const ENV = { TEST_KEY: KEY, ANTHROPIC_VERTEX_PROJECT_ID: "made-up" };
+
+export const providerAt = (api: Api, url: string, { settings, env }: Options = {}) =>
+  providerFor("m", { m: { ...entryAt(api, url), ...settings } }, { ...ENV, ...env });
+
+export async function providerFor(name: string, models: Record<string, ModelSettings>, env: Record<string, string>) {
+  const provider = await new Providers(env).get(resolveModel(name, models, env));
   const usual = { task: "t1", purpose: "step", system: "Be brief.", tools: TOOLS, maxTokens: 4096 } as const;
   const ask = (more: Partial<ModelRequest> = {}) =>
     provider.call({ ...usual, messages: [PROMPT], signal: new AbortController().signal, ...more });
-  async function fault() {
-    const error = await ask().catch((error) => error);
+  async function fault(more?: Partial<ModelRequest>) {
+    const error = await ask(more).catch((error) => error);
     expect(error).toBeInstanceOf(ModelFault);
     return { ...error.detail, message: error.message };
   }
   return { provider, ask, fault };
 }
 
-/** A provider on the strict scripted model. */
-export async function scripted(api: Api, entries: Entry[], options: Options = {}) {
+/** The strict scripted model, which fails the test if it is sent what a real one would refuse. */
+export async function strictModel(entries: Entry[], options: ModelOptions = {}) {
   const model = await startModel({ job: entries }, options);
   onTestFinished(() => {
     model.close();
     expect(model.violations).toEqual([]);
   });
+  return model;
+}
+
+export async function scripted(api: Api, entries: Entry[], options: Options = {}) {
+  const model = await strictModel(entries, options);
   return { model, ...(await providerAt(api, model.url, options)) };
 }
 
@@ -69,3 +83,6 @@ export const after = (history: Message[], reply: ModelReply, output = "ok"): Mes
     })),
   },
 ];
+
+export const keyIn = (api: Api, headers) =>
+  api === "foundry" ? (headers["x-api-key"] ?? headers.authorization) : headers.authorization?.replace(/^Bearer /, "");

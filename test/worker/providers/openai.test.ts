@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
+import { textOf } from "../../../core/protocol/messages.js";
 import { EVENT_STREAM } from "../../../interfaces/cli/demo/model-server.js";
 import { choice } from "../../support/dialect-chat.js";
+import { bash } from "../../support/model.js";
 import { after, callsOf, PROMPT, scripted, served } from "./fixture.js";
 
 async function streaming(...deltas: object[]) {
@@ -50,4 +52,60 @@ test("an endpoint that names no key is sent none", async () => {
   const { ask, model } = await scripted("openai", ["Hi"], options);
   await ask();
   expect(model.requests[0]?.headers).not.toHaveProperty("authorization");
+});
+
+test("content in parts is read, and all that came with a reply goes back", async () => {
+  const thought = (text: string) => ({ type: "thinking", thinking: [{ type: "text", text }] });
+  const { ask, bodies } = await streaming(
+    { content: [thought("One ")], reasoning: "a" },
+    { content: [thought("two"), { type: "text", text: "Hi" }], reasoning: "b" },
+    { tool_calls: [{ ...piece(0, "Read", "{}").tool_calls[0], signed: { by: "x" } }] },
+  );
+  const reply = await ask();
+  await ask({ messages: after([PROMPT], reply) });
+  expect(textOf(reply.content)).toBe("Hi");
+  expect(JSON.parse(bodies[1] ?? "").messages[2]).toMatchObject({
+    reasoning: "ab",
+    content: [thought("One two"), { type: "text", text: "Hi" }],
+    tool_calls: [{ signed: { by: "x" } }],
+  });
+});
+
+test.each([
+  [`${choice({ content: "Hi" })}data: [DONE]\n\n`, { stop: "done" }],
+  [choice({ content: "Hi" }), { detail: { kind: "transient" } }],
+  ["data: [DONE]\n\n", { detail: { kind: "transient" } }],
+  ['data: [{"error": {"code": 429, "message": "Slow"}}]\n\n', { detail: { throttled: true } }],
+])("the stream %j, with no finish reason, gives %j", async (text, outcome) => {
+  const { ask } = await served("openai", (_, __, response) => response.writeHead(200, EVENT_STREAM).end(text));
+  expect(await ask().catch((error) => error)).toMatchObject(outcome);
+});
+
+test.each([
+  ["anthropic/claude-opus-5.6", [0, 3, 5]],
+  ["qwen/qwen3", []],
+])("for %s the messages %j are marked for the cache", async (id, marked) => {
+  const { ask, model } = await scripted("openai", [bash("ls")], { settings: { id }, vendor: "openrouter" });
+  let messages = [PROMPT];
+  for (let step = 0; step < 3; step++) messages = after(messages, await ask({ messages }));
+  const sent = model.requests[2].body.messages.map((message) => JSON.stringify(message));
+  expect(sent.flatMap((text, index) => (text.includes("cache_control") ? index : []))).toEqual(marked);
+});
+
+test("Responses gets its reasoning and each item's own fields back, and stores nothing", async () => {
+  const { ask, model } = await scripted("openai-responses", [["Looking.", bash("ls")]], {
+    settings: { id: "gpt-6.2-sol" },
+  });
+  await ask({ messages: after([PROMPT], await ask()), effort: "max" });
+  expect(model.requests[1].body).toMatchObject({
+    store: false,
+    reasoning: { effort: "max" },
+    input: [
+      { role: "user" },
+      { type: "reasoning", encrypted_content: expect.stringContaining("sealed") },
+      { role: "assistant", phase: "commentary" },
+      { type: "function_call", id: expect.stringMatching(/^fc_/) },
+      { type: "function_call_output", output: "ok" },
+    ],
+  });
 });

@@ -1,6 +1,7 @@
 // What to keep of a history. Pure.
 import { type Message, type ToolResult, textBlock } from "../../../core/protocol/messages.js";
 import { clipMiddle } from "../../../core/util/text.js";
+import { withoutBoundThinking } from "../../models/history.js";
 import { bytesOf } from "../../runtime/state/history.js";
 
 const RESERVE_TOKENS = 16_384;
@@ -25,12 +26,6 @@ function cutPoint(messages: readonly Message[], tokens: number): number {
   return cut;
 }
 
-/** Thinking is signed for the history before it, which a compaction changes. */
-export const withoutThinking = (message: Message): Message =>
-  message.role === "assistant"
-    ? { ...message, content: message.content.filter(({ type }) => type !== "thinking") }
-    : message;
-
 /** Changes a message's tool output. The runtime's notes, with the exit status and the receipt, stay. */
 function withOutput(message: Message, change: (output: string) => string): Message {
   const changed = (result: ToolResult): ToolResult => {
@@ -51,7 +46,7 @@ export function pruned(messages: readonly Message[], tokens: number): Message[] 
     messages.findLastIndex(({ role }) => role === "assistant"),
   );
   const blank = (output: string) => (output.length > 400 ? "[Old output, removed to save space.]" : output);
-  return messages.map((message, index) => withoutThinking(index < cut ? withOutput(message, blank) : message));
+  return messages.map((message, index) => withoutBoundThinking(index < cut ? withOutput(message, blank) : message));
 }
 
 /** The newest steps, and where they begin. A last step that is too large by itself is kept with its output cut. */

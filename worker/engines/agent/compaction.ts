@@ -2,17 +2,20 @@
 
 import type { Fact } from "../../../core/protocol/events.js";
 import { type Message, textBlock, textOf } from "../../../core/protocol/messages.js";
-import { clip, clipMiddle, estimateTokens } from "../../../core/util/text.js";
-import { ModelFault } from "../../models/provider.js";
+import { clip, clipMiddle, estimateTokens, oneLine } from "../../../core/util/text.js";
+import { withoutBoundThinking } from "../../models/history.js";
+import { ModelFault, type ModelReply } from "../../models/provider.js";
 import { quoteHistory } from "../../runtime/messages.js";
 import type { TaskContext } from "../engine.js";
 import { commitHooks } from "../engine.js";
-import { pruned, sizesFor, tailOf, tokensOf, withoutThinking } from "./compaction-plan.js";
+import { pruned, sizesFor, tailOf, tokensOf } from "./compaction-plan.js";
 import { buildPrefix } from "./prompt.js";
 import { restoredSkills, restoredText } from "./restore.js";
 
 /** Pruning is enough if it leaves the context this far below the threshold. */
 const PRUNED_SHARE = 0.7;
+/** After a summary was declined, the history grows by this much before another is paid for. */
+const RETRY_GROWTH = 1.25;
 
 type Reason = Fact<"compaction.started">["reason"];
 
@@ -25,6 +28,7 @@ export async function compactIfNeeded(task: TaskContext): Promise<void> {
   const { history } = task.state;
   // Compacting twice with no step in between would gain nothing.
   if (history.compacted || history.messages.length < 2) return;
+  if (history.tokens < (history.unsummarisedAt ?? 0) * RETRY_GROWTH) return;
   if (history.tokens > (await sizesOf(task)).threshold) await compact(task, "size");
 }
 
@@ -39,7 +43,7 @@ export async function compactAfter(task: TaskContext, error: unknown): Promise<v
   }
 }
 
-/** False if a hook refused. */
+/** False if a hook refused, or the model gave no summary. The history is then as it was. */
 export async function compact(task: TaskContext, reason: Reason, focus = ""): Promise<boolean> {
   const trigger = reason === "request" ? "manual" : "auto";
   const before = await task.hooks.run("PreCompact", { trigger, custom_instructions: focus });
@@ -52,6 +56,7 @@ export async function compact(task: TaskContext, reason: Reason, focus = ""): Pr
   const sizes = await sizesOf(task);
   const summary =
     reason === "size" && prune(task, sizes) ? "" : await replaceHead(task, reason, sizes, focus, before.summary);
+  if (summary === undefined) return false;
   commitHooks(task, await task.hooks.run("PostCompact", { trigger, compact_summary: summary }));
   if (summary) commitHooks(task, await task.hooks.run("SessionStart", { source: "compact" }));
   return true;
@@ -75,14 +80,14 @@ function prune(task: TaskContext, { threshold, recent }: Sizes): boolean {
   return true;
 }
 
-/** Replaces all but the newest steps with a summary, and gives that summary. */
+/** Replaces all but the newest steps with a summary, and gives that summary if there was one. */
 async function replaceHead(
   task: TaskContext,
   reason: Reason,
   sizes: Sizes,
   focus: string,
   given?: string,
-): Promise<string> {
+): Promise<string | undefined> {
   const { history, files } = task.state;
   // An overflow shows that the sizes were wrong, so it goes by the history's own.
   const room = reason === "overflow" ? Math.min(sizes.threshold, history.tokens) / 2 : sizes.threshold;
@@ -92,12 +97,12 @@ async function replaceHead(
   const changed = files.checkpoint.since(await task.blobs.readCheckpoint(files.origin)).map(({ path }) => path);
   const built = await buildPrefix(task);
 
-  let summary = "";
+  let summary: string | undefined;
   const eventsFor = (text: string): Fact[] => {
     summary = clip(task.mask(text), Math.floor(room));
     const skills = restoredSkills(task, room / 4);
     const opening = [...messages.slice(0, 1), userMessage(restoredText(task, summary, changed))];
-    const kept = [...opening, ...skills.map((skill) => userMessage(skill.text)), ...tail.map(withoutThinking)];
+    const kept = [...opening, ...skills.map((skill) => userMessage(skill.text)), ...tail.map(withoutBoundThinking)];
     const keys = Object.fromEntries(skills.flatMap(({ key }, index) => (key ? [[key, opening.length + index]] : [])));
     const tokens = built.manifest.reduce((sum, source) => sum + source.tokens, tokensOf(kept));
     return [built, { type: "compaction.completed", kind: "summary", messages: kept, keys, tokens }];
@@ -139,11 +144,20 @@ async function summarise(
       tools: [],
       messages: [{ role: "user", content: [textBlock(text)] }],
       tokens: { likely: estimateTokens(SYSTEM + text), most: Buffer.byteLength(SYSTEM + text) + 100 },
-      onReply: ({ content }) => onSummary(textOf(content).trim() || "No summary could be made."),
+      onReply(reply) {
+        const problem = whyNoSummary(reply);
+        if (!problem) return onSummary(textOf(reply.content).trim());
+        return [{ type: "warning", text: task.mask(`The history was not compacted, since the model ${problem}.`) }];
+      },
     });
   } catch (error) {
     const overflowed = error instanceof ModelFault && error.detail.kind === "overflow";
     if (!overflowed || history.length < LEAST_CHARACTERS) throw error;
     await summarise(task, head, { characters: Math.floor(history.length / 2), focus }, onSummary);
   }
+}
+
+function whyNoSummary({ content, stop, refusal }: ModelReply): string | undefined {
+  if (stop === "refusal") return `refused to summarise it${refusal ? ` (${oneLine(refusal, 400)})` : ""}`;
+  return stop === "invalid" || !textOf(content).trim() ? "wrote no summary" : undefined;
 }

@@ -2,7 +2,8 @@
 
 import type { Fact } from "../../../core/protocol/events.js";
 import { DEFAULTS } from "../../../core/protocol/grant.js";
-import { plural } from "../../../core/util/text.js";
+import { formatList, plural } from "../../../core/util/text.js";
+import { ModelFault } from "../../models/provider.js";
 import { note } from "../../runtime/messages.js";
 import type { Granted } from "../../runtime/model.js";
 import { Stop } from "../../runtime/signals.js";
@@ -18,6 +19,8 @@ import { lastTurnNotes } from "./terms.js";
 const MOST_UNUSABLE = 4;
 /** Providers cache no shorter prompt. */
 const LEAST_CACHED_BYTES = 4096;
+
+const REFUSED = { images: "An image", thinking: "The model's earlier thinking" };
 
 /** Room for the warnings of a limit, which are added after the input has been priced. */
 const WARNING_TOKENS = 600;
@@ -44,10 +47,19 @@ export const agentEngine: Engine = {
       await takeInputs(task);
       await compactIfNeeded(task);
       addDueRules(task);
-      await takeStep(task).catch((error: unknown) => compactAfter(task, error));
+      await takeStep(task).catch((error: unknown) => recoverFrom(task, error));
     }
   },
 };
+
+/** Leaves out a part of the request that the provider refused, or makes room. Rethrows an error that neither cures. */
+async function recoverFrom(task: TaskContext, error: unknown): Promise<void> {
+  const part = error instanceof ModelFault && error.detail.part;
+  if (!part) return compactAfter(task, error);
+  const what = part.kind === "tools" ? `The tools ${formatList(part.names)}` : REFUSED[part.kind];
+  task.commit({ type: "context.refused", part });
+  task.warn(`${what} had to be left out. ${error.message}`);
+}
 
 /** A reply with no calls counts as a summary with no claims. */
 async function submitPlainEnding(task: TaskContext): Promise<void> {
@@ -77,7 +89,7 @@ async function takeStep(task: TaskContext): Promise<void> {
   await task.model.call({
     purpose: "step",
     system,
-    tools,
+    tools: tools.filter(({ name }) => !history.refusedTools.has(name)),
     effort: agent.effort,
     messages: history.messages,
     why: history.latest,

@@ -3,7 +3,7 @@
 import type { Fact } from "../../../core/protocol/events.js";
 import { type AssistantBlock, type ToolCall, textBlock, textOf } from "../../../core/protocol/messages.js";
 import { nestsDeeperThan } from "../../../core/util/json.js";
-import { clip } from "../../../core/util/text.js";
+import { clip, oneLine } from "../../../core/util/text.js";
 import type { ModelReply } from "../../models/provider.js";
 import { note } from "../../runtime/messages.js";
 import { callNotRun } from "../../runtime/state/calls.js";
@@ -17,6 +17,8 @@ const KEPT_CHARACTERS = 2000;
 
 const CUT_OFF =
   "Your reply hit the output limit and was cut off, so none of its calls ran. Do less in one reply: write a large file in parts.";
+const CUT_OFF_THINKING =
+  "Your reply hit the output limit while you were still thinking. Think more briefly, and take the next small step.";
 const RETRY = {
   max_tokens: CUT_OFF,
   window: CUT_OFF,
@@ -24,9 +26,11 @@ const RETRY = {
   invalid: "Your last reply was malformed and was discarded. Try again.",
 };
 
-export function replyEvents({ state }: TaskInfo, { content, stop }: ModelReply): Fact[] {
-  if (stop === "refusal")
-    return [{ type: "turn.stopping", status: "failed", reason: "The model refused to go on with this task." }];
+export function replyEvents({ state, mask }: TaskInfo, { content, stop, refusal }: ModelReply): Fact[] {
+  if (stop === "refusal") {
+    const why = refusal ? ` (${oneLine(mask(refusal), 400)})` : "";
+    return [{ type: "turn.stopping", status: "failed", reason: `The model refused to go on with this task${why}.` }];
+  }
 
   const { kept, refusals, textRefusal } = withinLimits(stop === "invalid" ? [] : content);
   const requests = kept
@@ -45,7 +49,8 @@ export function replyEvents({ state }: TaskInfo, { content, stop }: ModelReply):
     const text = cutOff ? "Not run: the reply was cut off." : refusals.get(call.callId);
     return text ? callNotRun(call, state.files.checkpoint.id, { text, outcome: "protocol" }) : [];
   });
-  const retry = cutOff ?? textRefusal;
+  const onlyThought = stop === "max_tokens" && content.every(({ type }) => type === "thinking");
+  const retry = onlyThought ? CUT_OFF_THINKING : (cutOff ?? textRefusal);
   return [
     { type: "message.appended", message: { role: "assistant", content: kept }, source: "model" },
     ...requests,

@@ -1,6 +1,7 @@
 // The model's context, as a fold over the journal.
 import type { ContextLayer, Event } from "../../../core/protocol/events.js";
 import { type Message, textOf } from "../../../core/protocol/messages.js";
+import { withoutPart } from "../../models/history.js";
 
 /** No provider counts an image as more than this. */
 const IMAGE_TOKENS = 5000;
@@ -25,6 +26,10 @@ export class History {
   readonly touched = new Set<string>();
   /** Why it was compacted, if no step has followed yet. */
   compacted?: Event<"compaction.started">["reason"];
+  /** Its size when the model last declined to summarise it. */
+  unsummarisedAt?: number;
+  /** The tools whose schemas the provider refused. */
+  readonly refusedTools = new Set<string>();
   /** What last entered it, which is why the loop goes on. */
   latest = "prompt";
   #fixed = { instructions: 0, catalog: 0 };
@@ -78,7 +83,13 @@ export class History {
           this.touched.add(path);
         this.#changed = [];
         break;
+      case "context.refused":
+        this.messages = withoutPart(this.messages, event.part);
+        if (event.part.kind === "tools") for (const name of event.part.names) this.refusedTools.add(name);
+        break;
       case "model.responded":
+        // A summary that can be used is followed by the compaction, which clears this.
+        if (event.purpose === "compact") this.unsummarisedAt = this.tokens;
         if (event.purpose !== "step") break;
         this.touched.clear();
         this.compacted = undefined;
@@ -91,6 +102,7 @@ export class History {
         break;
       case "compaction.completed":
         this.compacted = this.#compacting;
+        this.unsummarisedAt = undefined;
         this.messages = [];
         this.keys = new Map(Object.entries(event.keys));
         this.#measured = undefined;

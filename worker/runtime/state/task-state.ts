@@ -23,6 +23,8 @@ export interface Turn {
   /** Failed model calls in a row, and when the next may be tried. */
   faults: number;
   retryAt?: number;
+  /** The last of those faults that was to be retried. */
+  fault?: string;
   /** Reports that were sent back. */
   rejections: number;
   /** Calls whose changes to files were denied or undone. */
@@ -207,13 +209,14 @@ export class TaskState {
   #applyToTurn(turn: Turn, event: Event): void {
     switch (event.type) {
       case "model.responded":
-        Object.assign(turn, { faults: 0, retryAt: undefined });
+        Object.assign(turn, { faults: 0, retryAt: undefined, fault: undefined });
         if (event.purpose !== "step") break;
         turn.steps++;
         turn.unusable = event.stop === "done" ? 0 : turn.unusable + 1;
         break;
       case "model.failed":
         Object.assign(turn, { faults: turn.faults + 1, retryAt: event.retryAt });
+        if (event.retryAt) turn.fault = event.error;
         break;
       case "message.appended": {
         const { role, content } = event.message;

@@ -9,7 +9,7 @@ import {
   overloadedStream,
   silentStream,
 } from "../../support/model.js";
-import { APIS, scripted, served } from "./fixture.js";
+import { APIS, scripted, served } from "../../worker/providers/fixture.js";
 
 describe.each(APIS)("%s", (api) => {
   test.each([
@@ -35,6 +35,11 @@ describe.each(APIS)("%s", (api) => {
       "a bad request",
       httpError(400, "x", {}, "No such field"),
       { kind: "fatal", message: expect.stringContaining("No such field") },
+    ],
+    [
+      "a missing workspace",
+      httpError(400, "x", {}, "anthropic-workspace-id is required"),
+      { kind: "setup", message: expect.stringContaining("ANTHROPIC_CUSTOM_HEADERS") },
     ],
     ["an echoed key", httpError(403, "x", {}, `Bad ${KEY}`), { message: expect.stringContaining("Bad [key]") }],
   ])("%s is sorted after one attempt", async (_, reply, detail) => {
@@ -66,6 +71,13 @@ describe.each(APIS)("%s", (api) => {
     if (when === "before") control.abort(reason);
     expect(await outcome).toBe(reason);
     await request.aborted;
+  });
+
+  test("a broken stream tells how much of it arrived", async () => {
+    const { fault } = await scripted(api, [brokenStream(["x".repeat(500), bash("ls")])]);
+    let outputBytes = 0;
+    await fault({ onProgress: (progress) => ({ outputBytes } = progress) });
+    expect(outputBytes).toBe(500 + '{"command":"ls"}'.length);
   });
 
   test("a prompt beyond the window is an overflow", async () => {
@@ -113,7 +125,7 @@ describe.each(APIS)("%s", (api) => {
       used.add(socket);
     });
     // A connection returns to the pool a moment after its response, so the next call may still open another.
-    await expect.poll(fault).toMatchObject({ began: false, message: expect.stringContaining("No answer") });
+    await expect.poll(() => fault()).toMatchObject({ began: false, message: expect.stringContaining("No answer") });
   });
 
   test("a connection that drops once the request is sent may be charged for", async () => {

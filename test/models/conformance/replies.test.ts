@@ -1,7 +1,7 @@
 import { describe, expect, test, vi } from "vitest";
 import { textBlock, textOf } from "../../../core/protocol/messages.js";
-import { bash, call, KEY, outOfTokens, stopped } from "../../support/model.js";
-import { APIS, after, callsOf, PROMPT, scripted } from "./fixture.js";
+import { bash, call, KEY, outOfTokens, refused, stopped } from "../../support/model.js";
+import { APIS, after, callsOf, keyIn, PROMPT, scripted } from "../../worker/providers/fixture.js";
 
 describe.each(APIS)("%s", (api) => {
   test("text, calls and usage are put together from the stream", async () => {
@@ -27,9 +27,15 @@ describe.each(APIS)("%s", (api) => {
     await ask();
     await ask({ task: "é\n1", purpose: "compact", tools: [], system: "" });
     expect(model.requests.map(({ headers }) => headers)).toMatchObject([
-      { "x-cordon-task": "t1", "x-cordon-purpose": "step", authorization: `Bearer ${KEY}` },
+      { "x-cordon-task": "t1", "x-cordon-purpose": "step" },
       { "x-cordon-task": "%C3%A9%0A1", "x-cordon-purpose": "compact" },
     ]);
+    expect(keyIn(api, model.requests[0]?.headers)).toBe(KEY);
+  });
+
+  test("a refusal keeps its reason", async () => {
+    const { ask } = await scripted(api, [refused("It looks like malware.")]);
+    expect(await ask()).toMatchObject({ stop: "refusal", refusal: expect.stringContaining("It looks like malware.") });
   });
 
   test("a call that was cut off is not completed", async () => {
@@ -65,7 +71,9 @@ describe.each(APIS)("%s", (api) => {
     await ask({
       messages: [PROMPT, { role: "assistant", content: (await ask()).content }, { role: "user", content: [result] }],
     });
-    expect(model.requests[1]?.raw).toContain(api === "openai" ? "data:image/png;base64,AAAABBBB" : '"data":"AAAABBBB"');
+    expect(model.requests[1]?.raw).toContain(
+      api.startsWith("openai") ? "data:image/png;base64,AAAABBBB" : '"data":"AAAABBBB"',
+    );
   });
 
   test("a schema in another dialect is sent as a standard one", async () => {
@@ -93,6 +101,9 @@ test.each([
   ["openai", "model_length", "window"],
   ["openai", "content_filter", "refusal"],
   ["openai", "a_newer_reason", "invalid"],
+  ["openai-responses", "max_tokens", "max_tokens"],
+  ["openai-responses", "refusal", "refusal"],
+  ["openai-responses", "a_newer_reason", "invalid"],
 ] as const)("%s: the stop reason %s is %s", async (api, said, stop) => {
   const { ask } = await scripted(api, [stopped(said, "Hi")]);
   expect((await ask()).stop).toBe(stop);
