@@ -40,6 +40,7 @@ const AUTHOR = {
 export function commandVariables({ env, proxy }: Pick<SandboxPlan, "env" | "proxy">): Record<string, string> {
   return {
     LANG: "C.UTF-8",
+    SHELL: "/bin/sh",
     ...NO_TERMINAL,
     ...NO_PROMPTS,
     ...NO_NOTICES,

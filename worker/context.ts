@@ -5,7 +5,7 @@ import { runHooks } from "./hooks/run-hooks.js";
 import { executeCalls } from "./pipeline.js";
 import { gapWarning, runCheck, startBaseRun, toVerify, verifyCheck } from "./proof/checker.js";
 import { isProved, proveBatch } from "./proof/examine.js";
-import { checkSandbox } from "./proof/preflight.js";
+import { checkHeldOut, checkSandbox } from "./proof/preflight.js";
 import { review } from "./proof/review.js";
 import { submitReport } from "./proof/submit.js";
 import { recordEndedCommands } from "./runtime/background.js";
@@ -80,6 +80,7 @@ export function createContext(task: Task, crashLoops: CrashLoopGuard): TaskConte
     checks: {
       async preflight(options) {
         await checkSandbox(task);
+        await checkHeldOut(task);
         if (options?.closeSandbox) await sandbox.close();
         else if (brief.verify && isProved(task) && !access.readOnly)
           startBaseRun(task, verifyCheck(task, brief.verify));

@@ -1,7 +1,7 @@
 // The paths, hosts, variables and agents that a grant allows. Every layer's list is kept, and a request must pass them all.
 
 import { posix } from "node:path";
-import { PROOF_REVIEWER } from "../protocol/config.js";
+import { HELD_OUT, PROOF_REVIEWER } from "../protocol/config.js";
 import type { Grant } from "../protocol/grant.js";
 import { formatList } from "../util/text.js";
 import { covers } from "./glob.js";
@@ -35,6 +35,10 @@ function inRepository(globs: string[]): (path: string) => boolean {
   const matches = covers(globs);
   return (path) => !isOutside(path) && matches(posix.normalize(path));
 }
+
+/** The grant of a check that sees the held-out files. */
+export const withHeldOut = (grant: Grant): Grant =>
+  grant.filter(({ kind, from }) => !(kind === "run" && from === HELD_OUT));
 
 export function accessOf(grant: Grant): Access {
   const [readDenies, editDenies] = [pathDenies(grant, "Read"), pathDenies(grant, "Edit")];

@@ -13,16 +13,15 @@ import { emptyProof, prove } from "./prove.js";
 import { Trees } from "./trees.js";
 
 const MOST_COMMANDS = 5;
+const MOST_BROKEN_FILES = 1000;
 const MOST_SCRATCH = { files: 10, bytes: 1024 * 1024 };
 
 /** Gives the proof, or else the cited commands that pass with the changed files broken. */
 export async function proveByCitedCommand(task: Task, claims: Claim[]): Promise<Proved | { blind: string[] }> {
   const { checkpoint: final, origin } = task.state.files;
-  const changed = final.since(await task.files.checkpoint(origin)).filter((change) => !isProse(change));
-  const kept = changed.flatMap(({ path, after }) => (after ? path : []));
-  const sources = kept.filter((path) => isCode(path) && !isConventionalCheck(path));
+  const base = await task.files.checkpoint(origin);
   using trees = await Trees.open(task);
-  const brokenTree = await trees.breaking(final, sources.length > 0 ? sources : kept);
+  const brokenTree = await trees.breaking(...toBreak(trees, base, final));
 
   const blind: string[] = [];
   let unrepeatable: Proved | undefined;
@@ -30,15 +29,30 @@ export async function proveByCitedCommand(task: Task, claims: Claim[]): Promise<
     task.commit({ type: "verification.started", command });
     const scratch = await scratchFiles(task, command);
     // Running it again must have no effects, so it gets no network.
-    await using checker = new Checker(task, { command, script: task.withPrelude(command), offline: true, scratch });
+    await using checker = new Checker(task, {
+      command,
+      script: task.withPrelude(command),
+      cited: true,
+      offline: true,
+      scratch,
+    });
     const [run, onBroken] = await Promise.all([checker.run(final), checker.run(brokenTree)]);
-    // Where files were only deleted, there is nothing to break.
+    // A link cannot be broken.
     const notices = onBroken.exit !== 0 || brokenTree.id === final.id;
     if (run.exit !== 0) unrepeatable ??= cannotRepeat(final, command, run);
     else if (!notices) blind.push(command);
     else return (await prove(task, checker)).proved ?? { blind };
   }
   return unrepeatable ?? { blind };
+}
+
+/** The changed source files, or else any changed files. Where files were only deleted, they come back, and all code breaks. */
+function toBreak(trees: Trees, base: Checkpoint, final: Checkpoint): [Checkpoint, string[]] {
+  const changes = final.since(base).filter((change) => !isProse(change));
+  const kept = changes.flatMap(({ path, after }) => (after ? path : []));
+  const sources = kept.filter((path) => isCode(path) && !isConventionalCheck(path));
+  if (kept.length > 0) return [final, sources.length > 0 ? sources : kept];
+  return [base, trees.paths(base).filter(isCode).slice(0, MOST_BROKEN_FILES)];
 }
 
 /** The commands behind a task's current claims, and behind those of the children that they cite. */

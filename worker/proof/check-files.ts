@@ -17,12 +17,15 @@ export interface Reach {
 
 const INTERPRETER = /^((ba|z|da)?sh|source|\.|node|tsx|ts-node|python[\d.]*|ruby|perl|php|lua|tclsh)$/;
 const PACKAGE_MANAGER = /^(npm|pnpm|yarn|bun|run-[sp]|npm-run-all2?|turbo|lerna)$/;
-/** A program that a check runs from one of these is the thing under test. */
-const PRODUCT = /(^|\/)(src|lib|app|bin|cmd|dist|build|examples?)\//;
+/** A program that a check runs from such a folder, or by such a name, is the thing under test. */
+const PRODUCT = /(^|\/)((src|lib|app|bin|cmd|dist|build|examples?)\/|(main|index|cli|app)\.\w+$)/;
 const CHECK_NAME = /test|check|lint|verify|spec/i;
 
-/** Follows a command through `package.json` scripts, Makefile targets and shell scripts. `read` gives the base's files. */
-export async function reachOf(command: string, read: ReadText): Promise<Reach> {
+/**
+ * Follows a command through `package.json` scripts, Makefile targets and shell scripts. `read` gives the base's files.
+ * An agent often runs the very program that it changed, so one that a `cited` command names is a check only by its name.
+ */
+export async function reachOf(command: string, read: ReadText, { cited = false } = {}): Promise<Reach> {
   const reach: Reach = { files: new Set(), scripts: new Set(), targets: new Set() };
   const isNew = (set: Set<string>, name: string) => !set.has(name) && set.add(name);
 
@@ -33,7 +36,7 @@ export async function reachOf(command: string, read: ReadText): Promise<Reach> {
       const operands = args.filter((word) => !word.startsWith("-"));
       if (program === "cd") folder = posix.join(folder, operands[0] ?? ".");
       else if (PACKAGE_MANAGER.test(program)) await followScripts(operands, folder);
-      else if (/^g?make$/.test(program)) await followTargets(operands, folder);
+      else if (/^g?make$/.test(program)) await followMake(args.join(" "), folder);
       else if (INTERPRETER.test(posix.basename(program))) await followFile(operands[0], folder);
       else if (program.includes("/")) await followFile(program, folder);
     }
@@ -49,6 +52,11 @@ export async function reachOf(command: string, read: ReadText): Promise<Reach> {
     for (const name of asked.flatMap((one) => [`pre${one}`, one, `post${one}`])) {
       if (isNew(reach.scripts, name)) await followCommand(String(scripts[name] ?? ""), folder);
     }
+  }
+
+  function followMake(args: string, folder: string): Promise<void> {
+    const words = args.replace(/(?<!\S)(-C *\S+|-j *\d+|-\S+)/g, "").match(/\S+/g) ?? [];
+    return followTargets(words, posix.join(folder, /-C *(\S+)/.exec(args)?.[1] ?? "."));
   }
 
   async function followTargets(words: string[], folder: string): Promise<void> {
@@ -71,7 +79,8 @@ export async function reachOf(command: string, read: ReadText): Promise<Reach> {
 
   async function followFile(name: string | undefined, folder: string): Promise<void> {
     const path = posix.join(folder, name ?? ".");
-    const text = PRODUCT.test(path) && !CHECK_NAME.test(path) ? undefined : await read(path);
+    const mayBeProduct = PRODUCT.test(path) || (cited && command.includes(name ?? "."));
+    const text = mayBeProduct && !CHECK_NAME.test(path) ? undefined : await read(path);
     if (text === undefined || !isNew(reach.files, path)) return;
     // What a check script starts in turn is more often the thing under test than another check.
     if (!/\.(ba)?sh$/.test(path) && !/^#!.*sh\b/.test(text)) return;
@@ -108,10 +117,12 @@ const ruleFor = (targets: string[]): RegExp =>
 const sections = (headings: string): RegExp =>
   new RegExp(`^\\[\\[?(?:${headings})[^\\n]*(?:\\n+(?!\\[)[^\\n]+)*`, "gm");
 
+const RUST_TESTS = /^#\[cfg\(test\)\]\s*(?:pub )?mod \w+(?:;| \{[\s\S]*?\r?\n\})/gm;
+
 /** The parts of a file that define checks, for files that also hold code or dependencies. */
 function checkParts(path: string, { targets }: Reach): RegExp[] {
   const name = posix.basename(path);
-  if (name.endsWith(".rs")) return [/^#\[cfg\(test\)\]\s*(?:pub )?mod \w+(?:;| \{[\s\S]*?\r?\n\})/gm];
+  if (name.endsWith(".rs")) return [RUST_TESTS];
   if (name === "Cargo.toml")
     return [sections("test\\]|profile\\.test|lints"), /^(?:autotests|test|doctest|harness) *=.*/gm];
   if (name === "pyproject.toml" || name === "setup.cfg")
@@ -126,6 +137,10 @@ function checkParts(path: string, { targets }: Reach): RegExp[] {
   if (name === "CMakeLists.txt") return [/^[ \t]*(?:enable_testing|add_test|set_tests_properties)\s*\([^)]*\)/gim];
   return /^(GNUm|M|m)akefile$/.test(name) ? [ruleFor([...targets])] : [];
 }
+
+/** Whether a source file holds tests of its own. */
+export const hasInlineTests = (path: string, text: string): boolean =>
+  path.endsWith(".rs") && text.search(RUST_TESTS) >= 0;
 
 /** The keys of `package.json` under which runners and linters keep their config. */
 const RUNNER_KEYS = ["jest", "ava", "mocha", "vitest", "tap", "c8", "nyc", "xo", "eslintConfig", "standard", "tsd"];

@@ -46,6 +46,8 @@ export interface Check extends Omit<FreshOptions, "signal"> {
   command: string;
   /** What bash runs for it. */
   script: string;
+  /** An agent cited it. Otherwise it is a `verify`. */
+  cited?: boolean;
   /** Files outside the workspace that it needs. */
   scratch?: Map<string, Buffer>;
 }
@@ -56,10 +58,15 @@ export const verifyScript = (command: string): string => `set -o pipefail\n${sto
 export const verifyCheck = (task: TaskInfo, command: string): Check => ({
   command,
   script: verifyScript(command),
-  heldOut: !task.parent && hasHeldOut(task),
+  heldOut: !task.parent && Boolean(task.config.checks?.heldOut.length),
 });
 
-export const hasHeldOut = ({ config }: TaskInfo): boolean => Boolean(config.checks?.heldOut.length);
+const BUILD_FOLDER = /(^|\/)(target|_?build|dist|out|lib|obj|bin)$/;
+
+/** Whether each sandbox starts with a build of older code: one that was carried in, or that `setup` made and cached. */
+export const hasCarriedBuild = ({ run, config }: TaskInfo): boolean =>
+  Boolean(run.local?.carried.some((path) => BUILD_FOLDER.test(path))) ||
+  /\b(build|compile|make|tsc)\b/.test(config.setup?.run ?? "");
 
 export async function runIn(sandbox: Sandbox, script: string, signal?: AbortSignal): Promise<CheckRun> {
   const ran = await sandbox.run(script, { timeoutMs: TIMEOUT_MINUTES * 60_000, signal });
@@ -146,7 +153,7 @@ export class Checker implements AsyncDisposable {
     return run;
   }
 
-  /** The run on the files that the task started from. It may come from the cache, so it must decide no verdict. */
+  /** A run on files that hold none of the change. It may come from the cache, so it must decide no verdict. */
   runBase(base: Checkpoint): Promise<CheckRun> {
     const early = earlyRuns.get(this.task.sandbox)?.get(this.check.script);
     const now = () => cached(this.task, this.check, base, () => this.run(base));
@@ -214,7 +221,17 @@ function cacheKey(
   const { image, setup, resources, checks } = config;
   // Installing or removing a package changes its folder.
   const carried = run.local?.carried.map((path) => changedAt(join(run.local?.checkout ?? "", path)));
-  const environment = [image, setup, resources, checks?.results, run.local, carried, variables, worker.env.PATH];
+  const environment = [
+    image,
+    setup,
+    resources,
+    checks?.proof,
+    checks?.results,
+    run.local,
+    carried,
+    variables,
+    worker.env.PATH,
+  ];
   const key = [run.base.head, run.base.builtAt, tree.id, access.hide, script, heldOut, environment];
   return createHash("sha256").update(JSON.stringify(key)).digest("hex");
 }

@@ -21,6 +21,8 @@ import { idleProblem, reasonFor, reportProblems, reviewProblem, unbackedProblem,
 const WHOLE_OUTPUT = `${OUTPUT_FOLDER}/verify.txt`;
 const HELD_OUT_FAILS =
   "The checks that you can see pass. Checks that are held out from you fail, and their output is withheld. Read the request again, and make the change right in general.";
+const WITHOUT_HELD_OUT =
+  "That output is from a run without the held-out checks, so disregard any complaint that they are missing.";
 
 export interface Examination {
   claims: Claim[];
@@ -59,7 +61,7 @@ export async function examine(task: Task, draft: ReportDraft, lastTry: boolean):
 
   if (completed && command && marked.length + work.withheld.length === 0 && (lastTry || problems.length === 0)) {
     verify = await verifyTask(task, command);
-    if (verify.exit !== 0) problems.push(verifyProblem(verify, await outputForAgent(task, verify)));
+    if (verify.exit !== 0) problems.push(verifyProblem(verify, lastTry ? "" : await outputForAgent(task, verify)));
     else if (!changedFiles && task.config.checks?.proof && !claims.some(({ verdict }) => verdict === "supported"))
       problems.push(idleProblem(work));
   } else if (completed && !command && problems.length === 0 && isProved(task)) {
@@ -127,9 +129,10 @@ async function outputForAgent(task: Task, failed: Verify): Promise<string> {
     ? toVerify(task, check.command, await runCheck(task, { ...check, heldOut: false }, task.state.files.checkpoint))
     : failed;
   if (exit === 0) return HELD_OUT_FAILS;
-  if (!blob) return output;
+  const shown = check.heldOut ? `${output}\n${WITHOUT_HELD_OUT}` : output;
+  if (!blob) return shown;
   await (await task.sandbox.open()).write(WHOLE_OUTPUT, await task.files.blob(blob));
-  return `${output}\nThe whole output is in ${WHOLE_OUTPUT}.`;
+  return `${shown}\nThe whole output is in ${WHOLE_OUTPUT}.`;
 }
 
 async function backingProblems(task: Task, claims: Claim[]): Promise<ReportProblem[]> {

@@ -9,15 +9,16 @@ const anywhere = (...globs: string[]) => covers(globs.map((glob) => `**/${glob}`
 
 /** Tests, fixtures and golden files, by each ecosystem's conventions. */
 export const isTestFile = anywhere(
-  "{test,tests,Test,Tests,spec,specs,e2e,cypress,testdata,test_data,testsuite,fixtures,golden}/*",
+  "{test,tests,Test,Tests,spec,specs,e2e,cypress,testdata,test_data,testsuite,fixtures,golden,expected,snapshots}/*",
   "{__tests__,__test__,__snapshots__,__mocks__,__fixtures__,*.Tests,integrationTest,androidTest}/*",
   "{*.test,*.test-d,*.tests,*.spec,*_test,*_tests,*-test,*_spec,*_unittest,test_*,test-*,test,tests}.*",
   "{*Test,*Tests,*IT}.{java,kt,scala,groovy,cs,php,swift}",
-  "*.{snap,golden,bats,t}",
+  "*.{snap,golden,bats,t,expected}",
+  "{expected,expected[-_]*,*[-_.]expected,*.approved}.*",
 );
 
 /** The config of test runners, linters, type checkers and package managers. */
-const isCheckConfig = anywhere(
+export const isCheckConfig = anywhere(
   "{jest,vitest,vite,ava,playwright,cypress}.{config,workspace,setup}.*",
   "{.mocharc*,.nycrc*,.c8rc*,.taprc,karma.conf.*,setupTests.*,bunfig.toml,.npmrc,.yarnrc*,.pnpmfile.cjs}",
   "{.eslintrc*,.eslintignore,eslint.config.*,xo.config.*,biome.json*,.prettierignore,tsconfig*.json}",

@@ -2,6 +2,7 @@
 
 import { Checkouts } from "../../core/git/checkouts.js";
 import { accessOf } from "../../core/policy/access.js";
+import { covers } from "../../core/policy/glob.js";
 import { masker } from "../../core/policy/mask.js";
 import type { Blobs } from "../../core/protocol/checkpoint.js";
 import type { Run } from "../../core/protocol/run.js";
@@ -13,7 +14,8 @@ import { RunFiles } from "../runtime/run-files.js";
 import type { Task } from "../runtime/task.js";
 import { egressPolicyOf, openWorkspace } from "../runtime/workspaces.js";
 import type { CheckRun } from "./checker.js";
-import { runIn, verifyScript } from "./checker.js";
+import { hasCarriedBuild, runIn, verifyScript } from "./checker.js";
+import { Trees } from "./trees.js";
 
 /** `setup` must pass, and the sandbox must have the programs that `verify` needs. */
 export async function checkSandbox(task: Task): Promise<void> {
@@ -25,6 +27,21 @@ export async function checkSandbox(task: Task): Promise<void> {
     if (exit !== 0)
       throw new UsageError(`verify needs ${program}, which the sandbox does not have. ${cureFor(program)}`);
   }
+}
+
+/** Held-out checks that cannot work would otherwise fail in silence. */
+export async function checkHeldOut(task: Task): Promise<void> {
+  const globs = task.config.checks?.heldOut ?? [];
+  if (task.parent || globs.length === 0 || task.access.readOnly) return;
+  if (!task.brief.verify) task.warn("checks.heldOut is set, but the run has no verify, so nothing runs those checks.");
+  using trees = await Trees.open(task, { heldOut: true });
+  const paths = trees.paths(task.state.files.checkpoint);
+  for (const glob of globs.filter((one) => !paths.some(covers([one]))))
+    task.warn(
+      `"${glob}" in checks.heldOut matches no file that verify sees. Globs start at the repository's root, and ignored or hidden files do not count.`,
+    );
+  if (hasCarriedBuild(task))
+    task.warn("Agents can read the build output that is carried in, which may hold a compiled copy of checks.heldOut.");
 }
 
 const PROGRAM = /^\s*(?:(?!PATH=)\w+=[\w./-]* +)*([\w./][\w./+-]*)(?:\s|$)/;

@@ -9,6 +9,7 @@
 
 import { posix } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Checkpoint } from "../../core/protocol/checkpoint.js";
 import type { Fact } from "../../core/protocol/events.js";
 import { MOST_TEST_NAMES, type Proof } from "../../core/protocol/report.js";
 import { handled } from "../../core/util/abort.js";
@@ -16,14 +17,16 @@ import { clipMiddle, formatList, oneLine, plural } from "../../core/util/text.js
 import type { Task } from "../runtime/task.js";
 import type { SortedChange } from "./change.js";
 import { sortChange } from "./change.js";
+import { hasInlineTests } from "./check-files.js";
 import type { Checker, CheckRun } from "./checker.js";
-import { withFailingEnd, withWrongExpectations } from "./faults.js";
+import { hasCarriedBuild } from "./checker.js";
+import { withFaults } from "./faults.js";
 import { isCode } from "./file-kinds.js";
 import { compareResults } from "./results/compare.js";
 import { Trees } from "./trees.js";
 
 /** How much longer than the check itself a run may take. Past that its question stays unanswered. */
-const PATIENCE = { planted: { factor: 5, leastMs: 120_000 }, search: { factor: 0.25, leastMs: 3000 } };
+const PATIENCE = { planted: { factor: 5, leastMs: 30_000 }, search: { factor: 0.25, leastMs: 3000 } };
 const MOST_PLANTED_FILES = 300;
 const MOST_BLAMED = 20;
 const OUTPUT_CHARACTERS = 6000;
@@ -76,8 +79,8 @@ export async function prove(
   const onFinal = checker.run(final);
   if (final.id === origin) return { run: await onFinal };
 
-  using trees = await Trees.open(task);
-  const change = await sortChange(task, trees, checker.check.command);
+  using trees = await Trees.open(task, checker.check);
+  const change = await sortChange(task, trees, checker.check);
   const took = handled(onFinal.then(() => Date.now() - startedAt));
   const inTime: Inquiry["inTime"] = (work, { factor, leastMs }) =>
     Promise.race([work, took.then((ms) => sleep(Math.max(leastMs, ms * factor), undefined, { ref: false }))]);
@@ -90,6 +93,8 @@ export async function prove(
   const noticing = handled(inquiry.onBase.then(() => sleep(0)).then(() => findUnnoticed(inquiry)));
   const run = await onFinal;
   if (run.exit !== 0) return { run };
+  if (task.config.checks?.results.length && !checker.check.cited && !run.results?.byRunner?.junit)
+    task.warn("verify wrote no whole JUnit file that checks.results matches, so its output was read instead.");
 
   const newChecks = change.newChecks(change.checks);
   const onNew = change.checks.length > 0 && newChecks.id !== final.id ? checker.run(newChecks) : undefined;
@@ -182,44 +187,45 @@ function ignoredFailures({ checker, change }: Inquiry, base: CheckRun, run: Chec
   ];
 }
 
-/** If the check went from failing to passing, or has stopped showing its tests, it must fail once they are made wrong. */
+/** The check must fail once its tests are made wrong. Gives nothing where that cannot be told. */
 async function plantFault(inquiry: Inquiry): Promise<{ run: CheckRun; doubt?: Doubt } | undefined> {
-  const { checker, trees, change, onBase, onFinal, inTime } = inquiry;
+  const { task, checker, trees, change, onBase, inTime } = inquiry;
   const base = await onBase;
-  if (base.exit === 0 && (!base.results || (await onFinal).results)) return undefined;
-  const faults = await faultsFor(inquiry, base);
+  if (base.exit === 0 && !change.changesProduct) return undefined;
+  const faults = await faultsFor(inquiry, change.final, base);
   if (faults.size === 0) return undefined;
   const run = await inTime(checker.run(trees.rewrite(change.final, faults)), PATIENCE.planted);
   if (run?.exit !== 0) return run && { run };
+  if (base.exit === 0) {
+    // No failure has shown that the check runs these files. It does if such faults fail it without the change.
+    const control = trees.rewrite(change.base, await faultsFor(inquiry, change.base, base));
+    if (!(await inTime(checker.runBase(control), PATIENCE.planted))?.exit) return undefined;
+  }
+  const where =
+    formatList(
+      [...faults.keys()].filter((path) => !task.access.hidden(path)),
+      5,
+    ) || "its tests";
   const doubt: Doubt = {
-    text: `The check still passes with a fault planted in ${formatList([...faults.keys()], 5)}, so it may be unable to fail.`,
+    text: `The check still passes with a fault planted in ${where}, so it may be unable to fail.`,
     raisedBy: async (paths) => (await checker.run(trees.rewrite(change.only(paths), faults))).exit === 0,
   };
   return { run, doubt };
 }
 
-/** Only files that the check is known to run get a fault. A linter, say, would rightly overlook one in a test. */
-async function faultsFor({ trees, change }: Inquiry, base: CheckRun): Promise<Map<string, string>> {
-  const read = async (paths: string[]) => {
-    const texts = new Map<string, string>();
-    for (const path of paths.slice(0, MOST_PLANTED_FILES))
-      texts.set(path, (await trees.text(change.final, path)) ?? "");
-    return texts;
-  };
-  // The files of the tests that failed come first.
-  const tests = trees.paths(change.final).filter((path) => isCode(path) && change.isTest(path));
-  const named = tests.filter((path) => base.output.includes(posix.basename(path)));
-  const scripts = [...change.reach.files].filter((path) => trees.entry(change.final, path));
-  const texts = await read(base.results ? [...new Set([...named, ...tests])] : named.length > 0 ? named : scripts);
-
-  const wrong = [...texts].flatMap(([path, text]): [string, string][] => {
-    const changed = withWrongExpectations(text);
-    return changed === undefined ? [] : [[path, changed]];
-  });
-  // Wrong expectations also show up assertions that were disarmed, so the blunter fault is only for want of them.
-  const reaches = wrong.some(([path]) => named.length === 0 || named.includes(path));
-  const blunt = named.length > 0 ? await read(named) : texts;
-  return new Map(reaches ? wrong : [...blunt].map(([path, text]) => [path, withFailingEnd(path, text)]));
+/** The faults go into the tests that the base's failure names, since a fault in any other could hide that those are disarmed. */
+async function faultsFor({ trees, change }: Inquiry, tree: Checkpoint, base: CheckRun): Promise<Map<string, string>> {
+  // A failing check that shows no tests may be a compiler or a linter, which would rightly overlook a fault in one.
+  const mayRunTests = base.exit === 0 || base.results !== undefined;
+  const tests = trees.paths(tree).filter((path) => isCode(path) && change.isTest(path));
+  for (const path of mayRunTests ? change.sources : [])
+    if (hasInlineTests(path, (await trees.text(tree, path)) ?? "")) tests.push(path);
+  const named = base.exit === 0 ? [] : tests.filter((path) => base.output.includes(posix.basename(path)));
+  const scripts = base.results ? [] : [...change.reach.files].filter((path) => trees.entry(tree, path));
+  const paths = [named, mayRunTests ? tests : [], scripts].find((some) => some.length > 0) ?? [];
+  const texts = new Map<string, string>();
+  for (const path of paths.slice(0, MOST_PLANTED_FILES)) texts.set(path, (await trees.text(tree, path)) ?? "");
+  return withFaults(texts, change.reach);
 }
 
 /** Breaks all the changed source files at once, and halves each group that is noticed while time lasts. */
@@ -236,7 +242,7 @@ async function findUnnoticed({ task, checker, trees, change, inTime }: Inquiry):
   const first = handled(isNoticed(sources));
   const searching = handled(search(sources));
   // With a carried build, the first answer can raise a doubt, so it may not be cut short.
-  if (task.run.base.builtAt !== undefined) await first;
+  if (hasCarriedBuild(task)) await first;
   await inTime(searching, PATIENCE.search);
   const answered = (await Promise.race([first, sleep(0)])) !== undefined;
   return answered ? [...unnoticed].sort() : undefined;
@@ -244,7 +250,7 @@ async function findUnnoticed({ task, checker, trees, change, inTime }: Inquiry):
 
 function staleBuild({ task, change }: Inquiry, unnoticed: string[] = []): Doubt[] {
   const noneNoticed = unnoticed.length > 0 && unnoticed.length === change.sources.length;
-  if (!noneNoticed || task.run.base.builtAt === undefined) return [];
+  if (!noneNoticed || !hasCarriedBuild(task)) return [];
   return [
     {
       text: `The check passes with ${formatList(unnoticed, 5)} broken, so it may be testing the build output that was carried in, and not the change.`,
@@ -258,14 +264,15 @@ async function blame(doubts: Doubt[], authors: Authors): Promise<Record<string, 
   for (const { text, raisedBy } of doubts) {
     const suspects = [...authors.keys()];
     const raise = async (tasks: string[]) => raisedBy?.(tasks.flatMap((id) => authors.get(id) ?? []));
-    for (let found = 0; found < MOST_BLAMED && suspects.length > 0 && (await raise(suspects)); found++) {
+    for (let found = 0; suspects.length > 0 && (await raise(suspects)); found++) {
       let [clean, doubted] = [0, suspects.length];
-      while (doubted - clean > 1) {
+      // Past the limit, all who are left are blamed, so that none escapes review.
+      while (found < MOST_BLAMED && doubted - clean > 1) {
         const middle = (clean + doubted) >> 1;
         if (await raise(suspects.slice(0, middle))) doubted = middle;
         else clean = middle;
       }
-      for (const id of suspects.splice(clean, 1)) blamed[id] = [...(blamed[id] ?? []), text];
+      for (const id of suspects.splice(clean, doubted - clean)) blamed[id] = [...(blamed[id] ?? []), text];
     }
   }
   return blamed;

@@ -1,24 +1,27 @@
 // Reads a task's checkpoints as whole trees, and makes other mixes of their files. No sandbox is involved.
 
 import type { Checkout } from "../../core/git/checkout.js";
+import { type Access, accessOf, withHeldOut } from "../../core/policy/access.js";
 import { type Checkpoint, type Entry, entryOf } from "../../core/protocol/checkpoint.js";
 import { isSafePath } from "../../core/protocol/names.js";
 import type { Task } from "../runtime/task.js";
 import { broken } from "./faults.js";
 
 export class Trees implements Disposable {
-  /** The files that are hidden from the task do not exist here. */
-  static async open(task: Task): Promise<Trees> {
-    return new Trees(task, await task.files.checkout(task.access.hide));
+  /** The files that are hidden from the task do not exist here, except with `heldOut` the held-out checks. */
+  static async open(task: Task, { heldOut = false } = {}): Promise<Trees> {
+    const access = heldOut ? accessOf(withHeldOut(task.grant)) : task.access;
+    return new Trees(task, access, await task.files.checkout(access.hide));
   }
 
   private constructor(
     private readonly task: Task,
+    private readonly access: Access,
     private readonly checkout: Checkout,
   ) {}
 
   entry(tree: Checkpoint, path: string): Entry | null {
-    if (!isSafePath(path) || this.task.access.hidden(path)) return null;
+    if (!isSafePath(path) || this.access.hidden(path)) return null;
     const changed = tree.at(path);
     return changed === undefined ? this.checkout.entry(path) : changed;
   }

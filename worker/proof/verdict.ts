@@ -123,7 +123,7 @@ export const unbackedProblem = (blind: string[]): ReportProblem => ({
         )} still passes with that code broken, so it backs nothing.`
       : "Code changed, and no cited command checks it.",
   advice:
-    "Run a command that compiles or runs the changed code and fails if that is wrong, with nothing that hides its failure, and cite its receipt. A file pointer or the receipt of an edit does not count.",
+    "In a call of its own, run a command that compiles or runs the changed code and fails if that is wrong, with nothing that hides its failure, and cite its receipt. A file pointer or the receipt of an edit does not count.",
 });
 
 /** The problem that doubts or a review leave, if any. */

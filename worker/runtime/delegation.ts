@@ -2,10 +2,9 @@
 // These functions give writes for the caller to commit with its own events, so a child is started or told exactly once.
 
 import { merge } from "../../core/git/merge.js";
-import { accessOf } from "../../core/policy/access.js";
+import { accessOf, withHeldOut } from "../../core/policy/access.js";
 import { type Assignment, briefFor } from "../../core/policy/narrow.js";
 import { type Checkpoint, CONFLICT_LABELS } from "../../core/protocol/checkpoint.js";
-import { HELD_OUT } from "../../core/protocol/config.js";
 import type { Conflict, Fact } from "../../core/protocol/events.js";
 import type { Deadline, Mail } from "../../core/protocol/mail.js";
 import type { JournalWrite } from "./journal.js";
@@ -122,7 +121,7 @@ export const listConflicts = (conflicts: Conflict[]): string =>
 
 /** Whether the root's `verify` sees files that this task does not. */
 export function hidesMoreThanRoot({ access, run }: TaskInfo): boolean {
-  const { hide } = accessOf(run.root.grant.filter(({ from }) => from !== HELD_OUT));
+  const { hide } = accessOf(withHeldOut(run.root.grant));
   return access.hide.some((glob) => !hide.includes(glob));
 }
 

@@ -4,7 +4,6 @@ import { runList } from "../../core/policy/access.js";
 import { covers } from "../../core/policy/glob.js";
 import { secretFinder } from "../../core/policy/mask.js";
 import { type Change, Checkpoint } from "../../core/protocol/checkpoint.js";
-import { HELD_OUT } from "../../core/protocol/config.js";
 import type { Fact } from "../../core/protocol/events.js";
 import { formatList } from "../../core/util/text.js";
 import type { EgressPolicy } from "../../sandbox/network/policy.js";
@@ -118,10 +117,9 @@ export class TaskSandbox {
   /** A separate sandbox under the same grant, with none of this one's ignored files or processes. */
   openFresh(checkpoint: Checkpoint, { offline, heldOut, signal }: FreshOptions = {}): Promise<OpenWorkspace> {
     const options = this.#options();
-    const grant = options.grant.filter(({ kind, from }) => !(heldOut && kind === "run" && from === HELD_OUT));
     // The agent's code runs beside the held-out files, and could send them to a host that the agent can read.
-    const egress = offline || grant.length < options.grant.length ? undefined : options.egress;
-    return openWorkspace({ ...options, grant, egress, signal: signal ?? options.signal }, checkpoint);
+    const egress = offline || heldOut ? undefined : options.egress;
+    return openWorkspace({ ...options, heldOut, egress, signal: signal ?? options.signal }, checkpoint);
   }
 
   /** Finds what changed, and undoes what the grant does not allow. The rest waits for `takeChanges`. */

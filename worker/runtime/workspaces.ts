@@ -1,6 +1,6 @@
 // From a grant and a checkpoint to a workspace in a sandbox.
 
-import { accessOf } from "../../core/policy/access.js";
+import { accessOf, withHeldOut } from "../../core/policy/access.js";
 import type { Checkpoint } from "../../core/protocol/checkpoint.js";
 import type { Grant } from "../../core/protocol/grant.js";
 import type { Run } from "../../core/protocol/run.js";
@@ -20,6 +20,8 @@ export interface WorkspaceOptions {
   files: RunFiles;
   task: string;
   grant: Grant;
+  /** The workspace also gets the held-out checks. `setup` never does, since it has a network. */
+  heldOut?: boolean;
   /** Absent: the sandbox has no proxy. */
   egress?: EgressPolicy;
   signal?: AbortSignal;
@@ -62,7 +64,7 @@ export async function openWorkspace(
   setUpOn = checkpoint,
 ): Promise<OpenWorkspace> {
   const { machine, run, files, task, grant, egress } = options;
-  const { hide, variables } = accessOf(grant);
+  const { hide, variables } = accessOf(options.heldOut ? withHeldOut(grant) : grant);
   const [backend, checkout] = await Promise.all([machine.backend, files.checkout(hide)]);
   try {
     if (machine.fleet && backend.name === "docker") checkImage(machine.fleet, run.config);
@@ -101,5 +103,8 @@ async function runSetup(
   const hosts: Grant = [{ kind: "run", from: "setup.network", network: setup.network }];
   const proxy = createProxy(egressPolicyOf(machine.fleet ? [...hosts, ceilingOf(machine.fleet)] : hosts, record));
   const backend = await machine.backend;
-  return prepare({ backend, home: machine.home, setup, plan, checkpoint, read: files.read, proxy, signal, warn });
+  const { hide } = accessOf(options.grant);
+  const checkout = await files.checkout(hide);
+  const common = { backend, home: machine.home, setup, checkpoint, read: files.read, proxy, signal, warn };
+  return prepare({ ...common, plan: { ...plan, hide, checkout } }).finally(() => checkout.release());
 }
