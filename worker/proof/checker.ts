@@ -58,8 +58,10 @@ export const verifyScript = (command: string): string => `set -o pipefail\n${sto
 export const verifyCheck = (task: TaskInfo, command: string): Check => ({
   command,
   script: verifyScript(command),
-  heldOut: !task.parent && Boolean(task.config.checks?.heldOut.length),
+  heldOut: !task.parent && hasHeldOut(task),
 });
+
+export const hasHeldOut = ({ config }: TaskInfo): boolean => Boolean(config.checks?.heldOut.length);
 
 const BUILD_FOLDER = /(^|\/)(target|_?build|dist|out|lib|obj|bin)$/;
 
