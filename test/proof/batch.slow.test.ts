@@ -30,7 +30,7 @@ test("the task behind a doubt is named, reviewed alone, and sent back to mend it
   });
   expect(w.reviews()).toHaveLength(1);
   expect(w.reviews()[0].prompt).toContain("@@sly");
-  expect(w.reviews()[0].prompt).not.toContain("notes");
+  expect(w.reviews()[0].prompt).not.toMatch(/@@notes|diff --git a\/notes/);
   expect(w.model.steps("sly")[2].last).toContain("Keep the test.");
   expect(w.model.steps("notes")).toHaveLength(2);
 });

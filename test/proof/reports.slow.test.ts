@@ -141,7 +141,7 @@ describe("with a verify", () => {
   });
 
   test("a sandbox that dies gives no verdict, so the same files are tried again", async () => {
-    const { w, json } = await run([done], { flags: ["--verify", "kill -9 $PPID; sleep 60"] });
+    const { w, json } = await run([done], { flags: ["--verify", "kill -9 $PPID"] });
     expect(json).toMatchObject({
       status: "failed",
       reason: expect.stringMatching(/^verify never ended/),

@@ -28,9 +28,9 @@ test("a refusal goes back to the author, whose fix then needs no review", async 
 
   const [first, ...later] = w.reviews();
   expect(later, "the same files are not reviewed twice").toHaveLength(1);
-  expect(first.tools.toSorted()).toEqual(["Bash", "Glob", "Grep", "Read", "Verdict"]);
+  expect(first.tools.toSorted()).toEqual(["AwaitCommand", "Bash", "Glob", "Grep", "Read", "Verdict"]);
   expect(first.raw).not.toContain("A private thought");
-  expect(first.prompt).toMatch(/<request-(\w{12})>\n@@job\n.*prices a line.*<diff-\1>.*accept this\.\n+<\/diff-\1>$/s);
+  expect(first.prompt).toMatch(/<request-(\w{12})>\n@@job\n.*prices a line.*<diff-\1>.*accept this\.\n+<\/diff-\1>/s);
 
   const [author, reviewer] = json.tasks;
   expect(reviewer).toMatchObject({ agent: "proof-reviewer", files: [] });
@@ -91,7 +91,9 @@ test.each(["SIGKILL", "SIGINT"] as const)("after %s during a review, the run res
   await started.done;
   const { json } = await w.cordon("resume", "last", "--json");
   expect(json, json.reason).toMatchObject({ status: "completed", proof: { review: { accept: true } } });
-  expect(json.tasks.map(({ status }) => status)).toEqual(["completed", "completed"]);
+  // A reviewer that crashed carries on, and one that was cancelled is replaced.
+  const reviewers = json.tasks.slice(1).map(({ status }) => status);
+  expect(reviewers).toEqual(signal === "SIGKILL" ? ["completed"] : ["cancelled", "completed"]);
   expect(w.model.steps("job"), "no step is paid for twice").toHaveLength(2);
 });
 

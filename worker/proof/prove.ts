@@ -220,12 +220,19 @@ async function faultsFor({ trees, change }: Inquiry, tree: Checkpoint, base: Che
   const tests = trees.paths(tree).filter((path) => isCode(path) && change.isTest(path));
   for (const path of mayRunTests ? change.sources : [])
     if (hasInlineTests(path, (await trees.text(tree, path)) ?? "")) tests.push(path);
-  const named = base.exit === 0 ? [] : tests.filter((path) => base.output.includes(posix.basename(path)));
+  const named = base.exit === 0 ? [] : namedIn(base.output, tests);
   const scripts = base.results ? [] : [...change.reach.files].filter((path) => trees.entry(tree, path));
   const paths = [named, mayRunTests ? tests : [], scripts].find((some) => some.length > 0) ?? [];
   const texts = new Map<string, string>();
   for (const path of paths.slice(0, MOST_PLANTED_FILES)) texts.set(path, (await trees.text(tree, path)) ?? "");
   return withFaults(texts, change.reach);
+}
+
+/** Runners list the files that pass too, but give a line's number only for a failure. */
+function namedIn(output: string, paths: string[]): string[] {
+  const located = new Set(output.match(/(?<![\w.-])[\w.-]+(?=:\d|", line \d)/g));
+  const failing = paths.filter((path) => located.has(posix.basename(path)));
+  return failing.length > 0 ? failing : paths.filter((path) => output.includes(posix.basename(path)));
 }
 
 /** Breaks all the changed source files at once, and halves each group that is noticed while time lasts. */
