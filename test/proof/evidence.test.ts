@@ -81,7 +81,7 @@ describe("evidence", () => {
 
 describe("a report", () => {
   const draft = { status: "completed", summary: "Done." };
-  const work = { changedFiles: true, marked: [], hasVerify: false };
+  const work = { changedFiles: true, marked: [], withheld: [], hasVerify: false };
   const claim = (verdict, evidence) => ({ text: "It works.", verdict, evidence: [{ verdict, ...evidence }] });
   const problems = (claims, more, given = draft) =>
     reportProblems(given, claims, { ...work, ...more }).map(({ status, reason }) => `${status}: ${reason}`);
