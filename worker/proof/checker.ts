@@ -63,13 +63,6 @@ export const verifyCheck = (task: TaskInfo, command: string): Check => ({
 
 export const hasHeldOut = ({ config }: TaskInfo): boolean => Boolean(config.checks?.heldOut.length);
 
-const BUILD_FOLDER = /(^|\/)(target|_?build|dist|out|lib|obj|bin)$/;
-
-/** Whether each sandbox starts with a build of older code: one that was carried in, or that `setup` made and cached. */
-export const hasCarriedBuild = ({ run, config }: TaskInfo): boolean =>
-  Boolean(run.local?.carried.some((path) => BUILD_FOLDER.test(path))) ||
-  /\b(build|compile|make|tsc)\b/.test(config.setup?.run ?? "");
-
 export async function runIn(sandbox: Sandbox, script: string, signal?: AbortSignal): Promise<CheckRun> {
   const ran = await sandbox.run(script, { timeoutMs: TIMEOUT_MINUTES * 60_000, signal });
   const output = plain(ran.output) + (ran.timedOut ? `\nTimed out after ${TIMEOUT_MINUTES} minutes.` : "");

@@ -14,7 +14,7 @@ import { RunFiles } from "../runtime/run-files.js";
 import type { Task } from "../runtime/task.js";
 import { egressPolicyOf, openWorkspace } from "../runtime/workspaces.js";
 import type { CheckRun } from "./checker.js";
-import { hasCarriedBuild, runIn, verifyScript } from "./checker.js";
+import { runIn, verifyScript } from "./checker.js";
 import { Trees } from "./trees.js";
 
 /** `setup` must pass, and the sandbox must have the programs that `verify` needs. */
@@ -40,8 +40,6 @@ export async function checkHeldOut(task: Task): Promise<void> {
     task.warn(
       `"${glob}" in checks.heldOut matches no file that verify sees. Globs start at the repository's root, and ignored or hidden files do not count.`,
     );
-  if (hasCarriedBuild(task))
-    task.warn("Agents can read the build output that is carried in, which may hold a compiled copy of checks.heldOut.");
 }
 
 const PROGRAM = /^\s*(?:(?!PATH=)\w+=[\w./-]* +)*([\w./][\w./+-]*)(?:\s|$)/;

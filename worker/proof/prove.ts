@@ -19,7 +19,6 @@ import type { SortedChange } from "./change.js";
 import { sortChange } from "./change.js";
 import { hasInlineTests } from "./check-files.js";
 import type { Checker, CheckRun } from "./checker.js";
-import { hasCarriedBuild } from "./checker.js";
 import { withFaults } from "./faults.js";
 import { isCode } from "./file-kinds.js";
 import { compareResults } from "./results/compare.js";
@@ -254,6 +253,10 @@ async function findUnnoticed({ task, checker, trees, change, inTime }: Inquiry):
   const answered = (await Promise.race([first, sleep(0)])) !== undefined;
   return answered ? [...unnoticed].sort() : undefined;
 }
+
+/** Whether each sandbox starts with a build of older code: one that was carried in, or that `setup` made and cached. */
+const hasCarriedBuild = ({ run, config }: Task): boolean =>
+  run.base.builtAt !== undefined || /\b(build|compile|make|tsc)\b/.test(config.setup?.run ?? "");
 
 function staleBuild({ task, change }: Inquiry, unnoticed: string[] = []): Doubt[] {
   const noneNoticed = unnoticed.length > 0 && unnoticed.length === change.sources.length;
