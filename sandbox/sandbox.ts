@@ -53,6 +53,8 @@ export interface SandboxPlan {
   env: Record<string, string>;
   /** Takes each connection made to the sandbox's proxy port. Absent: there is no such port. */
   proxy?: (connection: Duplex) => void;
+  /** Whether the proxy lets it reach a host without asking. */
+  reaches?(host: string, port: number): boolean;
   image?: string;
   resources: Resources;
 }

@@ -164,3 +164,9 @@ function networkOf(grant: Grant): Network {
       everyList.every((list) => list.some((pattern) => !pattern.includes("*") && hostMatches(pattern, address, port))),
   };
 }
+
+/** Whether a grant allows a host without asking. */
+export function reachedBy(grant: Grant): (host: string, port: number) => boolean {
+  const access = accessOf(grant);
+  return (host, port) => access.host(host, port).verdict === "allow";
+}

@@ -70,7 +70,9 @@ export async function pathsLeftOut({ local, env, hidden }: Outside): Promise<str
 
 async function missingPaths(text: string, sandbox: Sandbox, outside: Outside): Promise<Gap[]> {
   const { checkout } = outside.local;
-  const leftOut = await pathsLeftOut(outside);
+  // The checkout may have been moved since, and an explanation is not worth a failed task.
+  const leftOut = await pathsLeftOut(outside).catch(() => []);
+  const stems = leftOut.map((path) => posix.parse(path).name.replace(/(?<=.)\..*/, ""));
   const isAbsent = async (path: string) => (await sandbox.read(path, 0)).kind === "missing";
   const names = new Set(Array.from(text.matchAll(NAME), ([, quoted, path, word]) => quoted ?? path ?? word ?? ""));
   const gaps: Gap[] = [];
@@ -84,8 +86,9 @@ async function missingPaths(text: string, sandbox: Sandbox, outside: Outside): P
         gaps.push({ setting: "mounts", value: named, named });
       continue;
     }
-    for (const ignored of leftOut) {
-      const path = pathIn(ignored, real ? relative(checkout, real) : named);
+    const name = real ? relative(checkout, real) : named;
+    for (const ignored of leftOut.filter((_, at) => name.includes(stems[at] ?? ""))) {
+      const path = pathIn(ignored, name);
       if (!path || outside.hidden(path) || !existsSync(join(checkout, path))) continue;
       // Code needs the code beside it. Any other file may lie beside secrets, so only it is named.
       const value = isCodeOrBinary(path) ? ignored : path;

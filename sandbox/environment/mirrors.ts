@@ -75,7 +75,14 @@ function mavenMirrors(text: string): string {
   return mirrors.length > 0 ? `<settings><mirrors>${mirrors.join("")}</mirrors></settings>\n` : "";
 }
 
-export function findMirrors(env: Env, cargoHome: string): Mirrors {
+export type HostTest = (host: string, port: number) => boolean;
+
+/** `keeps` says whether a mirror on that host is wanted. */
+export function findMirrors(env: Env, cargoHome: string, keeps: HostTest = () => true): Mirrors {
+  const isWanted = (text: string) =>
+    [...text.matchAll(/(https?):\/\/([\w.-]+)(?::(\d+))?/g)].every(([, scheme, host = "", port]) =>
+      keeps(host, Number(port ?? (scheme === "https" ? 443 : 80))),
+    );
   const home = (path: string) => textOf(join(userHome(env), path));
   const config = (path: string) => textOf(join(env.XDG_CONFIG_HOME || join(userHome(env), ".config"), path));
   const pip = addressLines(config("pip/pip.conf") || home(".pip/pip.conf"), /^(extra-)?index-url$/);
@@ -91,10 +98,10 @@ export function findMirrors(env: Env, cargoHome: string): Mirrors {
   };
   const variables = VARIABLES.flatMap((name) => {
     const url = address(env[name]);
-    return url ? [[name, url]] : [];
+    return url && isWanted(url) ? [[name, url]] : [];
   });
   return {
     variables: Object.fromEntries(variables),
-    files: Object.fromEntries(Object.entries(files).filter(([, text]) => text)),
+    files: Object.fromEntries(Object.entries(files).filter(([, text]) => text && isWanted(text))),
   };
 }

@@ -20,7 +20,8 @@ export function findOutside(repo: Repo, carried: string[]): Pick<Local, "outside
   const beside = nearestFirst.flatMap((project) => inCheckout.filter((path) => dirname(path) === project));
   const active = env.VIRTUAL_ENV && realPath(env.VIRTUAL_ENV);
   const venv = [...(active ? [active] : []), ...beside, ...managed].find(isVenv);
-  const outside = [...new Set([...(venv ? [venv] : []), ...managed, ...modulesAbove(repo)])];
+  // An active environment may share its folder with anything, so it is shown in parts, as other programs on the PATH are.
+  const outside = [...new Set([...managed, ...modulesAbove(repo)])];
   return { venv, outside: outside.filter((path) => !within(top, path) && !within(path, top)) };
 }
 

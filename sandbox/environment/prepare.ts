@@ -1,5 +1,6 @@
 // Runs `setup` in a sandbox of its own, and keeps the ignored files that it leaves for the tasks that follow.
 
+import { reachedBy } from "../../core/policy/access.js";
 import { covers } from "../../core/policy/glob.js";
 import { masker } from "../../core/policy/mask.js";
 import type { Checkpoint, ReadEntry } from "../../core/protocol/checkpoint.js";
@@ -72,6 +73,7 @@ async function build(folder: string, options: PrepareOptions): Promise<void> {
     task: `${plan.task}-setup`,
     local: plan.local && { checkout: plan.local.checkout, mounts: plan.local.mounts, carried: [] },
     prepared: {},
+    reaches: reachedBy([{ kind: "run", from: "setup.network", network: setup.network }]),
     proxy: setup.network.length > 0 ? proxy : undefined,
   };
   const { sandbox } = await Workspace.open(backend, own, checkpoint, read, signal);

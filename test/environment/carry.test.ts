@@ -119,4 +119,7 @@ test("mirrors keep their addresses and lose every credential", async () => {
     [join(home, ".cargo/config.toml")]: expect.stringMatching(/replace-with = "m".*sparse\+https:/s),
   });
   expect(JSON.stringify(files)).not.toContain("SECRET");
+  const granted = (wanted) => findMirrors(env, join(home, ".cargo"), (host, port) => `${host}:${port}` === wanted);
+  expect(granted("m.example:443")).toEqual({ files, variables });
+  expect(granted("other.example:443")).toEqual({ files: {}, variables: {} });
 });

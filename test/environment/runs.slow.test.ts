@@ -5,7 +5,7 @@ import { expect, test } from "vitest";
 import { bash, report, world } from "../support/world.js";
 
 const does = (command) => [bash(command), report("Done.", { file: "README.md" })];
-const built = { ".gitignore": "dist\n.env*\n", "package.json": "{}", "src/a.js": "exports.a = 1;\n" };
+const built = { ".gitignore": "dist\n.env*\n*.node\n", "package.json": "{}", "src/a.js": "exports.a = 1;\n" };
 const output = (w, script = "root") => w.model.steps(script)[1].last;
 
 test("a task gets the project's environment, and none of the secrets beside it", async () => {
@@ -31,10 +31,10 @@ test("a task gets the project's environment, and none of the secrets beside it",
   expect(readFileSync(join(w.home, ".cache/go-build/entry"), "utf8")).toBe("cached\n");
 });
 
-test("a check that tests only the carried build gives no false green", async () => {
+test.each(["dist/a.js", "a.node"])("a check that tests only the carried %s gives no false green", async (path) => {
   const w = await world({ files: built, scripts: { root: does("echo 'exports.a = 2;' > src/a.js") } });
-  w.write({ "dist/a.js": "exports.a = 1;\n" });
-  const { json } = await w.run("root", "--review", "never", "--verify", "grep -q 1 dist/a.js");
+  w.write({ [path]: "exports.a = 1;\n" });
+  const { json } = await w.run("root", "--review", "never", "--verify", `grep -q 1 ${path}`);
   expect(json).toMatchObject({ status: "unverified", reason: expect.stringContaining("build output") });
 });
 
@@ -56,4 +56,12 @@ test("a worktree inside its checkout has the packages above it", async () => {
   w.git("worktree", "add", "--quiet", "nested");
   await w.start(["run", "@@root"], {}, join(w.repo, "nested")).done;
   expect(output(w)).toMatch(/^42\n.*No such file/);
+});
+
+test("an active environment outside the checkout is shown without what lies beside its parts", async () => {
+  const w = await world({ scripts: { root: does("tool; cat $VIRTUAL_ENV/.env") } });
+  w.write({ "env/pyvenv.cfg": "", "env/bin/tool": "#!/bin/sh\necho ran\n", "env/.env": "SECRET" }, w.home);
+  chmodSync(join(w.home, "env/bin/tool"), 0o755);
+  await w.start(["run", "@@root"], { VIRTUAL_ENV: join(w.home, "env") }).done;
+  expect(output(w)).toMatch(/^ran\n.*home\/env\/.env: No such file/);
 });

@@ -1,6 +1,6 @@
 // From a grant and a checkpoint to a workspace in a sandbox.
 
-import { accessOf, withHeldOut } from "../../core/policy/access.js";
+import { accessOf, reachedBy, withHeldOut } from "../../core/policy/access.js";
 import type { Checkpoint } from "../../core/protocol/checkpoint.js";
 import type { Grant } from "../../core/protocol/grant.js";
 import type { Run } from "../../core/protocol/run.js";
@@ -76,6 +76,7 @@ export async function openWorkspace(
       local: machine.fleet ? undefined : run.local,
       env: grantedValues(variables, machine, run),
       proxy: egress && createProxy(egress),
+      reaches: reachedBy(grant),
       image: run.config.image,
       resources: machine.fleet
         ? resourcesUnder(machine.fleet, run.config.resources, options.warn)

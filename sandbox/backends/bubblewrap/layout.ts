@@ -38,7 +38,9 @@ export async function layOut(machine: Machine, layers: Layers, plan: SandboxPlan
   const carried = carriedPaths(plan);
   // A task can influence what `setup` makes, so links in there must not decide what is mounted.
   const own = [...carried].flatMap(([path, source]) => (plan.prepared[path] ? [] : source));
-  const tools = machine.toolchains({ root, venvs: [...own, ...(plan.local?.outside ?? [])].filter(isVenv) });
+  const { outside = [], venv } = plan.local ?? {};
+  const elsewhere = venv && !within(root, venv) ? [...outside, venv] : outside;
+  const tools = machine.toolchains({ root, venvs: [...own, ...elsewhere].filter(isVenv) });
 
   const mounts = [
     ...machine.system(home),
@@ -47,7 +49,10 @@ export async function layOut(machine: Machine, layers: Layers, plan: SandboxPlan
     ...(await localMounts(layers, tools, plan, { root, home })),
   ];
   mounts.push(...maskMounts(machine, mounts, root), workspace);
-  const mirrors = plan.local ? tools.mirrors : { files: {}, variables: {} };
+  // Where there is a network, a mirror that is not granted would keep tools from a registry that is.
+  const mirrors = plan.local
+    ? machine.mirrors(tools.cargoHome, plan.proxy && plan.reaches)
+    : { files: {}, variables: {} };
   for (const [path, text] of Object.entries(mirrors.files)) writeInto(mounts, resolve(home, path), text);
 
   const hidden = (plan.local?.withheld ?? []).filter((path) => foldersAbove(path).some((above) => carried.has(above)));
@@ -82,7 +87,7 @@ export async function layOut(machine: Machine, layers: Layers, plan: SandboxPlan
 function activeVenv({ local, prepared }: SandboxPlan, carried: Map<string, string>, root: string): string | undefined {
   const usual = [".venv", "venv"].filter((name) => carried.has(name) && isVenv(carried.get(name) ?? ""));
   const own = local?.venv;
-  const isShown = own && (local.outside?.includes(own) || carried.has(relative(root, own)));
+  const isShown = own && (!within(root, own) || carried.has(relative(root, own)));
   if (isShown && !usual.some((name) => prepared[name])) return own;
   const name = usual.find((one) => prepared[one]) ?? usual[0];
   return name && join(root, name);

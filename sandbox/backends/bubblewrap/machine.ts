@@ -8,6 +8,7 @@ import { UsageError } from "../../../core/util/errors.js";
 import { attempt, realPath, SYSTEM_PATH } from "../../../core/util/paths.js";
 import { type Env, userHome } from "../../../core/util/places.js";
 import { findProgram, searchPath } from "../../../core/util/programs.js";
+import { findMirrors, type HostTest, type Mirrors } from "../../environment/mirrors.js";
 import { type Mount, readOnly } from "./mounts.js";
 import type { Scratch } from "./scratch.js";
 import { seccompFilter } from "./seccomp.js";
@@ -107,6 +108,10 @@ export class Machine {
     const mounts = this.#systems.get(home) ?? [...systemMounts(etc, home), readOnly(this.#tools, TOOLS)];
     this.#systems.set(home, mounts);
     return [...mounts, ...this.#devices];
+  }
+
+  mirrors(cargoHome: string, keeps?: HostTest): Mirrors {
+    return findMirrors(this.#env, cargoHome, keeps);
   }
 
   toolchains(project: Project): Toolchains {

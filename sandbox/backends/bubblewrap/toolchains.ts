@@ -7,7 +7,6 @@ import { within } from "../../../core/protocol/names.js";
 import { attempt, isFolder, namesIn, realPath, textOf } from "../../../core/util/paths.js";
 import { type Env, userHome } from "../../../core/util/places.js";
 import { isProgram, searchPath } from "../../../core/util/programs.js";
-import { findMirrors, type Mirrors } from "../../environment/mirrors.js";
 import { isSystem } from "./system.js";
 
 export interface Toolchains {
@@ -19,7 +18,7 @@ export interface Toolchains {
   caches: string[];
   /** Caches of what was compiled from the user's own projects. */
   buildCaches: string[];
-  mirrors: Mirrors;
+  cargoHome: string;
   /** Folders in which tools keep locks and new downloads. */
   writable: string[];
   variables: Record<string, string>;
@@ -126,6 +125,7 @@ export function findToolchains(env: Env, project: Project): Toolchains {
   const path = [...new Set(searchPath(env).map((folder) => resolve(folder)))].filter(isFolder);
   for (const folder of path) showPrograms(folder);
   for (const venv of project.venvs) {
+    showPrograms(join(venv, "bin"));
     for (const link of linksFrom(join(venv, "bin/python"))) follow(link);
     const base = /^home *= *(\/.*\/bin)\s*$/m.exec(textOf(join(venv, "pyvenv.cfg")))?.[1];
     if (base) showPrograms(base);
@@ -178,7 +178,7 @@ export function findToolchains(env: Env, project: Project): Toolchains {
     shown: [...shown].filter((file) => existsSync(file) && !isSystem(file)),
     caches: caches.filter(isFolder),
     buildCaches: buildCaches.filter(isFolder),
-    mirrors: findMirrors(env, cargo),
+    cargoHome: cargo,
     writable: WRITTEN_TO.flatMap((name) => variables[name] ?? []),
     variables,
   };
