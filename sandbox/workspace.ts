@@ -2,6 +2,7 @@
 
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Checkout } from "../core/git/checkout.js";
+import { withoutBuildOutput } from "../core/policy/build-output.js";
 import { covers } from "../core/policy/glob.js";
 import {
   type Blobs,
@@ -13,7 +14,6 @@ import {
 } from "../core/protocol/checkpoint.js";
 import { foldersAbove, gitAccepts, within } from "../core/protocol/names.js";
 import { UsageError } from "../core/util/errors.js";
-import { withoutBuildOutput } from "./environment/carry.js";
 import {
   type Backend,
   type Expected,

@@ -77,7 +77,9 @@ function python(read: ReadFile): Toolchain | undefined {
   const runner = usesPytest ? "-m pytest" : folder && `-m unittest discover -s ${folder}`;
   const version = /^3\.\d+/.exec(read(".python-version") ?? "")?.[0] ?? "3";
   const usesPoetry = lock === "poetry.lock" || read("pyproject.toml")?.includes("[tool.poetry");
-  const manager = lock === "uv.lock" ? "uv" : usesPoetry && "poetry";
+  // A project that has a uv.lock may still be worked on without uv.
+  const usesUv = lock === "uv.lock" && /^uv =/m.test(read(".venv/pyvenv.cfg") ?? "uv =");
+  const manager = usesUv ? "uv" : usesPoetry && "poetry";
   const interpreter = manager ? `${manager} run python` : venv ? `${venv}/bin/python` : "python3";
   return {
     verify: runner && `${interpreter} ${runner}`,

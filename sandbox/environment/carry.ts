@@ -2,7 +2,8 @@
 // It runs before the first request, so it goes by git's list of ignored paths and reads a bounded part of any folder.
 
 import { existsSync, lstatSync, readdirSync } from "node:fs";
-import { basename, dirname, join } from "node:path";
+import { basename, join } from "node:path";
+import { COMPILED_MODULE } from "../../core/policy/build-output.js";
 import { covers, mayReach, stemOf } from "../../core/policy/glob.js";
 import type { Local } from "../../core/protocol/local.js";
 import { foldersAbove } from "../../core/protocol/names.js";
@@ -47,7 +48,6 @@ const GENERATED = [
   /^(Cargo|Gemfile|composer|poetry|uv|pdm|Pipfile|yarn|bun|mix|pubspec)\.lock$/,
   /^(package-lock\.json|pnpm-lock\.yaml|bun\.lockb|go\.sum|go\.work|go\.work\.sum)$/,
 ];
-const COMPILED_MODULE = /\.(so(\.\d+)*|dylib|pyd|node|bundle)$/;
 const CODE = /\.([cm]?js|[cm]?ts|py|rb|php|class|jar|wasm|beam|[oach]|go|rs)$/;
 const SECRET = /^\.env($|\.)|^\.(npmrc|netrc|pypirc)$|^id_(rsa|ecdsa|ed25519)$|^(credentials|secrets?)\.(json|ya?ml)$/;
 
@@ -208,11 +208,4 @@ function carryWarnings(carry: readonly string[], ignored: string[], kinds: Map<s
     ...warnings,
     `sandbox.carry replaces the usual folders, so tasks lack ${lacking}. To add to them, use sandbox.include.`,
   ];
-}
-
-/** Build output may hold a copy of any hidden file. A compiled module is taken to be made from the sources beside it. */
-export function withoutBuildOutput(local: Local, hide: readonly string[]): Local {
-  const isSafe = (path: string) => COMPILED_MODULE.test(path) && !hide.some((glob) => mayReach(glob, dirname(path)));
-  const unsafe = new Set(local.built?.filter((path) => !isSafe(path)));
-  return { ...local, carried: local.carried.filter((path) => !unsafe.has(path)) };
 }

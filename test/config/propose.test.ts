@@ -32,6 +32,12 @@ test.each([
   ],
   [{ "Cargo.toml": "[workspace]" }, "cargo test --offline --workspace", "rust:1", "cargo fetch"],
   [{ "go.mod": "go 1.24.1", "go.sum": "" }, "go test ./...", "golang:1.24", "go mod download"],
+  [
+    { "pyproject.toml": "pytest", "uv.lock": "", ".venv/pyvenv.cfg": "home = /usr/bin" },
+    ".venv/bin/python -m pytest",
+    "python:3",
+    "uv sync",
+  ],
   [{ "pom.xml": "", mvnw: "" }, "./mvnw -B test", "maven:3", undefined],
   [{ "build.gradle.kts": "" }, "gradle test --offline", "gradle:8", undefined],
   [
