@@ -102,11 +102,10 @@ export class Workspace {
     return this.#serially(async () => {
       const expected = this.#expected();
       const undone = new Set<string>();
+      const isBarred = (path: string) => this.#hidden(path) || !mayWrite(path) || !!this.submoduleOf(path);
       for (let round = 1; ; round++) {
         const scanned = await this.#scan(expected, ignoreNew);
-        const refused = scanned
-          .filter((change) => this.#hidden(change.path) || !mayWrite(change.path) || gitRefuses(change))
-          .map(({ path }) => path);
+        const refused = scanned.filter((change) => isBarred(change.path) || gitRefuses(change)).map(({ path }) => path);
         // Ignore rules are restored first, since they decide what else counts as a change.
         const rules = round < UNDO_ROUNDS ? refused.filter(isIgnoreFile) : [];
         const toRestore = rules.length > 0 ? rules : refused;
@@ -130,6 +129,12 @@ export class Workspace {
   /** Whether the checkpoint has a file at this path. It has none that git ignores. */
   has(path: string): boolean {
     return this.#expected().entry(path) !== null;
+  }
+
+  /** The submodule that a path lies in. No change there is kept, since the run's branch could not hold it. */
+  submoduleOf(path: string): string | undefined {
+    const filled = this.#checkout.submodules?.find((folder) => within(folder, path));
+    return filled ?? foldersAbove(path).find((folder) => this.#expected().entry(folder)?.mode === "160000");
   }
 
   /** Makes the files those of another checkpoint. Ignored files stay. */

@@ -46,6 +46,7 @@ const UNKNOWN =
   "Outcome unknown: this call was interrupted, and it could reach outside the workspace, so it was not run again. Its changes to files are gone. Find out what it did before you repeat it.";
 const SANDBOX_DIED =
   "The sandbox died during this call, perhaps of running out of memory or of a signal to its shell. The call's changes are lost.";
+const IS_SUBMODULE = "is a submodule, whose files this run can read but cannot change.";
 /** While a background command runs, looking again is a way to wait. */
 const MOST_REPEATS = { usually: 2, whileWaiting: 30 };
 const REPEAT_RULE = "a third identical call in a row";
@@ -228,7 +229,11 @@ async function captureChanges({ task, tool, input }: ToolInvocation, result: Res
   const [first] = undone;
   if (first) {
     result.undone = undone.slice(0, 100).map(task.mask);
-    const why = task.access.whyNotWrite(first) ?? "Git refuses to check out such a file or link.";
+    const workspace = await task.sandbox.workspace();
+    const submodule = undone.map((path) => workspace.submoduleOf(path)).find(Boolean);
+    const inSubmodule = submodule && task.mask(`${oneLine(submodule, 200)} ${IS_SUBMODULE}`);
+    if (inSubmodule) task.warn(`A change was undone. ${inSubmodule} Run Cordon inside it to change it.`);
+    const why = task.access.whyNotWrite(first) ?? inSubmodule ?? "Git refuses to check out such a file or link.";
     addNote(
       result,
       `These changes were undone, so this receipt is stale: ${formatList(undone)}. ${why} Put scratch files in /tmp.`,

@@ -2,12 +2,12 @@
 import { createHash, randomUUID } from "node:crypto";
 import { constants, lutimesSync, readFileSync, statSync } from "node:fs";
 import { copyFile, link, mkdir, rename, rm, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { join, posix } from "node:path";
 import { setImmediate } from "node:timers/promises";
 import { encodeName } from "../protocol/names.js";
 import { type Base, packFile } from "../protocol/run.js";
 import { writeWhole } from "../util/write.js";
-import { pathOfRow, rowsOf } from "./checkout.js";
+import { pathOfRow, rowsOf, stagedFrom } from "./checkout.js";
 import { asLines, type GitContext, git, gitLines, IDENTITY, quoted, records, withEnv } from "./git.js";
 import { type FetchPack, indexFile, packFolder } from "./packs.js";
 import { isWholePackFile } from "./seal.js";
@@ -49,11 +49,11 @@ async function init(repo: GitContext, { head, branch, refs, shallow, exclude }: 
   );
 }
 
+const share = (from: string, to: string) => link(from, to).catch(() => copyFile(from, to, constants.COPYFILE_FICLONE));
+
 /** A `.git` with the base's history and refs. */
 export async function buildHistory(repo: GitContext, home: string, base: Base, fetchPack?: FetchPack): Promise<void> {
   await init(repo, base);
-  const share = (from: string, to: string) =>
-    link(from, to).catch(() => copyFile(from, to, constants.COPYFILE_FICLONE));
   for (const name of new Set(base.packs.map((pack) => pack.name))) {
     if (!(await isWholePackFile(packFile(home, name)))) {
       if (!fetchPack) {
@@ -67,6 +67,20 @@ export async function buildHistory(repo: GitContext, home: string, base: Base, f
     await share(indexFile(home, name), inGit(repo, "objects", "pack", `pack-${name}.idx`));
   }
 }
+
+/** A `.git` with a base whose packs are among those of `history`. */
+export async function buildFromPacks(repo: GitContext, history: GitContext, base: Base): Promise<void> {
+  await init(repo, base);
+  for (const name of new Set(base.packs.map((pack) => pack.name))) {
+    for (const file of [`pack-${name}.pack`, `pack-${name}.idx`]) {
+      await share(inGit(history, "objects", "pack", file), inGit(repo, "objects", "pack", file));
+    }
+  }
+}
+
+/** A view of `repo` that can read the objects of `history` too. */
+export const borrowingFrom = (history: GitContext, repo: GitContext): GitContext =>
+  withEnv(repo, { GIT_ALTERNATE_OBJECT_DIRECTORIES: quoted(inGit(history, "objects")) });
 
 /** A pack from another machine comes without an index. Making one checks every object in it. */
 async function indexPack(repo: GitContext, home: string, name: string): Promise<void> {
@@ -89,40 +103,47 @@ export async function historyHasPath(
   base: Base,
   isHidden: (path: string) => boolean,
 ): Promise<boolean> {
-  const holds = async (args: string[], input?: string) =>
-    [...new Set(records(await git(history, [...args, "-z", "--name-only"], { input }), "\0"))].some(isHidden);
+  const names = async (args: string[], input?: string) => [
+    ...new Set(records(await git(history, [...args, "-z", "--name-only"], { input }), "\0")),
+  ];
+  for (const { path, commit } of [{ path: ".", commit: base.head }, ...(base.submodules ?? [])]) {
+    const files = await names(["ls-tree", "-r", commit]);
+    if (files.some((file) => isHidden(posix.join(path, file)))) return true;
+  }
   const tips = asLines([base.head, ...Object.values(base.refs), ...base.packs.flatMap((pack) => pack.tips)]);
   // Each path is new in some commit, against all of that commit's parents.
   const log = ["log", "--stdin", "--format=", "--root", "-c", "--no-renames"];
-  return (await holds(["ls-tree", "-r", base.head])) || holds(log, tips);
+  return (await names(log, tips)).some(isHidden);
 }
 
-/** A `.git` with one commit: the base's files, less the hidden ones. It holds no other object of `history`. */
+/**
+ * A `.git` with one commit, which it returns: the base's files, less the hidden ones, and with the given commits for
+ * `submodules`. It holds no other object of `history`.
+ */
 export async function buildSingleCommit(
   repo: GitContext,
   history: GitContext,
   base: Base,
   isHidden: (path: string) => boolean,
-): Promise<void> {
+  submodules: ReadonlyMap<string, string>,
+): Promise<string> {
   await init(repo, { ...base, branch: base.branch ?? "refs/heads/main", refs: {}, shallow: [] });
   const date = "946684800 +0000";
-  const borrowing = withEnv(repo, {
-    GIT_ALTERNATE_OBJECT_DIRECTORIES: quoted(inGit(history, "objects")),
-    GIT_AUTHOR_DATE: date,
-    GIT_COMMITTER_DATE: date,
-  });
+  const borrowing = withEnv(borrowingFrom(history, repo), { GIT_AUTHOR_DATE: date, GIT_COMMITTER_DATE: date });
   // Only an index without cached trees is sure to name nothing hidden, so the first one is thrown away.
   await git(borrowing, ["read-tree", base.head]);
   const rows = rowsOf(await git(borrowing, ["ls-files", "--stage", "-z"])).filter((row) => !isHidden(pathOfRow(row)));
   await rm(inGit(repo, "index"));
-  const input = Buffer.from(rows.map((row) => `${row}\0`).join(""), "latin1");
-  await git(borrowing, ["update-index", "-z", "--index-info"], { input });
+  await git(borrowing, ["update-index", "-z", "--index-info"], { input: stagedFrom(rows) });
+  const links = Array.from(submodules, ([path, commit]) => `160000 ${commit}\t${path}\0`).join("");
+  if (links) await git(borrowing, ["update-index", "-z", "--index-info"], { input: links });
   const [tree = ""] = await gitLines(borrowing, ["write-tree"]);
   const [head = ""] = await gitLines(borrowing, ["commit-tree", "-m", "The files that this task starts from", tree]);
   const pack = ["pack-objects", "--quiet", "--revs", "--window=0", inGit(repo, "objects", "pack", "pack")];
   await git(borrowing, pack, { input: `${head}\n` });
   await rm(inGit(repo, "index"), { force: true });
   await init(repo, { ...base, head, refs: base.branch ? { [base.branch]: head } : {}, shallow: [] });
+  return head;
 }
 
 /** Writes the files of HEAD and an index for them. Returns their listing. */

@@ -10,6 +10,8 @@ export interface Checkout {
   readonly exclude: string;
   /** Whether `hide` matches a file that the base has, or once had. */
   readonly hidesFiles?: boolean;
+  /** The submodules whose files it has. They are listed like any others. */
+  readonly submodules?: readonly string[];
   /** Null where the commit has no file, or hides it. */
   entry(path: string): Entry | null;
   /** The names in one of its folders (`""` is the top), or undefined if it has no such folder. */
@@ -28,6 +30,17 @@ const PATH_AT = "100644 ".length + 40 + " 0\t".length;
 const asBytes = (path: string) => (/[^ -~]/.test(path) ? encodeName(path).toString("latin1") : path);
 export const pathOfRow = (row: string): string => decodeLatin1(row.slice(PATH_AT));
 export const rowsOf = (staged: Buffer): string[] => staged.toString("latin1").split("\0").slice(0, -1);
+export const stagedFrom = (rows: string[]): Buffer => Buffer.from(rows.map((row) => `${row}\0`).join(""), "latin1");
+
+/** The rows of a repository that lies at `folder`, as the one around it would name them. */
+export const rowsBeneath = (folder: string, rows: string[]): string[] =>
+  rows.map((row) => `${row.slice(0, PATH_AT)}${asBytes(folder)}/${row.slice(PATH_AT)}`);
+
+/** Sorted as git sorts them. Of two rows for one path, the later stays. */
+export function mergeRows(rows: string[]): string[] {
+  const byName = new Map(rows.map((row) => [row.slice(PATH_AT), row]));
+  return [...byName.keys()].sort().flatMap((name) => byName.get(name) ?? []);
+}
 
 /** The files of a checkout, sorted by name and searched in place, so that opening a large one is cheap. */
 export class Listing {

@@ -9,8 +9,10 @@ import type { Base } from "../protocol/run.js";
 import { memo } from "../util/memo.js";
 import type { Env } from "../util/places.js";
 import { DAY_MS } from "../util/time.js";
+import { isAttributeFile } from "./attributes.js";
 import { type BlobReader, blobReader } from "./blobs.js";
-import { buildFiles, buildHistory, buildSingleCommit, historyHasPath } from "./build.js";
+import { buildFiles, buildHistory, historyHasPath } from "./build.js";
+import { buildFromHistory } from "./build-whole.js";
 import { evict, type FolderLease, keyOf, leaseSealed, newestFirst, type SealedLease, SharedValues } from "./cache.js";
 import type { Checkout } from "./checkout.js";
 import { Listing } from "./checkout.js";
@@ -35,11 +37,13 @@ export interface PruneOptions {
 /** A pack this young may belong to a run that is just starting. */
 const PACK_GRACE_MS = 60 * 60 * 1000;
 
-const isAttributeFile = (path: string) => basename(path) === ".gitattributes";
+/** Empty for most repositories. */
+const linkedContent = ({ submodules = [], lfs }: Base) => [...submodules, ...(lfs ? [lfs] : [])];
 
-const keyOfBase = memo(({ head, branch, refs, shallow, packs, exclude }: Base) => {
+const keyOfBase = memo((base: Base) => {
+  const { head, branch, refs, shallow, packs, exclude } = base;
   const names = packs.map((pack) => pack.name);
-  return keyOf(LAYOUT, head, branch, refs, shallow, names, exclude);
+  return keyOf(LAYOUT, head, branch, refs, shallow, names, exclude, ...linkedContent(base));
 });
 
 /** Undefined unless the file is there and holds what its entry says. */
@@ -77,12 +81,15 @@ export class Checkouts {
     const globs = [...new Set(hide)].sort();
     const singleCommit = globs.length > 0 && (await this.historyShows(base, globs));
     const content = singleCommit ? [LAYOUT, base.head, base.branch, base.exclude, globs] : keyOfBase(base);
-    const key = keyOf(content, base.builtAt);
+    const key = keyOf(content, base.builtAt, ...linkedContent(base));
     const build = async (draft: string) => {
       const repo = isolatedRepo(join(draft, "files"), this.#env);
-      if (!singleCommit) await buildHistory(repo, this.#home, base, this.#fetchPack);
-      else await this.#withHistory(base, (at) => buildSingleCommit(repo, this.#repo(at), base, covers(globs)));
-      writeFileSync(join(draft, "listing"), await buildFiles(repo));
+      const isHidden = singleCommit ? covers(globs) : undefined;
+      const isPlain = !singleCommit && linkedContent(base).length === 0;
+      const listing = isPlain
+        ? await buildHistory(repo, this.#home, base, this.#fetchPack).then(() => buildFiles(repo))
+        : await this.#withHistory(base, (at) => buildFromHistory(repo, this.#repo(at), base, isHidden));
+      writeFileSync(join(draft, "listing"), listing);
     };
     const make = async () => {
       const leased = await leaseSealed(this.#home, this.#cachePath("checkouts", key), base, build);
@@ -101,6 +108,7 @@ export class Checkouts {
       folder,
       exclude: base.exclude,
       hidesFiles: singleCommit,
+      submodules: base.submodules?.map(({ path }) => path),
       entry: (path) => listing.entry(path),
       list: (path) => listing.list(path),
       content(path) {

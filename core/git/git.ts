@@ -19,7 +19,7 @@ export class GitError extends Error {
   override readonly name = "GitError";
 
   constructor(
-    command: string,
+    readonly command: string,
     readonly stderr: string,
     /** Null if a signal ended it. */
     readonly exit: number | null,

@@ -1,9 +1,9 @@
-// The line endings of what tasks write, as `git add` would store them. Git only reads attributes here, so no filter runs.
+// The line endings of what tasks write, as `git add` would store them.
 
-import { basename } from "node:path";
 import { type Blobs, type Change, type Entry, entryOf, type ReadEntry, sameEntry } from "../protocol/checkpoint.js";
-import { git, gitLines, importedBlob } from "./git.js";
-import { type Repo, withScratchObjects } from "./repo.js";
+import { attributesAfter, isRegularFile } from "./attributes.js";
+import { gitLines } from "./git.js";
+import type { Repo } from "./repo.js";
 
 /** Whether a file's CRLF becomes LF. With `auto`, only if it looks like text and is not stored with CRLF already. */
 type Conversion = "always" | "auto" | "never";
@@ -26,7 +26,7 @@ export async function withStoredEndings(
   const withCrlf = new Map<Change, Buffer>();
   for (const change of steps.flat()) {
     const { path, after } = change;
-    const content = isRegular(after) && !known.has(after.oid) ? await read(path, after) : undefined;
+    const content = isRegularFile(after) && !known.has(after.oid) ? await read(path, after) : undefined;
     if (content?.includes("\r\n")) withCrlf.set(change, content);
   }
   const paths = [...new Set(Array.from(withCrlf.keys(), ({ path }) => path))];
@@ -39,7 +39,7 @@ export async function withStoredEndings(
     const conversion = conversions.get(path);
     if (!after || !content || conversion === "never") return after;
     if (conversion === "auto") {
-      const old = isRegular(before) ? (blobs.get(before.oid) ?? (await read(path, before))) : undefined;
+      const old = isRegularFile(before) ? (blobs.get(before.oid) ?? (await read(path, before))) : undefined;
       if (!looksLikeText(content) || (old?.includes("\r\n") && looksLikeText(old))) return after;
     }
     const converted = Buffer.from(content.toString("latin1").replaceAll("\r\n", "\n"), "latin1");
@@ -61,8 +61,6 @@ export async function withStoredEndings(
   return { steps: result, blobs };
 }
 
-const isRegular = (entry: Entry | null): entry is Entry => !!entry?.mode.startsWith("100");
-
 /** Git's test for line endings, which is stricter than its test for merges. */
 function looksLikeText(content: Buffer): boolean {
   let [printable, other] = [0, content.at(-1) === 0x1a ? -1 : 0];
@@ -78,29 +76,10 @@ function looksLikeText(content: Buffer): boolean {
 
 const PRINTABLE_CONTROLS = Buffer.from("\b\t\f\x1b");
 
-function conversionsOf(repo: Repo, head: string, changes: Change[], paths: string[], read: ReadEntry) {
-  const latest = new Map(changes.map(({ path, after }) => [path, after]));
-  const rules = [...latest].filter(([path]) => basename(path) === ".gitattributes");
-  return withScratchObjects(repo, async (scratch): Promise<Map<string, Conversion>> => {
-    const contents = await Promise.all(rules.flatMap(([path, entry]) => (isRegular(entry) ? read(path, entry) : [])));
-    const rows = rules.map(
-      ([path, entry]) => `${isRegular(entry) ? `${entry.mode} ${entry.oid}` : `0 ${"0".repeat(40)}`}\t${path}\0`,
-    );
-    await git(scratch, ["fast-import", "--quiet"], { input: contents.flatMap(importedBlob) });
-    await git(scratch, ["read-tree", "--no-recurse-submodules", head]);
-    await git(scratch, ["update-index", "-z", "--index-info"], { input: rows.join("") });
-    const input = paths.map((path) => `${path}\0`).join("");
-    const answers = await git(scratch, ["check-attr", "--cached", "-z", "--stdin", "text", "crlf", "eol"], { input });
-    const [autocrlf] = await gitLines(repo, ["config", "--type=bool-or-str", "--default=false", "core.autocrlf"]);
-    // Each answer is three fields: the path, the attribute and its value.
-    const values = answers
-      .toString("latin1")
-      .split("\0")
-      .filter((_, at) => at % 3 === 2);
-    return new Map(
-      paths.map((path, at) => [path, conversionFor(values.slice(at * 3, at * 3 + 3), autocrlf !== "false")]),
-    );
-  });
+async function conversionsOf(repo: Repo, head: string, changes: Change[], paths: string[], read: ReadEntry) {
+  const attributes = await attributesAfter(repo, { head, changes, read }, paths, ["text", "crlf", "eol"]);
+  const [autocrlf] = await gitLines(repo, ["config", "--type=bool-or-str", "--default=false", "core.autocrlf"]);
+  return new Map(Array.from(attributes, ([path, values]) => [path, conversionFor(values, autocrlf !== "false")]));
 }
 
 const BY_VALUE = new Map<string, Conversion>([

@@ -12,6 +12,7 @@ import {
 } from "../protocol/checkpoint.js";
 import type { Conflict } from "../protocol/events.js";
 import { foldersAbove } from "../protocol/names.js";
+import { parsePointer } from "./lfs.js";
 import { isBinary, type MergeDriver, mergeText } from "./merge-text.js";
 import { findRenames } from "./renames.js";
 import { isRegular, type TreeFile } from "./temp-repo.js";
@@ -149,7 +150,7 @@ class TreeMerge {
     const read = (file: TreeFile | null) =>
       file && isRegular(file) ? this.read(file.path, file.entry) : Buffer.alloc(0);
     const contents = await Promise.all([read(old), read(ours), read(theirs)]);
-    if (contents.some(isBinary)) {
+    if (contents.some((content) => isBinary(content) || parsePointer(content))) {
       return this.#conflict(path, "both sides changed this binary file; the current one was kept");
     }
     const { content, clean } = await mergeText(contents, driver);

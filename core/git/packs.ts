@@ -6,7 +6,7 @@ import { Base, packFile } from "../protocol/run.js";
 import { UsageError } from "../util/errors.js";
 import { writeWhole } from "../util/write.js";
 import { keyOf } from "./cache.js";
-import { asLines, GitError, git, gitLines, startGit, waitForExit } from "./git.js";
+import { asLines, type GitContext, GitError, git, gitLines, quoted, startGit, waitForExit } from "./git.js";
 import { type Repo, withScratchObjects } from "./repo.js";
 import { isWholePackFile, markWhole } from "./seal.js";
 
@@ -65,6 +65,21 @@ export function packCommit(repo: Repo, home: string, commit: string) {
   });
 }
 
+/** One pack with a tree, which is its tip. At each `path` that has the bytes of `object`, a file named after its content. */
+export function packFiles(repo: Repo, home: string, files: { path: string; mode: string; object: string }[]) {
+  const pack = async (scratch: GitContext) => {
+    const oids = await gitLines(scratch, ["hash-object", "-w", "--no-filters", "--stdin-paths"], {
+      input: asLines(files.map(({ object }) => quoted(object))),
+      settings: ["core.looseCompression=0"],
+    });
+    const input = files.map(({ path, mode }, at) => `${mode} ${oids[at]}\t${path}\0`).join("");
+    await git(scratch, ["update-index", "-z", "--index-info"], { input });
+    const tips = await gitLines(scratch, ["write-tree"]);
+    return [await writePack({ ...repo, ...scratch }, home, tips, ["--revs"], asLines(tips))];
+  };
+  return cachedChain(repo, home, ["files"], [keyOf(files)], () => withScratchObjects(repo, pack, packFolder(home)));
+}
+
 async function cachedChain(
   repo: Repo,
   home: string,
@@ -102,8 +117,12 @@ export const touchPacks = (home: string, packs: readonly Pack[]): Promise<boolea
     }),
   );
 
+/** The packs of the repository itself, without those of submodules and LFS content, which have no tips. */
+export const ownPacks = ({ packs }: Base): Pack[] => packs.filter(({ tips }) => tips.length > 0);
+
 /** Puts a run's base commit back in the repository, if git has pruned it since the run began. False if it cannot. */
-export async function recoverBase(repo: Repo, home: string, { head, packs }: Base): Promise<boolean> {
+export async function recoverBase(repo: Repo, home: string, base: Base): Promise<boolean> {
+  const [{ head }, packs] = [base, ownPacks(base)];
   const isPresent = () =>
     git(repo, ["rev-list", "--quiet", "--objects", head, "--not", "--all"]).then(
       () => true,

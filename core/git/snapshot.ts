@@ -1,5 +1,5 @@
 // Where a run starts: the user's HEAD and history, and their uncommitted work.
-import { existsSync, readFileSync, statSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { Patch } from "../protocol/checkpoint.js";
 import type { Base } from "../protocol/run.js";
@@ -7,8 +7,10 @@ import { UsageError } from "../util/errors.js";
 import { userHome } from "../util/places.js";
 import { formatList, oneLine } from "../util/text.js";
 import { GitError, gitLines } from "./git.js";
+import { mayUseLfs, withContent } from "./lfs.js";
+import { withLinkedContent } from "./linked.js";
 import { baseIsMissing, packCommit, packHistory, storedPacks, touchPacks } from "./packs.js";
-import type { Repo } from "./repo.js";
+import { type Repo, readText } from "./repo.js";
 import { megabytes, readStatus, readUncommitted, TOOL_CACHE_RULES } from "./uncommitted.js";
 
 /** The most that a run may send to remote workers: packs and uncommitted files together. */
@@ -40,12 +42,17 @@ export async function snapshot(repo: Repo, options: SnapshotOptions): Promise<Sn
     const status = await readStatus(repo);
     return { status, ...(await readUncommitted(repo, status)) };
   };
-  const [{ base, warning }, { status, patch, warnings }] = await both(readBase(repo, options.home), working());
+  const committed = async () => {
+    const { base, warning } = await readBase(repo, options.home);
+    const linked = await withLinkedContent(repo, options.home, base);
+    return { ...linked, warnings: [...(warning ? [warning] : []), ...linked.warnings] };
+  };
+  const [head, { status, patch, warnings }] = await both(committed(), working());
   return {
-    base,
-    uncommitted: patch,
+    base: head.base,
+    uncommitted: mayUseLfs(repo) ? withContent(repo, patch, head.lfsFiles) : patch,
     ignored: status.ignored,
-    warnings: [...(warning ? [warning] : []), ...workspaceWarnings(repo, status.unmerged), ...warnings],
+    warnings: [...head.warnings, ...workspaceWarnings(repo, status.unmerged), ...warnings],
   };
 }
 
@@ -72,7 +79,16 @@ export async function restoreBase(repo: Repo, home: string, base: Base): Promise
   const packs = await packCommit(repo, home, base.head).catch((error: unknown) => {
     throw error instanceof GitError ? baseIsMissing(base.head) : error;
   });
-  return { ...base, ...withoutHistory(base), packs };
+  const { submodules = [], lfs, ...rest } = base;
+  const own = { ...rest, ...withoutHistory(base), packs };
+  if (submodules.length === 0 && !lfs) return own;
+  const { base: whole } = await withLinkedContent(repo, home, own);
+  const lacks = submodules.some(({ path }) => !whole.submodules?.some((found) => found.path === path));
+  if (!lacks && (whole.lfs?.files ?? 0) >= (lfs?.files ?? 0)) return whole;
+  throw new UsageError(
+    `The run had ${lacks ? "submodules" : "LFS content"} that this repository lacks. With ${base.head} checked out, ` +
+      `run \`${lacks ? "git submodule update --init --recursive" : "git lfs pull"}\`.`,
+  );
 }
 
 const withoutHistory = ({ head, branch }: Pick<Base, "head" | "branch">) => ({
@@ -126,26 +142,14 @@ async function readExclude(repo: Repo): Promise<string> {
   return TOOL_CACHE_RULES + texts.map((text) => text && `${text.replace(/^\ufeff/, "")}\n`).join("");
 }
 
-function readText(file: string): string {
-  try {
-    return statSync(file).isFile() ? readFileSync(file, "utf8") : "";
-  } catch {
-    return "";
-  }
-}
-
 /** Warns of the ways in which a task's files will differ from the user's. */
 function workspaceWarnings(repo: Repo, unmerged: string[]): string[] {
   const found: string[] = [];
-  if (/^\s*path\s*=/m.test(readText(join(repo.top, ".gitmodules")))) {
-    found.push("Submodules are empty folders in a task's workspace, and stay as they are in the result.");
-  }
   const attributes = readText(join(repo.top, ".gitattributes"));
   for (const filter of new Set(Array.from(attributes.matchAll(/^[^#\n]*\sfilter=([\w.-]+)/gm), ([, name]) => name))) {
+    if (filter === "lfs") continue;
     found.push(
-      filter === "lfs"
-        ? "Tasks see Git LFS files as pointers, and files that they add are not put in LFS."
-        : `Tasks see files under the git filter "${filter}" as they are stored, and what they write is not filtered.`,
+      `Tasks see files under the git filter "${filter}" as they are stored, and what they write is not filtered.`,
     );
   }
   const operation = Object.entries(OPERATIONS).find(([file]) => existsSync(join(repo.gitDir, file)))?.[1];

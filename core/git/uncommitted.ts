@@ -20,7 +20,7 @@ interface Status {
   differences: Map<string, Difference>;
   /** Files, and folders with a final slash, that an ignore pattern names. */
   ignored: string[];
-  /** Repositories inside this one that git does not track, and submodules that differ from HEAD. */
+  /** Repositories inside this one that git does not track, and submodules that differ from HEAD or hold uncommitted work. */
   nested: string[];
   /** Files with unresolved conflicts. */
   unmerged: string[];
@@ -34,7 +34,7 @@ function entryFrom(text: string | undefined, oid = ""): Entry | null {
 }
 
 export async function readStatus(repo: Repo): Promise<Status> {
-  const flags = ["--untracked-files=all", "--ignored=matching", "--ignore-submodules=dirty", "--no-renames"];
+  const flags = ["--untracked-files=all", "--ignored=matching", "--ignore-submodules=none", "--no-renames"];
   const status: Status = { differences: new Map(), ignored: [], nested: [], unmerged: [] };
   const { differences } = status;
   for (const record of records(await git(repo, ["status", "--porcelain=v2", "-z", ...flags]), "\0")) {

@@ -24,6 +24,10 @@ export const Base = z.object({
   packs: z.array(z.object({ name: Oid, bytes: z.number(), tips: z.array(Oid) })),
   /** The user's ignore patterns from outside the tree: `info/exclude` and their global file. */
   exclude: z.string(),
+  /** The submodules whose files tasks get, an outer one before those inside it. `pack` names one of `packs`. */
+  submodules: z.array(z.object({ path: z.string().refine(isSafePath), commit: Oid, pack: Oid })).optional(),
+  /** The content of LFS files, as a tree whose `files` take the place of their pointers. */
+  lfs: z.object({ tree: Oid, pack: Oid, files: z.number() }).optional(),
   /** When carried build output last changed. A checkout from before that would look already built. */
   builtAt: z.number().optional(),
 });

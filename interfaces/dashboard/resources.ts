@@ -1,7 +1,7 @@
 // Answers the page's reads. The server and the self-contained page both come through here.
 
-import { blobReader } from "../../core/git/blobs.js";
 import { diffByFile } from "../../core/git/diff.js";
+import { type BaseReader, baseReader } from "../../core/git/linked.js";
 import type { Change, ReadEntry } from "../../core/protocol/checkpoint.js";
 import type { CheckedEvidence } from "../../core/protocol/report.js";
 import { messageOf, UsageError } from "../../core/util/errors.js";
@@ -18,7 +18,7 @@ const MAX_LINES = { citedOutput: 1000, citedFile: 400, output: 10_000 };
 
 export class RunResources {
   /** Opened only for a file that the archive lacks, so that the rest can be read without the repository. */
-  #base?: Promise<ReturnType<typeof blobReader>>;
+  #base?: Promise<BaseReader>;
 
   constructor(
     private readonly context: ProcessContext,
@@ -42,11 +42,12 @@ export class RunResources {
     await (await this.#base?.catch(() => undefined))?.close();
   }
 
-  readonly #read: ReadEntry = async (_, { oid }) => {
-    const kept = this.reader.found.archive.findBlob(oid);
+  readonly #read: ReadEntry = async (path, entry) => {
+    const { found } = this.reader;
+    const kept = found.archive.findBlob(entry.oid);
     if (kept) return kept;
-    this.#base ??= repoOf(this.context, this.reader.found).then((repo) => blobReader(repo));
-    return (await this.#base).read(oid);
+    this.#base ??= repoOf(this.context, found).then((repo) => baseReader(repo, found.record.run.base));
+    return (await this.#base).read(path, entry);
   };
 
   async #diff(id: string): Promise<FileDiff[]> {

@@ -13,6 +13,9 @@ const PATHS_PER_REQUEST = 500;
 const PLACEHOLDER_NAME = ".cordon-placeholder";
 const PLACEHOLDER: Entry = { mode: "100644", oid: "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391" };
 
+/** Stands in the index for an empty submodule, in whose folder git would not look. */
+const emptyFolder = (path: string) => ({ path: `${path}/${PLACEHOLDER_NAME}`, entry: PLACEHOLDER });
+
 /**
  * Keeps an index of its own that mirrors the last checkpoint, so nothing that a task does to its `.git` matters.
  * That index only names candidates: their content is read and compared here.
@@ -41,7 +44,11 @@ export class GitScanner implements Scanner {
     const deleted = expected.changed.filter((path) => !expected.entry(path));
     const fresh = listed.filter((path) => isIgnoreFile(path) && !findings.tracksFolder(folderOf(path)));
     const ignored = new Set(await this.#ignoredAmong(fresh));
-    const paths = [...new Set([...listed, ...deleted])].filter((path) => isSafePath(path) && !ignored.has(path));
+    // A placeholder is never on disk, so every empty submodule is looked at.
+    const submodules = listed.map(folderOf).filter((folder) => findings.isSubmodule(folder));
+    const paths = [...new Set([...listed, ...deleted, ...submodules])].filter(
+      (path) => isSafePath(path) && !ignored.has(path),
+    );
     for (let at = 0; at < paths.length; at += PATHS_PER_REQUEST) {
       await this.#read(paths.slice(at, at + PATHS_PER_REQUEST), findings);
     }
@@ -67,6 +74,7 @@ export class GitScanner implements Scanner {
     const rows = [...paths]
       .filter((path) => !indexHash || !sameEntry(entryIn(this.#indexed, path), entryIn(wanted, path)))
       .map((path) => ({ path, entry: entryIn(wanted, path) }))
+      .map(({ path, entry }) => (entry?.mode === "160000" ? emptyFolder(path) : { path, entry }))
       .map(({ path, entry }) => `${entry ? `${entry.mode} ${entry.oid}` : `0 ${"0".repeat(40)}`}\t${path}\0`);
     const skip = this.#skipped.map((path) => `--exclude=/${path.replace(/[\\*?[ ]/g, "\\$&")}`);
 

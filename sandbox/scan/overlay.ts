@@ -122,8 +122,8 @@ export class OverlayScanner implements Scanner {
     if (!isSafePath(name) || skipped.has(path) || path.length > MAX_PATH_LENGTH) return;
     const stats = dir.upper.stat(name);
     if (stats?.isDirectory()) {
-      if (findings.isSubmodule(path)) return void walk.seen.add(path);
-      findings.absent(path);
+      if (findings.isSubmodule(path)) walk.seen.add(path);
+      else findings.absent(path);
       const ignores = dir.ignores?.covers(`${path}/`) ? undefined : dir.ignores;
       if (!ignores && !findings.tracksFolder(path)) return;
       const open = () => [checkout.list(path) && dir.merged?.folder(name), dir.upper.folder(name)];

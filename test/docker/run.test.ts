@@ -4,6 +4,8 @@ import { mkdirSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import { expect, it } from "vitest";
 import { guardedRun } from "../hooks/fixture.js";
+import { addLinkedContent, expectLinkedRun, LINKED_CALLS, LINKED_VERIFY } from "../support/linked.js";
+import { makeCalls } from "../run/fixture.js";
 import type { WorldOptions } from "../support/stage.js";
 import { agent, bash, call, hang, inTurn, report, world } from "../support/world.js";
 import { containers, engine, IMAGES, leftovers, PATIENT, REDIS, withEngine } from "./engine.js";
@@ -34,6 +36,18 @@ async function nodeProject(settings: (host: string) => string) {
   });
   return { w, downloads, run: () => w.run("root", ...image, "--trust", "--allow-host", host) };
 }
+
+withEngine("a run on Docker", () => {
+  it("has submodules and LFS content", async () => {
+    const { w, json, said } = await makeCalls(LINKED_CALLS, {
+      env: engine,
+      before: addLinkedContent,
+      flags: ["--sandbox", "docker", ...image, "--verify", LINKED_VERIFY],
+      ending: report("Done.", { file: "lib/deep/d.txt" }),
+    });
+    expectLinkedRun(w, json, said);
+  });
+});
 
 withEngine("a run with only Docker", () => {
   it("delegates, lands its branch and leaves nothing in the engine", async () => {

@@ -227,6 +227,7 @@ function cacheKey(
     variables,
     worker.env.PATH,
   ];
-  const key = [run.base.head, run.base.builtAt, tree.id, access.hide, script, heldOut, environment];
+  const { head, builtAt, submodules, lfs } = run.base;
+  const key = [head, builtAt, submodules, lfs, tree.id, access.hide, script, heldOut, environment];
   return createHash("sha256").update(JSON.stringify(key)).digest("hex");
 }

@@ -1,13 +1,13 @@
 // Reads a task's files, changes and receipts from an archive.
 
 import { posix } from "node:path";
-import { blobReader } from "../../../core/git/blobs.js";
-import { GitError, git } from "../../../core/git/git.js";
+import { withPointers } from "../../../core/git/lfs.js";
 import { withStoredEndings } from "../../../core/git/line-endings.js";
+import { baseReader, readBaseFile } from "../../../core/git/linked.js";
 import { recoverBase } from "../../../core/git/packs.js";
 import type { Repo } from "../../../core/git/repo.js";
 import { accessOf } from "../../../core/policy/access.js";
-import type { Change, Checkpoint, ReadEntry } from "../../../core/protocol/checkpoint.js";
+import type { Blobs, Change, Checkpoint, ReadEntry } from "../../../core/protocol/checkpoint.js";
 import type { Event, Receipt } from "../../../core/protocol/events.js";
 import { textOf } from "../../../core/protocol/messages.js";
 import { isSafePath } from "../../../core/protocol/names.js";
@@ -32,28 +32,54 @@ export const changesOf = (archive: Archive, task: TaskView): Change[] =>
 
 /** Calls `use` with a reader of file contents, which are in the archive or else in the base commit. */
 export async function withContents<T>(archive: Archive, repo: Repo, use: (read: ReadEntry) => Promise<T>): Promise<T> {
-  const base = blobReader(repo);
+  const base = baseReader(repo, archive.record().run.base);
   try {
-    return await use(async (_, { oid }) => archive.findBlob(oid) ?? base.read(oid));
+    return await use(async (path, entry) => archive.findBlob(entry.oid) ?? base.read(path, entry));
   } finally {
     await base.close();
   }
 }
 
-/** A task's changes as they land, with the line endings that git would store. The archive gets the converted contents. */
+/**
+ * A series of changes as `git add` would store them: as LFS pointers, or with converted line endings. The first is the
+ * user's uncommitted work. The archive gets the converted contents.
+ */
+export function storedSteps(
+  archive: Archive,
+  repo: Repo,
+  { base }: Run,
+  given: readonly (readonly Change[])[],
+  head = base.head,
+): Promise<(readonly Change[])[]> {
+  return withContents(archive, repo, async (find) => {
+    // If neither has a content, the archive's error is the one that names the damage.
+    const read: ReadEntry = (path, entry) => find(path, entry).catch(() => archive.blob(entry.oid));
+    const keep = async <Steps>({ steps, blobs }: { steps: Steps; blobs: Blobs }) => {
+      for (const [id, content] of blobs) await archive.keepBlob(id, () => content);
+      return steps;
+    };
+    const [uncommitted = [], ...later] = await keep(await withPointers(repo, base, head, given, read));
+    return [uncommitted, ...(await keep(await withStoredEndings(repo, head, uncommitted, later, read)))];
+  });
+}
+
+/** A task's changes as they land. */
 export async function storedChangesOf(
   archive: Archive,
   repo: Repo,
   run: Run,
   task: TaskView,
-): Promise<{ head: string; changes: Change[] }> {
+): Promise<{ head: string; changes: readonly Change[] }> {
   const [start, origin] = [archive.checkpoint(run.root.checkpoint), originOf(archive, task)];
   // A clone that lacks the base can still take changes to files that it has.
   const head = (await recoverBase(repo, archive.home, run.base)) ? run.base.head : "HEAD";
-  const { steps, blobs } = await withContents(archive, repo, (read) =>
-    withStoredEndings(repo, head, start.changes, [origin.since(start), changesOf(archive, task)], read),
+  const steps = await storedSteps(
+    archive,
+    repo,
+    run,
+    [start.changes, origin.since(start), changesOf(archive, task)],
+    head,
   );
-  for (const [id, content] of blobs) await archive.keepBlob(id, () => content);
   return { head, changes: steps.at(-1) ?? [] };
 }
 
@@ -98,7 +124,5 @@ export async function openFile(archive: Archive, repo: Repo, run: Run, task: Tas
   const entry = checkpointOf(archive, task).at(path);
   if (entry === null) throw missing;
   if (entry) return withContents(archive, repo, (read) => read(path, entry));
-  return git(repo, ["cat-file", "blob", `${run.base.head}:${path}`]).catch((error: unknown) => {
-    throw error instanceof GitError ? missing : error;
-  });
+  return (await readBaseFile(repo, run.base, path)) ?? Promise.reject(missing);
 }

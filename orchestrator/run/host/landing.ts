@@ -2,16 +2,15 @@
 
 import { countLines } from "../../../core/git/diff.js";
 import { deleteRef, land, type Landing as Plan } from "../../../core/git/land.js";
-import { withStoredEndings } from "../../../core/git/line-endings.js";
 import { baseIsMissing, recoverBase } from "../../../core/git/packs.js";
 import type { Repo } from "../../../core/git/repo.js";
-import { type Change, Checkpoint, type ReadEntry } from "../../../core/protocol/checkpoint.js";
+import { type Change, Checkpoint } from "../../../core/protocol/checkpoint.js";
 import { gitAccepts } from "../../../core/protocol/names.js";
 import type { LineCount } from "../../../core/protocol/report.js";
 import type { Run } from "../../../core/protocol/run.js";
 import { formatList, oneLine, plain } from "../../../core/util/text.js";
 import type { Archive, Landed } from "../archive/archive.js";
-import { checkpointOf, originOf, storedChangesOf, withContents } from "../archive/contents.js";
+import { checkpointOf, originOf, storedChangesOf, storedSteps, withContents } from "../archive/contents.js";
 import type { Landing } from "../view/report.js";
 import type { RunView, TaskView } from "../view/run.js";
 import { isUnmerged } from "../view/run.js";
@@ -65,14 +64,9 @@ const gitRefuses = ({ path, after }: Change): boolean => !!after && !gitAccepts(
 
 /** The commits with only what `git add` would have taken. The first is always the user's uncommitted work. */
 async function asGitStores(archive: Archive, repo: Repo, run: Run, { ref, commits }: Plan): Promise<Plan> {
-  const [uncommitted = [], ...later] = commits.map(({ changes }) => changes.filter((change) => !gitRefuses(change)));
-  const { steps, blobs } = await withContents(archive, repo, (read) => {
-    // If neither has a content, the archive's error is the one that names the damage.
-    const readOrBlame: ReadEntry = (path, entry) => read(path, entry).catch(() => archive.blob(entry.oid));
-    return withStoredEndings(repo, run.base.head, uncommitted, later, readOrBlame);
-  });
-  for (const [id, content] of blobs) await archive.keepBlob(id, () => content);
-  return { ref, commits: commits.map((commit, at) => ({ ...commit, changes: steps[at - 1] ?? uncommitted })) };
+  const accepted = commits.map(({ changes }) => changes.filter((change) => !gitRefuses(change)));
+  const steps = await storedSteps(archive, repo, run, accepted);
+  return { ref, commits: commits.map((commit, at) => ({ ...commit, changes: steps[at] ?? [] })) };
 }
 
 async function linesChanged(archive: Archive, repo: Repo, run: Run, root: TaskView): Promise<LineCount[]> {

@@ -250,18 +250,53 @@ describe("kinds of repository", () => {
     );
   });
 
-  test("submodules are empty folders and LFS files are pointers, each with a warning", async () => {
+  test("content that the user lacks, or has not committed in a submodule, is warned of", async () => {
     const pointer = `version https://git-lfs.github.com/spec/v1\noid sha256:${"a".repeat(64)}\nsize 5\n`;
     const p = project({ ".gitattributes": "*.bin filter=lfs -text\n", "model.bin": pointer });
     p.git("submodule", "add", "-q", project().top, "lib");
+    p.git("submodule", "add", "-q", project().top, "edited");
     p.commit({});
-    p.gitIn(join(p.top, "lib"), "commit", "-qm", "Moved on", "--allow-empty");
+    p.git("submodule", "deinit", "-q", "lib");
+    p.write({ "edited/a.txt": "not committed\n" });
     p.git("init", "-q", "nested");
     const { base, uncommitted, warnings } = await p.snapshot();
     const checkout = await p.checkouts.open(base, []);
     expect(Checkpoint.base.with(uncommitted.changes).id).toBe(Checkpoint.base.id);
     expect([checkout.entry("lib")?.mode, readdirSync(join(checkout.folder, "lib"))]).toEqual(["160000", []]);
     expect(String(checkout.content("model.bin"))).toBe(pointer);
-    expect(warnings.join("\n")).toMatch(/Submodules.*\n.*LFS.*\n.*nested repositories: lib, nested/);
+    expect(String(checkout.content("edited/a.txt"))).toBe("a\n");
+    expect(warnings).toEqual([
+      expect.stringMatching(/commits: lib\. Run `git submodule update --init --recursive`/),
+      expect.stringMatching(/Run `git lfs install`/),
+      expect.stringMatching(/content: model\.bin\. Run `git lfs pull`/),
+      expect.stringMatching(/nested repositories: edited, nested/),
+    ]);
+  });
+
+  test("a file that is hidden in a submodule is in none of the checkout's repositories", async () => {
+    const p = project();
+    p.git("submodule", "add", "-q", project({ "open.txt": "open\n", "key.txt": "secret\n" }).top, "vendor/lib");
+    p.commit({});
+    const { base } = await p.snapshot();
+    const { folder, list } = await p.checkouts.open(base, ["vendor/lib/key.txt"]);
+    expect([list("vendor/lib"), p.gitIn(folder, "status", "--porcelain")]).toEqual([["open.txt"], ""]);
+    const objects = (top) => p.gitIn(top, "cat-file", "--batch-all-objects", "--batch");
+    expect(objects(folder) + objects(join(folder, "vendor/lib"))).not.toMatch(/secret|key\.txt/);
+    const without = await p.checkouts.open(base, ["vendor"]);
+    expect(readdirSync(without.folder)).toEqual([".git", ".gitmodules", "a.txt"]);
+  });
+
+  test("damage to a cached submodule is repaired, and a base is not restored without the submodule", async () => {
+    const p = project();
+    p.git("submodule", "add", "-q", project().top, "lib");
+    p.commit({});
+    const { base } = await p.snapshot();
+    const damaged = await p.checkouts.open(base, []);
+    writeFiles(damaged.folder, { "lib/a.txt": "damaged\n" });
+    damaged.release();
+    expect(String((await p.checkouts.open({ ...base }, [])).content("lib/a.txt"))).toBe("a\n");
+    rmSync(join(p.home, "cache", "packs"), { recursive: true });
+    p.git("submodule", "deinit", "-q", "lib");
+    await expect(restoreBase(await p.repo(), p.home, base)).rejects.toMatchObject(refusal(/git submodule update/));
   });
 });

@@ -109,7 +109,8 @@ export function changes(site: Site): void {
 
   test("keeps a submodule for as long as its folder is there", async () => {
     const { step } = await site.open();
-    expect((await step(": >module/x")).files).toEqual({});
+    expect(await step(": >module/x")).toMatchObject({ undone: ["module/x"] });
+    expect((await step("test -d module || : >gone")).files).toEqual({});
     expect((await step("rm -r module")).files).toEqual({ module: null });
   });
 
