@@ -14,6 +14,13 @@ export const workspaceRoot = (backend: BackendName, local: SandboxPlan["local"])
 
 export const PROXY_PORT = 3128;
 
+/** Each port on which a sandbox's relay listens, with what takes its connections. */
+export const relayedPorts = ({ proxy, ports }: Pick<SandboxPlan, "proxy" | "ports">) =>
+  Object.entries(proxy ? { ...ports, [PROXY_PORT]: proxy } : {}).map(([port, accept]) => ({
+    port: Number(port),
+    accept,
+  }));
+
 export const DEFAULT_RESOURCES = { memoryMb: 8192, processes: 4096 } satisfies Resources;
 
 const NO_TERMINAL = { TERM: "dumb", NO_COLOR: "1", PAGER: "cat", GIT_PAGER: "cat", GIT_EDITOR: "true" };

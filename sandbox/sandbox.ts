@@ -55,6 +55,8 @@ export interface SandboxPlan {
   proxy?: (connection: Duplex) => void;
   /** Whether the proxy lets it reach a host without asking. */
   reaches?(host: string, port: number): boolean;
+  /** With `proxy`: more ports of the sandbox's loopback, and what takes the connections made to each. */
+  ports?: Record<number, (connection: Duplex) => void>;
   image?: string;
   resources: Resources;
 }
@@ -162,7 +164,7 @@ export class SandboxDied extends Error {
   override readonly name = "SandboxDied";
 }
 
-/** The project's `setup` command failed. The message ends with its output, in which granted values are masked. */
+/** The project's `setup` command or one of its services failed. The message ends with its output, in which granted values are masked. */
 export class SetupFailed extends Error {
   override readonly name = "SetupFailed";
 }

@@ -182,6 +182,16 @@ export type ModelSettings = z.infer<typeof ModelSettings>;
 export const Setup = z.object({ run: z.string(), keys: texts, network: texts });
 export type Setup = z.infer<typeof Setup>;
 
+/** A server that runs inside each sandbox in which commands run. */
+export const Service = z.object({
+  name: z.string().regex(/^[\w-]+$/),
+  run: z.string(),
+  /** Exits 0 once the server can be used. */
+  ready: z.string(),
+  timeoutSeconds: z.number().positive(),
+});
+export type Service = z.infer<typeof Service>;
+
 export const Resources = z.object({
   memoryMb: z.number().positive().optional(),
   cpus: z.number().positive().optional(),
@@ -231,6 +241,7 @@ export const Config = z.object({
   compactAt: z.number().int().positive(),
   image: z.string().optional(),
   setup: Setup.optional(),
+  services: z.array(Service).optional(),
   resources: Resources,
   /** Absent in a stored run that was started without them, which is then not proved. */
   checks: Checks.optional(),

@@ -165,6 +165,7 @@ export async function loadProject(options: ProjectOptions): Promise<Project> {
       compactAt: repoFile?.compactAt ?? userFile?.compactAt ?? DEFAULT_COMPACT_AT,
       image: repoFile?.image ?? userFile?.image,
       setup: repoFile?.setup ?? userFile?.setup,
+      services: repoFile?.services ?? userFile?.services,
       checks: {
         proof: true,
         paths: unique(repoFile?.checks?.paths, userFile?.checks?.paths),

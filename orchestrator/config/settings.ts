@@ -110,6 +110,15 @@ export const Settings = strictMap({
   })
     .optional()
     .describe("How to install dependencies where yours cannot be carried in."),
+  services: mapOf(
+    strictMap({
+      run: FilledText.describe("The command that starts it, at the repository's root."),
+      ready: FilledText.describe("A command that exits 0 once it can be used."),
+      timeout: amount("The seconds that it has to become ready. Default: 60."),
+    }),
+  )
+    .optional()
+    .describe("Servers by name, started in this order inside each sandbox that runs a command."),
   models: mapOf(Model).optional().describe("Other models, endpoints and prices, by name."),
   compactAt: whole(20_000, "The context size, in tokens, at which to compact. Default: 200000."),
   hooks: strictMap(Object.fromEntries(HookEvent.options.map((event) => [event, HookGroups.optional()])))

@@ -18,13 +18,14 @@ interface PrepareOptions {
   backend: Backend;
   home: string;
   setup: Setup;
-  /** The plan of the task that needs the result. Its `proxy` is not used. */
+  /** The plan of the task that needs the result. Its `proxy` and `ports` are not used. */
   plan: Omit<SandboxPlan, "files" | "prepared">;
   /** The files to run on. */
   checkpoint: Checkpoint;
   read: ReadEntry;
   /** Serves the hosts of `setup.network`. */
   proxy?: SandboxPlan["proxy"];
+  ports?: SandboxPlan["ports"];
   signal?: AbortSignal;
   warn?(warning: string): void;
 }
@@ -67,7 +68,7 @@ function waitForOther(attempt: Promise<void>, signal?: AbortSignal): Promise<voi
 }
 
 async function build(folder: string, options: PrepareOptions): Promise<void> {
-  const { backend, home, setup, plan, checkpoint, read, proxy, signal } = options;
+  const { backend, home, setup, plan, checkpoint, read, proxy, ports, signal } = options;
   const own = {
     ...plan,
     task: `${plan.task}-setup`,
@@ -75,6 +76,7 @@ async function build(folder: string, options: PrepareOptions): Promise<void> {
     prepared: {},
     reaches: reachedBy([{ kind: "run", from: "setup.network", network: setup.network }]),
     proxy: setup.network.length > 0 ? proxy : undefined,
+    ports,
   };
   const { sandbox } = await Workspace.open(backend, own, checkpoint, read, signal);
   try {

@@ -2,10 +2,11 @@
 
 import { pipeline, type Readable } from "node:stream";
 import { createBrotliDecompress, createUnzip } from "node:zlib";
-import { Client, type Dispatcher } from "undici";
+import { buildConnector, Client, type Dispatcher } from "undici";
 import { hostAndPort } from "../../core/policy/hosts.js";
 import { basicAuthorization, portOf } from "../../core/util/url.js";
-import { type EgressPolicy, resolveRoute } from "./policy.js";
+import { connectAlong, proxyHeaders } from "./connect.js";
+import { type EgressPolicy, type Route, resolveRoute } from "./policy.js";
 
 const MAX_REDIRECTS = 10;
 const REDIRECTS = [301, 302, 303, 307, 308];
@@ -75,20 +76,34 @@ function webUrl(text: string, base?: URL): URL {
 async function send(policy: EgressPolicy, url: URL, options: FetchOptions): Promise<Dispatcher.ResponseData> {
   const { signal, method = "GET", body } = options;
   signal.throwIfAborted();
-  const { host, port, lookup } = await resolveRoute(policy, url.hostname, portOf(url));
-  // A client for this request alone, which can reach only the checked addresses. The signal is the only time limit.
-  const client = new Client(`${url.protocol}//${hostAndPort(host, port)}`, {
+  const route = await resolveRoute(policy, url.hostname, portOf(url));
+  // Proxies take plain HTTP as a whole URL, and many refuse to tunnel it.
+  const plainVia = url.protocol === "http:" ? route.via : undefined;
+  // A client for this request alone, which can go only along the route. The signal is the only time limit.
+  const client = new Client(plainVia?.origin ?? `${url.protocol}//${hostAndPort(route.host, route.port)}`, {
     // A socket never removes its abort listener, so each gets a signal of its own.
-    connect: { lookup, autoSelectFamily: true, timeout: 0, signal: AbortSignal.any([signal]) },
+    connect: connectorFor(plainVia ? undefined : route, AbortSignal.any([signal])),
     headersTimeout: 0,
     bodyTimeout: 0,
   });
   const defaults = { "user-agent": "cordon", "accept-encoding": "gzip, br", authorization: basicAuthorization(url) };
-  const headers = { ...defaults, ...options.headers, host: url.host };
-  const response = client.request({ path: url.pathname + url.search, method, headers, body, signal });
+  const headers = { ...defaults, ...options.headers, ...(plainVia && proxyHeaders(plainVia)), host: url.host };
+  const path = (plainVia ? url.origin : "") + url.pathname + url.search;
+  const response = client.request({ path, method, headers, body, signal });
   // This takes effect once the response has been read.
   client.close().catch(() => {});
   return response;
+}
+
+/** Without a route, it connects to the client's own origin. */
+function connectorFor(route: Route | undefined, signal: AbortSignal): buildConnector.connector {
+  const connector = buildConnector({ lookup: route?.lookup, autoSelectFamily: true, timeout: 0, signal });
+  if (!route?.via) return connector;
+  return (options, done) =>
+    void connectAlong(route, signal).then(
+      (httpSocket) => connector({ ...options, httpSocket }, done),
+      (error: Error) => done(error, null),
+    );
 }
 
 function decoded(body: Readable, encoding = ""): Readable {

@@ -5,6 +5,8 @@ import { isIP, type LookupFunction } from "node:net";
 import ipaddr from "ipaddr.js";
 import { canonicalHost, hostAndPort } from "../../core/policy/hosts.js";
 import { codeOf, messageOf } from "../../core/util/errors.js";
+import type { Env } from "../../core/util/places.js";
+import { isWebUrl, proxyFor } from "../../core/util/url.js";
 
 export interface EgressDecision {
   host: string;
@@ -20,6 +22,8 @@ export interface EgressPolicy {
   lists(address: string, port: number): boolean;
   /** Gets every final decision. Nothing connects until it has returned, or if it throws. */
   record(decision: EgressDecision): void | Promise<void>;
+  /** The worker's variables, which may name the company's proxy. */
+  env?: Env;
 }
 
 /** Its message is the reason. */
@@ -28,11 +32,13 @@ export class HostRefused extends Error {
 }
 
 /** Connection options that lead to the checked addresses and nowhere else. */
-interface Route {
+export interface Route {
   host: string;
   port: number;
   lookup: LookupFunction;
   autoSelectFamily: true;
+  /** The company's proxy, which is given the name and looks it up again. */
+  via?: URL;
 }
 
 const GLOBAL_IPV6 = ipaddr.parseCIDR("2000::/3");
@@ -45,6 +51,17 @@ export function isPublic(address: string): boolean {
   if (parsed.kind() === "ipv4") return parsed.range() === "unicast";
   if (parsed.match(NAT64)) return isPublic(parsed.toByteArray().slice(12).join("."));
   return parsed.range() === "unicast" && parsed.match(GLOBAL_IPV6);
+}
+
+export const isLoopback = (host: string): boolean =>
+  host === "localhost" || (ipaddr.isValid(host) && ipaddr.process(host).range() === "loopback");
+
+/** It serves plain HTTP too, since a network that has one has no other way out. */
+function companyProxy(env: Env, host: string, port: number): URL | undefined {
+  const proxy = isLoopback(host) ? undefined : proxyFor(`https://${hostAndPort(host, port)}`, env);
+  if (proxy && !isWebUrl(proxy))
+    throw new Error("HTTPS_PROXY is not the address of an HTTP proxy. Set it as in http://proxy.example.com:3128");
+  return proxy ? new URL(proxy) : undefined;
 }
 
 /** Checks a host against the policy, records the decision, and pins the addresses that were checked. Throws `HostRefused`. */
@@ -60,18 +77,30 @@ export async function resolveRoute(policy: EgressPolicy, name: string, port: num
   const { allowed, reason } = await policy.decide(host, port);
   if (!allowed) throw await refuse(reason);
 
+  const via = companyProxy(policy.env ?? {}, host, port);
   const found = await lookup(host, { all: true }).catch(async (error: unknown) => {
+    // Behind a proxy, it is often only the proxy that can look up outside names.
+    if (via) return [];
     await policy.record({ host, port, allowed, reason });
     throw new Error(`${host} could not be looked up (${codeOf(error) ?? messageOf(error)})`);
   });
   const usable = found.filter(({ address }) => isIP(host) || isPublic(address) || policy.lists(address, port));
-  if (usable.length === 0) throw await refuse(notPublic(host, port, found));
+  // A proxy cannot be held to some of the addresses, so all must pass.
+  if (via ? usable.length < found.length : usable.length === 0)
+    throw await refuse(
+      notPublic(
+        host,
+        port,
+        found.filter((one) => !usable.includes(one)),
+      ),
+    );
 
   await policy.record({ host, port, allowed, reason });
   return {
     host,
     port,
     autoSelectFamily: true,
+    ...(via && { via }),
     lookup: (_host, _options, done) => process.nextTick(done, null, usable),
   };
 }

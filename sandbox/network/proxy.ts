@@ -1,11 +1,11 @@
 // The HTTP proxy that is a sandbox's only way out. It listens nowhere: a backend hands it connections.
 
 import { createServer, type IncomingMessage, request, type ServerResponse, STATUS_CODES } from "node:http";
-import { connect } from "node:net";
 import { type Duplex, pipeline } from "node:stream";
 import { codeOf, messageOf } from "../../core/util/errors.js";
 import { portOf } from "../../core/util/url.js";
-import { type EgressPolicy, HostRefused, resolveRoute } from "./policy.js";
+import { connectAlong, requestVia } from "./connect.js";
+import { type EgressPolicy, HostRefused, type Route, resolveRoute } from "./policy.js";
 
 /** One sandbox may not use up the descriptors of a worker that serves many. */
 const MAX_CONNECTIONS = 256;
@@ -25,12 +25,21 @@ export function createProxy(policy: EgressPolicy): (connection: Duplex) => void 
     tunnel(policy, incoming.url ?? "", client, head).catch((error: unknown) => refuse(client, error));
   });
 
+  return limitConnections(
+    (connection) => server.emit("connection", connection),
+    (connection) => refuse(connection, new Error(`more than ${MAX_CONNECTIONS} connections are open`)),
+  );
+}
+
+type Accept = (connection: Duplex) => void;
+
+export function limitConnections(accept: Accept, turnAway: Accept): Accept {
   let open = 0;
   return (connection) => {
     open += 1;
     connection.on("error", () => connection.destroy()).once("close", () => open--);
-    if (open > MAX_CONNECTIONS) refuse(connection, new Error(`more than ${MAX_CONNECTIONS} connections are open`));
-    else server.emit("connection", connection);
+    if (open > MAX_CONNECTIONS) turnAway(connection);
+    else accept(connection);
   };
 }
 
@@ -44,7 +53,11 @@ async function forward(policy: EgressPolicy, incoming: IncomingMessage, reply: S
     // The Host header is the one that was decided, so a shared server cannot be asked for another site.
     const headers = { ...endToEnd(incoming), host: url.host };
     const path = url.pathname + url.search;
-    const outgoing = request({ ...route, agent: false, method: incoming.method, path, headers }, resolve);
+    const { method } = incoming;
+    const outgoing = route.via
+      ? requestVia(route.via, { method, path: url.origin + path, headers })
+      : request({ ...route, agent: false, method, path, headers });
+    outgoing.once("response", resolve);
     outgoing.on("error", reject).once("close", () => reject(new Error("the server closed the connection")));
     reply.once("close", () => outgoing.destroy());
     incoming.pipe(outgoing);
@@ -58,15 +71,22 @@ async function tunnel(policy: EgressPolicy, target: string, client: Duplex, head
   const [, host, digits] = /^(.+):(\d{1,5})$/.exec(target) ?? [];
   const port = Number(digits);
   if (!host || port < 1 || port > 65_535) throw new BadRequest("CONNECT takes host:port");
-  const route = await resolveRoute(policy, host, port);
-  if (client.destroyed) return;
+  await joinTo(await resolveRoute(policy, host, port), client, (server) => {
+    client.write("HTTP/1.1 200 Connection Established\r\n\r\n");
+    server.write(head);
+  });
+}
 
-  const server = connect({ ...route, allowHalfOpen: true, noDelay: true });
+/** Connects along the route, and passes bytes both ways until either side ends. */
+export async function joinTo(route: Route, client: Duplex, onConnect?: (server: Duplex) => void): Promise<void> {
+  if (client.destroyed) return;
+  const gone = new AbortController();
+  client.once("close", () => gone.abort());
+  const server = await connectAlong(route, gone.signal);
+  if (client.destroyed) return void server.destroy();
   client.once("close", () => (client.readableEnded ? server.destroySoon() : server.destroy()));
-  await new Promise((resolve, reject) => server.once("connect", resolve).on("error", reject));
   server.on("error", () => client.destroy());
-  client.write("HTTP/1.1 200 Connection Established\r\n\r\n");
-  server.write(head);
+  onConnect?.(server);
   client.pipe(server).pipe(client);
 }
 

@@ -5,7 +5,7 @@ import { createServer } from "node:http";
 import { connect } from "node:net";
 import { createServer as createTlsServer } from "node:tls";
 import { expect, onTestFinished, test } from "vitest";
-import { proxyFor } from "../../worker/models/endpoint.js";
+import { proxyFor } from "../../core/util/url.js";
 import { selfSigned } from "../store/tls.js";
 import { hang, report, world } from "../support/world.js";
 

@@ -49,7 +49,7 @@ async function runCommandHook(
   { task, event, payload, signal }: HandlerCall,
   folder = ".",
 ): Promise<HookOutput> {
-  const sandbox = await task.sandbox.open();
+  const sandbox = await task.sandbox.openForCommands();
   const envFile = event === "SessionStart" ? `${OUTPUT_FOLDER}/env-${randomUUID()}.sh` : undefined;
   if (envFile) await sandbox.write(envFile, Buffer.alloc(0));
   // It starts in its project's folder, so that an agent cannot lose a guard by changing its folder.

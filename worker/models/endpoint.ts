@@ -13,7 +13,7 @@ import {
   vertexRegion,
 } from "../../core/protocol/services.js";
 import type { Env } from "../../core/util/places.js";
-import { hostOf, isWebUrl, portOf } from "../../core/util/url.js";
+import { isWebUrl, proxyFor } from "../../core/util/url.js";
 
 export interface Endpoint {
   model: Model;
@@ -179,16 +179,3 @@ export function accountOf({ url, env, keyEnv, cloudSignIn, headers }: Endpoint):
 /** A count that an endpoint sent, or undefined if it is not a valid one. */
 export const countOf = (value: unknown): number | undefined =>
   typeof value === "number" && Number.isFinite(value) && value >= 0 ? Math.floor(value) : undefined;
-
-/** Reads HTTPS_PROXY and NO_PROXY as curl does. A plain `http://` endpoint is always reached directly. */
-export function proxyFor(address: string, env: Env): string | undefined {
-  const proxy = (env.https_proxy || env.HTTPS_PROXY)?.trim();
-  if (!proxy || !/^https:/i.test(address) || !URL.canParse(address)) return undefined;
-  const url = new URL(address);
-  const names = [`.${hostOf(url)}`, `.${url.hostname}:${portOf(url)}`];
-  const matches = (entry: string) =>
-    entry === "*" || names.some((name) => name.endsWith(entry.replace(/^\*?\.?/, ".")));
-  const exceptions = (env.no_proxy || env.NO_PROXY)?.toLowerCase().match(/[^\s,]+/g) ?? [];
-  if (exceptions.some(matches)) return undefined;
-  return proxy.includes("://") ? proxy : `http://${proxy}`;
-}

@@ -14,6 +14,7 @@ import { clipMiddle, oneLine, plain } from "../../core/util/text.js";
 import { DAY_MS } from "../../core/util/time.js";
 import { writeWhole } from "../../core/util/write.js";
 import { describeGaps, findGaps, type Gap } from "../../sandbox/environment/gaps.js";
+import { startServices } from "../../sandbox/environment/services.js";
 import type { Sandbox } from "../../sandbox/sandbox.js";
 import { OUTPUT_FOLDER, SandboxDied, SetupFailed } from "../../sandbox/sandbox.js";
 import { outsideOf } from "../runtime/machine.js";
@@ -76,7 +77,7 @@ export async function runCheck(task: Task, check: Check, tree: Checkpoint, signa
       return await runOnce(task, check, tree, signal);
     } catch (error) {
       signal.throwIfAborted();
-      // A change to the files that `setup` reads can break it, and that is the change's fault.
+      // A change to the files that `setup` or a service reads can break it, and that is the change's fault.
       if (error instanceof SetupFailed) return { exit: 1, output: error.message };
       if (!(error instanceof SandboxDied)) throw error;
     }
@@ -91,6 +92,7 @@ async function runOnce(task: Task, check: Check, tree: Checkpoint, signal: Abort
   try {
     const { sandbox } = workspace;
     for (const [path, content] of check.scratch ?? []) await sandbox.write(path, content);
+    await startServices(sandbox, task.config.services, { mask: task.mask, signal });
     if (junit.length > 0) await sandbox.write(STARTED, Buffer.alloc(0));
     const { exit, output: raw } = await runIn(sandbox, check.script, signal);
     const output = task.mask(raw);
@@ -213,12 +215,13 @@ function cacheKey(
   { script, heldOut }: Check,
   tree: Checkpoint,
 ): string {
-  const { image, setup, resources, checks } = config;
+  const { image, setup, services, resources, checks } = config;
   // Installing or removing a package changes its folder.
   const carried = run.local?.carried.map((path) => changedAt(join(run.local?.checkout ?? "", path)));
   const environment = [
     image,
     setup,
+    services,
     resources,
     checks?.proof,
     checks?.results,

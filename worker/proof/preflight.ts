@@ -8,6 +8,7 @@ import type { Blobs } from "../../core/protocol/checkpoint.js";
 import type { Run } from "../../core/protocol/run.js";
 import { UsageError } from "../../core/util/errors.js";
 import { findGaps } from "../../sandbox/environment/gaps.js";
+import { startServices } from "../../sandbox/environment/services.js";
 import type { Machine } from "../runtime/machine.js";
 import { grantedValues, outsideOf } from "../runtime/machine.js";
 import { RunFiles } from "../runtime/run-files.js";
@@ -17,9 +18,11 @@ import type { CheckRun } from "./checker.js";
 import { runIn, verifyScript } from "./checker.js";
 import { Trees } from "./trees.js";
 
-/** `setup` must pass, and the sandbox must have the programs that `verify` needs. */
+/** `setup` must pass, the services must start, and the sandbox must have the programs that `verify` needs. */
 export async function checkSandbox(task: Task): Promise<void> {
   const programs = requiredPrograms(task.brief.verify ?? "");
+  const failure = await task.sandbox.startServices();
+  if (failure) throw failure;
   if (programs.length === 0 && !task.config.setup) return;
   const sandbox = await task.sandbox.open();
   for (const program of programs) {
@@ -93,10 +96,12 @@ export async function tryCommand(
     const opened = await openWorkspace(options, await files.checkpoint(checkpoint));
     try {
       const { sandbox } = opened.workspace;
+      const mask = masker(grantedValues(variables, machine, run));
+      await startServices(sandbox, run.config.services, { mask });
       const { exit, output } = await runIn(sandbox, verifyScript(command));
       const outside = exit !== 0 && outsideOf(run, machine, grant);
       const gaps = outside ? await findGaps(output, sandbox, outside) : undefined;
-      return { exit, output: masker(grantedValues(variables, machine, run))(output), gaps };
+      return { exit, output: mask(output), gaps };
     } finally {
       await opened.close();
     }

@@ -18,6 +18,7 @@ export const taskEgressPolicy = (task: Task): EgressPolicy => ({
     return { allowed, reason: allowed ? "The user approved it." : `The user said no. ${reason}` };
   },
   lists: task.access.listsAddress,
+  env: task.worker.env,
   async record(decision) {
     const [host, reason] = [task.mask(decision.host), task.mask(decision.reason)];
     task.commit({ type: "network.decided", ...decision, host, reason });

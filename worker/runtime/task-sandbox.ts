@@ -5,7 +5,9 @@ import { covers } from "../../core/policy/glob.js";
 import { secretFinder } from "../../core/policy/mask.js";
 import { type Change, Checkpoint } from "../../core/protocol/checkpoint.js";
 import type { Fact } from "../../core/protocol/events.js";
+import { unlessAborted } from "../../core/util/abort.js";
 import { formatList } from "../../core/util/text.js";
+import { startServices } from "../../sandbox/environment/services.js";
 import type { EgressPolicy } from "../../sandbox/network/policy.js";
 import { type Sandbox, SandboxDied, SetupFailed } from "../../sandbox/sandbox.js";
 import type { Captured, Workspace } from "../../sandbox/workspace.js";
@@ -62,6 +64,10 @@ export class TaskSandbox {
   #setupIsStale = false;
   /** Why `setup` fails on the task's files. It waits here, since nothing may enter the history during a step. */
   #setupFailure?: string;
+  /** Resolves when the services are ready, or with the reason why one is not. */
+  #services?: Promise<SetupFailed | undefined>;
+  /** That reason, until the agent is told. */
+  #serviceFailure?: string;
 
   attach(task: Owner, egress: EgressPolicy): void {
     this.#attached = { task, egress };
@@ -91,6 +97,29 @@ export class TaskSandbox {
   /** The sandbox, holding the task's current files. */
   async open(): Promise<Sandbox> {
     return (await this.workspace()).sandbox;
+  }
+
+  /** The sandbox with its services started. If a change has broken one, commands still run, so that it can be fixed. */
+  async openForCommands(): Promise<Sandbox> {
+    const sandbox = await this.open();
+    await this.startServices();
+    return sandbox;
+  }
+
+  /** Once for each sandbox. Gives the failure, if there is one. */
+  async startServices(): Promise<SetupFailed | undefined> {
+    const { config, mask, signal } = this.#task;
+    if (!config.services?.length) return undefined;
+    const sandbox = await this.open();
+    this.#services ??= startServices(sandbox, config.services, { mask, signal: this.#closing.signal }).then(
+      () => undefined,
+      (error: unknown) => {
+        if (!(error instanceof SetupFailed)) throw error;
+        this.#serviceFailure = error.message;
+        return error;
+      },
+    );
+    return unlessAborted(this.#services, signal);
   }
 
   async workspace(): Promise<Workspace> {
@@ -171,6 +200,8 @@ export class TaskSandbox {
     const { state, config, journal } = this.#task;
     if (this.isOpen && config.setup) this.#noteMerged(state.files.checkpoint.since(this.#synced));
     if (this.#setupIsStale) await this.#setUpAgain();
+    if (this.#serviceFailure) journal.commit([note("setup", this.#serviceFailure)]);
+    this.#serviceFailure = undefined;
     if (!this.#setupFailure) return;
     journal.commit([note("setup", `${SETUP_FAILS} ${this.#setupFailure}`)]);
     this.#setupFailure = undefined;
@@ -187,6 +218,7 @@ export class TaskSandbox {
     this.#closing.abort();
     this.#closing = new AbortController();
     this.#withheld = [];
+    this.#services = undefined;
     [this.#opened, this.#captured, this.#closers, this.#setupIsStale] = [undefined, [], [], false];
     await Promise.allSettled([...closers.map(async (closer) => closer()), opened?.then(({ close }) => close())]);
   }

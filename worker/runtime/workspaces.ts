@@ -6,8 +6,8 @@ import type { Grant } from "../../core/protocol/grant.js";
 import type { Run } from "../../core/protocol/run.js";
 import { workspaceRoot } from "../../sandbox/defaults.js";
 import { prepare } from "../../sandbox/environment/prepare.js";
+import { waysOut } from "../../sandbox/network/loopback.js";
 import type { EgressDecision, EgressPolicy } from "../../sandbox/network/policy.js";
-import { createProxy } from "../../sandbox/network/proxy.js";
 import type { SandboxPlan } from "../../sandbox/sandbox.js";
 import { Workspace } from "../../sandbox/workspace.js";
 import type { Machine } from "./machine.js";
@@ -75,7 +75,7 @@ export async function openWorkspace(
       hide,
       local: machine.fleet ? undefined : run.local,
       env: grantedValues(variables, machine, run),
-      proxy: egress && createProxy(egress),
+      ...(egress && waysOut(grant, { ...egress, env: machine.env })),
       reaches: reachedBy(grant),
       image: run.config.image,
       resources: machine.fleet
@@ -102,10 +102,11 @@ async function runSetup(
   const { setup } = run.config;
   if (!setup) return {};
   const hosts: Grant = [{ kind: "run", from: "setup.network", network: setup.network }];
-  const proxy = createProxy(egressPolicyOf(machine.fleet ? [...hosts, ceilingOf(machine.fleet)] : hosts, record));
+  const grant = machine.fleet ? [...hosts, ceilingOf(machine.fleet)] : hosts;
+  const ways = waysOut(grant, { ...egressPolicyOf(grant, record), env: machine.env });
   const backend = await machine.backend;
   const { hide } = accessOf(options.grant);
   const checkout = await files.checkout(hide);
-  const common = { backend, home: machine.home, setup, checkpoint, read: files.read, proxy, signal, warn };
+  const common = { backend, home: machine.home, setup, checkpoint, read: files.read, ...ways, signal, warn };
   return prepare({ ...common, plan: { ...plan, hide, checkout } }).finally(() => checkout.release());
 }

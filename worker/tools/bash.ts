@@ -51,7 +51,7 @@ export const bash = defineTool({
   async run({ command, timeout, run_in_background }, { task, receipt }): Promise<ToolOutput> {
     if (command.includes("\0"))
       throw new ToolError("A command cannot hold a NUL character. Write it as \\0 for printf.");
-    const sandbox = await task.sandbox.open();
+    const sandbox = await task.sandbox.openForCommands();
     const lastCwd = workingFolder(task, sandbox.root);
     // The receipt must name the folder that the command really runs in, and the last one may be gone.
     const isThere = lastCwd !== sandbox.root && (await sandbox.read(lastCwd, 0)).kind === "folder";

@@ -150,7 +150,7 @@ async function commandOutput(
   const spelled = command.replace(/\$\{(SKILL_VALUE_\d+)(?:\+"\$\1")?\}/g, (whole, name: string) => env[name] ?? whole);
   const { effect, rule } = await decide(task.grant, { tool: "Bash", input: { command: spelled }, command: spelled });
   if (effect !== "allow") throw new ToolError(`${named}, which ${rule} does not allow.`, "denied");
-  const sandbox = await task.sandbox.open();
+  const sandbox = await task.sandbox.openForCommands();
   const ran = await sandbox.run(command, { timeoutMs: COMMAND_LIMITS.ms, signal: task.signal, env });
   const output = clipMiddle(task.mask(plain(ran.output)).trim(), COMMAND_LIMITS.characters);
   if (ran.exit !== 0) throw new ToolError(`${named}, which exited with ${ran.exit}: ${oneLine(output, 500)}`);

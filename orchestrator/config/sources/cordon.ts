@@ -2,7 +2,7 @@
 
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import type { Extension, ModelSettings, Resources, Setup } from "../../../core/protocol/config.js";
+import type { Extension, ModelSettings, Resources, Service, Setup } from "../../../core/protocol/config.js";
 import type { Budget } from "../../../core/protocol/grant.js";
 import { userHome } from "../../../core/util/places.js";
 import { formatList } from "../../../core/util/text.js";
@@ -29,6 +29,7 @@ export interface CordonFile extends Source, Pick<Settings, "model" | "verify" | 
   budget: Budget;
   resources: Resources;
   setup?: Setup;
+  services?: Service[];
   models: Record<string, ModelSettings>;
   /** The names of the models that were left out because they are not trusted. */
   modelsLeftOut: string[];
@@ -83,6 +84,18 @@ function readSetup(scope: Scope, data: Located<Settings["setup"]>): Setup | unde
   return { run, keys, network: hosts.length > 0 && isTrusted(scope, data.at("network"), what) ? hosts : [] };
 }
 
+const SERVICE_SECONDS = 60;
+
+function readServices(data: Located<Settings["services"]>): Service[] | undefined {
+  if (!data.value) return undefined;
+  return data.entries().map(([name, entry]) => {
+    if (!/^[\w-]{1,64}$/.test(name))
+      throw entry.error(`${quoted(name)} cannot name a service. Use up to 64 letters, digits, - and _.`);
+    const { run, ready, timeout = SERVICE_SECONDS } = entry.value;
+    return { name, run, ready, timeoutSeconds: timeout };
+  });
+}
+
 function fileIn(scope: Scope, folder: string): string | undefined {
   const [path, second] = findPaths(scope, folder, ["cordon.yaml", "cordon.yml"]);
   if (!second) return path;
@@ -130,6 +143,7 @@ export async function readCordon(scope: Scope, folder: string): Promise<CordonFi
       .flatMap((glob) => readIncluded(scope, glob)),
     resources: { memoryMb: memory === undefined ? undefined : megabytes(memory), cpus, processes },
     setup: readSetup(scope, data.at("setup")),
+    services: readServices(data.at("services")),
     ...readModels(scope, data),
     image: sandboxImage,
     verify,

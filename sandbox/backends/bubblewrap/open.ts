@@ -2,7 +2,7 @@
 import { mkdtempSync } from "node:fs";
 import { join } from "node:path";
 import { attempt } from "../../../core/util/paths.js";
-import { commandVariables, PROXY_PORT } from "../../defaults.js";
+import { commandVariables, relayedPorts } from "../../defaults.js";
 import { SandboxDied, type SandboxPlan, type Scanner } from "../../sandbox.js";
 import { Folder } from "../../scan/folder.js";
 import { GitScanner } from "../../scan/git.js";
@@ -16,7 +16,6 @@ import { type Mount, readOnly } from "./mounts.js";
 import { BwrapProcess, CHANNELS } from "./process.js";
 import { listenIn } from "./scratch.js";
 
-const PROXY_SOCKET = "proxy";
 const NODE = "/run/cordon/node";
 
 export async function openSandbox(machine: Machine, layering: Layering, plan: SandboxPlan): Promise<ShellSandbox> {
@@ -31,7 +30,8 @@ export async function openSandbox(machine: Machine, layering: Layering, plan: Sa
     const layout = await layOut(machine, layers, plan);
     const channels = layers.folder("channels", 0o300);
     const relay = plan.proxy && chooseRelay(machine.socat);
-    if (plan.proxy) cleanups.push(await listenIn(channels, PROXY_SOCKET, plan.proxy));
+    const ports = relayedPorts(plan);
+    for (const { port, accept } of ports) cleanups.push(await listenIn(channels, String(port), accept));
     const mounts = [...layout.mounts, ...(relay?.mounts ?? [])];
     const premount = layering === "premounted";
     const { bwrap, pid } = await BwrapProcess.start(machine, { mounts, channels, premount, resources: plan.resources });
@@ -48,7 +48,7 @@ export async function openSandbox(machine: Machine, layering: Layering, plan: Sa
 
     await removeHidden(shells, layout.hidden);
     await sandbox.put(plan.files);
-    if (relay) await startRelay(shells, relay);
+    if (relay) for (const { port } of ports) await startRelay(shells, relay, port);
     return sandbox;
   } catch (error) {
     await destroy();
@@ -100,30 +100,31 @@ async function removeHidden(shells: ShellPool, paths: string[]): Promise<void> {
   await shells.inWorkspace([remove, ...removals].join("\n"));
 }
 
-const NODE_RELAY = `const net = require("net");
+const NODE_RELAY = `const net = require("net"), port = process.argv[1];
 net.createServer({ allowHalfOpen: true }, (client) => {
-  const proxy = net.connect({ path: "${CHANNELS}/${PROXY_SOCKET}", allowHalfOpen: true });
+  const proxy = net.connect({ path: "${CHANNELS}/" + port, allowHalfOpen: true });
   client.on("error", () => proxy.destroy()).pipe(proxy).on("error", () => client.destroy()).pipe(client);
-}).listen(${PROXY_PORT}, "127.0.0.1");`;
+}).listen(Number(port), "127.0.0.1");`;
 
-/** The program that listens on the sandbox's proxy port and passes each connection to a Unix socket of the worker's. */
+/** The program that listens on a port of the sandbox and passes each connection to a Unix socket of the worker's. */
 interface Relay {
-  argv: string[];
+  argv(port: number): string[];
   mounts: Mount[];
 }
 
 /** socat takes a thirtieth of Node's memory, but Node is sure to be there. */
 function chooseRelay(socat: string | undefined): Relay {
-  if (!socat) return { argv: [NODE, "-e", NODE_RELAY], mounts: [readOnly(process.execPath, NODE)] };
-  const listen = `TCP4-LISTEN:${PROXY_PORT},bind=127.0.0.1,fork,backlog=512`;
-  return { argv: [socat, "-t", "600", listen, `UNIX-CONNECT:${CHANNELS}/${PROXY_SOCKET}`], mounts: [] };
+  if (!socat)
+    return { argv: (port) => [NODE, "-e", NODE_RELAY, String(port)], mounts: [readOnly(process.execPath, NODE)] };
+  const listen = (port: number) => `TCP4-LISTEN:${port},bind=127.0.0.1,fork,backlog=512`;
+  return { argv: (port) => [socat, "-t", "600", listen(port), `UNIX-CONNECT:${CHANNELS}/${port}`], mounts: [] };
 }
 
 /** Resolves once the port listens. The relay runs under another name, so that `pkill node` does not kill it. */
-async function startRelay(shells: ShellPool, { argv }: Relay): Promise<void> {
-  await shells.inWorkspace(`cd /; (exec -a cordon-proxy ${words(argv)}) </dev/null >/dev/null 2>&1 99>&- &
-until [[ $(</proc/net/tcp) == *:${PROXY_PORT.toString(16).toUpperCase().padStart(4, "0")}* ]]; do
-  kill -0 "$!" || { echo "The relay to the proxy did not start."; exit 1; }
+async function startRelay(shells: ShellPool, { argv }: Relay, port: number): Promise<void> {
+  await shells.inWorkspace(`cd /; (exec -a cordon-proxy ${words(argv(port))}) </dev/null >/dev/null 2>&1 99>&- &
+until [[ $(</proc/net/tcp) == *:${port.toString(16).toUpperCase().padStart(4, "0")}* ]]; do
+  kill -0 "$!" || { echo "The relay for port ${port} did not start."; exit 1; }
   sleep 0.002
 done`);
 }

@@ -3,7 +3,7 @@
 import { realpathSync } from "node:fs";
 import type Docker from "dockerode";
 import { messageOf, UsageError } from "../../../core/util/errors.js";
-import { commandVariables, FIXED_ROOT, PROXY_PORT } from "../../defaults.js";
+import { commandVariables, FIXED_ROOT, relayedPorts } from "../../defaults.js";
 import type { Backend, BackendOptions, SandboxPlan } from "../../sandbox.js";
 import { GitScanner } from "../../scan/git.js";
 import { shellArgv } from "../../shell/protocol.js";
@@ -106,10 +106,10 @@ async function sandboxIn(docker: Docker, running: RunningContainer, plan: Sandbo
   else running.output.once("close", died);
 
   let sidecar: Promise<RunningContainer> | undefined;
-  async function openRelay(proxy: NonNullable<SandboxPlan["proxy"]>): Promise<void> {
-    if (image.relay !== "perl") sidecar = startSidecar(docker, container);
-    const stream = await execIn((await sidecar)?.container ?? container, relayArgv(PROXY_PORT), SERVICE_USER);
-    await serveRelay(stream, proxy);
+  async function openRelay({ port, accept }: ReturnType<typeof relayedPorts>[number]): Promise<void> {
+    if (image.relay !== "perl") sidecar ??= startSidecar(docker, container);
+    const stream = await execIn((await sidecar)?.container ?? container, relayArgv(port), SERVICE_USER);
+    await serveRelay(stream, accept);
     stream.once("close", died);
   }
 
@@ -124,7 +124,7 @@ async function sandboxIn(docker: Docker, running: RunningContainer, plan: Sandbo
     },
   });
   try {
-    await Promise.all([plan.proxy && openRelay(plan.proxy), sandbox.put(plan.files)]);
+    await Promise.all([...relayedPorts(plan).map(openRelay), sandbox.put(plan.files)]);
     return sandbox;
   } catch (error) {
     await sandbox.close();

@@ -3,9 +3,8 @@ import { type McpServer, mcpName } from "../../../core/protocol/config.js";
 import { messageOf } from "../../../core/util/errors.js";
 import { memo } from "../../../core/util/memo.js";
 import { oneLine } from "../../../core/util/text.js";
-import { portOf } from "../../../core/util/url.js";
+import { portOf, proxyFor } from "../../../core/util/url.js";
 import { OUTPUT_FOLDER, SandboxDied } from "../../../sandbox/sandbox.js";
-import { proxyFor } from "../../models/endpoint.js";
 import type { Task } from "../../runtime/task.js";
 import type { TaskSandbox } from "../../runtime/task-sandbox.js";
 import { absolute, ToolError } from "../tool.js";
@@ -86,7 +85,7 @@ async function addressOf(task: Task, server: McpServer): Promise<ServerAddress> 
     const url = await checkHost(task, new URL(fill(server.url)));
     return { url, headers: filled(server.headers), proxy: proxyFor(url.href, task.worker.env) };
   }
-  const sandbox = await task.sandbox.open();
+  const sandbox = await task.sandbox.openForCommands();
   const options = {
     log: logOf(server),
     cwd: absolute(sandbox.root, fill(server.cwd ?? ".")),
