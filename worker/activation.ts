@@ -1,5 +1,6 @@
 // One job: load a task where its journal ends, run its engine until it parks or stops, and release it.
 
+import { briefNow } from "../core/policy/narrow.js";
 import { runOf } from "../core/protocol/ids.js";
 import type { Envelope } from "../core/protocol/mail.js";
 import type { Ending, Outcome } from "../core/protocol/report.js";
@@ -96,7 +97,7 @@ async function load(worker: Worker, lease: Lease): Promise<LoadedTask | undefine
     const state =
       cached?.state ??
       new TaskState(
-        brief,
+        briefNow(opened.run, brief),
         await opened.files.checkpoint(brief.checkpoint),
         engineFor(opened.run, brief).createState?.(),
       );

@@ -1,5 +1,5 @@
 /** Anything shorter, such as `true` or `8080`, is too common in other text to replace and too short to be a secret. */
-const SHORTEST = 6;
+export const SHORTEST_SECRET = 6;
 
 /** In longer base64 text a value has one of three spellings, and its neighbours decide the characters at each end. */
 function base64Forms(value: string): string[] {
@@ -16,7 +16,7 @@ function base64Forms(value: string): string[] {
 }
 
 function formsOf(value: string): string[] {
-  if (value.length < SHORTEST) return [];
+  if (value.length < SHORTEST_SECRET) return [];
   const json = JSON.stringify(value).slice(1, -1);
   const forms = [
     value,
@@ -29,7 +29,7 @@ function formsOf(value: string): string[] {
     json.replace(/[\u0080-\uffff]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`),
     /^[\w+.-]+:\/\/[^/:@]*:([^/]+)@/.exec(value)?.[1] ?? "",
   ];
-  return [...new Set(forms)].filter((form) => form.length >= SHORTEST);
+  return [...new Set(forms)].filter((form) => form.length >= SHORTEST_SECRET);
 }
 
 /** Replaces each value with `[NAME]`: as it is, line by line, as a URL's password, and in base64, URL or JSON form. */

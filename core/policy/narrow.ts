@@ -4,7 +4,7 @@ import type { Agent, Config } from "../protocol/config.js";
 import { Budget, DEFAULTS, type Grant, type Layer } from "../protocol/grant.js";
 import { resolveModel } from "../protocol/models.js";
 import { shellWord } from "../protocol/names.js";
-import type { Brief } from "../protocol/run.js";
+import type { Brief, Run } from "../protocol/run.js";
 import { UsageError } from "../util/errors.js";
 import { type Access, accessOf, isReserved, samplesOf } from "./access.js";
 import { stemOf } from "./glob.js";
@@ -118,6 +118,13 @@ export function briefFor(parent: Parent, asked: Assignment, config: Config): { b
     verify: joinVerify(agent.verify, asked.verify),
   };
   return { brief, warnings: [...byAgent.warnings, ...byCall.warnings] };
+}
+
+/** A user may widen a run that has stopped, so the run's own layers and checks count as they are now. */
+export function briefNow({ root }: Run, stored: Brief): Brief {
+  if (stored.id === root.id) return { ...stored, grant: root.grant, verify: root.verify };
+  const isRuns = ({ kind }: Layer) => kind === "run";
+  return { ...stored, grant: [...root.grant.filter(isRuns), ...stored.grant.filter((layer) => !isRuns(layer))] };
 }
 
 export const unpricedError = (model: string): UsageError =>

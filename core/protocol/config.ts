@@ -179,7 +179,7 @@ export const ModelSettings = z.object({
 });
 export type ModelSettings = z.infer<typeof ModelSettings>;
 
-export const Setup = z.object({ run: z.string(), keys: texts, network: texts });
+export const Setup = z.object({ run: z.string(), keys: texts, network: texts, env: texts.optional() });
 export type Setup = z.infer<typeof Setup>;
 
 /** A server that runs inside each sandbox in which commands run. */

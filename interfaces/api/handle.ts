@@ -23,11 +23,21 @@ import {
 import { liveHost } from "../../orchestrator/run/archive/host-lock.js";
 import { type ArchivedRun, currentReport, repoOf, runPart, tail } from "../../orchestrator/run/archive/runs.js";
 import type { ProcessContext } from "../../orchestrator/run/context.js";
-import { definedLimits, setsLimits } from "../../orchestrator/run/steer.js";
+import type { Action, Widening } from "../../orchestrator/run/steer.js";
+import { definedLimits, setsLimits, widens } from "../../orchestrator/run/steer.js";
 import { RunView, type TaskView } from "../../orchestrator/run/view/run.js";
-import { checkBudget, checkOneOf, checkText } from "./options.js";
+import { checkBudget, checkGrants, checkOneOf, checkText } from "./options.js";
 import type { Steering } from "./steering.js";
-import type { ApplyResult, FollowOptions, OpenedReceipt, Progress, RunHandle, RunInfo, RunReport } from "./types.js";
+import type {
+  ApplyResult,
+  FollowOptions,
+  OpenedReceipt,
+  Progress,
+  ResumeOptions,
+  RunHandle,
+  RunInfo,
+  RunReport,
+} from "./types.js";
 
 const isEvent = (entry: LogEntry): entry is Event => entry.type !== "letter";
 
@@ -95,12 +105,13 @@ export class Handle<Data> implements RunHandle<Data> {
     return ((await this.steering.wait(signal)) as RunReport<Data> | undefined) ?? this.report();
   }
 
-  async send(text: string, task?: string): Promise<void> {
+  async send(text: string, task?: string, widening: Widening = {}): Promise<void> {
     checkText("message", text);
+    checkGrants(widening);
     const { id, state } = await this.#task(task);
     if (state === "skipped")
       throw new UsageError(`${id} never started, so it reads nothing. Try \`cordon resume ${this.id}\`.`);
-    await this.steering.steer({ kind: "send", task: id, text });
+    await this.steering.steer({ kind: "send", task: id, text, widening });
   }
 
   async answer(given: string, answer: Answer): Promise<void> {
@@ -121,15 +132,17 @@ export class Handle<Data> implements RunHandle<Data> {
     await this.steering.steer({ kind: "cancel", task: target?.id ?? this.id });
   }
 
-  async resume({ budget }: { budget?: Budget } = {}): Promise<void> {
+  async resume({ budget, ...widening }: ResumeOptions = {}): Promise<void> {
     checkBudget(budget);
+    checkGrants(widening);
     const { archive, record } = this.archived;
     const { model } = record.run.root;
     if (budget?.usd !== undefined && !resolveModel(model, record.run.config.models).priced) {
       throw new UsageError(`A money limit cannot hold for ${model}, whose price is unknown. Drop the limit.`);
     }
-    if (liveHost(archive) && !archive.cancelled && !setsLimits(budget)) return;
-    await this.steering.steer({ kind: "resume", budget });
+    const action: Action = { kind: "resume", budget, widening };
+    if (liveHost(archive) && !archive.cancelled && !setsLimits(budget) && !widens(action)) return;
+    await this.steering.steer(action);
     this.#limits = { ...this.#limits, ...definedLimits(budget) };
   }
 

@@ -1,6 +1,5 @@
 // Cordon as a library. The command line is built on it.
 
-import type { Budget } from "../../core/protocol/grant.js";
 import { UsageError } from "../../core/util/errors.js";
 import { findRun } from "../../orchestrator/run/archive/runs.js";
 import { processContext } from "../../orchestrator/run/context.js";
@@ -18,6 +17,7 @@ import type {
   GcResult,
   HostOptions,
   ListOptions,
+  ResumeOptions,
   RunHandle,
   RunListing,
   RunOptions,
@@ -86,10 +86,10 @@ export async function openRun<Data = unknown>(ref: string, options: HostOptions 
 /** Opens a run and resumes it. */
 export async function resumeRun<Data = unknown>(
   ref: string,
-  { budget, ...options }: HostOptions & { budget?: Budget } = {},
+  { budget, allowHosts, allowEnv, trust, ...options }: HostOptions & ResumeOptions = {},
 ): Promise<RunHandle<Data>> {
   const run = await openRun<Data>(ref, options);
-  await run.resume({ budget });
+  await run.resume({ budget, allowHosts, allowEnv, trust });
   return run;
 }
 

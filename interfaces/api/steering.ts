@@ -10,7 +10,7 @@ import { cleanUpAfterRun } from "../../orchestrator/run/gc.js";
 import type { Host } from "../../orchestrator/run/host/host.js";
 import { connect } from "../../orchestrator/run/redis/connection.js";
 import { adoptRun } from "../../orchestrator/run/start/adopt.js";
-import { type Action, asksForWork, performAction } from "../../orchestrator/run/steer.js";
+import { type Action, asksForWork, performAction, widens } from "../../orchestrator/run/steer.js";
 import { detach } from "./detach.js";
 import { defaultRedis } from "./options.js";
 import type { HostOptions } from "./types.js";
@@ -39,11 +39,16 @@ export class Steering {
     for (;;) {
       // A run that is being cancelled would drop new work, which therefore waits for its end.
       const deliverable = !(archive.cancelled && (action.kind === "send" || action.kind === "resume"));
-      if (deliverable && this.hosting && (await this.#host?.steer(action))) return;
+      if (deliverable && widens(action) && liveHost(archive)?.reach && !archive.view(this.archived.record.run).over)
+        throw new UsageError(
+          `Run ${archive.id} is under way, so its grant is fixed. Cancel it, then resume it with these flags.`,
+        );
+      const direct = deliverable && !widens(action);
+      if (direct && this.hosting && (await this.#host?.steer(action))) return;
       if (!archive.exists) return this.#refuseMissingRun(action);
       const live = liveHost(archive);
       if (!live && (this.#hasNoEffect(action) || (await this.#adopt(action)))) return;
-      if (deliverable && live?.reach && !this.hosting && (await this.#steerThroughRedis(action, live.reach))) return;
+      if (direct && live?.reach && !this.hosting && (await this.#steerThroughRedis(action, live.reach))) return;
       // Its host is starting or ending.
       await this.pollDelay();
     }

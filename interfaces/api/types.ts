@@ -8,11 +8,12 @@ import type { Approvals } from "../../core/protocol/run.js";
 import type { Env } from "../../core/util/places.js";
 import type { OpenedReceipt } from "../../orchestrator/run/archive/contents.js";
 import type { Narrowing, RunSettings } from "../../orchestrator/run/start/settings.js";
+import type { Widening } from "../../orchestrator/run/steer.js";
 import type { RunView } from "../../orchestrator/run/view/run.js";
 
 export type { GcResult } from "../../orchestrator/run/gc.js";
 export type { RunListing } from "../../orchestrator/run/list.js";
-export type { Narrowing, OpenedReceipt };
+export type { Narrowing, OpenedReceipt, Widening };
 
 export interface PlaceOptions {
   /** A folder in the git repository to act on. Default: the process's. */
@@ -118,6 +119,11 @@ export interface ListOptions extends PlaceOptions {
   onNotice?(text: string): void;
 }
 
+export interface ResumeOptions extends Widening {
+  /** Each limit that is named replaces the run's. */
+  budget?: Budget;
+}
+
 export interface FollowOptions {
   /** False: end at the journal's present end. Default: go on until the run ends or nothing hosts it. */
   follow?: boolean;
@@ -159,13 +165,13 @@ export interface RunHandle<Data = unknown> {
   wait(options?: { signal?: AbortSignal }): Promise<RunReport<Data>>;
 
   /** Steers a running task, or starts a finished one's next turn. If nothing hosts the run, this process does. */
-  send(text: string, task?: string): Promise<void>;
+  send(text: string, task?: string, widening?: Widening): Promise<void>;
   /** Answers an open question. If nothing hosts the run, this process does. */
   answer(question: string, answer: Answer): Promise<void>;
   /** Stops a task and all beneath it, and keeps the work so far. `wait` gives the report. */
   cancel(task?: string): Promise<void>;
   /** Continues a run that stopped early. `budget` replaces the limits that it names. A completed run stays as it is. */
-  resume(options?: { budget?: Budget }): Promise<void>;
+  resume(options?: ResumeOptions): Promise<void>;
   /** Stops hosting at once. The run is left `interrupted`, and can resume. */
   close(): Promise<void>;
 

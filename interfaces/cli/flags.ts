@@ -1,7 +1,9 @@
 // The flags that commands share, and the library's options that they stand for.
+
 import { Argument, type Command, InvalidArgumentError, Option } from "commander";
 import type { Budget } from "../../core/protocol/grant.js";
 import type { Approvals } from "../../core/protocol/run.js";
+import type { Widening } from "../api/index.js";
 import type { HostOptions, RunOptions, SandboxChoice } from "../api/types.js";
 import { note, notice } from "./output.js";
 import { canAsk } from "./terminal.js";
@@ -88,6 +90,16 @@ export const accessFlags = (command: Command): Command =>
 
 export const trustFlag = (command: Command): Command =>
   command.option("--trust", "let the repository's config reach outside the sandbox, this once");
+
+export type WideningFlags = AccessFlags & { trust?: boolean };
+
+export const wideningFlags = (command: Command): Command => trustFlag(accessFlags(command));
+
+export const wideningOf = ({ allowHost, env, trust }: WideningFlags): Widening => ({
+  allowHosts: allowHost,
+  allowEnv: env,
+  trust,
+});
 
 export interface RunFlags extends JsonFlag, HostFlags, LimitFlags, AccessFlags {
   agent?: string;

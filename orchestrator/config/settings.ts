@@ -107,6 +107,7 @@ export const Settings = strictMap({
     run: FilledText.describe("The command that installs dependencies, in a sandbox."),
     keys: list("The files that decide its result. It runs again when they change."),
     network: list("Hosts that it may reach. Needs trust."),
+    env: list("Variables that it gets and no task does, such as a registry's token. Needs trust."),
   })
     .optional()
     .describe("How to install dependencies where yours cannot be carried in."),

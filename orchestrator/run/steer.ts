@@ -7,11 +7,19 @@ import type { Store } from "../../core/store/store.js";
 import type { Archive } from "./archive/archive.js";
 import type { RunView } from "./view/run.js";
 
+/** What a user may add to a run that has stopped. Each lasts for the rest of the run. */
+export interface Widening {
+  allowHosts?: string[];
+  allowEnv?: string[];
+  /** Let the repository's config, as it is now, reach outside the sandbox. */
+  trust?: boolean;
+}
+
 export type Action =
-  | { kind: "send"; task: string; text: string }
+  | { kind: "send"; task: string; text: string; widening?: Widening }
   | { kind: "answer"; question: string; answer: Answer }
   | { kind: "cancel"; task: string }
-  | { kind: "resume"; budget?: Budget }
+  | { kind: "resume"; budget?: Budget; widening?: Widening }
   /** Only become its host: a run on a shared Redis continues after its host dies, and must still be landed. */
   | { kind: "adopt" };
 
@@ -51,3 +59,8 @@ export const definedLimits = (budget: Budget = {}): Budget =>
   Object.fromEntries(Object.entries(budget).filter(([, limit]) => limit !== undefined));
 
 export const setsLimits = (budget?: Budget): boolean => Object.keys(definedLimits(budget)).length > 0;
+
+export const widens = (action: Action): boolean => {
+  const { allowHosts = [], allowEnv = [], trust = false } = ("widening" in action && action.widening) || {};
+  return allowHosts.length + allowEnv.length > 0 || trust;
+};

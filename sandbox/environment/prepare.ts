@@ -1,12 +1,13 @@
 // Runs `setup` in a sandbox of its own, and keeps the ignored files that it leaves for the tasks that follow.
 
 import { reachedBy } from "../../core/policy/access.js";
-import { covers } from "../../core/policy/glob.js";
-import { masker } from "../../core/policy/mask.js";
+import { masker, SHORTEST_SECRET } from "../../core/policy/mask.js";
 import type { Checkpoint, ReadEntry } from "../../core/protocol/checkpoint.js";
 import type { Setup } from "../../core/protocol/config.js";
+import { shellWord } from "../../core/protocol/names.js";
 import { unlessAborted } from "../../core/util/abort.js";
-import { formatList, oneLine, plain } from "../../core/util/text.js";
+import { oneLine, plain } from "../../core/util/text.js";
+import type { Sandbox } from "../sandbox.js";
 import { type Backend, type CommandResult, type SandboxPlan, SetupFailed } from "../sandbox.js";
 import { Workspace } from "../workspace.js";
 import { entryFolder, lookUp, pruneSetups, save, setupKey } from "./cache.js";
@@ -27,7 +28,6 @@ interface PrepareOptions {
   proxy?: SandboxPlan["proxy"];
   ports?: SandboxPlan["ports"];
   signal?: AbortSignal;
-  warn?(warning: string): void;
 }
 
 const running = new Map<string, Promise<void>>();
@@ -50,11 +50,6 @@ export async function prepare(options: PrepareOptions): Promise<Record<string, s
     }
     prepared = lookUp(folder);
     if (!prepared && !other) throw new Error(`What setup made cannot be read back from ${folder}.`);
-  }
-  if (Object.keys(prepared).length === 0) {
-    options.warn?.(
-      "setup left no ignored files in the workspace, and nothing else of it is kept. Have it install into a folder that .gitignore lists.",
-    );
   }
   return prepared;
 }
@@ -83,11 +78,24 @@ async function build(folder: string, options: PrepareOptions): Promise<void> {
     const result = await sandbox.run(setup.run, { timeoutMs: TIMEOUT_MINUTES * 60_000, signal });
     signal?.throwIfAborted();
     if (result.exit !== 0) throw setupFailure(setup.run, { ...result, output: masker(plan.env)(result.output) });
+    await checkNotKept(sandbox, setup, signal);
     await save(folder, (into) => sandbox.exportIgnored(into));
   } finally {
     await sandbox.close();
   }
   await pruneSetups(home);
+}
+
+/** Tasks get the files that `setup` leaves, so none may hold a value that only `setup` is given. */
+async function checkNotKept(sandbox: Sandbox, { env = [] }: Setup, signal?: AbortSignal): Promise<void> {
+  for (const name of env.map(shellWord)) {
+    const search = `value=$(printenv ${name}); ((\${#value} >= ${SHORTEST_SECRET})) && grep -rlF -e "$value" . | head -n 1`;
+    const { output } = await sandbox.run(search, { timeoutMs: TIMEOUT_MINUTES * 60_000, signal, separateStderr: true });
+    if (!output) continue;
+    throw new SetupFailed(
+      `The setup command left the value of ${name} in ${oneLine(output.slice(2))}, where tasks could read it. Have it write that file outside the workspace, or remove it at its end.`,
+    );
+  }
 }
 
 function setupFailure(command: string, { exit, timedOut, output }: CommandResult): SetupFailed {
@@ -96,18 +104,4 @@ function setupFailure(command: string, { exit, timedOut, output }: CommandResult
   return new SetupFailed(
     `The setup command \`${oneLine(command)}\` ${how}. Fix \`setup\` in cordon.yaml.${tail && `\n${tail}`}`,
   );
-}
-
-const listsDependencies = covers([
-  "**/{package.json,package-lock.json,yarn.lock,pnpm-lock.yaml,bun.lock}",
-  "**/{pyproject.toml,requirements*.txt,uv.lock,poetry.lock,Pipfile,Pipfile.lock}",
-  "**/{Cargo.toml,Cargo.lock,go.mod,go.sum,Gemfile,Gemfile.lock,composer.json,composer.lock}",
-  "**/{pom.xml,build.gradle,build.gradle.kts}",
-]);
-
-/** Why a `verify` may have failed on these changed files, in a run that has no `setup`. */
-export function missingSetupHint(changed: readonly string[]): string | undefined {
-  const files = changed.filter(listsDependencies).map((path) => oneLine(path));
-  if (files.length === 0) return undefined;
-  return `${formatList(files, 3)} changed, but verify runs in a fresh sandbox that lacks whatever a task installed. Add \`setup\` to cordon.yaml so that new dependencies are installed there; \`cordon init\` proposes one.`;
 }

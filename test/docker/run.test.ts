@@ -6,11 +6,11 @@ import { expect, it } from "vitest";
 import { guardedRun } from "../hooks/fixture.js";
 import { makeCalls } from "../run/fixture.js";
 import { addLinkedContent, expectLinkedRun, LINKED_CALLS, LINKED_VERIFY } from "../support/linked.js";
+import { packageServer } from "../support/packages.js";
 import type { WorldOptions } from "../support/stage.js";
 import { agent, bash, call, hang, inTurn, report, world } from "../support/world.js";
 import { containers, engine, IMAGES, leftovers, PATIENT, REDIS, withEngine } from "./engine.js";
 import { MANY } from "./fixture.js";
-import { packageServer } from "./packages.js";
 
 const image = ["--image", IMAGES.node];
 
@@ -120,8 +120,15 @@ withEngine("a run with only Docker", () => {
     expect(downloads).toEqual(["second"]);
   });
 
-  it("says why verify may miss a new dependency when there is no setup", async () => {
+  it("installs a new dependency from the lock file when there is no setup", async () => {
     const { json } = await (await nodeProject(() => "")).run();
+    expect(json.status).toBe("completed");
+  });
+
+  it("says why verify may miss a new dependency when there is no lock file either", async () => {
+    const { w, run } = await nodeProject(() => "");
+    w.write({ ".gitignore": "node_modules\npackage-lock.json\n" });
+    const { json } = await run();
     expect([json.status, json.warnings.join()]).toEqual(["failed", expect.stringContaining("setup")]);
   });
 

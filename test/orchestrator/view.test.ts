@@ -60,7 +60,11 @@ test("a question closes with its answer or its task, and `always` is remembered"
   start(KID);
   for (const task of [ROOT, KID]) event(task, "approval.requested", { id: `${task}@1`, tool: "Bash", key: "touch" });
   letter(ROOT, { kind: "answer", question: `${ROOT}@1`, answer: "always" });
-  expect([[...view.questions.keys()], [...view.always]]).toEqual([[`${KID}@1`], ["touch"]]);
+  expect([[...view.questions.keys()], view.always.has("touch"), view.always.has("rm")]).toEqual([
+    [`${KID}@1`],
+    true,
+    false,
+  ]);
   stop(KID, { status: "cancelled" });
   expect(view.questions.size).toBe(0);
 });

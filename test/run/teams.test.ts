@@ -165,7 +165,7 @@ test("under a money limit that was set, no child runs on a model with no price",
 test("a granted value that is written into a file is a warning", async () => {
   const w = await world({ env: { TOKEN: "granted-value" }, scripts: { root: writes("leak.txt", "$TOKEN") } });
   const { stdout, json } = await w.run("root", "--env", "TOKEN");
-  expect(json.warnings).toContainEqual(expect.stringContaining("leak.txt was written with the value"));
+  expect(json.warnings).toContainEqual(expect.stringContaining("A granted value was written into leak.txt"));
   expect(stdout).not.toContain("granted-value");
 });
 

@@ -2,7 +2,7 @@
 
 import type { Claim, Proof, ReportDraft, Verify } from "../../core/protocol/report.js";
 import { describeGaps, gapsStillIn } from "../../sandbox/environment/gaps.js";
-import { missingSetupHint } from "../../sandbox/environment/prepare.js";
+import { missingSetupHint } from "../../sandbox/environment/install.js";
 import { OUTPUT_FOLDER } from "../../sandbox/sandbox.js";
 import { Park } from "../runtime/signals.js";
 import type { Task } from "../runtime/task.js";
@@ -109,7 +109,7 @@ async function verifyTask(task: Task, command: string): Promise<Verify> {
   const verify = toVerify(task, command, run);
   if (run.exit === 0) return verify;
 
-  const hint = !task.config.setup && missingSetupHint(checkpoint.changes.map(({ path }) => path));
+  const hint = !task.config.setup && missingSetupHint(task.run, checkpoint.changes);
   if (hint) task.warn(hint);
   // A failure that a gap explains is final, so an earlier one in this turn had none.
   if (last?.verify.baseExit !== undefined) return { ...verify, baseExit: last.verify.baseExit };

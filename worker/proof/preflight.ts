@@ -6,9 +6,10 @@ import { covers } from "../../core/policy/glob.js";
 import { masker } from "../../core/policy/mask.js";
 import type { Blobs } from "../../core/protocol/checkpoint.js";
 import type { Run } from "../../core/protocol/run.js";
-import { UsageError } from "../../core/util/errors.js";
+import { messageOf, UsageError } from "../../core/util/errors.js";
 import { findGaps } from "../../sandbox/environment/gaps.js";
 import { startServices } from "../../sandbox/environment/services.js";
+import { SetupFailed } from "../../sandbox/sandbox.js";
 import type { Machine } from "../runtime/machine.js";
 import { grantedValues, outsideOf } from "../runtime/machine.js";
 import { RunFiles } from "../runtime/run-files.js";
@@ -21,6 +22,7 @@ import { Trees } from "./trees.js";
 /** `setup` must pass, the services must start, and the sandbox must have the programs that `verify` needs. */
 export async function checkSandbox(task: Task): Promise<void> {
   const programs = requiredPrograms(task.brief.verify ?? "");
+  if (!task.parent) await checkEngine(task);
   const failure = await task.sandbox.startServices();
   if (failure) throw failure;
   if (programs.length === 0 && !task.config.setup) return;
@@ -30,6 +32,16 @@ export async function checkSandbox(task: Task): Promise<void> {
     if (exit !== 0)
       throw new UsageError(`verify needs ${program}, which the sandbox does not have. ${cureFor(program)}`);
   }
+}
+
+/** Engines differ in what they accept, and only a real sandbox tries it all. */
+async function checkEngine({ worker, sandbox, signal }: Task): Promise<void> {
+  if ((await worker.backend).name !== "docker") return;
+  await sandbox.open().catch((error: unknown) => {
+    signal.throwIfAborted();
+    if (error instanceof SetupFailed || error instanceof UsageError) throw error;
+    throw new UsageError(`${messageOf(error)} \`cordon doctor --sandbox docker\` tries the engine alone.`);
+  });
 }
 
 /** Held-out checks that cannot work would otherwise fail in silence. */

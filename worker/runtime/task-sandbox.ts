@@ -7,6 +7,7 @@ import { type Change, Checkpoint } from "../../core/protocol/checkpoint.js";
 import type { Fact } from "../../core/protocol/events.js";
 import { unlessAborted } from "../../core/util/abort.js";
 import { formatList } from "../../core/util/text.js";
+import { changedLockFiles } from "../../sandbox/environment/install.js";
 import { startServices } from "../../sandbox/environment/services.js";
 import type { EgressPolicy } from "../../sandbox/network/policy.js";
 import { type Sandbox, SandboxDied, SetupFailed } from "../../sandbox/sandbox.js";
@@ -197,8 +198,8 @@ export class TaskSandbox {
 
   /** Runs `setup` again if a merge has changed its key files. For between steps, when no call is using the sandbox. */
   async updateDependencies(): Promise<void> {
-    const { state, config, journal } = this.#task;
-    if (this.isOpen && config.setup) this.#noteMerged(state.files.checkpoint.since(this.#synced));
+    const { state, journal } = this.#task;
+    if (this.isOpen) this.#noteMerged(state.files.checkpoint.since(this.#synced));
     if (this.#setupIsStale) await this.#setUpAgain();
     if (this.#serviceFailure) journal.commit([note("setup", this.#serviceFailure)]);
     this.#serviceFailure = undefined;
@@ -229,8 +230,11 @@ export class TaskSandbox {
   }
 
   #noteMerged(changes: Change[]): void {
-    const { setup } = this.#task.config;
-    if (setup && changes.length > 0) this.#setupIsStale ||= changes.map(({ path }) => path).some(covers(setup.keys));
+    if (changes.length === 0) return;
+    const { config, run } = this.#task;
+    this.#setupIsStale ||= config.setup
+      ? changes.map(({ path }) => path).some(covers(config.setup.keys))
+      : changedLockFiles(run, changes).length > 0;
   }
 
   async #setUpAgain(): Promise<void> {

@@ -63,7 +63,7 @@ export class Task implements TaskInfo {
     this.config = run.config;
     this.grant = worker.fleet ? [...this.brief.grant, ceilingOf(worker.fleet)] : this.brief.grant;
     this.access = accessOf(this.grant);
-    this.mask = masker(grantedValues(runList(this.grant, "env"), worker, run));
+    this.mask = masker(grantedValues([...runList(this.grant, "env"), ...(run.config.setup?.env ?? [])], worker, run));
   }
 
   get agent(): Agent {

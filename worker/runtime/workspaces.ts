@@ -2,13 +2,17 @@
 
 import { accessOf, reachedBy, withHeldOut } from "../../core/policy/access.js";
 import type { Checkpoint } from "../../core/protocol/checkpoint.js";
+import type { Setup } from "../../core/protocol/config.js";
 import type { Grant } from "../../core/protocol/grant.js";
 import type { Run } from "../../core/protocol/run.js";
+import { oneLine } from "../../core/util/text.js";
 import { workspaceRoot } from "../../sandbox/defaults.js";
+import { changedLockFiles, installFrom, isInstalled } from "../../sandbox/environment/install.js";
 import { prepare } from "../../sandbox/environment/prepare.js";
 import { waysOut } from "../../sandbox/network/loopback.js";
 import type { EgressDecision, EgressPolicy } from "../../sandbox/network/policy.js";
 import type { SandboxPlan } from "../../sandbox/sandbox.js";
+import { SetupFailed } from "../../sandbox/sandbox.js";
 import { Workspace } from "../../sandbox/workspace.js";
 import type { Machine } from "./machine.js";
 import { ceilingOf, checkImage, grantedValues, resourcesUnder } from "./machine.js";
@@ -82,7 +86,7 @@ export async function openWorkspace(
         ? resourcesUnder(machine.fleet, run.config.resources, options.warn)
         : run.config.resources,
     };
-    const prepared = await runSetup(options, plan, setUpOn);
+    const prepared = await dependenciesFor(options, plan, setUpOn);
     const workspace = await Workspace.open(backend, { ...plan, prepared }, checkpoint, files.read, options.signal);
     return { workspace, close: () => workspace.close().finally(() => checkout.release()) };
   } catch (error) {
@@ -93,20 +97,51 @@ export async function openWorkspace(
   }
 }
 
+type Plan = Omit<SandboxPlan, "files" | "prepared">;
+
+/** What the project's `setup` makes of these files. Without one, the packages that their changed lock files name. */
+async function dependenciesFor(options: WorkspaceOptions, plan: Plan, checkpoint: Checkpoint) {
+  const { run, files, grant, warn } = options;
+  if (run.config.setup) {
+    const prepared = await runSetup(options, run.config.setup, plan, checkpoint);
+    if (Object.keys(prepared).length === 0) warn?.(NOTHING_KEPT);
+    return prepared;
+  }
+  const lockFiles = changedLockFiles(run, checkpoint.since(await files.checkpoint(run.root.checkpoint)));
+  if (lockFiles.length === 0) return {};
+  const { hosts, hasNetwork } = accessOf(grant);
+  const install = installFrom(lockFiles, hosts);
+  try {
+    const prepared = await runSetup(options, install, plan, checkpoint, grant);
+    return Object.fromEntries(Object.entries(prepared).filter(([path]) => isInstalled(path)));
+  } catch (error) {
+    if (!(error instanceof SetupFailed)) throw error;
+    // Nobody asked for this install, and the user's own packages may be enough.
+    const cure = hasNetwork
+      ? "Give `setup` in cordon.yaml a command that works"
+      : "Allow its registry with --allow-host HOST";
+    warn?.(`\`${oneLine(install.run)}\` failed on the changed lock file, so checks lack its new packages. ${cure}.`);
+    return {};
+  }
+}
+
+const NOTHING_KEPT =
+  "setup left no ignored files in the workspace, and nothing else of it is kept. Have it install into a folder that .gitignore lists.";
+
+/** `reach` is the grant of the command itself. */
 async function runSetup(
-  options: WorkspaceOptions,
-  plan: Omit<SandboxPlan, "files" | "prepared">,
+  { machine, run, files, grant, signal, record }: WorkspaceOptions,
+  setup: Setup,
+  plan: Plan,
   checkpoint: Checkpoint,
+  reach: Grant = [{ kind: "run", from: "setup", network: setup.network, env: setup.env }],
 ) {
-  const { machine, run, files, signal, record, warn } = options;
-  const { setup } = run.config;
-  if (!setup) return {};
-  const hosts: Grant = [{ kind: "run", from: "setup.network", network: setup.network }];
-  const grant = machine.fleet ? [...hosts, ceilingOf(machine.fleet)] : hosts;
-  const ways = waysOut(grant, { ...egressPolicyOf(grant, record), env: machine.env });
+  const own = machine.fleet ? [...reach, ceilingOf(machine.fleet)] : reach;
+  const ways = waysOut(own, { ...egressPolicyOf(own, record), env: machine.env });
+  const env = { ...plan.env, ...grantedValues(accessOf(own).variables, machine, run) };
   const backend = await machine.backend;
-  const { hide } = accessOf(options.grant);
+  const { hide } = accessOf(grant);
   const checkout = await files.checkout(hide);
-  const common = { backend, home: machine.home, setup, checkpoint, read: files.read, ...ways, signal, warn };
-  return prepare({ ...common, plan: { ...plan, hide, checkout } }).finally(() => checkout.release());
+  const common = { backend, home: machine.home, setup, checkpoint, read: files.read, ...ways, signal };
+  return prepare({ ...common, plan: { ...plan, env, hide, checkout } }).finally(() => checkout.release());
 }

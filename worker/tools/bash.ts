@@ -5,6 +5,7 @@ import * as z from "zod";
 import { pipefailStatus } from "../../core/policy/shell/statements.js";
 import { shellWord } from "../../core/protocol/names.js";
 import { oneLine, plain } from "../../core/util/text.js";
+import { hostLackedIn } from "../../sandbox/network/offline.js";
 import type { CommandResult } from "../../sandbox/sandbox.js";
 import {
   backgroundCommands,
@@ -78,6 +79,9 @@ export const bash = defineTool({
     }
 
     const exit = pipefailStatus(command, ran);
+    const lacked = exit !== 0 && !mayReachOutside(task) && hostLackedIn(ran.output);
+    if (lacked)
+      task.warn(`A command needed the network. To allow that, give --allow-host ${lacked} to resume or send.`);
     const moved = ran.cwd === lastCwd ? [] : [`The working folder is now ${ran.cwd}.`];
     return {
       ...shown,

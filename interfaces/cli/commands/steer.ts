@@ -8,6 +8,7 @@ import { UsageError } from "../../../core/util/errors.js";
 import { dollars, formatList, oneLine } from "../../../core/util/text.js";
 import { listRuns, openRun, type RunHandle, type RunListing, resumeRun } from "../../api/index.js";
 import { followWithOutputs, type OutputFlags, outputFlags } from "../ci/outputs.js";
+import type { WideningFlags } from "../flags.js";
 import {
   budgetFromFlags,
   detachFlag,
@@ -22,6 +23,8 @@ import {
   redisFlag,
   runArgument,
   taskArgument,
+  wideningFlags,
+  wideningOf,
 } from "../flags.js";
 import { followRun } from "../follow.js";
 import { findTask, textArgument } from "../input.js";
@@ -67,15 +70,15 @@ export const watchCommand = (command: Command) =>
     });
 
 export const sendCommand = (command: Command) =>
-  jsonFlag(detachFlag(hostFlags(command)))
+  jsonFlag(detachFlag(hostFlags(wideningFlags(command))))
     .argument("<run>", "a run or one of its tasks, such as last or last.2")
     .argument("<text>", "the message, /compact, or - to read standard input")
-    .action(async (ref: string, words: string, flags: JsonFlag & HostFlags) => {
+    .action(async (ref: string, words: string, flags: JsonFlag & HostFlags & WideningFlags) => {
       const text = await textArgument(words, "message");
       const run = await openRun(ref, hostOptions(flags));
       const { id } = await findTask(run, ref);
       const { over } = await run.view();
-      await run.send(text, id);
+      await run.send(text, id, wideningOf(flags));
       if (over || run.hosting) await followRun(Promise.resolve(run), { ...flags, continued: true });
       else if (flags.json) printJson({ run: run.id, task: id });
       else say(`Sent. ${id} reads it at its next step.`);
@@ -139,11 +142,9 @@ export const cancelCommand = (command: Command) =>
     });
 
 export const resumeCommand = (command: Command) =>
-  outputFlags(jsonFlag(detachFlag(hostFlags(limitFlags(command)))))
+  outputFlags(jsonFlag(detachFlag(hostFlags(wideningFlags(limitFlags(command))))))
     .addArgument(runArgument())
-    .action(async (ref: string, flags: JsonFlag & HostFlags & LimitFlags & OutputFlags) => {
-      await followWithOutputs(() => resumeRun(ref, { ...hostOptions(flags), budget: budgetFromFlags(flags) }), {
-        ...flags,
-        continued: true,
-      });
+    .action(async (ref: string, flags: JsonFlag & HostFlags & LimitFlags & WideningFlags & OutputFlags) => {
+      const options = { ...hostOptions(flags), ...wideningOf(flags), budget: budgetFromFlags(flags) };
+      await followWithOutputs(() => resumeRun(ref, options), { ...flags, continued: true });
     });

@@ -179,7 +179,15 @@ const denialLines = (style: Style, denials: Denial[]): string[] =>
     ...(reason && reason !== rule ? hangingIndent(style, "    ", style.dim(oneLine(reason, 500))) : []),
   ]);
 
-function nextSteps({ run, status, branch, approvals, tasks }: Report): [string, string][] {
+/** The flags that refusals name as their cure. */
+const hostFlagsIn = (denials: Denial[]): string[] =>
+  [...new Set(denials.flatMap(({ reason }) => /(?<=Allow it with )--allow-host [\w.:-]*\w/.exec(reason) ?? []))].slice(
+    0,
+    3,
+  );
+
+function nextSteps({ run, status, branch, approvals, tasks, denials }: Report): [string, string][] {
+  const hosts = status === "completed" || status === "running" ? [] : hostFlagsIn(denials);
   const batch = tasks[0]?.agent === MERGE_QUEUE;
   const example = tasks.find((task) => task.parent && !task.reviewer && task.status !== "completed") ?? tasks[1];
   const steps: [applies: unknown, command: string, purpose: string][] = [
@@ -190,7 +198,8 @@ function nextSteps({ run, status, branch, approvals, tasks }: Report): [string, 
     [branch, `cordon apply ${run}`, status === "completed" ? "bring them into your files" : "take them as they are"],
     [status === "cancelled" || status === "interrupted", `cordon resume ${run}`, "carry on where it stopped"],
     [status === "limit", `cordon resume ${run}`, "carry on, with --max-usd, --max-steps or --timeout"],
-    [status === "blocked", `cordon resume ${run}`, "try again"],
+    [hosts[0], `cordon resume ${run} ${hosts.join(" ")}`, "carry on with the hosts that it was refused"],
+    [status === "blocked" && !hosts[0], `cordon resume ${run}`, "try again"],
     [batch && status === "failed", `cordon resume ${run}`, "try again what did not land"],
     [batch && example, `cordon show ${example?.id}`, "read a task's claims"],
     [

@@ -11,7 +11,7 @@ import { displayPath, findPaths, openData } from "../files.js";
 import { readServers } from "../mcp.js";
 import { readModels } from "../models.js";
 import { repositoryGlob } from "../permissions/paths.js";
-import { joinPermissions, readHost, readRules, readSandbox } from "../permissions/rules.js";
+import { joinPermissions, readHost, readRules, readSandbox, readVariable } from "../permissions/rules.js";
 import type { Located } from "../read/located.js";
 import { FileError, quoted } from "../read/located.js";
 import { validate } from "../read/validate.js";
@@ -80,8 +80,13 @@ function readSetup(scope: Scope, data: Located<Settings["setup"]>): Setup | unde
     .items()
     .map((key) => repositoryGlob(scope, key));
   const hosts = data.at("network").items().map(readHost);
-  const what = `the hosts ${formatList(hosts, Infinity)} for the setup command \`${run}\``;
-  return { run, keys, network: hosts.length > 0 && isTrusted(scope, data.at("network"), what) ? hosts : [] };
+  const names = data.at("env").items().map(readVariable);
+  const ifTrusted = (key: "network" | "env", kind: string, items: string[]) => {
+    const what = `the ${kind} ${formatList(items, Infinity)} for the setup command \`${run}\``;
+    return items.length > 0 && isTrusted(scope, data.at(key), what) ? items : [];
+  };
+  const env = ifTrusted("env", "variables", names);
+  return { run, keys, network: ifTrusted("network", "hosts", hosts), ...(env.length > 0 && { env }) };
 }
 
 const SERVICE_SECONDS = 60;

@@ -1,4 +1,5 @@
 // Makes this process the host of a run that has none: one that ended, whose host died, or whose archive came from elsewhere.
+
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
@@ -17,6 +18,7 @@ import { describeFailure, isOutOfSpace } from "../host/watchdog.js";
 import { openRunRedis, type RunRedis, sendPacks } from "../redis/connection.js";
 import { type Action, asksForWork, CANCELLED_ON_REQUEST, performAction, setsLimits } from "../steer.js";
 import type { RunView } from "../view/run.js";
+import { amended } from "./amend.js";
 
 export interface AdoptOptions {
   /** The shared Redis that the user named for this command, and the one of their environment. */
@@ -40,7 +42,9 @@ export async function adoptRun(
   let published = false;
   try {
     const repo = await repoOf(context, archived);
-    const run = await relocated(context, repo, record.run);
+    const stored = await relocated(context, repo, record.run);
+    const goesOn = asked.kind === "send" || asked.kind === "resume";
+    const run = goesOn ? await amended(context, repo, stored, asked.widening) : stored;
     // Redis no longer has a finished run, so nothing could make up for damage to its journal.
     if (archive.finished) archive.view(run);
     let recorder = new Recorder(archive, run);
@@ -123,8 +127,10 @@ async function reconcile(records: Records): Promise<Recorder> {
   recorder.checkNotCut();
   if (shared) await sendPacks(context, store, run);
   else await store.reclaim();
-  const moved = !shared && !isDeepStrictEqual([stored?.base, stored?.local], [run.base, run.local]);
-  if (!stored || moved) await recorder.restoreToRedis(store);
+  // Remote workers use nothing that moves with a checkout.
+  const partsOf = ({ root, config, base, local }: Run) =>
+    JSON.parse(JSON.stringify([root, config, ...(shared ? [] : [base, local])]));
+  if (!stored || !isDeepStrictEqual(partsOf(stored), partsOf(run))) await recorder.restoreToRedis(store);
   return recorder;
 }
 

@@ -9,7 +9,7 @@ import { type Member, upload } from "./archive.js";
 import { type RunningContainer, startContainer, volume, WAIT_FOR_END } from "./containers.js";
 import { type Contents, isLarge } from "./contents.js";
 import type { Image } from "./image.js";
-import { BIN, CORDON_VOLUME, SERVICE_USER, TASK_USER, userAndGroup } from "./layout.js";
+import { BIN, CORDON_VOLUME, SERVICE_USER, TASK_USER, TMPFS, userAndGroup } from "./layout.js";
 import { SharedVolumes } from "./shared-volumes.js";
 
 const MB = 1024 * 1024;
@@ -17,7 +17,7 @@ const MB = 1024 * 1024;
 const LEAST_MEMORY_MB = 32;
 
 /** It prints a line once the shells' programs are in place. As process 1, bash also reaps the task's orphaned processes. */
-const MAIN = `cp "$BASH" ${BIN}/bash && cp "$(type -P cat)" ${BIN}/cat && chmod 111 ${BIN}/* && echo || exit
+const MAIN = `mkdir -m 755 ${BIN} && cp "$BASH" ${BIN}/bash && cp "$(type -P cat)" ${BIN}/cat && chmod 111 ${BIN}/* && echo || exit
 ${WAIT_FOR_END}`;
 
 /** Official images point these at folders that are read-only here. */
@@ -55,7 +55,7 @@ export function containerOptions(
       ReadonlyRootfs: true,
       // The volume at /tmp takes its mode from the image's.
       Mounts: [volume(CORDON_VOLUME), { Type: "volume", Source: "", Target: "/tmp" }, ...mounts],
-      Tmpfs: { [BIN]: `exec,size=32m,mode=755,uid=${SERVICE_USER}` },
+      Tmpfs: { [TMPFS]: "exec,size=32m,mode=1777" },
       ShmSize: 512 * MB,
       Memory: memory,
       MemorySwap: memory,

@@ -4,8 +4,10 @@ import { FIXED_ROOT } from "../../defaults.js";
 
 /** A volume that holds the workspace and the home. A volume's own top belongs to root. */
 export const CORDON_VOLUME = posix.dirname(FIXED_ROOT);
-/** Holds the shells' unreadable copies of bash and cat. */
-export const BIN = `${CORDON_VOLUME}/bin`;
+/** A small tmpfs that is open to all, as /tmp is, since Podman cannot give one an owner. */
+export const TMPFS = `${CORDON_VOLUME}/run`;
+/** Holds the shells' unreadable copies of bash and cat. The main process makes it before any task's process starts. */
+export const BIN = `${TMPFS}/bin`;
 
 /** `nobody`, whom nearly every image knows by name and who owns nothing on the engine's machine. */
 export const TASK_USER = 65534;

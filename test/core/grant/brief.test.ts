@@ -48,9 +48,9 @@ test("the model is the call's, else the agent's, else the parent's", () => {
 test("a model without a price is refused under a money limit, its own or one above", () => {
   const parent = rootParent(run, "sonnet", {});
   const capped = child(parent, { budget: { usd: 1 } }).brief;
-  expect(child(parent, { model: "local" }).brief.capped).toBe(false);
-  expect(() => child(parent, { model: "local", budget: { usd: 1 } })).toThrow("Set models.local.price");
-  expect(() => child(child(capped).brief, { model: "local" })).toThrow("Set models.local.price");
+  expect(child(parent, { model: "ollama/local" }).brief.capped).toBe(false);
+  expect(() => child(parent, { model: "ollama/local", budget: { usd: 1 } })).toThrow("Set models.ollama/local.price");
+  expect(() => child(child(capped).brief, { model: "ollama/local" })).toThrow("Set models.ollama/local.price");
 });
 
 test.each([

@@ -4,6 +4,7 @@ import { describeGrant } from "../../../core/policy/explain.js";
 import { HELD_OUT } from "../../../core/protocol/config.js";
 import type { Fact } from "../../../core/protocol/events.js";
 import { type Budget, DEFAULTS } from "../../../core/protocol/grant.js";
+import { textOf } from "../../../core/protocol/messages.js";
 import { clip, dollars, formatList, oneLine, plural } from "../../../core/util/text.js";
 import { hidesMoreThanRoot } from "../../runtime/delegation.js";
 import { note } from "../../runtime/messages.js";
@@ -13,7 +14,7 @@ import { AgentState } from "./agent-state.js";
 const MOST_LISTED = { files: 10, characters: 80 };
 
 const HOW_TO_LIFT =
-  "If a limit stops you, report blocked and say what you need. Only the user can lift it: with --allow-host HOST or --env NAME, by editing the rule or list that the refusal names, or with --max-usd, --max-steps or --timeout on `cordon resume`.";
+  "If a limit stops you, report blocked and say what you need. Only the user can lift it: with --allow-host HOST, --env NAME, --max-usd, --max-steps or --timeout on `cordon resume`, or by editing the rule or list that the refusal names and starting a new run.";
 
 export async function termsOf(task: TaskContext): Promise<string> {
   const { root, platform } = await task.workspace.place();
@@ -24,8 +25,7 @@ export async function termsOf(task: TaskContext): Promise<string> {
       `The user started in ${quoted(folder, 4096)}, and so does your shell. The paths of other tools, and the checks below, start at the top.`,
     ...(await gitLines(task)),
     budgetLine(task),
-    // Even the names of held-out checks could give them away.
-    describeGrant(task.grant.filter(({ from }) => from !== HELD_OUT)),
+    grantLines(task),
     ...(task.brief.review ? [] : [...verifyLines(task), HOW_TO_LIFT]),
   ];
   return `<terms task="${task.id}">\n${lines.filter(Boolean).join("\n")}\n</terms>`;
@@ -36,8 +36,16 @@ export function lastTurnNotes(task: TaskContext): Fact[] {
   const ending = task.state.own(AgentState).untoldEnding;
   if (!ending) return [];
   const judged = `Your last turn ended with the status ${ending.status}: ${oneLine(ending.reason, 1000)}`;
-  return [note("last turn", `${judged}\n${today()} ${budgetLine(task)}`)];
+  const told = task.state.history.messages.map(({ content }) => textOf(content));
+  const changed = [grantLines(task), ...verifyLines(task)].filter(
+    (terms) => !told.some((text) => text.includes(terms)),
+  );
+  const now = changed.length > 0 ? ["These terms now hold:", ...changed] : [];
+  return [note("last turn", [judged, `${today()} ${budgetLine(task)}`, ...now].join("\n"))];
 }
+
+/** Even the names of held-out checks could give them away. */
+const grantLines = ({ grant }: TaskContext): string => describeGrant(grant.filter(({ from }) => from !== HELD_OUT));
 
 const today = (): string => `Date: ${new Date().toISOString().slice(0, 10)} (UTC).`;
 
