@@ -29,7 +29,7 @@ export function connectAlong({ via, ...route }: Route, signal: AbortSignal): Pro
   return new Promise((resolve, reject) => {
     const target = hostAndPort(route.host, route.port);
     const attempt = via
-      ? requestVia(via, { method: "CONNECT", path: target, headers: { host: target } })
+      ? requestVia(via, { method: "CONNECT", path: target, headers: { host: target } }).end()
       : connect({ ...route, allowHalfOpen: true, noDelay: true });
     const abort = () => attempt.destroy(signal.reason);
     signal.addEventListener("abort", abort);

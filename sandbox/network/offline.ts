@@ -2,7 +2,7 @@
 
 /** How programs say so: a failed lookup, or a package manager that was told to stay offline. */
 const SYMPTOM =
-  /could not resolve host|unable to resolve host|ENOTFOUND|EAI_AGAIN|ENOTCACHED|ERR_PNPM_NO_OFFLINE|failure in name resolution|UnknownHostException|network (connectivity )?is disabled|network was disabled|disabled by GOPROXY=off|--offline was specified|in offline mode|using offline mode|from versions: none/i;
+  /could not resolve host|unable to resolve host|ENOTFOUND|EAI_AGAIN|only-if-cached|ERR_PNPM_NO_OFFLINE|failure in name resolution|UnknownHostException|network (connectivity )?is disabled|network was disabled|disabled by GOPROXY=off|--offline was specified|in offline mode|using offline mode|from versions: none/i;
 const HOST =
   /(?:https?:\/\/(?:[^/@\s]*@)?|resolve host(?: address)?:? ['‘]?|ENOTFOUND |EAI_AGAIN )([a-z\d][\w.-]*(?::\d+)?)/i;
 

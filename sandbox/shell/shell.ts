@@ -81,8 +81,7 @@ export class Shell {
     if (!this.#pending) return;
     const { mark, sink, resolve } = this.#pending;
     const found = this.#unread.indexOf(mark);
-    // The last bytes may be the start of the mark.
-    const end = found >= 0 ? found : Math.max(0, this.#unread.length - mark.length + 1);
+    const end = found >= 0 ? found : startOfPartial(mark, this.#unread);
     const busy = end > 0 && sink(this.#unread.subarray(0, end));
     if (busy instanceof Promise) {
       this.#stream.pause();
@@ -93,6 +92,13 @@ export class Shell {
     this.#pending = undefined;
     resolve();
   }
+}
+
+/** Where the last bytes begin to spell the mark. All before that is output, which a running command's reader awaits. */
+function startOfPartial(mark: Buffer, bytes: Buffer): number {
+  let at = Math.max(0, bytes.length - mark.length + 1);
+  while (!bytes.subarray(at).equals(mark.subarray(0, bytes.length - at))) at++;
+  return at;
 }
 
 interface ShellPoolOptions extends ShellSettings {

@@ -44,7 +44,7 @@ test("a run with no network names the flag, and completes once resume is given i
   const install = bash("npm install second");
   const { w, host } = await npmProject({ root: [install, blocked, install, done] });
   const first = await w.run("root");
-  expect(first.json.warnings).toContainEqual(expect.stringContaining(`--allow-host ${host} to resume or send`));
+  expect(first.json.warnings.join()).toContain(`--allow-host ${host} to resume or send`);
   const { json } = await w.cordon("resume", "--allow-host", host, "--json");
   expect(json.status).toBe("completed");
   expect(w.model.steps("root")[2].last).toMatch(new RegExp(`These terms now hold.*${host}`, "s"));
@@ -68,7 +68,7 @@ test("send reads setup and included files again, and its grants reach a child th
   w.write({ ".env": "included\n" });
   await w.run("root");
   w.write({ "cordon.yaml": "setup: { run: mkdir deps && echo made >deps/made }\nsandbox: { include: [.env] }\n" });
-  await w.cordon("send", "last.r1", "again", "--trust", "--env", "MODE");
+  await w.cordon("send", "last.1", "again", "--trust", "--env", "MODE");
   expect(resultsOf(w, "child")[1].text).toMatch(/^made\nincluded\nlate\n/);
 });
 

@@ -27,7 +27,7 @@ test("a remote worker gets them, and a follow-up does after the cache is deleted
   await w.worker("remote");
   const { json } = await w.run("root", "--redis", url);
   expect(w.git("cat-file", "--filters", `${json.branch}:first.bin`)).toBe("deep\nlarge\nalpha\n");
-  rmSync(join(w.home, "cache"), { recursive: true });
+  rmSync(join(w.state, "cache"), { recursive: true });
   const later = await w.cordon("send", "last", "again", "--json");
   expect(w.landed(later.json, "second.txt")).toBe("deep\nlarge\nalpha\n");
 });

@@ -22,9 +22,12 @@ import { Trees } from "./trees.js";
 /** `setup` must pass, the services must start, and the sandbox must have the programs that `verify` needs. */
 export async function checkSandbox(task: Task): Promise<void> {
   const programs = requiredPrograms(task.brief.verify ?? "");
-  if (!task.parent) await checkEngine(task);
-  const failure = await task.sandbox.startServices();
-  if (failure) throw failure;
+  if (!task.parent) {
+    await checkEngine(task);
+    // A child may start on a change that broke one, and needs its shell to fix that.
+    const failure = await task.sandbox.startServices();
+    if (failure) throw failure;
+  }
   if (programs.length === 0 && !task.config.setup) return;
   const sandbox = await task.sandbox.open();
   for (const program of programs) {
