@@ -199,8 +199,12 @@ export class Workspace {
   }
 
   async #restore(paths: string[], expected: Expected): Promise<void> {
-    const changes = paths.map((path) => ({ path, after: expected.entry(path) }));
-    await this.sandbox.put(await toFileWrites(changes, this.#readExpected));
+    // A folder goes with its last file, and that of an empty submodule has to stay.
+    const submodules = new Set(paths.flatMap(foldersAbove).filter((path) => expected.entry(path)?.mode === "160000"));
+    for (const some of [paths, [...submodules]]) {
+      const changes = some.map((path) => ({ path, after: expected.entry(path) }));
+      await this.sandbox.put(await toFileWrites(changes, this.#readExpected));
+    }
   }
 
   readonly #readExpected: ReadEntry = async (path, entry) =>

@@ -69,7 +69,10 @@ export class TaskHistory {
   }
 
   #message({ message, source }: Event<"message.appended">, time: number): void {
-    const text = clipMiddle(plain(textOf(message.content.filter(({ type }) => type === "text"))), LIMITS.message);
+    const whole = textOf(message.content.filter(({ type }) => type === "text"));
+    // A saved page may be published, so it names no folder of this machine.
+    const shown = source === "prompt" ? whole.replace(/^Folder: ".*"\. (?=Platform: )/m, "") : whole;
+    const text = clipMiddle(plain(shown), LIMITS.message);
     if (text.trim()) this.steps.push({ kind: "message", time, from: sourceName(source), text: text.trim() });
   }
 

@@ -44,4 +44,6 @@ test.each([
   ["npm test && npm run format", true],
   ["grep -q good a.txt && echo broken > a.txt", true],
   ["(npm test | tail); sed -i s/a/b/ a.js", true],
+  ["sed -i s/a/b/ a.js && npm test && git add -A && git commit -m Fix", false],
+  ["npm test && git log > a.js", true],
 ])("%j goes on after a check: %s", (command, expected) => expect(continuesAfterCheck(command)).toBe(expected));

@@ -62,5 +62,6 @@ test("a Stop hook that has let go is not asked again when the worker dies during
   });
   const verifying = () => expect.poll(() => site.visits.length, { timeout: 60_000 }).toBe(1);
   const json = await acrossWorkers(w, verifying, "--allow-host", site.host);
-  expect([json.status, w.landed(json, "count.txt"), site.visits.length]).toEqual(["completed", "stop\n", 2]);
+  // The run that was cut off, its repeat, and the proof's run on the base.
+  expect([json.status, w.landed(json, "count.txt"), site.visits.length]).toEqual(["completed", "stop\n", 3]);
 });

@@ -30,10 +30,10 @@ test.each([
 
 test("a client's money limit is not escaped through a child whose model has no price", async () => {
   const files = {
-    "cordon.yaml": "models: { free: { id: other } }",
-    "agents/free.md": agentFile("free", "model: free"),
+    "agents/free.md": agentFile("free", "model: ollama/free"),
   };
   const w = await world({ files, scripts: { ...scripts, team: [agent("root", { subagent_type: "free" }), "Done."] } });
+  w.write({ ".config/cordon/cordon.yaml": "models: { ollama/free: {} }" }, w.home);
   const { finish } = await connect(w);
   await finish({ prompt: "@@team", budget: { usd: 5 } });
   expect(w.model.steps("team")[1].raw).toContain("A money limit cannot hold");

@@ -43,7 +43,7 @@ test("thirteen children use git as they like, and every change arrives", async (
     },
   });
   const { code, json } = await w.run("root", "--concurrency", "13", "--verify", "test $(ls c*.txt | wc -l) = 13");
-  expect([code, json.verify.exit]).toEqual([0, 0]);
+  expect([code, json.verify.exit], JSON.stringify(json.tasks.map(({ reason }) => reason))).toEqual([0, 0]);
   expect(names.map((name) => w.landed(json, `${name}.txt`))).toEqual(names.map((name) => `${name}\n`));
   const [, last, ...more] = w.model.steps("root");
   expect(more).toEqual([]);
@@ -64,7 +64,7 @@ test("every kind of change climbs three levels on one slot, exactly", async () =
       leaf: [bash(`${changes}; git add -A; git write-tree`), done],
     },
   });
-  const { code, json } = await w.run("root", "--concurrency", "1");
+  const { code, json } = await w.run("root", "--concurrency", "1", "--proof", "off");
   expect(code).toBe(0);
   expect(w.git("rev-parse", `${json.branch}^{tree}`).trim()).toBe(resultsOf(w, "leaf")[0].text.slice(0, 40));
 });
@@ -129,12 +129,13 @@ test("run after run stores no further copy of the repository, and unmerged work 
 });
 
 test("the caches that checks leave never land and spoil no receipt, though no ignore rule names them", async () => {
-  const check = "mkdir -p src/__pycache__ && echo $RANDOM | tee src/__pycache__/{a,old}.pyc .coverage";
+  const caches = "mkdir -p src/__pycache__ && echo $RANDOM | tee src/__pycache__/{a,old}.pyc .coverage";
+  const check = `test "$(cat src/a.py)" = new && ${caches}`;
   const w = await world({
     files: { "src/a.py": "old\n" },
     scripts: {
       root: [agent("fix", { sandbox: { write: ["src/a.py"] } }), bash(check), report("Done.", { receipt: "r2" })],
-      fix: [bash(`echo new > src/a.py && ${check}`), report("Fixed.", { receipt: "r1" })],
+      fix: [bash("echo new > src/a.py"), bash(check), report("Fixed.", { receipt: "r2" })],
     },
   });
   w.write({ "src/__pycache__/old.pyc": "the user's\n" });

@@ -41,14 +41,16 @@ test("a granted value is masked in every tool's output, in evidence and in verif
       write: bash(`{ printf 'x%.0s' {1..1990}; echo $TOKEN; printf 'y%.0s' {1..490}; echo $TOKEN; } > leak.txt`),
       read: call("Read", { file_path: "leak.txt" }),
       grep: call("Grep", { pattern: "^y", path: "leak.txt", output_mode: "content" }),
+      remove: bash("tail -c 100 leak.txt; rm leak.txt"),
     },
     {
       env: { TOKEN: SECRET },
       flags: ["--env", "TOKEN", "--verify", "echo $TOKEN; false"],
-      ending: report("Done.", { file: "leak.txt", lines: [2, 2] }),
+      ending: report("Done.", { receipt: "r4" }),
     },
   );
-  expect([said.read, said.grep, json.verify.output]).toEqual(Array(3).fill(expect.stringContaining("[TOKEN]")));
+  const shown = [said.read, said.grep, json.claims[0].evidence[0].found.excerpt, json.verify.output];
+  expect(shown).toEqual(Array(4).fill(expect.stringContaining("[TOKEN]")));
   expect(JSON.stringify([w.model.requests.map(({ raw }) => raw), json, await w.trace()])).not.toContain("granted-v");
 });
 

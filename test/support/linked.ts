@@ -53,7 +53,7 @@ export const LINKED_VERIFY = "sh lib/t.sh && grep -q more a.bin && grep -q alpha
 
 export function expectLinkedRun(w, json, said) {
   expect(said.read).toBe("deep\nlarge\nalpha\nedited\nAdd");
-  expect(said.inside).toMatch(/undone.*empty\/x, lib\/deep\/d.txt, lib\/new.txt.*lib\/t.sh\. lib is a submodule/);
+  expect(said.inside).toMatch(/undone.*empty\/x, lib\/deep\/d.txt, lib\/new.txt.*lib\/t.sh\. empty is a submodule/);
   expect(said.after).toBe("grep -q good v.txt\ndeep\nempty:\n\nlib:\nbuilt.o\ndeep\nl.bin\nt.sh");
   expect(json.warnings.join("\n")).toMatch(
     /lack their commits: empty\. Run `git submodule update.*A change was undone/s,

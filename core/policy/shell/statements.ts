@@ -62,6 +62,9 @@ export function stopAtFailedLine(script: string): string {
 const CHECKS_NOTHING =
   /^(|:|cat|cd|chmod|cp|echo|export|ln|ls|mkdir|mv|patch|printf|rm|rmdir|sed|sleep|tee|touch|true)$/;
 
+/** These neither check the files nor change them. */
+const ONLY_RECORDS = /^git (add|commit|status|log)\b[^<>|`$]*$/;
+
 /**
  * Whether a part of the command that may be a check is followed by more. If such a command changed files, the check may
  * have seen them as they were before.
@@ -74,5 +77,6 @@ export function continuesAfterCheck(command: string): boolean {
     return inner;
   };
   const mayCheck = (step: SyntaxNode) => nodesOf(step).some((node) => !CHECKS_NOTHING.test(programIn(node) ?? ""));
-  return steps(parse(command)).slice(0, -1).some(mayCheck);
+  const counts = ({ pos, end }: SyntaxNode) => !ONLY_RECORDS.test(command.slice(pos, end));
+  return steps(parse(command)).filter(counts).slice(0, -1).some(mayCheck);
 }

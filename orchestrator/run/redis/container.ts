@@ -2,13 +2,12 @@
 // its data are named after the run's folder, so the engine itself keeps two servers off one append-only file.
 
 import { createHash, randomBytes } from "node:crypto";
-import { mkdirSync } from "node:fs";
-import { stat } from "node:fs/promises";
+import { mkdirSync, statSync } from "node:fs";
 import { hostname } from "node:os";
 import { setTimeout as sleep } from "node:timers/promises";
 import type Docker from "dockerode";
 import { Redis } from "ioredis";
-import { codeOf, messageOf, UsageError } from "../../../core/util/errors.js";
+import { messageOf, UsageError } from "../../../core/util/errors.js";
 import type { Env } from "../../../core/util/places.js";
 import {
   connectDocker,
@@ -142,16 +141,8 @@ async function holdsNoRun(address: string): Promise<boolean> {
 /** Drops the volume `emptied`, and those of runs whose folders have been deleted. One that is in use stays. */
 async function dropVolumes(docker: Docker, emptied?: string): Promise<void> {
   const { Volumes } = await docker.listVolumes({ filters: { label: [FOLDER, `${MACHINE}=${hostname()}`] } });
-  for (const { Name, Labels } of Volumes ?? []) {
-    const deleted = await stat(Labels[FOLDER] ?? "/").then(
-      () => false,
-      (error: unknown) => codeOf(error) === "ENOENT",
-    );
-    if (deleted || Name === emptied) {
-      await docker
-        .getVolume(Name)
-        .remove()
-        .catch(() => {});
-    }
-  }
+  const isDeleted = (folder = "/") => statSync(folder, { throwIfNoEntry: false }) === undefined;
+  const orphans = (Volumes ?? []).filter(({ Labels }) => isDeleted(Labels[FOLDER])).map(({ Name }) => Name);
+  // `emptied` goes by name, since Podman drops the labels of a volume that a mount creates.
+  await Promise.allSettled([...orphans, ...(emptied ? [emptied] : [])].map((name) => docker.getVolume(name).remove()));
 }

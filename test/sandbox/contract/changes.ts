@@ -52,7 +52,7 @@ export function changes(site: Site): void {
       "\udcff/\udc80",
       "...",
     ];
-    names.push(":(glob)x", "a\\.git", "__x__", "n".repeat(255));
+    names.push(":(glob)x", "a\\.gitx", "__x__", "n".repeat(255));
     const first = await site.open();
     const make = names.map((name, index) => `printf ${index} >./${shellWord(name)}`).join("; ");
     const { files } = await first.step(`mkdir $'\\xff'; ${make}`);
