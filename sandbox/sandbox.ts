@@ -162,6 +162,14 @@ export interface Scanner {
 /** The sandbox ended while it was in use, as after `kill -9 -1` or running out of memory. */
 export class SandboxDied extends Error {
   override readonly name = "SandboxDied";
+
+  constructor(
+    message: string,
+    /** Completes "The sandbox died, …". */
+    readonly why = "perhaps of running out of memory or of a signal to its shell",
+  ) {
+    super(message);
+  }
 }
 
 /** The project's `setup` command or one of its services failed. The message ends with its output, in which granted values are masked. */

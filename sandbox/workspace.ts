@@ -162,6 +162,11 @@ export class Workspace {
     }
   }
 
+  /** Throws `SandboxDied` unless every file beneath the sandbox is undamaged. It visits them all. */
+  async checkWholeCheckout(): Promise<void> {
+    if (!(await this.#checkout.isWhole())) throw checkoutDamaged();
+  }
+
   close(): Promise<void> {
     return this.sandbox.close();
   }
@@ -194,8 +199,7 @@ export class Workspace {
 
   /** Damage to the checkout beneath a sandbox would pass for the task's own changes. */
   #checkCheckout(changes: ScannedChange[]): void {
-    if (this.#checkout.isIntact(changes.map(({ path }) => path))) return;
-    throw new SandboxDied("The cached checkout beneath the sandbox was damaged or removed.");
+    if (!this.#checkout.isIntact(changes.map(({ path }) => path))) throw checkoutDamaged();
   }
 
   async #restore(paths: string[], expected: Expected): Promise<void> {
@@ -254,6 +258,12 @@ export class Workspace {
     return done;
   }
 }
+
+const checkoutDamaged = () =>
+  new SandboxDied(
+    "The cached checkout beneath the sandbox was damaged or removed.",
+    "because something outside it damaged or removed the cached checkout beneath it",
+  );
 
 const gitRefuses = (change: ScannedChange): boolean =>
   "file" in change && !!change.file && !gitAccepts(change.path, change.file.entry.mode);

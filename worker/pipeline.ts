@@ -44,8 +44,6 @@ import { refreshTools, toolsOf } from "./toolset.js";
 
 const UNKNOWN =
   "Outcome unknown: this call was interrupted, and it could reach outside the workspace, so it was not run again. Its changes to files are gone. Find out what it did before you repeat it.";
-const SANDBOX_DIED =
-  "The sandbox died during this call, perhaps of running out of memory or of a signal to its shell. The call's changes are lost.";
 const IS_SUBMODULE = "is a submodule, whose files this run can read but cannot change.";
 /** While a background command runs, looking again is a way to wait. */
 const MOST_REPEATS = { usually: 2, whileWaiting: 30 };
@@ -218,7 +216,8 @@ async function failureResult(
   if (!(error instanceof SandboxDied)) throw error;
   await task.sandbox.close();
   pending.push(note("recovery", SANDBOX_RESTARTED));
-  return { text: SANDBOX_DIED, outcome: "refused", exit: null };
+  const text = `The sandbox died during this call, ${error.why}. The call's changes are lost.`;
+  return { text, outcome: "refused", exit: null };
 }
 
 const addNote = (result: Result, text: string) => (result.notes = [...(result.notes ?? []), text]);

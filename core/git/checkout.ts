@@ -20,6 +20,8 @@ export interface Checkout {
   content(path: string): Buffer;
   /** False if the folder has been removed or one of these files is damaged. The next `open` then builds it anew. */
   isIntact(paths: readonly string[]): boolean;
+  /** The same for all its files, by their sizes and change times as they are now. */
+  isWhole(): Promise<boolean>;
   /** Lets the cache remove it again. */
   release(): void;
 }

@@ -124,6 +124,8 @@ export class Checkouts {
           const entry = listing.entry(path);
           return !entry || readChecked(path, entry);
         }),
+      // As a new user, it shares no earlier answer.
+      isWhole: () => value.isWhole({}),
       release,
     };
   }

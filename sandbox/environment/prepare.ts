@@ -73,10 +73,12 @@ async function build(folder: string, options: PrepareOptions): Promise<void> {
     proxy: setup.network.length > 0 ? proxy : undefined,
     ports,
   };
-  const { sandbox } = await Workspace.open(backend, own, checkpoint, read, signal);
+  const workspace = await Workspace.open(backend, own, checkpoint, read, signal);
+  const { sandbox } = workspace;
   try {
     const result = await sandbox.run(setup.run, { timeoutMs: TIMEOUT_MINUTES * 60_000, signal });
     signal?.throwIfAborted();
+    await workspace.checkWholeCheckout();
     if (result.exit !== 0) throw setupFailure(setup.run, { ...result, output: masker(plan.env)(result.output) });
     await checkNotKept(sandbox, setup, signal);
     await save(folder, (into) => sandbox.exportIgnored(into));

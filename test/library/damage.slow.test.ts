@@ -1,7 +1,8 @@
 import { readdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { openRun } from "../../interfaces/api/index.js";
+import { listen } from "../../interfaces/cli/demo/model-server.js";
 import { bash } from "../support/world.js";
 import { done, library } from "./fixture.js";
 
@@ -24,6 +25,45 @@ test.each([
   const result = await w.finish("root");
   expect(result.files).toEqual(["a.txt", "log.txt"]);
   expect(w.landed(result, "a.txt")).toBe("old\nnew\n");
+  expect(w.model.steps("root")[2].last).toMatch(/died during this call, because .* the cached checkout/);
+});
+
+/** A site whose first visit empties a file of the cached checkouts. */
+async function emptying(w, path) {
+  const checkouts = join(w.env.CORDON_HOME, "cache/checkouts");
+  let visits = 0;
+  const site = await listen(async (_request, _body, response) => {
+    if (++visits === 1)
+      for (const name of readdirSync(checkouts)) writeFileSync(join(checkouts, name, "files", path), "");
+    response.end();
+  });
+  onTestFinished(site.close);
+  return { host: new URL(site.url).host, visit: `curl -sf --noproxy '' ${site.url}` };
+}
+
+test.each([
+  ["pass", "check.sh", "exit 1\n", "failed"],
+  ["fail", "a.txt", "test -s a.txt\n", "completed"],
+])("a file that is emptied during verify does not make it %s", async (_, emptied, check, status) => {
+  const w = await library({
+    files: { "a.txt": "old\n", "check.sh": check },
+    scripts: { root: [bash("echo 1 > log.txt"), done] },
+  });
+  const site = await emptying(w, emptied);
+  const verify = `${site.visit} && sh check.sh`;
+  const result = await w.finish("root", { verify, allowHosts: [site.host] });
+  expect(result.status, result.reason).toBe(status);
+});
+
+test("what setup made of an emptied file is not kept", async () => {
+  const w = await library({
+    files: { "a.txt": "old\n", ".gitignore": "deps\n" },
+    scripts: { root: [bash("cp deps/a.txt log.txt"), done] },
+  });
+  const site = await emptying(w, "a.txt");
+  const setup = { run: `${site.visit} && mkdir deps && cp a.txt deps`, keys: ["a.txt"], network: [site.host] };
+  w.write({ "cordon.yaml": JSON.stringify({ setup }) });
+  expect(w.landed(await w.finish("root", { trust: true }), "log.txt")).toBe("old\n");
 });
 
 test("a run lands though its base was pruned meanwhile", async () => {

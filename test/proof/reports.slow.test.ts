@@ -144,7 +144,7 @@ describe("with a verify", () => {
     const { w, json } = await run([done], { flags: ["--verify", "kill -9 $PPID"] });
     expect(json).toMatchObject({
       status: "failed",
-      reason: expect.stringMatching(/^verify never ended/),
+      reason: expect.stringMatching(/^verify never ended.*died twice, perhaps of running out of memory/),
       verify: { died: true },
     });
     expect((await w.trace()).filter(({ type }) => type === "verification.started")).toHaveLength(3);

@@ -72,7 +72,7 @@ export async function runIn(sandbox: Sandbox, script: string, signal?: AbortSign
 
 /** One run. A sandbox that dies gets a second try, since the machine may be the cause. */
 export async function runCheck(task: Task, check: Check, tree: Checkpoint, signal = task.signal): Promise<CheckRun> {
-  for (let tries = 1; tries <= 2; tries++) {
+  for (let tries = 1; ; tries++) {
     try {
       return await runOnce(task, check, tree, signal);
     } catch (error) {
@@ -80,9 +80,9 @@ export async function runCheck(task: Task, check: Check, tree: Checkpoint, signa
       // A change to the files that `setup` or a service reads can break it, and that is the change's fault.
       if (error instanceof SetupFailed) return { exit: 1, output: error.message };
       if (!(error instanceof SandboxDied)) throw error;
+      if (tries === 2) return { exit: 137, output: `The sandbox died twice, ${error.why}.`, died: true };
     }
   }
-  return { exit: 137, output: "The sandbox died twice, perhaps of running out of memory.", died: true };
 }
 
 async function runOnce(task: Task, check: Check, tree: Checkpoint, signal: AbortSignal): Promise<CheckRun> {
@@ -95,6 +95,8 @@ async function runOnce(task: Task, check: Check, tree: Checkpoint, signal: Abort
     await startServices(sandbox, task.config.services, { mask: task.mask, signal });
     if (junit.length > 0) await sandbox.write(STARTED, Buffer.alloc(0));
     const { exit, output: raw } = await runIn(sandbox, check.script, signal);
+    // An emptied test would pass, and a missing file would be blamed on the change.
+    await workspace.checkWholeCheckout();
     const output = task.mask(raw);
     const outside = exit !== 0 && tree.id === task.run.root.checkpoint && outsideOf(task.run, task.worker, task.grant);
     const gaps = outside ? await findGaps(output, sandbox, outside) : undefined;

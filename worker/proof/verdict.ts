@@ -87,7 +87,8 @@ function adviceFor({ reason, verdict, exit = 0, found }: CheckedEvidence): strin
 }
 
 /** `output` is what the agent may see of the failure. */
-export function verifyProblem({ command, exit, baseExit, died, lacks }: Verify, output: string): ReportProblem {
+export function verifyProblem(verify: Verify, output: string): ReportProblem {
+  const { command, exit, baseExit, died, lacks } = verify;
   if (lacks)
     return {
       status: "failed",
@@ -99,7 +100,7 @@ export function verifyProblem({ command, exit, baseExit, died, lacks }: Verify, 
   return {
     status: "failed",
     reason: died
-      ? `verify never ended: the sandbox of \`${oneLine(command)}\` died twice, perhaps of running out of memory.`
+      ? `verify never ended: \`${oneLine(command)}\` gave no verdict. ${verify.output}`
       : `verify failed: \`${oneLine(command)}\` exited with ${exit}. ${base}`,
     advice: `It ran in a fresh sandbox, with the project's dependencies and none of the ignored files that you made:\n${output}`,
   };

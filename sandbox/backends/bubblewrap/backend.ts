@@ -110,6 +110,7 @@ function probeCheckout(folder: string): Checkout {
     list: (path) => ({ "": ["folder"], folder: ["file"] })[path],
     content: () => content,
     isIntact: () => true,
+    isWhole: async () => true,
     release() {},
   };
 }
