@@ -14,9 +14,11 @@ function client(url: string): Redis {
 
 async function runs() {
   const { root } = await world();
+  const notices: string[] = [];
+  const notify = (text) => void notices.push(text);
   const start = (run: string, env = {}) =>
-    startRedisContainer({ folder: join(root, run), env: { ...engine, ...REDIS, ...env } });
-  return { root, start };
+    startRedisContainer({ folder: join(root, run), env: { ...engine, ...REDIS, ...env }, notify });
+  return { root, start, notices };
 }
 
 withEngine("the private Redis in a container", () => {
@@ -50,6 +52,26 @@ withEngine("the private Redis in a container", () => {
     await again.stop();
     rmSync(join(root, "one"), { recursive: true });
     await (await start("two")).stop();
+    expect(await leftovers()).toBe("");
+  });
+
+  it.each([
+    ["steps", "*.incr.aof", "echo '!'"],
+    ["manifest", "*.manifest", "echo '!'"],
+    ["snapshot", "*.base.rdb", "printf 'REDIS0009\\143\\001k\\001v'"],
+  ])("sets aside a log with damage to its %s, and starts empty", async (_, file, damage) => {
+    const { start, notices } = await runs();
+    const first = await start("one");
+    await client(first.address).set("cordon:run:a", "lost");
+    const inside = async (script) => docker("exec", ...(await containers("cordon.role=redis")), "sh", "-c", script);
+    await inside(`${damage} > $(ls /tmp/appendonlydir/${file})`);
+    await first.stop();
+
+    const again = await start("one");
+    expect(await client(again.address).get("cordon:run:a")).toBeNull();
+    expect(notices).toEqual([expect.stringContaining("carries on from its archive")]);
+    expect(await inside("ls /tmp/damaged-*")).toBe("appendonlydir");
+    await again.stop();
     expect(await leftovers()).toBe("");
   });
 

@@ -18,7 +18,7 @@ import {
 } from "../../../sandbox/backends/docker/client.js";
 import { type RunningContainer, removeOrphans, startContainer } from "../../../sandbox/backends/docker/containers.js";
 import { TAKEN } from "./data-lock.js";
-import { type PrivateServer, ServerLog, type ServerOptions } from "./server.js";
+import { DISK_FULL, logDamaged, type PrivateServer, ServerLog, type ServerOptions } from "./server.js";
 
 const REDIS_IMAGE = "redis:8-alpine";
 const PORT = "6379/tcp";
@@ -35,8 +35,13 @@ const MAIN = `trap exit TERM
 } &
 while read -r _; do :; done`;
 
+/** The log stays in the volume, out of the server's sight. */
+const SET_LOG_ASIDE = 'mv /tmp/appendonly* "$(mktemp -d /tmp/damaged-XXXXXX)"';
+const BLAMES_LOG = /append.?only|\b(AOF|RDB)\b/i;
+
 /** Throws `UsageError`. */
-export async function startRedisContainer({ folder, env, notify }: ServerOptions): Promise<PrivateServer> {
+export async function startRedisContainer(options: ServerOptions, withoutLog = false): Promise<PrivateServer> {
+  const { folder, env, notify } = options;
   const docker = await localEngine(env);
   const image = env.CORDON_REDIS_IMAGE || REDIS_IMAGE;
   const name = `cordon-redis-${createHash("sha256").update(`${hostname()} ${folder}`).digest("hex").slice(0, 16)}`;
@@ -48,9 +53,12 @@ export async function startRedisContainer({ folder, env, notify }: ServerOptions
 
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   await ensureImage(docker, image, notify);
-  const held = await holdAlone(docker, containerOptions({ name, image, folder, password })).catch((error: unknown) => {
-    throw error instanceof UsageError ? error : refusal(engineMessage(error));
-  });
+  const script = withoutLog ? `${SET_LOG_ASIDE}\n${MAIN}` : MAIN;
+  const held = await holdAlone(docker, containerOptions({ name, image, folder, password, script })).catch(
+    (error: unknown) => {
+      throw error instanceof UsageError ? error : refusal(engineMessage(error));
+    },
+  );
   const log = new ServerLog([held.output]);
   const ended = new Promise<string>((resolve) =>
     held.output.once("close", () => resolve(log.lastLine || "no reason given")),
@@ -61,10 +69,11 @@ export async function startRedisContainer({ folder, env, notify }: ServerOptions
   if (!port) {
     await held.remove();
     const why = await ended;
-    if (!/append.?only|\bAOF\b/i.test(why)) throw refusal(why);
-    throw new UsageError(
-      `The log of the run's private Redis is damaged (${why}). Run \`docker volume rm ${name}\`, and the run carries on from its archive.`,
-    );
+    if (DISK_FULL.test(why))
+      throw new UsageError(`Redis did not start (${why}). Free some space on the engine's disk.`);
+    if (withoutLog || !BLAMES_LOG.test(why)) throw refusal(why);
+    notify?.(logDamaged(why));
+    return startRedisContainer(options, true);
   }
 
   const address = `redis://:${password}@127.0.0.1:${port}`;
@@ -109,13 +118,13 @@ async function holdAlone(docker: Docker, options: Docker.ContainerCreateOptions)
   throw new UsageError(TAKEN);
 }
 
-function containerOptions(server: Record<"name" | "image" | "folder" | "password", string>) {
+function containerOptions(server: Record<"name" | "image" | "folder" | "password" | "script", string>) {
   const Labels = { "cordon.role": "redis", [FOLDER]: server.folder, [MACHINE]: hostname() };
   const VolumeOptions = { NoCopy: false, Labels, DriverConfig: { Name: "local", Options: {} } };
   return {
     name: server.name,
     Image: server.image,
-    Entrypoint: ["sh", "-c", MAIN],
+    Entrypoint: ["sh", "-c", server.script],
     Cmd: [],
     User: "65534:65534",
     WorkingDir: "/",

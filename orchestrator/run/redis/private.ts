@@ -8,7 +8,7 @@ import type { Lock } from "../../../core/util/lock.js";
 import type { Env } from "../../../core/util/places.js";
 import { findProgram, searchPath } from "../../../core/util/programs.js";
 import { lockData } from "./data-lock.js";
-import { type PrivateServer, ServerLog, type ServerOptions } from "./server.js";
+import { DISK_FULL, logDamaged, type PrivateServer, ServerLog, type ServerOptions } from "./server.js";
 
 const PROGRAMS = ["redis-server", "valkey-server"];
 
@@ -16,8 +16,6 @@ const PROGRAMS = ["redis-server", "valkey-server"];
 const LONGEST_TMPDIR = 70;
 
 const MOST_RESTARTS = 20;
-
-const DISK_FULL = /space left|quota|AOF write error/i;
 
 export async function startPrivateServer({ home, folder, env, notify }: ServerOptions): Promise<PrivateServer> {
   const program = findServerProgram(env);
@@ -60,7 +58,7 @@ export async function startPrivateServer({ home, folder, env, notify }: ServerOp
         putBack();
         throw failure;
       }
-      notify?.(`The log of the run's private Redis is damaged (${lastLine}). The run carries on from its archive.`);
+      notify?.(logDamaged(lastLine));
     }
     return { address, failed: restartWhenKilled(server), stop };
   } catch (error) {

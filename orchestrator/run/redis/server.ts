@@ -21,6 +21,11 @@ export interface ServerOptions {
   notify?(line: string): void;
 }
 
+export const DISK_FULL = /space left|quota|AOF write error/i;
+
+export const logDamaged = (lastLine: string): string =>
+  `The log of the run's private Redis is damaged (${lastLine}). The run carries on from its archive.`;
+
 /** What a Redis server prints. */
 export class ServerLog {
   /** Resolves once it takes connections. */
