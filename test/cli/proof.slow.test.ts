@@ -89,6 +89,8 @@ test("an MCP client sees the proof, but no output or test name of held-out check
     expect((await w.cordon("show", run)).stdout).toContain("SECRET");
   }
   await expect(client.call("start_run", { prompt: "@@fix", proof: false })).rejects.toThrow(/proof/);
+  const probing = { prompt: "@@fix", verify: "grep -q S test/held/sum.sh" };
+  await expect(client.call("start_run", probing)).rejects.toThrow(/held out.*Leave verify out/);
 });
 
 test.each([

@@ -1,5 +1,8 @@
 import { expect, test } from "vitest";
 import { stringify } from "yaml";
+import { Checkpoint } from "../../core/protocol/checkpoint.js";
+import { BatchState } from "../../worker/engines/batch/batch-state.js";
+import { verifyTree } from "../../worker/engines/batch/round.js";
 import { task, writes } from "../batch/fixture.js";
 import { report } from "../support/world.js";
 import { done, edit, js, proofWorld, verdict } from "./fixture.js";
@@ -65,6 +68,24 @@ test("a task that breaks a held-out check is sent back without its output", asyn
   const files = { ...js.green, "test/secret.test.js": secret, "cordon.yaml": "checks: { heldOut: [test/secret.*] }\n" };
   const { w, json } = await runBatch({ sly: changing({ "src/cart.js": js.source("*", '"TEA"') }) }, files);
   expect(json.status).toBe("failed");
-  expect(w.model.steps("sly")[2].last).toContain("Your change breaks the tree");
+  expect(w.model.steps("sly")[2].last).toMatch(/Your change breaks the tree.*some checks are held out from you/);
+  expect(w.model.steps("sly")[2].last, "the output was not even sent to it").not.toContain("hidden from you");
   expect(w.model.requests.map(({ raw }) => raw).join()).not.toContain("zebra");
+});
+
+test.each([
+  [[], "verify is flaky: it failed and then passed on the same files. The failure ended: zebra"],
+  [["test/secret.*"], "verify is flaky: it failed and then passed on the same files."],
+])("with %j held out, the warning of a flaky verify is: %s", async (heldOut, warning) => {
+  // A verify that sees held-out checks has no network, so a whole run could not be made flaky on cue.
+  const [queue, exits, warnings] = [new BatchState(), [1, 0], []];
+  const root = {
+    config: { checks: { heldOut } },
+    state: { own: () => queue },
+    checks: { run: async (command) => ({ command, exit: exits.shift(), output: "zebra" }) },
+    commit: (event) => queue.apply(event),
+    warn: (text) => warnings.push(text),
+  };
+  await verifyTree(root, Checkpoint.base, [], js.verify, { confirm: true });
+  expect(warnings).toEqual([warning]);
 });

@@ -154,6 +154,9 @@ function narrowedRoot(root: Brief, { budget = {}, verify }: Narrowing, config: C
   const command = verify?.trim();
   const refusal = command && whyNotVerify(root.grant, command);
   if (refusal) throw new UsageError(refusal);
+  // Its exit status could tell the caller what the held-out files hold.
+  if (command && config.checks?.heldOut.length)
+    throw new UsageError("Some checks are held out, and only the user's own verify may see them. Leave verify out.");
   const depth = Math.min(root.depth, budget.depth ?? root.depth);
   const limits = tightest(root.budget, budget, budget.depth === undefined ? {} : { depth });
   return { ...root, capped, depth, budget: limits, verify: joinVerify(root.verify, typedVerify(repo, command)) };

@@ -13,6 +13,8 @@ import { drop } from "./schedule.js";
 
 /** A larger round would seldom pass whole. */
 const MOST_IN_ROUND = 32;
+const HELD_OUT_ADVICE =
+  "Its output is withheld, since some checks are held out from you. Run it yourself. If it passes for you, make the change right in general.";
 
 /** A change, merged on top of those before it in its round. */
 interface Candidate extends Merged {
@@ -100,7 +102,7 @@ function rejectAsBreaking(task: TaskContext, child: Child, { command, exit, outp
     task,
     child,
     { cause: "verify", paths: [] },
-    problem,
+    hasHeldOut(task) ? `${problem} ${HELD_OUT_ADVICE}` : problem,
     `makes \`${oneLine(command)}\` exit with ${exit} on the merged tree`,
     hasHeldOut(task) ? undefined : output,
   );
