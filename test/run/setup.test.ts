@@ -80,3 +80,9 @@ it("ends a setup that is still running when its task stops", async () => {
   await eventually(() => expect([w.processes(), stop.waiting()]).toEqual([[], []]));
   expect((await w.cordon("show", "last", "--json")).json.status).toBe("completed");
 });
+
+it("a setup that leaves nothing to keep is warned of", async () => {
+  const files = { "cordon.yaml": "setup: { run: echo installed >~/elsewhere, keys: [README.md] }" };
+  const w = await world({ files, scripts: { root: ["Nothing to do."] } });
+  expect((await w.run("root", "--trust")).json.warnings).toEqual([expect.stringContaining("left no ignored files")]);
+});

@@ -90,11 +90,9 @@ export function setupCases(makeBackend: MakeBackend): void {
     expect(readFileSync(second.value["page.gen"], "utf8")).toBe("fetched");
   });
 
-  it("warns when nothing is left to keep, and prunes what has gone unused", async () => {
+  it("keeps nothing from outside the workspace, and prunes what has gone unused", async () => {
     const { w, ask, cache } = await project("echo installed >~/elsewhere");
-    const warnings: string[] = [];
-    await ask({}, { warn: (text) => warnings.push(text) });
-    expect(warnings).toEqual([expect.stringContaining(".gitignore")]);
+    expect(await ask()).toEqual({});
     const [old] = readdirSync(cache);
     await ask({ "app/lock": "two\n" });
     utimesSync(join(cache, old), 0, 0);
