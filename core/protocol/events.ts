@@ -121,6 +121,8 @@ const PAYLOADS = {
   /** The provider refused a part of the context, which later requests leave out. */
   "context.refused": { part: RefusedPart },
   "compaction.started": { reason: z.enum(["size", "overflow", "request"]), tokens: z.number() },
+  /** The model or its provider gave no summary, so the history stays. */
+  "compaction.declined": {},
   /** `messages` replaces the history, and `keys` says at which index each piece of once-only content now is. */
   "compaction.completed": {
     kind: z.enum(["prune", "summary"]),

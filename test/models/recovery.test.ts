@@ -34,14 +34,20 @@ test("a hosted model with no price has the default limit, and a refusal keeps it
   expect(json.usage.usd).toBeGreaterThan(0);
 });
 
-test("a refused compaction leaves the history whole, and is not paid for at every step", async () => {
-  const large = { blocks: [bash("echo early-words")], usage: { input_tokens: 250_000 } };
-  const w = await world({ scripts: { root: [large, large, large, done] }, compact: refused("No.") });
-  const { json } = await w.run("root");
-  expect(json).toMatchObject({ status: "completed", warnings: [expect.stringMatching(/not compacted.*cyber: No\./)] });
-  expect(w.model.requests.map(({ purpose }) => purpose)).toEqual(["step", "compact", "step", "step", "step"]);
-  expect(w.model.requests.at(-1).step).toBe(3);
-});
+test.each([
+  ["in its reply", refused("No."), /not compacted.*cyber: No\./],
+  ["with an error", httpError(400, "content_filter", {}, "The prompt was filtered"), /not compacted.*400.*filtered/],
+])(
+  "a compaction that is refused %s leaves the history whole, and is not tried at every step",
+  async (_, compact, why) => {
+    const large = { blocks: [bash("echo early-words")], usage: { input_tokens: 250_000 } };
+    const w = await world({ scripts: { root: [large, large, large, done] }, compact });
+    const { json } = await w.run("root");
+    expect(json).toMatchObject({ status: "completed", warnings: [expect.stringMatching(why)] });
+    expect(w.model.requests.map(({ purpose }) => purpose)).toEqual(["step", "compact", "step", "step", "step"]);
+    expect(w.model.requests.at(-1).step).toBe(3);
+  },
+);
 
 test("a tool whose schema is refused is left out for the rest of the task", async () => {
   const picky =

@@ -1,16 +1,19 @@
 // How each provider is signed in to, and who may choose that. Every credential is made up, and every address is loopback.
 import { execFileSync } from "node:child_process";
-import { chmodSync, existsSync, writeFileSync } from "node:fs";
+import { chmodSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, onTestFinished, test, vi } from "vitest";
+import { textOf } from "../../core/protocol/messages.js";
 import { resolveModel } from "../../core/protocol/models.js";
+import { SERVICES, serviceNamed } from "../../core/protocol/services.js";
 import { listen } from "../../interfaces/cli/demo/model-server.js";
 import { endpointOf, keyProblem } from "../../worker/models/endpoint.js";
 import { allowedCredentialTest, whyNotCall } from "../../worker/models/fleet.js";
 import { probe } from "../../worker/models/probe.js";
+import { VENDORS } from "../support/dialect-vendors.js";
 import { makeFolder, removeFolder } from "../support/folder.js";
 import { agentFile, bash, call, httpError, KEY, report, world } from "../support/world.js";
-import { APIS, entryAt, providerFor, scripted, strictModel } from "../worker/providers/fixture.js";
+import { APIS, after, entryAt, PROMPT, providerFor, scripted, strictModel } from "../worker/providers/fixture.js";
 
 function folder(files: Record<string, string> = {}) {
   const path = makeFolder();
@@ -156,6 +159,18 @@ test.each([
   ],
 ])("%s with %j is at %s", (name, env, url, keyEnv) => {
   expect(endpointOf(resolveModel(name, {}, env), env)).toMatchObject({ url, keyEnv });
+});
+
+test.each(SERVICES)("the manual's recipe for $name works with only the variable that it names", async (service) => {
+  const rows = readFileSync("docs/models.md", "utf8").matchAll(/^\| [^|]+ \| `(\w+)`.* \| `--model (\S+)` \|$/gm);
+  const [, variable, name] = [...rows].find(([, , named]) => serviceNamed(named) === service);
+  const vendor = service.name in VENDORS ? service.name : undefined;
+  const server = await strictModel([bash("ls"), "done"], { vendor });
+  const env = { [variable]: KEY, [service.urlEnv]: server.chatUrl };
+  const model = resolveModel(name, {}, env);
+  expect(model).toMatchObject({ priced: Boolean(service.keyEnv), guessed: false });
+  const { ask } = await providerFor(name, {}, env);
+  expect(textOf((await ask({ messages: after([PROMPT], await ask()) })).content)).toBe("done");
 });
 
 test.each([

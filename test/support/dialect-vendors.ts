@@ -71,6 +71,18 @@ export const VENDORS: Record<Vendor, Habits> = {
         "Unexpected role 'user' after role 'tool'",
       ),
   },
+  moonshot: {
+    thinking: () => [{ reasoning_content: "Let me think." }],
+    usage: ({ prompt_tokens_details, ...counts }) => ({
+      ...counts,
+      cached_tokens: prompt_tokens_details.cached_tokens,
+    }),
+    objection: (body) =>
+      when(
+        replies(body).some((reply) => reply.tool_calls && !reply.reasoning_content),
+        "thinking is enabled but reasoning_content is missing in assistant tool call message at index 2",
+      ),
+  },
   openrouter: {
     thinking: ({ messages }) =>
       [{ text: "Let me think." }, { signature: signatureOf(messages) }].map((piece) => ({

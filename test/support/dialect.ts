@@ -18,7 +18,7 @@ export interface Exchange {
 }
 
 /** A Chat Completions server with a vendor's own rules and habits. */
-export type Vendor = "azure" | "deepseek" | "gemini" | "groq" | "mistral" | "openrouter";
+export type Vendor = "azure" | "deepseek" | "gemini" | "groq" | "mistral" | "moonshot" | "openrouter";
 
 export interface DialectOptions {
   thinking: boolean;

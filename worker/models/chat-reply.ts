@@ -9,11 +9,17 @@ import type { ReplyReader } from "./streaming.js";
 
 export type ChatEvent = Api.ChatCompletionChunk | "[DONE]";
 
+/** Some gateways pass on the word of the model behind them. */
 const STOPS = new Map<string, StopReason>([
   ["stop", "done"],
+  ["stop_sequence", "done"],
+  ["end_turn", "done"],
   ["eos", "done"],
+  ["eos_token", "done"],
   ["tool_calls", "done"],
+  ["tool_use", "done"],
   ["length", "max_tokens"],
+  ["max_tokens", "max_tokens"],
   ["model_length", "window"],
   ["content_filter", "refusal"],
 ]);
@@ -66,7 +72,7 @@ export class ChatReader implements ReplyReader<ChatEvent> {
       ...(isFilled(this.#parts) && { parts: this.#parts }),
     };
     if (Object.values(raw).some(isFilled)) content.unshift({ type: "thinking", raw });
-    const stop = this.#refusal ? "refusal" : (STOPS.get(this.#stop) ?? "invalid");
+    const stop = this.#refusal ? "refusal" : (STOPS.get(this.#stop.toLowerCase()) ?? "invalid");
     const refusal = stop === "refusal" ? this.#refusal || this.#stop : undefined;
     return { content, stop, refusal, tokens: this.#tokens };
   }

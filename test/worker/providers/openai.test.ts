@@ -82,6 +82,18 @@ test.each([
 });
 
 test.each([
+  ["STOP", "done"],
+  ["end_turn", "done"],
+  ["eos_token", "done"],
+  ["MAX_TOKENS", "max_tokens"],
+  ["insufficient_system_resource", "invalid"],
+])("the finish reason %s is %s", async (reason, stop) => {
+  const text = choice({ content: "Hi" }, reason);
+  const { ask } = await served("openai", (_, __, response) => response.writeHead(200, EVENT_STREAM).end(text));
+  expect((await ask()).stop).toBe(stop);
+});
+
+test.each([
   ["anthropic/claude-opus-5.6", [0, 3, 5]],
   ["qwen/qwen3", []],
 ])("for %s the messages %j are marked for the cache", async (id, marked) => {

@@ -2,6 +2,7 @@
 
 import type { Fact } from "../../../core/protocol/events.js";
 import { type Message, textBlock, textOf } from "../../../core/protocol/messages.js";
+import { messageOf } from "../../../core/util/errors.js";
 import { clip, clipMiddle, estimateTokens, oneLine } from "../../../core/util/text.js";
 import { withoutBoundThinking } from "../../models/history.js";
 import { ModelFault, type ModelReply } from "../../models/provider.js";
@@ -136,6 +137,10 @@ async function summarise(
 ): Promise<void> {
   const history = clipMiddle(quoteHistory(head, RESULT_CHARACTERS), characters);
   const text = `<history>\n${history}\n</history>\n\nWrite the summary.${focus && ` The user adds: ${focus}`}`;
+  const declined = (why: string): Fact[] => [
+    { type: "compaction.declined" },
+    { type: "warning", text: task.mask(`The history was not compacted, since ${why}`) },
+  ];
   try {
     await task.model.call({
       purpose: "compact",
@@ -146,13 +151,14 @@ async function summarise(
       tokens: { likely: estimateTokens(SYSTEM + text), most: Buffer.byteLength(SYSTEM + text) + 100 },
       onReply(reply) {
         const problem = whyNoSummary(reply);
-        if (!problem) return onSummary(textOf(reply.content).trim());
-        return [{ type: "warning", text: task.mask(`The history was not compacted, since the model ${problem}.`) }];
+        return problem ? declined(`the model ${problem}.`) : onSummary(textOf(reply.content).trim());
       },
     });
   } catch (error) {
-    const overflowed = error instanceof ModelFault && error.detail.kind === "overflow";
-    if (!overflowed || history.length < LEAST_CHARACTERS) throw error;
+    const kind = error instanceof ModelFault && error.detail.kind;
+    // A content filter may refuse the quoted history with an error, and every resume would meet it again.
+    if (kind === "fatal") return task.commit(...declined(messageOf(error)));
+    if (kind !== "overflow" || history.length < LEAST_CHARACTERS) throw error;
     await summarise(task, head, { characters: Math.floor(history.length / 2), focus }, onSummary);
   }
 }

@@ -88,8 +88,6 @@ export class History {
         if (event.part.kind === "tools") for (const name of event.part.names) this.refusedTools.add(name);
         break;
       case "model.responded":
-        // A summary that can be used is followed by the compaction, which clears this.
-        if (event.purpose === "compact") this.unsummarisedAt = this.tokens;
         if (event.purpose !== "step") break;
         this.touched.clear();
         this.compacted = undefined;
@@ -99,6 +97,9 @@ export class History {
         break;
       case "compaction.started":
         this.#compacting = event.reason;
+        break;
+      case "compaction.declined":
+        this.unsummarisedAt = this.tokens;
         break;
       case "compaction.completed":
         this.compacted = this.#compacting;
