@@ -158,7 +158,7 @@ async function authorize(invocation: ToolInvocation, hookAsks: HookDecision[]): 
   }
   const answer = task.state.calls.answers.get(call.question ?? "");
   if (!answer) throw new Park("approval");
-  if (answer === "no") throw deny(`${asks} The user said no.`);
+  if (answer === "no") throw deny(`${asks} ${task.state.calls.refusalOf(call.question ?? "")}`);
   pending.push({ ...decided, effect: "allow", reason: "The user approved it." });
 }
 

@@ -2,7 +2,7 @@
 
 import { existsSync, readFileSync } from "node:fs";
 import { byPath, type Change, Checkpoint, type ReadEntry, sameEntry } from "../protocol/checkpoint.js";
-import type { Conflict } from "../protocol/events.js";
+import type { Conflict } from "../protocol/mail.js";
 import { foldersAbove, gitAccepts, isSafePath } from "../protocol/names.js";
 import { UsageError } from "../util/errors.js";
 import { deferSignals } from "../util/signals.js";
@@ -29,6 +29,8 @@ export interface ApplyOptions {
   home: string;
   notify(text: string): void;
   markers?: boolean;
+  /** Which paths to apply. The others stay as they were last applied. Default: all. */
+  only?(path: string): boolean;
 }
 
 /** A conflict changes nothing. With `markers`, the rest is applied and conflicting lines are marked. */
@@ -56,11 +58,12 @@ export async function apply(
 /** Here every checkpoint is a difference from where the changes began. */
 async function plan(
   repo: Repo,
-  theirs: Checkpoint,
+  whole: Checkpoint,
   read: ReadEntry,
-  { head, record, markers }: ApplyOptions,
+  { head, record, markers, only }: ApplyOptions,
 ): Promise<{ conflicts: Conflict[]; update?: Update }> {
   const last = readRecord(record);
+  const theirs = only ? last.taking(whole, only) : whole;
   const began = new Map([...last.changes, ...theirs.changes].map(({ path, before }) => [path, before]));
   const fileIn = (checkpoint: Checkpoint, path: string) => {
     const changed = checkpoint.at(path);
@@ -137,6 +140,12 @@ async function plan(
     record: { file: record, content: ancestor.with(arrived).toBlob() },
   };
   return { conflicts, update };
+}
+
+/** The changes of a `record` that the working tree still has. `own` is how that tree differs from where they began. */
+export async function stillApplied(record: string, own: readonly Change[], read: ReadEntry): Promise<Change[]> {
+  const last = readRecord(record);
+  return (await withoutDiscarded(last, Checkpoint.base.with(own), read, (path) => last.at(path) !== undefined)).changes;
 }
 
 function readRecord(file: string): Checkpoint {

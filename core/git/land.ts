@@ -11,6 +11,8 @@ import type { Repo } from "./repo.js";
 export interface Landing {
   /** A full name, such as `refs/heads/cordon/<run>`. */
   ref: string;
+  /** What its first commit builds on, the first of which has the files that it changes. Default: the base. */
+  parents?: string[];
   /** Each builds on the one before. One without changes is left out, and a ref without commits is not made. */
   commits: readonly Commit[];
 }
@@ -20,6 +22,13 @@ interface Commit {
   changes: readonly Change[];
   /** Its date, in milliseconds. With one, it is the same commit wherever it is landed. Default: now. */
   at?: number;
+}
+
+/** The commits that a run's work has been built on. A ref that adds only Cordon's commits to these may be moved. */
+export interface KnownCommits {
+  head: string;
+  /** Those that follow-ups have taken in. */
+  later?: string[];
 }
 
 export interface Landed {
@@ -35,13 +44,13 @@ const ATTEMPTS = 3;
 
 export async function land(
   repo: Repo,
-  base: { head: string },
+  base: KnownCommits,
   refs: readonly Landing[],
   readBlob: (oid: string) => Promise<Buffer>,
 ): Promise<Landed[]> {
   const landings = refs
-    .map(({ ref, commits }) => ({ ref, commits: commits.filter(({ changes }) => changes.length > 0) }))
-    .filter(({ commits }) => commits.length > 0);
+    .map(({ commits, ...rest }) => ({ ...rest, commits: commits.filter(({ changes }) => changes.length > 0) }))
+    .filter(({ commits, parents }) => commits.length > 0 || parents);
   if (landings.length === 0) return [];
   const families = [...new Set(landings.map(({ ref }) => ref.split("/", 2).join("/")))];
   let [tips, existing] = await Promise.all([
@@ -52,7 +61,7 @@ export async function land(
   for (let attempt = 1; ; attempt++) {
     const landed: Landed[] = [];
     for (const [index, { ref }] of landings.entries()) {
-      landed.push({ wanted: ref, ...(await chooseRef(repo, base.head, ref, tips[index] ?? "", existing)) });
+      landed.push({ wanted: ref, ...(await chooseRef(repo, base, ref, tips[index] ?? "", existing)) });
     }
     // Each update names what it replaces, so one that another process got ahead of fails and is planned again.
     const updates = landed.flatMap(({ ref, commit }) => {
@@ -72,7 +81,7 @@ export async function land(
 }
 
 /** The first of `wanted`, `wanted-2`, ... that is free, that already has these commits, or that may be moved. */
-async function chooseRef(repo: Repo, base: string, wanted: string, tip: string, existing: Map<string, RefState>) {
+async function chooseRef(repo: Repo, base: KnownCommits, wanted: string, tip: string, existing: Map<string, RefState>) {
   // Beside a branch named `cordon`, git can have no `cordon/x`.
   const blocker = foldersAbove(wanted).find((name) => existing.has(name));
   const stem = blocker ? `${blocker}-${wanted.slice(blocker.length + 1)}` : wanted;
@@ -85,26 +94,29 @@ async function chooseRef(repo: Repo, base: string, wanted: string, tip: string, 
     }
     const [there, ours] = await Promise.all([commitsSince(repo, base, state.commit), commitsSince(repo, base, tip)]);
     const same = ours.every(({ tree, message }, at) => there[at]?.tree === tree && there[at].message === message);
-    if (same && !there[ours.length]?.own) return { ref, commit: state.commit };
+    if (state.commit === tip) return { ref, commit: tip };
+    if (same && ours.length > 0 && !there[ours.length]?.own) return { ref, commit: state.commit };
     if (!state.inUse && there.every(({ own }) => own)) return { ref, commit: tip };
   }
 }
 
 /** One process for all commits, which reads only the folders that change. Returns the tip of each landing. */
-async function writeCommits(
+export async function writeCommits(
   repo: Repo,
   base: string,
-  landings: Landing[],
+  landings: Omit<Landing, "ref">[],
   readBlob: (oid: string) => Promise<Buffer>,
 ): Promise<string[]> {
   const now = Date.now();
-  const script = landings.flatMap(({ commits }) => [
-    `reset ${DRAFT}\nfrom ${base}`,
-    ...commits.flatMap(({ message, changes, at = now }) => {
+  const script = landings.flatMap(({ commits, parents: [first, ...merged] = [base] }) => [
+    `reset ${DRAFT}\nfrom ${first}`,
+    `alias\nmark :1\nto ${first}\n`,
+    ...commits.flatMap(({ message, changes, at = now }, index) => {
       const committer = `committer ${IDENTITY.name} <${IDENTITY.email}> ${Math.floor(at / 1000)} +0000`;
       const text = `${message.replaceAll("\0", "").toWellFormed().trim()}\n`;
       return [
         `commit ${DRAFT}\nmark :1\n${committer}\ndata ${Buffer.byteLength(text)}\n${text}`,
+        ...(index === 0 ? merged.map((parent) => `merge ${parent}`) : []),
         // Deletions go first, since a file may take the place of a folder.
         ...changes.flatMap(({ path, after }) => (after ? [] : `D ${quoted(path)}`)),
         ...changes.flatMap(({ path, after }) => (after ? `M ${after.mode} ${after.oid} ${quoted(path)}` : [])),
@@ -121,7 +133,7 @@ async function writeCommits(
 /** The contents that the commits name. One that `readBlob` lacks must be in the repository, as a moved file's is. */
 async function newBlobs(
   repo: Repo,
-  landings: Landing[],
+  landings: Omit<Landing, "ref">[],
   readBlob: (oid: string) => Promise<Buffer>,
 ): Promise<Buffer[]> {
   const changes = landings.flatMap(({ commits }) => commits.flatMap((commit) => commit.changes));
@@ -180,24 +192,31 @@ function beingRebased({ commonDir }: Repo): Set<string> {
   return new Set(files.flatMap((file) => orNone(() => [readFileSync(file, "utf8").trim()])));
 }
 
-/** The commits from after `base` up to `tip`, oldest first. */
-async function commitsSince(repo: Repo, base: string, tip: string): Promise<LoggedCommit[]> {
+/** The commits of `tip` that are not known, oldest first. */
+export async function commitsSince(
+  repo: Repo,
+  { head, later = [] }: KnownCommits,
+  tip: string,
+): Promise<LoggedCommit[]> {
   const args = ["log", "-z", "--reverse", "--topo-order", "--encoding=none", "--format=%H%n%T%n%cn <%ce>%n%B"];
-  return records(await git(repo, [...args, "--no-mailmap", tip, `^${base}`, "--"]), "\0").map((record) => {
+  const range = ["--ignore-missing", tip, "--not", head, ...later, "--"];
+  return records(await git(repo, [...args, "--no-mailmap", ...range]), "\0").map((record) => {
     const [commit = "", tree = "", committer, ...message] = record.split("\n");
     return { commit, tree, message: message.join("\n"), own: committer === `${IDENTITY.name} <${IDENTITY.email}>` };
   });
 }
 
+export const isCordonsRef = (ref: string): boolean => /^refs\/(heads\/)?cordon[/-]/.test(ref);
+
 /**
  * Deletes a ref that Cordon landed on `base`, unless it is checked out or the user has added to it.
  * Returns whether it is gone.
  */
-export async function deleteRef(repo: Repo, base: { head: string }, ref: string): Promise<boolean> {
-  if (!/^refs\/(heads\/)?cordon[/-]/.test(ref)) throw new UsageError(`${ref} is not one of Cordon's refs.`);
+export async function deleteRef(repo: Repo, base: KnownCommits, ref: string): Promise<boolean> {
+  if (!isCordonsRef(ref)) throw new UsageError(`${ref} is not one of Cordon's refs.`);
   const state = (await readRefs(repo, [ref])).get(ref);
   if (!state) return true;
-  if (state.inUse || !(await commitsSince(repo, base.head, state.commit)).every(({ own }) => own)) return false;
+  if (state.inUse || !(await commitsSince(repo, base, state.commit)).every(({ own }) => own)) return false;
   await git(repo, ["update-ref", "--no-deref", "-d", ref, state.commit]);
   return true;
 }

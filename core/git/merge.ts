@@ -10,7 +10,7 @@ import {
   type ReadEntry,
   sameEntry,
 } from "../protocol/checkpoint.js";
-import type { Conflict } from "../protocol/events.js";
+import type { Conflict } from "../protocol/mail.js";
 import { foldersAbove } from "../protocol/names.js";
 import { parsePointer } from "./lfs.js";
 import { isBinary, type MergeDriver, mergeText } from "./merge-text.js";

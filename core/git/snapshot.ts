@@ -1,4 +1,5 @@
 // Where a run starts: the user's HEAD and history, and their uncommitted work.
+
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
 import type { Patch } from "../protocol/checkpoint.js";
@@ -6,6 +7,7 @@ import type { Base } from "../protocol/run.js";
 import { UsageError } from "../util/errors.js";
 import { userHome } from "../util/places.js";
 import { formatList, oneLine } from "../util/text.js";
+import { resolveCommit } from "./commits.js";
 import { GitError, gitLines } from "./git.js";
 import { mayUseLfs, withContent } from "./lfs.js";
 import { withLinkedContent } from "./linked.js";
@@ -35,15 +37,19 @@ export interface Snapshot {
 
 export interface SnapshotOptions {
   home: string;
+  /** A commit to start from, in place of the working tree. */
+  from?: string;
 }
 
 export async function snapshot(repo: Repo, options: SnapshotOptions): Promise<Snapshot> {
   const working = async () => {
     const status = await readStatus(repo);
-    return { status, ...(await readUncommitted(repo, status)) };
+    const nothing = { ...status, differences: new Map(), nested: [], unmerged: [] };
+    const taken = options.from === undefined ? status : nothing;
+    return { status: taken, ...(await readUncommitted(repo, taken)) };
   };
   const committed = async () => {
-    const { base, warning } = await readBase(repo, options.home);
+    const { base, warning } = await readBase(repo, options);
     const linked = await withLinkedContent(repo, options.home, base);
     return { ...linked, warnings: [...(warning ? [warning] : []), ...linked.warnings] };
   };
@@ -96,8 +102,8 @@ const withoutHistory = ({ head, branch }: Pick<Base, "head" | "branch">) => ({
   shallow: [head],
 });
 
-async function readBase(repo: Repo, home: string): Promise<{ base: Base; warning?: string }> {
-  const [{ head, branch, refs, tips }, exclude] = await both(readBaseRefs(repo), readExclude(repo));
+async function readBase(repo: Repo, { home, from }: SnapshotOptions): Promise<{ base: Base; warning?: string }> {
+  const [{ head, branch, refs, tips }, exclude] = await both(readBaseRefs(repo, from), readExclude(repo));
   const { bytes, partial } = storedPacks(repo);
   if (partial || bytes > MAX_SNAPSHOT_BYTES) {
     const packs = await packCommit(repo, home, head);
@@ -111,7 +117,7 @@ async function readBase(repo: Repo, home: string): Promise<{ base: Base; warning
   return { base: { head, branch, refs, shallow, packs, exclude } };
 }
 
-async function readBaseRefs(repo: Repo) {
+async function readBaseRefs(repo: Repo, from?: string) {
   const format = "--format=%(HEAD)%(refname) %(objectname) %(objecttype)%(*objecttype) %(*objectname)";
   const refs: Base["refs"] = {};
   const tips = new Set<string>();
@@ -123,6 +129,22 @@ async function readBaseRefs(repo: Repo) {
     else if (/^refs\/heads\/cordon\//.test(name) || !type?.endsWith("commit")) continue;
     refs[name] = oid;
     tips.add(oid).add(tagged || oid);
+  }
+  if (from !== undefined) {
+    const head = await resolveCommit(repo, from);
+    if (!head)
+      throw new UsageError(`${oneLine(from, 100)} names no commit here. Fetch it, or see \`git branch --all\`.`);
+    // A remote's branch stands for the one that a pull request would go to, so tasks get a local one of that name.
+    const [full = ""] = await gitLines(repo, [
+      "rev-parse",
+      "--symbolic-full-name",
+      "--verify",
+      "--end-of-options",
+      from,
+    ]);
+    const named = /^refs\/(?:heads|remotes\/[^/]+)\/(.+)/.exec(full)?.[1];
+    const local = named ? `refs/heads/${named}` : null;
+    return { head, branch: local, refs: { ...refs, ...(local && { [local]: head }) }, tips: [...tips.add(head)] };
   }
   const head = (branch && refs[branch]) || (await detachedHead(repo));
   return { head, branch, refs, tips: [...tips.add(head)] };

@@ -1,6 +1,6 @@
 import { createHash } from "node:crypto";
 import * as z from "zod";
-import { isSafePath } from "./names.js";
+import { gitAccepts, isSafePath } from "./names.js";
 
 /** A git object id. Blobs are named as git names them, so a file is compared with the base by id alone. */
 export const Oid = z.string().regex(/^[0-9a-f]{40}$/);
@@ -102,6 +102,11 @@ export class Checkpoint {
     return new Checkpoint(next);
   }
 
+  /** This checkpoint with some paths as another has them. */
+  taking(other: Checkpoint, isTaken: (path: string) => boolean): Checkpoint {
+    return this.with(other.since(this).filter(({ path }) => isTaken(path)));
+  }
+
   /** The changes that lead from `earlier` to this checkpoint, in path order. */
   since(earlier: Checkpoint): Change[] {
     if (earlier === this) return [];
@@ -120,3 +125,8 @@ export class Checkpoint {
 }
 
 export const byPath = (a: { path: string }, b: { path: string }): number => (a.path < b.path ? -1 : 1);
+
+export const pathsBetween = (one: Checkpoint, other: Checkpoint): Set<string> =>
+  new Set(other.since(one).map(({ path }) => path));
+
+export const gitRefuses = ({ path, after }: Change): boolean => !!after && !gitAccepts(path, after.mode);

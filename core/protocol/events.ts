@@ -6,8 +6,8 @@ import { Change } from "./checkpoint.js";
 import { HookEvent } from "./config.js";
 import { AnyValue, FutureTime } from "./fields.js";
 import { Budget, Effect } from "./grant.js";
-import { Answer, Deadline, Letter } from "./mail.js";
-import { Message, Purpose, RefusedPart, StopReason, Tokens, ToolResult } from "./messages.js";
+import { Answer, Conflict, Deadline, Letter } from "./mail.js";
+import { Attached, Message, Purpose, RefusedPart, StopReason, Tokens, ToolResult } from "./messages.js";
 import { Claim, Ending, Outcome, Proof, Question, ReportDraft, Status, Verify } from "./report.js";
 import { Brief } from "./run.js";
 
@@ -65,16 +65,10 @@ const Todo = z.object({
 });
 export type Todo = z.infer<typeof Todo>;
 
-const Conflict = z.object({
-  path: z.string(),
-  /** What happened and, after a semicolon, what the result holds. */
-  reason: z.string(),
-});
-export type Conflict = z.infer<typeof Conflict>;
-
 const Input = z.object({
   from: z.enum(["user", "parent"]),
   text: z.string(),
+  attached: Attached.optional(),
 });
 export type Input = z.infer<typeof Input>;
 
@@ -104,7 +98,7 @@ const PAYLOADS = {
   /** `budget` holds the task's limits from now on. */
   "turn.started": {
     turn: z.number(),
-    cause: z.enum(["prompt", "message", "resume", "rework"]),
+    cause: z.enum(["prompt", "message", "resume", "rework", "drop"]),
     budget: Budget,
     deadline: Deadline.optional(),
   },
@@ -154,7 +148,7 @@ const PAYLOADS = {
     input: z.unknown().optional(),
   },
   "approval.requested": { ...Question.omit({ task: true }).shape, input: AnyValue, receipt: z.string().optional() },
-  "approval.answered": { id: z.string(), answer: Answer },
+  "approval.answered": { id: z.string(), answer: Answer, reason: z.string().optional() },
   "network.decided": { host: z.string(), port: z.number(), allowed: z.boolean(), reason: z.string() },
   "hook.completed": {
     event: HookEvent,
@@ -191,6 +185,11 @@ const PAYLOADS = {
    * and `conflicts` are the paths that it has to look at.
    */
   "files.changed": { changes: z.array(Change), origin: z.string().optional(), conflicts: texts.optional() },
+  /** The commits that a root's agent has made in its present sandbox, oldest first, as of the end of a call. */
+  "git.committed": {
+    receipt: z.string(),
+    commits: z.array(z.object({ id: z.string(), message: z.string(), paths: texts })),
+  },
   "todo.updated": { todos: z.array(Todo) },
   "memory.written": { agent: z.string(), text: z.string() },
 
@@ -219,6 +218,8 @@ const PAYLOADS = {
     conflicts: z.array(Conflict),
     message: z.string().optional(),
   },
+  /** The user took the change of a task beneath this one out of its files. `draft` is the report to check in its place. */
+  "subagent.dropped": { child: z.string(), draft: ReportDraft },
   /** The agent has been told how the child's turn ended. */
   "subagent.reported": { child: z.string() },
 

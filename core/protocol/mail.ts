@@ -1,7 +1,10 @@
 // What reaches a task from outside. A letter is stored first and the task is woken after, so none is lost.
+
 import * as z from "zod";
+import { Oid } from "./checkpoint.js";
 import { FutureTime } from "./fields.js";
 import { Budget } from "./grant.js";
+import { Attached } from "./messages.js";
 import { Outcome } from "./report.js";
 import { Brief } from "./run.js";
 
@@ -15,6 +18,28 @@ export type Deadline = z.infer<typeof Deadline>;
 /** The sender's own deadline, which also limits the turn that the mail starts. */
 const deadline = Deadline.optional();
 
+export const Conflict = z.object({
+  path: z.string(),
+  /** What happened and, after a semicolon, what the result holds. */
+  reason: z.string(),
+});
+export type Conflict = z.infer<typeof Conflict>;
+
+/** What the user has done since a root stopped, merged with its files. The checkpoints are all on the run's base. */
+const Refresh = z.object({
+  kind: z.literal("refresh"),
+  /** The commit that the user is on, and the tip of the run's branch if that holds commits of theirs. */
+  head: Oid,
+  tip: Oid.optional(),
+  /** The root's files with those commits. */
+  committed: Oid,
+  /** Those with the user's working tree merged in, and what the root's changes count from then. */
+  checkpoint: Oid,
+  origin: Oid,
+  conflicts: z.array(Conflict),
+});
+export type Refresh = z.infer<typeof Refresh>;
+
 const Mail = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("start"), brief: Brief, deadline }),
   // Steers a running task, or starts a finished root's next turn.
@@ -22,6 +47,7 @@ const Mail = z.discriminatedUnion("kind", [
     kind: z.literal("message"),
     from: z.enum(["user", "parent"]),
     text: z.string(),
+    attached: Attached.optional(),
     /** The finished child that it was sent to. Such a child forwards a message to its parent, unless it has `opens`. */
     for: z.string().optional(),
     /** It starts a finished child's next turn. Only the parent sets this. */
@@ -41,7 +67,10 @@ const Mail = z.discriminatedUnion("kind", [
     deadline,
   }),
   z.object({ kind: z.literal("returned"), child: z.string(), outcome: Outcome }),
-  z.object({ kind: z.literal("answer"), question: z.string(), answer: Answer }),
+  z.object({ kind: z.literal("answer"), question: z.string(), answer: Answer, reason: z.string().optional() }),
+  Refresh,
+  // Starts a turn that only checks a stopped root's files again. `checkpoint` is those files without the child's change.
+  z.object({ kind: z.literal("drop"), child: z.string(), checkpoint: Oid }),
 ]);
 export type Mail = z.infer<typeof Mail>;
 

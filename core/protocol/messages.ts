@@ -8,6 +8,10 @@ export type TextBlock = z.infer<typeof TextBlock>;
 const ImageBlock = z.object({ type: z.literal("image"), mediaType: z.string(), base64: z.string() });
 export type ImageBlock = z.infer<typeof ImageBlock>;
 
+/** Material that comes with a prompt or a message. It is data, so no command or mention in it is expanded. */
+export const Attached = z.array(z.discriminatedUnion("type", [TextBlock, ImageBlock]));
+export type Attached = z.infer<typeof Attached>;
+
 const ToolCall = z.object({ type: z.literal("tool_call"), id: z.string(), name: z.string(), input: AnyValue });
 export type ToolCall = z.infer<typeof ToolCall>;
 

@@ -206,6 +206,8 @@ export const Report = z.object({
   verify: Verify.nullable(),
   proof: Proof.nullable().optional().describe("Null if no check passed on changed files, or with `--proof off`."),
   usage: Usage,
+  model: z.string().optional().describe("That of the root."),
+  durationMs: z.number().optional().describe("How long its turns took, without the time between them."),
   denials: z.array(Denial),
   warnings: z.array(z.string()),
   approvals: z.array(Question).describe("Questions that wait for an answer."),

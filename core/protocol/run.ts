@@ -90,6 +90,10 @@ export const Brief = z.object({
   checkpoint: Oid,
   /** The blob of a text that follows the prompt: a forked history, or the summaries of the tasks that it needs. */
   background: Oid.optional(),
+  /** The blob of what the user attached to the prompt. */
+  attached: Oid.optional(),
+  /** It carries on from another task's receipt, with a new instruction. `history` is the blob of that task's events. */
+  fork: z.object({ of: z.string(), history: Oid, text: z.string() }).optional(),
   /** It reviews its parent's work, and ends with a verdict instead of a report. */
   review: z.literal(true).optional(),
   /** A JSON Schema for the `data` of its report. */
@@ -110,6 +114,12 @@ export const Run = z.object({
   root: Brief,
   /** The blob of a batch's plan. The root is then the merge queue. */
   plan: Oid.optional(),
+  /** The name that the user chose for its branch. */
+  branch: z.string().optional(),
+  /** The issue that it resolves. */
+  issue: z.number().int().positive().optional(),
+  /** The account that started it. */
+  user: z.string().optional(),
   /** What was wrong with the config, for the report. */
   warnings: z.array(z.string()),
 });

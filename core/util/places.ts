@@ -21,3 +21,7 @@ export function packagePath(...parts: string[]): string {
 }
 
 export const packageVersion = (): string => JSON.parse(readFileSync(packagePath("package.json"), "utf8")).version;
+
+/** Who is at work: in CI, whoever set the job off. */
+export const userName = (env: Env): string | undefined =>
+  env.GITHUB_ACTOR || env.GITLAB_USER_LOGIN || env.USER || env.LOGNAME || undefined;

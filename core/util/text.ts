@@ -36,3 +36,7 @@ export function lineAt(text: string, offset: number): number {
   for (let at = text.indexOf("\n"); at >= 0 && at < offset; at = text.indexOf("\n", at + 1)) line++;
   return line;
 }
+
+/** UTF-8, or the UTF-16 with a byte order mark that PowerShell writes. */
+export const decodeText = (bytes: Buffer): string =>
+  new TextDecoder({ fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)]).decode(bytes);

@@ -1,4 +1,5 @@
 // The process that `detach` starts. It hosts one run and ends.
+
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf, UsageError } from "../../core/util/errors.js";
@@ -6,7 +7,7 @@ import { findRun } from "../../orchestrator/run/archive/runs.js";
 import { processContext } from "../../orchestrator/run/context.js";
 import type { Host } from "../../orchestrator/run/host/host.js";
 import type { HostMessage, HostReply } from "./detach.js";
-import { startBatchHere, startHere } from "./start.js";
+import { forkHere, startBatchHere, startHere } from "./start.js";
 import { Steering } from "./steering.js";
 
 /** A rejected key shows this soon after the first request. A real answer may take minutes, and is not waited for. */
@@ -25,7 +26,9 @@ async function begin(request: HostMessage): Promise<{ run: string; steering: Ste
   const { archived, host } =
     request.kind === "batch"
       ? await startBatchHere(context, request.options)
-      : await startHere(context, request.options);
+      : request.kind === "fork"
+        ? await forkHere(context, request.ref, request.text, request.options)
+        : await startHere(context, request.options);
   if (!request.eager && archived.record.sandbox !== "remote") await waitForSetup(host);
   host.discardOnSetupError = false;
   return { run: archived.archive.id, steering: new Steering(context, archived, request.options, host) };

@@ -1,14 +1,16 @@
 // Hands a run to a background process of its own. There is no daemon: the process ends with the run.
+
 import { spawn } from "node:child_process";
 import { UsageError } from "../../core/util/errors.js";
 import { packagePath } from "../../core/util/places.js";
 import type { ProcessContext } from "../../orchestrator/run/context.js";
 import type { Action } from "../../orchestrator/run/steer.js";
-import type { BatchOptions, HostOptions, RunOptions } from "./types.js";
+import type { BatchOptions, ForkOptions, HostOptions, RunOptions } from "./types.js";
 
 export type HostRequest =
   | { kind: "start"; options: RunOptions }
   | { kind: "batch"; options: BatchOptions }
+  | { kind: "fork"; ref: string; text: string; options: ForkOptions }
   | { kind: "steer"; run: string; action: Action; options: HostOptions };
 
 /** `eager`: reply without waiting to learn whether the set-up works. */

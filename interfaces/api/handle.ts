@@ -1,18 +1,18 @@
 // Implements `RunHandle`. It reads only the archive, so it answers the same in every process.
 
-import { relative } from "node:path";
 import { apply } from "../../core/git/apply.js";
-import { keyOf } from "../../core/git/cache.js";
 import { diffText } from "../../core/git/diff.js";
 import { findRepo } from "../../core/git/repo.js";
+import { withHeldOut } from "../../core/policy/access.js";
+import { covers } from "../../core/policy/glob.js";
 import type { Event, LogEntry } from "../../core/protocol/events.js";
 import type { Budget } from "../../core/protocol/grant.js";
-import { askerOf } from "../../core/protocol/ids.js";
 import type { Answer } from "../../core/protocol/mail.js";
 import { resolveModel } from "../../core/protocol/models.js";
 import { UsageError } from "../../core/util/errors.js";
-import { formatList, oneLine } from "../../core/util/text.js";
+import { clipMiddle, formatList, oneLine } from "../../core/util/text.js";
 import {
+  appliedFileOf,
   openFile,
   openReceipt,
   originOf,
@@ -21,14 +21,21 @@ import {
   withContents,
 } from "../../orchestrator/run/archive/contents.js";
 import { liveHost } from "../../orchestrator/run/archive/host-lock.js";
-import { type ArchivedRun, currentReport, repoOf, runPart, tail } from "../../orchestrator/run/archive/runs.js";
+import { type ArchivedRun, currentReport, fullId, repoOf, tail, taskIn } from "../../orchestrator/run/archive/runs.js";
 import type { ProcessContext } from "../../orchestrator/run/context.js";
-import type { Action, Widening } from "../../orchestrator/run/steer.js";
-import { definedLimits, setsLimits, widens } from "../../orchestrator/run/steer.js";
+import type { Attachment } from "../../orchestrator/run/start/attachments.js";
+import { attachedBlocks, FETCHED_CHARACTERS } from "../../orchestrator/run/start/attachments.js";
+import type { Action } from "../../orchestrator/run/steer.js";
+import { definedLimits, needsStoppedRun, setsLimits } from "../../orchestrator/run/steer.js";
 import { RunView, type TaskView } from "../../orchestrator/run/view/run.js";
+import { openPullRequest } from "../../orchestrator/ship/pull-request.js";
+import { forgeOf } from "../../orchestrator/ship/remote.js";
+import { tryCommand } from "../../worker/proof/trial.js";
 import { checkBudget, checkGrants, checkOneOf, checkText } from "./options.js";
 import type { Steering } from "./steering.js";
+import { withTrial } from "./trial.js";
 import type {
+  ApplyOptions,
   ApplyResult,
   FollowOptions,
   OpenedReceipt,
@@ -37,6 +44,7 @@ import type {
   RunHandle,
   RunInfo,
   RunReport,
+  SendOptions,
 } from "./types.js";
 
 const isEvent = (entry: LogEntry): entry is Event => entry.type !== "letter";
@@ -105,25 +113,55 @@ export class Handle<Data> implements RunHandle<Data> {
     return ((await this.steering.wait(signal)) as RunReport<Data> | undefined) ?? this.report();
   }
 
-  async send(text: string, task?: string, widening: Widening = {}): Promise<void> {
+  async send(text: string, task?: string, { attach, ...widening }: SendOptions = {}): Promise<void> {
     checkText("message", text);
     checkGrants(widening);
     const { id, state } = await this.#task(task);
     if (state === "skipped")
       throw new UsageError(`${id} never started, so it reads nothing. Try \`cordon resume ${this.id}\`.`);
-    await this.steering.steer({ kind: "send", task: id, text, widening });
+    const attached = attach?.length ? attachedBlocks(attach) : undefined;
+    await this.steering.steer({ kind: "send", task: id, text, attached, widening });
   }
 
-  async answer(given: string, answer: Answer): Promise<void> {
+  async drop(task: string): Promise<void> {
+    await this.steering.steer({ kind: "drop", task: (await this.#task(task)).id });
+  }
+
+  async pullRequest({ draft }: { draft?: boolean } = {}): Promise<{ url: string; branch: string }> {
+    const { context, archived } = this;
+    const { archive, record } = archived;
+    const stopped = { archive, run: record.run, repo: await repoOf(context, archived), view: await this.view() };
+    const grant = withHeldOut(record.run.root.grant);
+    return openPullRequest(context, stopped, {
+      draft,
+      check: (command, checkpoint) =>
+        withTrial(context, archived, { grant, files: archive.checkpoint(checkpoint) }, (trial) =>
+          tryCommand(trial, command),
+        ),
+    });
+  }
+
+  async feedback(): Promise<Attachment[]> {
+    const shipped = this.archived.archive.shipped();
+    if (!shipped) throw new UsageError(`Run ${this.id} has no pull request. Open one with \`cordon pr ${this.id}\`.`);
+    const forge = await forgeOf(await repoOf(this.context, this.archived), this.context.notify);
+    const texts = await forge.feedback(shipped.branch);
+    return texts.length > 0
+      ? [{ name: "reviews and checks", text: clipMiddle(texts.join("\n\n"), FETCHED_CHARACTERS) }]
+      : [];
+  }
+
+  async answer(given: string, answer: Answer, reason?: string): Promise<void> {
+    if (reason) checkText("message", reason);
     checkOneOf("An answer", answer, ["once", "always", "no"]);
-    const question = this.#fullId(given);
+    const question = fullId(this.id, given);
     const open = [...(await this.view()).questions.keys()];
     if (this.archived.archive.finished || !open.includes(question)) {
       const others =
         open.length > 0 && !this.archived.archive.finished ? `These are: ${formatList(open)}.` : "None is.";
       throw new UsageError(`No question ${oneLine(given, 100)} is open in run ${this.id}. ${others}`);
     }
-    await this.steering.steer({ kind: "answer", question, answer });
+    await this.steering.steer({ kind: "answer", question, answer, reason: reason || undefined });
   }
 
   async cancel(task?: string): Promise<void> {
@@ -141,7 +179,7 @@ export class Handle<Data> implements RunHandle<Data> {
       throw new UsageError(`A money limit cannot hold for ${model}, whose price is unknown. Drop the limit.`);
     }
     const action: Action = { kind: "resume", budget, widening };
-    if (liveHost(archive) && !archive.cancelled && !setsLimits(budget) && !widens(action)) return;
+    if (liveHost(archive) && !archive.cancelled && !setsLimits(budget) && !needsStoppedRun(action)) return;
     await this.steering.steer(action);
     this.#limits = { ...this.#limits, ...definedLimits(budget) };
   }
@@ -157,7 +195,7 @@ export class Handle<Data> implements RunHandle<Data> {
     return withContents(archive, repo, (read) => diffText(changes, read));
   }
 
-  async apply(task?: string, options: { markers?: boolean } = {}): Promise<ApplyResult> {
+  async apply(task?: string, { markers, paths }: ApplyOptions = {}): Promise<ApplyResult> {
     const { archive, record } = this.archived;
     const target = await this.#task(task);
     const [here, there] = [
@@ -167,21 +205,27 @@ export class Handle<Data> implements RunHandle<Data> {
     if (here.commonDir !== there.commonDir)
       throw new UsageError(`Run ${this.id} belongs to ${there.top}. Apply it there.`);
     const { head, changes } = await storedChangesOf(archive, here, record.run, target);
-    const key = keyOf(relative(here.commonDir, here.gitDir), target.id, originOf(archive, target).id);
+    const only = paths?.length ? covers(paths) : undefined;
+    const unmatched = paths?.find((glob) => !changes.some(({ path }) => covers([glob])(path)));
+    if (unmatched)
+      throw new UsageError(
+        `${target.id} changed no file that "${oneLine(unmatched)}" matches. Globs start at the repository's top.`,
+      );
     const { home, notify } = this.context;
     const settings = {
       head,
-      record: archive.appliedFile(key),
+      record: appliedFileOf(archive, here, target.id, originOf(archive, target)),
       home,
       notify,
-      markers: options.markers,
+      markers,
+      only,
     };
     const { applied, conflicts } = await withContents(archive, here, (read) => apply(here, changes, read, settings));
     return { files: applied, conflicts };
   }
 
   async receipt(receipt: string, task?: string): Promise<OpenedReceipt> {
-    return openReceipt(this.archived.archive, this.#fullId(task ?? this.id), receipt);
+    return openReceipt(this.archived.archive, fullId(this.id, task ?? this.id), receipt);
   }
 
   async verifyOutput(task?: string): Promise<string> {
@@ -201,15 +245,6 @@ export class Handle<Data> implements RunHandle<Data> {
   }
 
   async #task(given = this.id): Promise<TaskView> {
-    const task = (await this.view()).tasks.get(askerOf(this.#fullId(given)));
-    if (task) return task;
-    throw new UsageError(`Run ${this.id} has no task ${oneLine(given, 100)}. \`cordon show ${this.id}\` lists them.`);
-  }
-
-  /** A task's or a question's id, with the run's own in place of a prefix or `last`. */
-  #fullId(given: string): string {
-    const ref = given.trim().replace(/^cordon\//, "");
-    const run = runPart(ref);
-    return run === "last" || (run && this.id.startsWith(run)) ? this.id + ref.slice(run.length) : ref;
+    return taskIn(await this.view(), given);
   }
 }

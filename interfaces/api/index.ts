@@ -5,14 +5,17 @@ import { findRun } from "../../orchestrator/run/archive/runs.js";
 import { processContext } from "../../orchestrator/run/context.js";
 import { removeGarbage } from "../../orchestrator/run/gc.js";
 import { listArchivedRuns } from "../../orchestrator/run/list.js";
+import type { Stats } from "../../orchestrator/run/stats.js";
+import { GROUPINGS, gatherStats } from "../../orchestrator/run/stats.js";
 import { detach } from "./detach.js";
 import { Handle } from "./handle.js";
-import { checkHosting, outputSchema } from "./options.js";
-import { planBatchHere, startBatchHere, startHere } from "./start.js";
+import { checkHosting, checkOneOf, outputSchema } from "./options.js";
+import { forkHere, planBatchHere, startBatchHere, startHere } from "./start.js";
 import { Steering } from "./steering.js";
 import type {
   BatchOptions,
   BatchPlan,
+  ForkOptions,
   GcOptions,
   GcResult,
   HostOptions,
@@ -21,6 +24,7 @@ import type {
   RunHandle,
   RunListing,
   RunOptions,
+  StatsOptions,
   WorkerHandle,
   WorkerOptions,
 } from "./types.js";
@@ -70,6 +74,18 @@ export async function startBatch(options: BatchOptions): Promise<RunHandle> {
   return new Handle(context, archived, new Steering(context, archived, options, host));
 }
 
+/** Like `startRun`, for a new run that has the files and the history of `TASK@RECEIPT`, and then gets `text`. */
+export async function forkRun<Data = unknown>(
+  ref: string,
+  text: string,
+  options: ForkOptions = {},
+): Promise<RunHandle<Data>> {
+  const context = processContext(options);
+  if (options.detach) return openRun(await detach(context, { kind: "fork", ref, text, options }), options);
+  const { archived, host } = await forkHere(context, ref, text, options);
+  return new Handle(context, archived, new Steering(context, archived, options, host));
+}
+
 /** What `startBatch` would start. It needs no key, Redis or sandbox. */
 export async function planBatch(options: BatchOptions): Promise<BatchPlan> {
   return planBatchHere(processContext(options), options);
@@ -86,16 +102,22 @@ export async function openRun<Data = unknown>(ref: string, options: HostOptions 
 /** Opens a run and resumes it. */
 export async function resumeRun<Data = unknown>(
   ref: string,
-  { budget, allowHosts, allowEnv, trust, ...options }: HostOptions & ResumeOptions = {},
+  { budget, allowHosts, allowEnv, allowWrites, trust, ...options }: HostOptions & ResumeOptions = {},
 ): Promise<RunHandle<Data>> {
   const run = await openRun<Data>(ref, options);
-  await run.resume({ budget, allowHosts, allowEnv, trust });
+  await run.resume({ budget, allowHosts, allowEnv, allowWrites, trust });
   return run;
 }
 
 /** Newest first. */
 export async function listRuns(options: ListOptions = {}): Promise<RunListing[]> {
-  return listArchivedRuns(processContext(options), options.all ?? false);
+  return listArchivedRuns(processContext(options), options);
+}
+
+/** Totals of this repository's runs, those that `collectGarbage` has removed included. */
+export async function readStats(options: StatsOptions = {}): Promise<Stats> {
+  checkOneOf("The grouping", options.by, GROUPINGS);
+  return gatherStats(processContext(options), options);
 }
 
 /** Serves the runs of a shared Redis until it is drained or closed. */

@@ -10,9 +10,10 @@ import { cleanUpAfterRun } from "../../orchestrator/run/gc.js";
 import type { Host } from "../../orchestrator/run/host/host.js";
 import { connect } from "../../orchestrator/run/redis/connection.js";
 import { adoptRun } from "../../orchestrator/run/start/adopt.js";
-import { type Action, asksForWork, performAction, widens } from "../../orchestrator/run/steer.js";
+import { type Action, asksForWork, needsStoppedRun, performAction } from "../../orchestrator/run/steer.js";
 import { detach } from "./detach.js";
 import { defaultRedis } from "./options.js";
+import { sandboxFor } from "./trial.js";
 import type { HostOptions } from "./types.js";
 import { checkKey, startLocalWorker } from "./worker.js";
 
@@ -39,11 +40,16 @@ export class Steering {
     for (;;) {
       // A run that is being cancelled would drop new work, which therefore waits for its end.
       const deliverable = !(archive.cancelled && (action.kind === "send" || action.kind === "resume"));
-      if (deliverable && widens(action) && liveHost(archive)?.reach && !archive.view(this.archived.record.run).over)
+      if (
+        deliverable &&
+        needsStoppedRun(action) &&
+        liveHost(archive)?.reach &&
+        !archive.view(this.archived.record.run).over
+      )
         throw new UsageError(
-          `Run ${archive.id} is under way, so its grant is fixed. Cancel it, then resume it with these flags.`,
+          `Run ${archive.id} is under way. ${action.kind === "drop" ? "Drop a task once it has ended." : "Cancel it, then resume it with these flags."}`,
         );
-      const direct = deliverable && !widens(action);
+      const direct = deliverable && !needsStoppedRun(action);
       if (direct && this.hosting && (await this.#host?.steer(action))) return;
       if (!archive.exists) return this.#refuseMissingRun(action);
       const live = liveHost(archive);
@@ -104,7 +110,7 @@ export class Steering {
   #hasNoEffect(action: Action): boolean {
     const { archive } = this.archived;
     if (action.kind === "resume") return archive.report()?.status === "completed";
-    if (action.kind === "send") return false;
+    if (action.kind === "send" || action.kind === "drop") return false;
     if (archive.finished) return true;
     if (action.kind !== "cancel" || action.task === archive.id || formerHost(archive)?.reach?.shared) return false;
     throw new UsageError(
@@ -124,8 +130,7 @@ export class Steering {
       defaultRedis: defaultRedis(context.env),
       async localWorker(run) {
         checkKey(context, run);
-        const chosen = options.sandbox !== "auto" && options.sandbox;
-        const sandbox = chosen || (archived.record.sandbox === "docker" ? "docker" : "auto");
+        const sandbox = sandboxFor(archived.record, options.sandbox);
         return startLocalWorker(context, { ...options, sandbox, image: options.image ?? run.config.image });
       },
     });

@@ -7,13 +7,18 @@ import type { Report } from "../../core/protocol/report.js";
 import type { Approvals } from "../../core/protocol/run.js";
 import type { Env } from "../../core/util/places.js";
 import type { OpenedReceipt } from "../../orchestrator/run/archive/contents.js";
+import type { RunFilter } from "../../orchestrator/run/list.js";
+import type { Attachment } from "../../orchestrator/run/start/attachments.js";
+import type { ForkSettings } from "../../orchestrator/run/start/fork.js";
 import type { Narrowing, RunSettings } from "../../orchestrator/run/start/settings.js";
+import type { StatsQuery } from "../../orchestrator/run/stats.js";
 import type { Widening } from "../../orchestrator/run/steer.js";
 import type { RunView } from "../../orchestrator/run/view/run.js";
 
 export type { GcResult } from "../../orchestrator/run/gc.js";
 export type { RunListing } from "../../orchestrator/run/list.js";
-export type { Narrowing, OpenedReceipt, Widening };
+export type { Stats, Totals } from "../../orchestrator/run/stats.js";
+export type { Attachment, Narrowing, OpenedReceipt, Widening };
 
 export interface PlaceOptions {
   /** A folder in the git repository to act on. Default: the process's. */
@@ -53,12 +58,16 @@ export interface RunOptions<Data = unknown> extends HostOptions, RunSettings {
   prompt: string;
   /** Default: `orchestrator`. */
   agent?: string;
+  /** Text and images that follow the prompt, as data. */
+  attach?: Attachment[];
+  /** An issue of the repository to attach, through `gh` or `glab`. The run's pull request closes it. */
+  issue?: number;
   /** The shape of the report's `data`. */
   output?: TypedSchema<Data> | Record<string, unknown>;
 }
 
 /** `agent` and `model` are those of the tasks that name none. `verify` and `budget` override the file's. */
-export interface BatchOptions extends Omit<RunOptions, "prompt" | "output"> {
+export interface BatchOptions extends Omit<RunOptions, "prompt" | "output" | "attach" | "issue"> {
   /** A batch file in YAML or JSON, relative to `cwd`. */
   file: string;
 }
@@ -112,11 +121,24 @@ export interface RunInfo {
 
 export type RunReport<Data = unknown> = Omit<Report, "data"> & { data?: Data };
 
-export interface ListOptions extends PlaceOptions {
-  /** The runs of every repository. */
-  all?: boolean;
+export interface ListOptions extends PlaceOptions, RunFilter {
   /** Takes a line for each archive that cannot be read. */
   onNotice?(text: string): void;
+}
+
+export type StatsOptions = Pick<ListOptions, "cwd" | "env" | "onNotice"> & StatsQuery;
+
+/** Whatever is not given is as in the run that is forked, but for `approvals`, whose default is `deny`. */
+export type ForkOptions = HostOptions & ForkSettings;
+
+export interface SendOptions extends Widening {
+  attach?: Attachment[];
+}
+
+export interface ApplyOptions {
+  markers?: boolean;
+  /** Globs, from the repository's top. Default: every file. */
+  paths?: string[];
 }
 
 export interface ResumeOptions extends Widening {
@@ -164,10 +186,12 @@ export interface RunHandle<Data = unknown> {
    */
   wait(options?: { signal?: AbortSignal }): Promise<RunReport<Data>>;
 
-  /** Steers a running task, or starts a finished one's next turn. If nothing hosts the run, this process does. */
-  send(text: string, task?: string, widening?: Widening): Promise<void>;
-  /** Answers an open question. If nothing hosts the run, this process does. */
-  answer(question: string, answer: Answer): Promise<void>;
+  /** Steers a running task, or starts a finished one's next turn on what the user has changed since. If nothing hosts the run, this process does. */
+  send(text: string, task?: string, options?: SendOptions): Promise<void>;
+  /** Takes a merged task's change out of a finished run, which then checks its files again. `wait` gives the report. */
+  drop(task: string): Promise<void>;
+  /** Answers an open question. The agent is told the `reason` for a no. If nothing hosts the run, this process does. */
+  answer(question: string, answer: Answer, reason?: string): Promise<void>;
   /** Stops a task and all beneath it, and keeps the work so far. `wait` gives the report. */
   cancel(task?: string): Promise<void>;
   /** Continues a run that stopped early. `budget` replaces the limits that it names. A completed run stays as it is. */
@@ -178,7 +202,11 @@ export interface RunHandle<Data = unknown> {
   /** A task's changes as a patch for `git apply`. Empty if there are none. */
   diff(task?: string): Promise<string>;
   /** Merges a task's changes three-way into the working tree. Without `markers`, a conflict leaves it all as it was. */
-  apply(task?: string, options?: { markers?: boolean }): Promise<ApplyResult>;
+  apply(task?: string, options?: ApplyOptions): Promise<ApplyResult>;
+  /** Pushes the run's change, and opens or updates its pull request through `gh` or `glab`. */
+  pullRequest(options?: { draft?: boolean }): Promise<{ url: string; branch: string }>;
+  /** That pull request's review comments and failing checks, to attach to a `send`. Empty if it has none. */
+  feedback(): Promise<Attachment[]>;
   receipt(receipt: string, task?: string): Promise<OpenedReceipt>;
   /** The whole output of the failing `verify` that the task ended with. */
   verifyOutput(task?: string): Promise<string>;

@@ -27,7 +27,7 @@ export function checkKeyOf({ env }: ProcessContext, model: string, config: Run["
   if (problem) throw new UsageError(problem);
 }
 
-type LocalWorkerOptions = Omit<HostOptions, "image"> & Pick<OpenBackendOptions, "image">;
+export type LocalWorkerOptions = Omit<HostOptions, "image"> & Pick<OpenBackendOptions, "image">;
 
 export async function startLocalWorker(
   { home, env, notify }: ProcessContext,

@@ -91,20 +91,24 @@ export const accessFlags = (command: Command): Command =>
 export const trustFlag = (command: Command): Command =>
   command.option("--trust", "let the repository's config reach outside the sandbox, this once");
 
-export type WideningFlags = AccessFlags & { trust?: boolean };
+export type WideningFlags = AccessFlags & { trust?: boolean; allowWrites?: boolean };
 
-export const wideningFlags = (command: Command): Command => trustFlag(accessFlags(command));
+export const wideningFlags = (command: Command): Command =>
+  trustFlag(accessFlags(command)).option("--allow-writes", "let a --read-only run change files from now on");
 
-export const wideningOf = ({ allowHost, env, trust }: WideningFlags): Widening => ({
+export const wideningOf = ({ allowHost, env, trust, allowWrites }: WideningFlags): Widening => ({
   allowHosts: allowHost,
   allowEnv: env,
   trust,
+  allowWrites,
 });
 
 export interface RunFlags extends JsonFlag, HostFlags, LimitFlags, AccessFlags {
   agent?: string;
   model?: string;
   verify?: string;
+  base?: string;
+  branch?: string;
   approvals?: Approvals;
   proof?: "on" | "off";
   review?: RunOptions["review"];
@@ -122,7 +126,7 @@ export function withDescriptions(command: Command, descriptions: Record<string, 
 
 export const proofFlags = (command: Command): Command =>
   command
-    .option("--may-change <glob>", "check files whose changes raise no doubt (repeatable)", globs)
+    .option("--may-change <glob>", "check files whose changes raise no doubt (repeatable)", repeated)
     .addOption(
       new Option("--review <when>", "when a reviewer reads the change (default: auto, on a doubt)").choices([
         "auto",
@@ -134,36 +138,65 @@ export const proofFlags = (command: Command): Command =>
       new Option("--proof <mode>", "off: a passing verify or a supported claim is enough").choices(["on", "off"]),
     );
 
+export const approvalsFlag = (command: Command): Command =>
+  command.addOption(
+    new Option("--approvals <mode>", "for calls that need a person (default: ask on a terminal, else deny)").choices([
+      "ask",
+      "deny",
+      "wait",
+    ]),
+  );
+
+export const branchFlag = (command: Command): Command =>
+  command.option("--branch <name>", "a new branch for the result (default: cordon/RUN)", nonEmpty);
+
+export const attachFlag = (command: Command): Command =>
+  command.option("--attach <file>", "a text or an image for the agent, or - for standard input (repeatable)", repeated);
+
+export const sinceFlag = (command: Command): Command =>
+  command.option("--since <time>", "only runs of the last 7d or 12h, say, or from a date such as 2026-12-01", moment);
+
 /** The flags of any command that starts a run. */
 export function runFlags(command: Command): Command {
-  const approvals = new Option(
-    "--approvals <mode>",
-    "for calls that need a person (default: ask on a terminal, else deny)",
-  );
   command
     .option("--agent <name>", "the agent that takes the job (default: orchestrator)", nonEmpty)
     .option("--model <id>", "opus, sonnet, haiku or a model's id (default: sonnet)", nonEmpty)
     .option("--verify <command>", "a command that must pass on the final files", nonEmpty);
   proofFlags(command)
     .option("--read-only", "answer a question: no file may change")
-    .addOption(approvals.choices(["ask", "deny", "wait"]))
+    .option("--base <ref>", "start from this commit or branch, not from your working tree", nonEmpty)
     .option("--no-hooks", "run no hooks");
-  for (const add of [limitFlags, accessFlags, trustFlag, hostFlags, detachFlag, jsonFlag]) add(command);
+  for (const add of [branchFlag, approvalsFlag, limitFlags, accessFlags, trustFlag, hostFlags, detachFlag, jsonFlag])
+    add(command);
   return command;
 }
 
 export function runOptions(flags: RunFlags): Omit<RunOptions, "prompt"> {
-  const { agent, model, verify, readOnly, trust, hooks, allowHost: allowHosts, env: allowEnv } = flags;
+  const { agent, model, verify, base, branch, readOnly, trust, hooks, allowHost: allowHosts, env: allowEnv } = flags;
   const decided = { budget: budgetFromFlags(flags), approvals: approvalMode(flags), ...proofOptions(flags) };
-  return { ...hostOptions(flags), ...decided, agent, model, verify, readOnly, trust, hooks, allowHosts, allowEnv };
+  return {
+    ...hostOptions(flags),
+    ...decided,
+    agent,
+    model,
+    verify,
+    base,
+    branch,
+    readOnly,
+    trust,
+    hooks,
+    allowHosts,
+    allowEnv,
+  };
 }
 
-const globs = (glob: string, earlier: string[] = []): string[] => [...earlier, nonEmpty(glob)];
+/** For a flag that may be repeated, and whose values may hold commas. */
+export const repeated = (text: string, earlier: string[] = []): string[] => [...earlier, nonEmpty(text)];
 
 const proofOptions = ({ proof, review, mayChange }: RunFlags) => ({ proof: proof !== "off", review, mayChange });
 
 /** A run must never hang on a question that nobody can see. */
-function approvalMode({ approvals, detach }: RunFlags): Approvals {
+export function approvalMode({ approvals, detach }: RunFlags): Approvals {
   if (approvals === undefined) return canAsk() && !detach ? "ask" : "deny";
   if (approvals !== "ask" || detach || canAsk()) return approvals;
   note("There is no terminal to ask on, so calls that need approval are denied. --approvals wait would park them.");
@@ -205,6 +238,16 @@ export function duration(text: string): number {
   if (rest.trim() === "" && ms >= 1 && Number.isFinite(ms)) return Math.round(ms);
   throw new InvalidArgumentError("Give a time above zero with its unit, such as 90s, 10m or 1h30m.");
 }
+
+/** In milliseconds since 1970. A date means its start, in local time. */
+function moment(text: string): number {
+  if (!/^\d{4}-/.test(text.trim())) return Date.now() - duration(text);
+  const at = Date.parse(text.trim().replace(/^[\d-]+$/, "$&T00:00"));
+  if (!Number.isNaN(at)) return at;
+  throw new InvalidArgumentError("Give a date such as 2026-12-01, or a time such as 7d.");
+}
+
+export const issueNumber = (text: string): number => wholeNumber(text.replace(/^\s*#/, ""));
 
 export function wholeNumber(text: string): number {
   const digits = text.trim().replace(/[,_](?=\d{3}\b)/g, "");

@@ -1,34 +1,33 @@
 // What a command works on: text from its arguments, standard input or a file, the current repository, and tasks by id.
-import { createReadStream } from "node:fs";
+
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { createReadStream, fstatSync } from "node:fs";
+import { basename } from "node:path";
 import type { Readable } from "node:stream";
 import { type ParseError, parse, printParseErrorCode } from "jsonc-parser";
 import { findRepo } from "../../core/git/repo.js";
 import { parentOf } from "../../core/protocol/ids.js";
 import { codeOf, messageOf, UsageError } from "../../core/util/errors.js";
 import { isRecord } from "../../core/util/json.js";
-import { lineAt } from "../../core/util/text.js";
+import { decodeText, lineAt } from "../../core/util/text.js";
 import { loadProject, type Project } from "../../orchestrator/config/project.js";
-import type { TaskView } from "../api/index.js";
+import type { Attachment, TaskView } from "../api/index.js";
 import type { RunHandle } from "../api/types.js";
-import { note } from "./output.js";
+import { note, notice } from "./output.js";
 
 const MAX_BYTES = 4 * 1024 * 1024;
 
 /** Standard input is read only for `-`, so a pipe that is left open holds nothing up. */
 export async function textArgument(argument: string, what: string): Promise<string> {
   if (argument === "-" && process.stdin.isTTY) note(`Type the ${what}, then press Ctrl-D.`);
-  const text = argument === "-" ? (await readText(process.stdin, `The ${what}`)).trimEnd() : argument;
+  const text = argument === "-" ? decodeText(await readBytes(process.stdin, `The ${what}`)).trimEnd() : argument;
   if (text.trim() !== "") return text;
   throw new UsageError(`The ${what} is empty. Give it in quotes, or give - and pipe it in.`);
 }
 
 export async function jsonObjectFile(path: string): Promise<Record<string, unknown>> {
-  const text = await readText(createReadStream(path), path).catch((error) => {
-    if (error instanceof UsageError) throw error;
-    throw new UsageError(
-      `${path} ${codeOf(error) === "ENOENT" ? "does not exist" : `cannot be read (${messageOf(error)})`}. Check the path.`,
-    );
-  });
+  const text = decodeText(await readFile(path));
   const errors: ParseError[] = [];
   const value = parse(text, errors, { allowTrailingComma: true });
   if (errors[0]) {
@@ -41,7 +40,42 @@ export async function jsonObjectFile(path: string): Promise<Record<string, unkno
   throw new UsageError(`${path} must hold a JSON object, such as {"type": "object"}.`);
 }
 
-async function readText(stream: Readable, name: string): Promise<string> {
+/** The files of `--attach`. `words` is the command's text argument, which may want standard input too. */
+export async function attachments(paths: string[] = [], words?: string): Promise<Attachment[]> {
+  if ([words, ...paths].filter((one) => one === "-").length > 1)
+    throw new UsageError("Standard input can be read only once. Put one of the two in a file.");
+  const read = async (path: string) => {
+    const content = path === "-" ? await readBytes(process.stdin, "Standard input") : await readFile(path);
+    return { name: path === "-" ? "standard input" : basename(path), base64: content.toString("base64") };
+  };
+  return Promise.all(paths.map(read));
+}
+
+/** Asks how many bytes wait, and takes none: a shell's `while read` loop may own them. Node cannot, so Perl does. */
+const HAS_INPUT = `ioctl STDIN, ${process.platform === "linux" ? "0x541B" : "0x4004667F"}, $n = pack "L"; exit !unpack "L", $n`;
+
+/** Runs `work`, and warns if something was piped in, which it does not read. A slow writer is noticed at the end. */
+export async function withoutInput(work: () => Promise<void>): Promise<void> {
+  if (fstatSync(0).isCharacterDevice()) return work();
+  const warnIfPiped = async () => {
+    const [exit] = await once(spawn("perl", ["-e", HAS_INPUT], { stdio: [0, "ignore", "ignore"] }), "exit").catch(
+      () => [],
+    );
+    if (exit === 0) notice("What was piped in is not read. To give it to the agent, add --attach -");
+    return exit === 0;
+  };
+  const [warned] = await Promise.all([warnIfPiped(), work()]);
+  if (!warned) await warnIfPiped();
+}
+
+const readFile = (path: string): Promise<Buffer> =>
+  readBytes(createReadStream(path), path).catch((error: unknown) => {
+    if (error instanceof UsageError) throw error;
+    const why = codeOf(error) === "ENOENT" ? "does not exist" : `cannot be read (${messageOf(error)})`;
+    throw new UsageError(`${path} ${why}. Check the path.`);
+  });
+
+async function readBytes(stream: Readable, name: string): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of stream) {
@@ -50,10 +84,7 @@ async function readText(stream: Readable, name: string): Promise<string> {
       throw new UsageError(`${name} is over 4 MB. Keep long material in the repository, and name its file.`);
     chunks.push(chunk);
   }
-  const bytes = Buffer.concat(chunks);
-  // PowerShell writes UTF-16.
-  const encoding = { fffe: "utf-16le", feff: "utf-16be" }[bytes.toString("hex", 0, 2)];
-  return new TextDecoder(encoding).decode(bytes);
+  return Buffer.concat(chunks);
 }
 
 /** The repository around the current folder. */

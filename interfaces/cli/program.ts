@@ -7,13 +7,16 @@ import { agentsCommand } from "./commands/agents.js";
 import { completionCommand } from "./commands/completion.js";
 import { demoCommand } from "./commands/demo.js";
 import { initCommand } from "./commands/init.js";
-import { applyCommand, diffCommand, showCommand, traceCommand } from "./commands/results.js";
+import { applyCommand, diffCommand, prCommand, showCommand, traceCommand } from "./commands/results.js";
 import { doctorCommand, gcCommand, memoryCommand, trustCommand } from "./commands/setup.js";
-import { batchCommand, mcpCommand, runCommand, workerCommand } from "./commands/start.js";
+import { shellCommand } from "./commands/shell.js";
+import { batchCommand, forkCommand, mcpCommand, runCommand, workerCommand } from "./commands/start.js";
+import { statsCommand } from "./commands/stats.js";
 import {
   approveCommand,
   cancelCommand,
   denyCommand,
+  dropCommand,
   lsCommand,
   resumeCommand,
   sendCommand,
@@ -28,6 +31,7 @@ const GROUPS: Record<string, Record<string, Entry>> = {
   "Start work:": {
     run: ["hand a job to a team of sandboxed agents", runCommand],
     batch: ["run the many tasks of a file, and land them through a merge queue", batchCommand],
+    fork: ["start a new run from an earlier step of another", forkCommand],
     mcp: ["let Claude Code, Codex or another MCP client start runs", mcpCommand],
     worker: ["do the work of a shared Redis", workerCommand],
   },
@@ -46,6 +50,10 @@ const GROUPS: Record<string, Record<string, Entry>> = {
     trace: ["print each step of a run", traceCommand],
     diff: ["print the changes as a patch", diffCommand],
     apply: ["merge the changes into your files", applyCommand],
+    pr: ["push the changes, and open or update a pull request", prCommand],
+    shell: ["open a sandbox on a task's files, at any step", shellCommand],
+    drop: ["take one task's change out, and verify again", dropCommand],
+    stats: ["add up what runs have cost, and how they went", statsCommand],
   },
   "Set up:": {
     demo: ["watch a team fix a small project, with no key", demoCommand],

@@ -1,4 +1,5 @@
 // Bounds what Cordon keeps on disk. An archive is removed only when its run is finished and git holds all of its work.
+
 import { lstatSync, statSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join } from "node:path";
@@ -12,8 +13,9 @@ import { pruneSetups } from "../../sandbox/environment/cache.js";
 import { runsFolder } from "./archive/archive.js";
 import { namesIn } from "./archive/files.js";
 import { HostLock, liveHost } from "./archive/host-lock.js";
-import { type ArchivedRun, allRuns, archivesIn } from "./archive/runs.js";
+import { type ArchivedRun, allRuns, archivesIn, readable } from "./archive/runs.js";
 import type { ProcessContext } from "./context.js";
+import { statsOf } from "./stats.js";
 
 const KEEP = { days: 30, runs: 200, bytes: 2e9 };
 const HOUR_MS = DAY_MS / 24;
@@ -59,7 +61,7 @@ async function collectArchives(context: ProcessContext, days: number, dryRun: bo
     total += bytes;
     const surplus = index >= KEEP.runs || (index > 0 && total > KEEP.bytes);
     if (!surplus && ageOf(archive.journal().file) < days * DAY_MS) continue;
-    const reason = (await whyKeep(context, archived)) ?? (dryRun ? undefined : await remove(archived));
+    const reason = (await whyKeep(context, archived)) ?? (dryRun ? undefined : await remove(context, archived));
     if (reason) collected.kept.push({ run: archive.id, reason });
     else {
       collected.removed.push(archive.id);
@@ -85,7 +87,10 @@ async function whyKeep({ env }: ProcessContext, { archive, record }: ArchivedRun
 }
 
 /** Gives the reason if it could not. */
-async function remove({ archive }: ArchivedRun): Promise<string | undefined> {
+async function remove(context: ProcessContext, archived: ArchivedRun): Promise<string | undefined> {
+  const { archive } = archived;
+  // This leaves the record that keeps the run in the totals.
+  readable(context, [archived], statsOf);
   const lock = await HostLock.take(archive);
   if (lock && archive.finished) return void (await archive.remove().finally(() => lock.release()));
   lock?.release();

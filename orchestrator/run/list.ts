@@ -1,8 +1,8 @@
 // What `cordon ls` shows of each run.
+
 import { statSync } from "node:fs";
 import type { RunStatus, Usage } from "../../core/protocol/report.js";
-import { messageOf, UsageError } from "../../core/util/errors.js";
-import { type ArchivedRun, allRuns, currentReport, runsHere } from "./archive/runs.js";
+import { type ArchivedRun, allRuns, currentReport, readable, runsHere } from "./archive/runs.js";
 import type { ProcessContext } from "./context.js";
 
 export interface RunListing {
@@ -10,6 +10,8 @@ export interface RunListing {
   createdAt: number;
   updatedAt: number;
   status: RunStatus;
+  /** Why it has that status. */
+  reason: string;
   prompt: string;
   agent: string;
   repository: string;
@@ -20,27 +22,33 @@ export interface RunListing {
   usage: Usage;
 }
 
-export async function listArchivedRuns(context: ProcessContext, all: boolean): Promise<RunListing[]> {
-  return (all ? allRuns(context) : await runsHere(context)).flatMap((archived) => {
-    try {
-      return listingOf(archived);
-    } catch (error) {
-      if (!(error instanceof UsageError)) throw error;
-      context.notify(messageOf(error));
-      return [];
-    }
-  });
+export interface RunFilter {
+  /** The runs of every repository. */
+  all?: boolean;
+  status?: RunStatus[];
+  agent?: string;
+  /** Only runs that began at this time or later, in milliseconds since 1970. */
+  since?: number;
+}
+
+export async function listArchivedRuns(context: ProcessContext, filter: RunFilter): Promise<RunListing[]> {
+  const { all, status, agent, since = 0 } = filter;
+  const runs = (all ? allRuns(context) : await runsHere(context)).filter(
+    ({ record: { run } }) => run.createdAt >= since && (agent ?? run.root.agent) === run.root.agent,
+  );
+  return readable(context, runs, listingOf).filter((run) => status?.includes(run.status) ?? true);
 }
 
 function listingOf(archived: ArchivedRun): RunListing {
   const { id, createdAt, root } = archived.record.run;
-  const { status, branch, usage, tasks, approvals } = currentReport(archived);
+  const { status, reason, branch, usage, tasks, approvals } = currentReport(archived);
   return {
     id,
     createdAt,
     updatedAt: Math.round(statSync(archived.archive.journal().file, { throwIfNoEntry: false })?.mtimeMs ?? createdAt),
     status,
-    prompt: root.prompt,
+    reason,
+    prompt: root.fork?.text ?? root.prompt,
     agent: root.agent,
     repository: archived.record.repository.top,
     branch,

@@ -3,6 +3,7 @@
 import type { Budget } from "../../core/protocol/grant.js";
 import { askerOf, lineageOf } from "../../core/protocol/ids.js";
 import type { Answer } from "../../core/protocol/mail.js";
+import type { Attached } from "../../core/protocol/messages.js";
 import type { Store } from "../../core/store/store.js";
 import type { Archive } from "./archive/archive.js";
 import type { RunView } from "./view/run.js";
@@ -13,11 +14,14 @@ export interface Widening {
   allowEnv?: string[];
   /** Let the repository's config, as it is now, reach outside the sandbox. */
   trust?: boolean;
+  /** Lift `readOnly`. The `verify` of `cordon.yaml` then counts, unless the run has one. */
+  allowWrites?: boolean;
 }
 
 export type Action =
-  | { kind: "send"; task: string; text: string; widening?: Widening }
-  | { kind: "answer"; question: string; answer: Answer }
+  | { kind: "send"; task: string; text: string; attached?: Attached; widening?: Widening }
+  | { kind: "answer"; question: string; answer: Answer; reason?: string }
+  | { kind: "drop"; task: string }
   | { kind: "cancel"; task: string }
   | { kind: "resume"; budget?: Budget; widening?: Widening }
   /** Only become its host: a run on a shared Redis continues after its host dies, and must still be landed. */
@@ -32,11 +36,14 @@ export async function performAction(action: Action, store: Store, archive: Archi
       // The message restarts the task's highest finished ancestor, which may still be marked as cancelled.
       const top = lineageOf(action.task).find((id) => view.tasks.get(id)?.outcome);
       if (top) await store.clearCancellation(top);
-      return store.post({ to: action.task, mail: { kind: "message", from: "user", text: action.text } });
+      return store.post({
+        to: action.task,
+        mail: { kind: "message", from: "user", text: action.text, attached: action.attached },
+      });
     }
     case "answer": {
-      const { question, answer } = action;
-      return store.post({ to: askerOf(question), mail: { kind: "answer", question, answer } });
+      const { question, answer, reason } = action;
+      return store.post({ to: askerOf(question), mail: { kind: "answer", question, answer, reason } });
     }
     case "cancel":
       if (action.task === archive.id) archive.cancelled = true;
@@ -46,6 +53,8 @@ export async function performAction(action: Action, store: Store, archive: Archi
       // A completed root has nothing to resume, though its host may have died before it landed.
       if (view.root.state === "completed") return true;
       return store.post({ to: archive.id, mail: { kind: "resume", budget: action.budget } });
+    // Its mail is made and sent as the run is adopted.
+    case "drop":
     case "adopt":
       return true;
   }
@@ -60,7 +69,8 @@ export const definedLimits = (budget: Budget = {}): Budget =>
 
 export const setsLimits = (budget?: Budget): boolean => Object.keys(definedLimits(budget)).length > 0;
 
-export const widens = (action: Action): boolean => {
-  const { allowHosts = [], allowEnv = [], trust = false } = ("widening" in action && action.widening) || {};
-  return allowHosts.length + allowEnv.length > 0 || trust;
-};
+/** Whether it changes what a running task relies on. */
+export function needsStoppedRun(action: Action): boolean {
+  const { allowHosts = [], allowEnv = [], trust, allowWrites } = ("widening" in action && action.widening) || {};
+  return action.kind === "drop" || allowHosts.length + allowEnv.length > 0 || Boolean(trust || allowWrites);
+}

@@ -1,22 +1,9 @@
 // Whether a `verify` can work at all, found out before anything is spent.
 
-import { Checkouts } from "../../core/git/checkouts.js";
-import { accessOf } from "../../core/policy/access.js";
 import { covers } from "../../core/policy/glob.js";
-import { masker } from "../../core/policy/mask.js";
-import type { Blobs } from "../../core/protocol/checkpoint.js";
-import type { Run } from "../../core/protocol/run.js";
 import { messageOf, UsageError } from "../../core/util/errors.js";
-import { findGaps } from "../../sandbox/environment/gaps.js";
-import { startServices } from "../../sandbox/environment/services.js";
 import { SetupFailed } from "../../sandbox/sandbox.js";
-import type { Machine } from "../runtime/machine.js";
-import { grantedValues, outsideOf } from "../runtime/machine.js";
-import { RunFiles } from "../runtime/run-files.js";
 import type { Task } from "../runtime/task.js";
-import { egressPolicyOf, openWorkspace } from "../runtime/workspaces.js";
-import type { CheckRun } from "./checker.js";
-import { runIn, verifyScript } from "./checker.js";
 import { Trees } from "./trees.js";
 
 /** `setup` must pass, the services must start, and the sandbox must have the programs that `verify` needs. */
@@ -85,42 +72,4 @@ function cureFor(program: string): string {
   return DEPENDENCY.test(program)
     ? "Install the project's dependencies, and if their folder is not a usual one, name it in sandbox.include in cordon.yaml."
     : "Put it on your PATH, or provide it through image, setup or sandbox.mounts in cordon.yaml.";
-}
-
-/** Runs a command as a run's `verify` would run on its starting files, with no Redis and no model. */
-export async function tryCommand(
-  { run, blobs, ...machine }: Machine & { run: Run; blobs: Blobs },
-  command: string,
-): Promise<Pick<CheckRun, "exit" | "output" | "gaps">> {
-  const checkouts = new Checkouts(machine.home, machine.env);
-  const store = {
-    findBlob: async (_run: string, id: string) => blobs.get(id),
-  };
-  const files = new RunFiles(run, store, checkouts);
-  const { grant, checkpoint } = run.root;
-  const { hasNetwork, variables } = accessOf(grant);
-  try {
-    const options = {
-      machine,
-      run,
-      files,
-      task: run.id,
-      grant,
-      egress: hasNetwork ? egressPolicyOf(grant) : undefined,
-    };
-    const opened = await openWorkspace(options, await files.checkpoint(checkpoint));
-    try {
-      const { sandbox } = opened.workspace;
-      const mask = masker(grantedValues(variables, machine, run));
-      await startServices(sandbox, run.config.services, { mask });
-      const { exit, output } = await runIn(sandbox, verifyScript(command));
-      const outside = exit !== 0 && outsideOf(run, machine, grant);
-      const gaps = outside ? await findGaps(output, sandbox, outside) : undefined;
-      return { exit, output: mask(output), gaps };
-    } finally {
-      await opened.close();
-    }
-  } finally {
-    await checkouts.close();
-  }
 }

@@ -35,7 +35,7 @@ export async function submitReport(task: Task, draft: ReportDraft): Promise<{ ev
   const refusal = await runStopHooks(task, draft.summary);
   if (refusal) return { events: [], objection: refusal };
 
-  const triesLeft = MOST_REJECTIONS - task.turn.rejections;
+  const triesLeft = task.turn.recheck ? 0 : MOST_REJECTIONS - task.turn.rejections;
   const { claims, verify, proof, problems, reason } = await examine(task, draft, triesLeft <= 0);
   const problem = problems.find(({ status }) => status === "failed") ?? problems[0];
   const status = problem?.status ?? draft.status;

@@ -5,8 +5,8 @@ import { merge } from "../../core/git/merge.js";
 import { accessOf, withHeldOut } from "../../core/policy/access.js";
 import { type Assignment, briefFor } from "../../core/policy/narrow.js";
 import { type Checkpoint, CONFLICT_LABELS } from "../../core/protocol/checkpoint.js";
-import type { Conflict, Fact } from "../../core/protocol/events.js";
-import type { Deadline, Mail } from "../../core/protocol/mail.js";
+import type { Fact } from "../../core/protocol/events.js";
+import type { Conflict, Deadline, Mail } from "../../core/protocol/mail.js";
 import type { JournalWrite } from "./journal.js";
 import { note } from "./messages.js";
 import { ancestorOf, type Child } from "./state/children.js";
@@ -44,7 +44,7 @@ export function startChild(
 export async function messageChild(
   task: Task,
   { id: child, outcome }: Child,
-  message: Pick<Extract<Mail, { kind: "message" }>, "from" | "text" | "for">,
+  message: Pick<Extract<Mail, { kind: "message" }>, "from" | "text" | "attached" | "for">,
   { receipt, deadline }: { receipt?: string; deadline?: Deadline },
 ): Promise<JournalWrite[]> {
   if (!outcome) return [{ to: child, mail: { kind: "message", ...message } }];

@@ -1,6 +1,7 @@
 // Turns a task's mail into events of its own.
 
 import type { Fact } from "../../core/protocol/events.js";
+import { parseLogEntry } from "../../core/protocol/events.js";
 import type { Budget } from "../../core/protocol/grant.js";
 import { isWithin } from "../../core/protocol/ids.js";
 import type { Deadline, Mail } from "../../core/protocol/mail.js";
@@ -9,21 +10,50 @@ import type { JournalWrite } from "./journal.js";
 import { note } from "./messages.js";
 import { callNotRun } from "./state/calls.js";
 import type { Task } from "./task.js";
+import { dropChange, refresh } from "./user-changes.js";
 
 const RESUMED = "This task was stopped and has now been resumed. Carry on from where you were, and report again.";
+
+const FORKED =
+  "The user has gone back to this point and started a new run from it. Your files are as they were here. Any children of yours are gone.";
 
 export async function readMail(task: Task): Promise<void> {
   if (!task.journal.hasMail) return;
   for (const { mail, seq } of await task.lease.letters(task.state.letters)) {
+    if (mail.kind === "start" && task.state.turns === 0) await inheritHistory(task);
     task.commit(...(await receive(task, mail)), { type: "mail.read", count: seq + 1 });
   }
+}
+
+/** A fork begins with the events of the task that it came from. They are one commit, so it has all or none. */
+async function inheritHistory(task: Task): Promise<void> {
+  const { fork } = task.brief;
+  if (!fork || task.state.history.prefix) return;
+  const lines = (await task.files.blob(fork.history)).toString().split("\n");
+  task.commit(...lines.map(parseLogEntry).filter((entry) => entry.type !== "letter"));
 }
 
 async function receive(task: Task, mail: Mail): Promise<JournalWrite[]> {
   const { state } = task;
   switch (mail.kind) {
-    case "start":
-      return state.turns === 0 ? [turnStarted(task, "prompt", mail.deadline)] : [];
+    case "start": {
+      if (state.turns > 0) return [];
+      const started = turnStarted(task, "prompt", mail.deadline);
+      const { fork } = task.brief;
+      if (!fork) return [started];
+      return [
+        started,
+        ...abandonOpenCalls(task),
+        note("fork", FORKED),
+        { type: "input.received", from: "user", text: fork.text },
+      ];
+    }
+    case "refresh":
+      return state.turn ? [] : [...abandonOpenCalls(task), ...(await refresh(task, mail))];
+    case "drop":
+      return state.turn
+        ? []
+        : [turnStarted(task, "drop"), ...abandonOpenCalls(task), ...(await dropChange(task, mail))];
     case "resume": {
       if (!state.turn && state.lastStatus === "completed") return [];
       const notice = !state.turn && state.history.messages.length > 0 ? [note("resume", RESUMED)] : [];
@@ -37,25 +67,26 @@ async function receive(task: Task, mail: Mail): Promise<JournalWrite[]> {
       return [{ type: "subagent.returned", child: mail.child, outcome: mail.outcome }];
     case "answer":
       if (state.calls.answers.has(mail.question)) return [];
-      return [{ type: "approval.answered", id: mail.question, answer: mail.answer }];
+      return [{ type: "approval.answered", id: mail.question, answer: mail.answer, reason: mail.reason }];
   }
 }
 
 async function receiveMessage(task: Task, mail: Extract<Mail, { kind: "message" }>): Promise<JournalWrite[]> {
   const { id, parent, state } = task;
-  const { from, text, for: target = id } = mail;
+  const { from, text, attached, for: target = id } = mail;
+  const input = { from, text, attached };
   // Only a parent opens a child's next turn, so a finished child passes the message up.
-  if (!state.turn && parent && !mail.opens) return [{ to: parent, mail: { kind: "message", from, text, for: target } }];
+  if (!state.turn && parent && !mail.opens) return [{ to: parent, mail: { kind: "message", ...input, for: target } }];
 
   const started = state.turn ? undefined : turnStarted(task, "message", mail.deadline);
   const opening = started ? [started, ...abandonOpenCalls(task)] : [];
   const child = target === id ? undefined : state.children.all.find((one) => isWithin(target, one.id));
-  if (!child) return [...opening, { type: "input.received", from, text }];
+  if (!child) return [...opening, { type: "input.received", ...input }];
 
   // A call that has yet to collect the child's last turn gets the next one instead, unless a new turn abandons it.
   const receipt = started || child.reported ? undefined : child.receipt;
   const { deadline } = started ?? task.turn;
-  const relayed = await messageChild(task, child, { from, text, for: target }, { receipt, deadline });
+  const relayed = await messageChild(task, child, { ...input, for: target }, { receipt, deadline });
   const news = `The ${from === "user" ? "user sent" : "child had finished before it got"} this for ${target}, which is now working on it:\n\n${text}`;
   return [...opening, ...relayed, ...(state.history.messages.length > 0 ? [note("relay", news)] : [])];
 }

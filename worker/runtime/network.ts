@@ -14,8 +14,9 @@ export const taskEgressPolicy = (task: Task): EgressPolicy => ({
   async decide(host, port) {
     const { verdict, reason } = task.access.host(host, port);
     if (verdict !== "ask" || task.run.approvals !== "ask") return { allowed: verdict === "allow", reason };
-    const allowed = await askUser(task, hostAndPort(host, port));
-    return { allowed, reason: allowed ? "The user approved it." : `The user said no. ${reason}` };
+    const [target, { calls }] = [hostAndPort(host, port), task.state];
+    if (await askUser(task, target)) return { allowed: true, reason: "The user approved it." };
+    return { allowed: false, reason: `${calls.refusalOf(calls.hostQuestions.get(target) ?? "")} ${reason}` };
   },
   lists: task.access.listsAddress,
   env: task.worker.env,
@@ -43,7 +44,7 @@ async function askUser(task: Task, target: string): Promise<boolean> {
     for (const { mail, seq } of await lease.letters(read)) {
       read = seq + 1;
       if (mail.kind !== "answer" || mail.question !== id || state.calls.answers.has(id)) continue;
-      task.commit({ type: "approval.answered", id, answer: mail.answer });
+      task.commit({ type: "approval.answered", id, answer: mail.answer, reason: mail.reason });
     }
   }
   const allowed = state.calls.answers.get(id) !== "no";

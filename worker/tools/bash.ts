@@ -7,6 +7,7 @@ import { shellWord } from "../../core/protocol/names.js";
 import { oneLine, plain } from "../../core/util/text.js";
 import { hostLackedIn } from "../../sandbox/network/offline.js";
 import type { CommandResult } from "../../sandbox/sandbox.js";
+import { commitsAfter } from "../runtime/agent-commits.js";
 import {
   backgroundCommands,
   baselineOf,
@@ -49,7 +50,7 @@ export const bash = defineTool({
   writes: true,
   reachesOutside: mayReachOutside,
   access: ({ command }) => ({ command }),
-  async run({ command, timeout, run_in_background }, { task, receipt }): Promise<ToolOutput> {
+  async run({ command, timeout, run_in_background }, { task, receipt, pending }): Promise<ToolOutput> {
     if (command.includes("\0"))
       throw new ToolError("A command cannot hold a NUL character. Write it as \\0 for printf.");
     const sandbox = await task.sandbox.openForCommands();
@@ -79,6 +80,7 @@ export const bash = defineTool({
     }
 
     const exit = pipefailStatus(command, ran);
+    pending.push(...(await commitsAfter(task, command, receipt)));
     const lacked = exit !== 0 && !mayReachOutside(task) && hostLackedIn(ran.output);
     if (lacked)
       task.warn(`A command needed the network. To allow that, give --allow-host ${lacked} to resume or send.`);

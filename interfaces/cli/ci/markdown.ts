@@ -1,6 +1,8 @@
 // The report as the body of a pull request. What went wrong comes first, so it is the last to be cut.
+
 import type { CheckedEvidence, Claim, Proof, Report, Verify } from "../../../core/protocol/report.js";
-import { clip, dollars, oneLine, plain, plural } from "../../../core/util/text.js";
+import { blocks, bullets, code, fenced, inline, prose } from "../../../core/util/markdown.js";
+import { dollars, plural } from "../../../core/util/text.js";
 import { type Finding, findingsOf, fixedTests, unchangedNote } from "../../../orchestrator/run/view/findings.js";
 import { dotted, mark, shortId, summarizeCall, UNSTYLED } from "../views/style.js";
 import { fileFactsOf, isDone, type TaskResult, taskResults } from "./results.js";
@@ -16,9 +18,6 @@ const firstOf = <Item>(items: Item[], line: (item: Item) => string): string[] =>
   ...items.slice(0, LISTED).map(line),
   ...(items.length > LISTED ? [`and ${items.length - LISTED} more`] : []),
 ];
-
-const bullets = (lines: string[]) => lines.map((line) => `- ${line}`).join("\n");
-const blocks = (...all: (string | false | null | undefined)[]) => all.filter(Boolean).join("\n\n");
 
 export function renderMarkdown(report: Report, bytes = BODY_BYTES): string {
   const { run, status, reason, branch, verify, proof, files, usage, warnings } = report;
@@ -142,42 +141,4 @@ function verifyBlock({ command, exit, output, baseExit }: Verify, task: string):
     output?.trim() && fenced(output.slice(-OUTPUT_CHARACTERS)),
     (output?.length ?? 0) > OUTPUT_CHARACTERS && `${code(`cordon show ${task} verify`)} prints the whole output.`,
   );
-}
-
-// The functions below put untrusted text into Markdown, so that it makes no markup, link, mention or quick action.
-
-/** GitHub finds mentions and "fixes #1" in the rendered text, where only a character between the parts stops them. */
-const GAP = "&#8203;";
-const ENTITIES: Record<string, string> = { "&": "&amp;", "<": "&lt;", ">": "&gt;", "@": `@${GAP}`, "#": `\\#${GAP}` };
-
-const escaped = (line: string): string =>
-  line
-    .replace(/[&<>@#\\`*_[\]|~$!%^{]/g, (char) => ENTITIES[char] ?? `\\${char}`)
-    .replace(/:(?=\/\/|[\w+-]+:)|(?<=www)\.|(?<=\bGH)-(?=\d)/gi, `${GAP}$&`)
-    .replace(/^(\d+)(?=[.)])|^(?=[-+=/])/, "$1\\");
-
-export const inline = (text: string, limit = 500): string => escaped(oneLine(text, limit));
-
-/** All the lines of a text, as one line of Markdown. */
-export const prose = (text: string, limit: number): string =>
-  clip(plain(text).trim(), limit)
-    .split(/\n+/)
-    .map((line) => inline(line, limit))
-    .join("<br>");
-
-const ticksFor = (text: string, least: number): string =>
-  "`".repeat((text.match(/`+/g) ?? []).reduce((most, run) => Math.max(most, run.length + 1), least));
-
-/** Not for a table, where a bar would end the cell. */
-export function code(text: string, limit = 500): string {
-  const line = oneLine(text.replace(/\n+(?=.)/g, " ⏎ "), limit) || " ";
-  const [ticks, pad] = [ticksFor(line, 1), line.includes("`") ? " " : ""];
-  return ticks + pad + line + pad + ticks;
-}
-
-/** Its lines are indented, so none can pass for a quick action. */
-export function fenced(text: string): string {
-  const lines = plain(text).trimEnd();
-  const ticks = ticksFor(lines, 3);
-  return [`${ticks}text`, ...lines.split("\n"), ticks].map((line) => ` ${line}`).join("\n");
 }

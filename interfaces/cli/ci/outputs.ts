@@ -6,12 +6,14 @@ import type { Command } from "commander";
 import type { Report } from "../../../core/protocol/report.js";
 import { codeOf, messageOf, UsageError } from "../../../core/util/errors.js";
 import { clip, oneLine, plain } from "../../../core/util/text.js";
+import { isWebUrl } from "../../../core/util/url.js";
 import type { RunHandle } from "../../api/types.js";
 import { nonEmpty } from "../flags.js";
 import { type FollowOptions, followRun } from "../follow.js";
 import { note, ON_GITHUB } from "../output.js";
 import { renderJunit } from "./junit.js";
 import { renderMarkdown } from "./markdown.js";
+import { notify } from "./notify.js";
 import { batchFailure, isDone, taskResults } from "./results.js";
 
 /** GitHub drops a step's summary of over 1 MiB. */
@@ -20,7 +22,14 @@ const SUMMARY_BYTES = 1_000_000;
 export interface OutputFlags {
   junit?: string;
   markdown?: string;
+  pr?: boolean;
+  notify?: string;
 }
+
+export const shipFlags = (command: Command): Command =>
+  command
+    .option("--pr", "if it completes with a change, open or update its pull request")
+    .option("--notify <url>", "post the status, branch and cost there as JSON when it ends", nonEmpty);
 
 export const outputFlags = (command: Command): Command =>
   command
@@ -34,19 +43,48 @@ export async function followWithOutputs(
 ): Promise<void> {
   checkOutputs(flags);
   const opening = open();
-  const report = await followRun(opening, flags);
+  const report = await followRun(opening, flags).catch(async (error: unknown) => {
+    await notify(flags.notify, { status: "error", reason: messageOf(error) });
+    throw error;
+  });
   if (!report) return;
   if (ON_GITHUB) reportToGitHub(report);
-  await writeOutputs(await opening, report, flags);
+  const run = await opening;
+  await writeOutputs(run, report, flags);
+  const shipped = flags.pr ? await shipIfCompleted(run, report) : {};
+  const { status, reason, branch, usage } = report;
+  await notify(flags.notify, { run: run.id, status, reason, branch, usd: usage.usd, ...shipped });
 }
 
-export function checkOutputs({ junit, markdown, detach }: FollowOptions & OutputFlags): void {
+async function shipIfCompleted(run: RunHandle, { status, files }: Report): Promise<{ url?: string; error?: string }> {
+  if (status !== "completed" || files.length === 0) {
+    note(`No pull request was opened, since the run ${status === "completed" ? "changed nothing" : `is ${status}`}.`);
+    return {};
+  }
+  try {
+    const { url } = await run.pullRequest();
+    note(`Pull request: ${url}`);
+    return { url };
+  } catch (error) {
+    note(`cordon: ${messageOf(error)}`);
+    process.exitCode ||= 1;
+    return { error: messageOf(error) };
+  }
+}
+
+export function checkOutputs({ junit, markdown, pr, notify, detach }: FollowOptions & OutputFlags): void {
+  if (notify && !isWebUrl(notify)) throw new UsageError("--notify takes a URL that starts with http:// or https://.");
+  const [late] =
+    Object.entries({ "--junit": junit, "--markdown": markdown, "--pr": pr, "--notify": notify }).find(
+      ([, given]) => given,
+    ) ?? [];
+  if (late && detach)
+    throw new UsageError(`${late} needs the run's end. Drop --detach, or later use cordon watch ${late}.`);
   if (junit && markdown && resolve(junit) === resolve(markdown)) {
     throw new UsageError("--junit and --markdown name the same file. Give each its own.");
   }
   for (const [flag, file] of Object.entries({ "--junit": junit, "--markdown": markdown })) {
     if (!file) continue;
-    if (detach) throw new UsageError(`${flag} needs the run's end. Drop --detach, or later use cordon watch ${flag}.`);
     const why = whyNotWrite(resolve(file));
     if (why) throw new UsageError(`${flag} cannot write ${oneLine(file)}: ${why}. Name another file.`);
   }

@@ -1,14 +1,15 @@
-// The commands that read or apply a run's results: show, trace, diff and apply.
+// The commands that read or apply a run's results: show, trace, diff, apply and pr.
 
 import { type Command, Option } from "commander";
 import type { Event } from "../../../core/protocol/events.js";
 import { isWithin } from "../../../core/protocol/ids.js";
 import { oneLine, plural } from "../../../core/util/text.js";
+import { receiptNamed } from "../../../orchestrator/run/archive/runs.js";
 import { processContext } from "../../../orchestrator/run/context.js";
 import { type OpenedReceipt, openRun, UsageError } from "../../api/index.js";
 import { snapshotPage } from "../../dashboard/html.js";
 import { checkOutputs, type OutputFlags, outputFlags, writeOutputs } from "../ci/outputs.js";
-import { type JsonFlag, jsonFlag, taskArgument } from "../flags.js";
+import { type JsonFlag, jsonFlag, repeated, runArgument, taskArgument } from "../flags.js";
 import { printReport } from "../follow.js";
 import { findTask } from "../input.js";
 import { note, print, printJson, say, toJson } from "../output.js";
@@ -34,7 +35,7 @@ export const showCommand = (command: Command) =>
         return flags.json ? printJson({ run: run.id, task: id, output }) : say(output.replace(/\n$/, ""));
       }
       if (receipt) {
-        const opened = await run.receipt(receipt.replace(/^\[?r?(\d+)\]?$/i, "r$1"), id);
+        const opened = await run.receipt(receiptNamed(receipt), id);
         return flags.json ? printJson(opened) : printReceipt(opened);
       }
       const report = await run.report();
@@ -100,10 +101,11 @@ export const applyCommand = (command: Command) =>
   jsonFlag(command)
     .addArgument(taskArgument())
     .option("--markers", "where your edits conflict, write conflict markers instead of stopping")
-    .action(async (ref: string, flags: JsonFlag & { markers?: boolean }) => {
+    .option("--path <glob>", "apply only these files, from the repository's top (repeatable)", repeated)
+    .action(async (ref: string, flags: JsonFlag & { markers?: boolean; path?: string[] }) => {
       const run = await openRun(ref);
       const { id, state } = await findTask(run, ref);
-      const { files, conflicts } = await run.apply(id, { markers: flags.markers });
+      const { files, conflicts } = await run.apply(id, { markers: flags.markers, paths: flags.path });
       if (conflicts.length > 0) process.exitCode = 1;
       if (flags.json) return printJson({ run: run.id, task: id, files, conflicts });
 
@@ -114,6 +116,7 @@ export const applyCommand = (command: Command) =>
         ...conflicts.map(({ path, reason }) => `${mark(style, "failed")} ${oneLine(path, 4096)}: ${oneLine(reason)}`),
       ]);
       note(applySummary(files.length, conflicts.length, flags.markers));
+      if (files.length > 0 && flags.path) note("The run's checks saw all of its change, and not this part alone.");
       if (files.length > 0 && state !== "completed")
         note(`The status of ${id} is ${state}, so check these changes yourself.`);
     });
@@ -127,3 +130,13 @@ function applySummary(files: number, conflicts: number, markers?: boolean): stri
   if (markers) return `Nothing was applied. Resolve ${plural(conflicts, "conflict")} first.`;
   return "Nothing was applied, since your edits conflict. Add --markers to apply it with conflict markers.";
 }
+
+export const prCommand = (command: Command) =>
+  jsonFlag(command)
+    .addArgument(runArgument())
+    .option("--draft", "open it as a draft")
+    .action(async (ref: string, { json, draft }: JsonFlag & { draft?: boolean }) => {
+      const opened = await (await openRun(ref, { onNotice: note })).pullRequest({ draft });
+      if (json) printJson(opened);
+      else say(opened.url);
+    });

@@ -1,17 +1,26 @@
 // The commands that start work: run, batch, mcp and worker.
 
 import { type Command, Option } from "commander";
-import { planBatch, startBatch, startRun, startWorker } from "../../api/index.js";
-
+import { forkRun, planBatch, startBatch, startRun, startWorker } from "../../api/index.js";
 import { runService } from "../../mcp/service.js";
-import { followWithOutputs, type OutputFlags, outputFlags } from "../ci/outputs.js";
+import { followWithOutputs, type OutputFlags, outputFlags, shipFlags } from "../ci/outputs.js";
+import type { WideningFlags } from "../flags.js";
 import {
   type AccessFlags,
   aboveZero,
   accessFlags,
+  approvalMode,
+  approvalsFlag,
+  attachFlag,
+  branchFlag,
+  budgetFromFlags,
+  detachFlag,
   duration,
   type HostFlags,
   hostFlags,
+  hostOptions,
+  issueNumber,
+  jsonFlag,
   limitFlags,
   list,
   memorySize,
@@ -21,23 +30,58 @@ import {
   runFlags,
   runOptions,
   wholeNumber,
+  wideningFlags,
+  wideningOf,
   withDescriptions,
 } from "../flags.js";
-import { jsonObjectFile, textArgument } from "../input.js";
+import { attachments, jsonObjectFile, textArgument, withoutInput } from "../input.js";
 import { note, print, printJson } from "../output.js";
 import { onStop } from "../terminal.js";
 import { planView } from "../views/plan.js";
 import { styleOf } from "../views/style.js";
 
+type JobFlags = RunFlags & OutputFlags & { outputSchema?: string; attach?: string[]; issue?: number };
+
 export const runCommand = (command: Command) =>
-  outputFlags(runFlags(command))
-    .argument("<prompt>", "the job in your words, /skill and its arguments, or - to read standard input")
+  shipFlags(outputFlags(attachFlag(runFlags(command))))
+    .argument("[prompt]", "the job in your words, /skill and its arguments, or - to read standard input")
+    .option("--issue <n>", "attach this issue, through gh or glab; the prompt may then be left out", issueNumber)
     .option("--output-schema <file>", "a JSON Schema for the data of the report", nonEmpty)
-    .action(async (words: string, flags: RunFlags & OutputFlags & { outputSchema?: string }) => {
+    .action(async (words: string | undefined, { issue, ...flags }: JobFlags) => {
+      if (words === undefined && !issue) command.error("missing required argument 'prompt'");
       const output = flags.outputSchema === undefined ? undefined : await jsonObjectFile(flags.outputSchema);
-      const prompt = await textArgument(words, "prompt");
-      await followWithOutputs(() => startRun({ ...runOptions(flags), prompt, output }), flags);
+      const attach = await attachments(flags.attach, words);
+      const prompt = await textArgument(words ?? `Resolve issue ${issue}, which is attached.`, "prompt");
+      const run = () =>
+        followWithOutputs(() => startRun({ ...runOptions(flags), prompt, output, attach, issue }), flags);
+      await ([words, ...(flags.attach ?? [])].includes("-") ? run() : withoutInput(run));
     });
+
+export const forkCommand = (command: Command) => {
+  const all = [
+    branchFlag,
+    approvalsFlag,
+    limitFlags,
+    wideningFlags,
+    hostFlags,
+    detachFlag,
+    jsonFlag,
+    outputFlags,
+    shipFlags,
+  ];
+  for (const add of all) add(command);
+  return command
+    .argument("<task@receipt>", "where to go back to, such as last@r3 or last.2@r7")
+    .argument("<text>", "what to do from there, or - to read standard input")
+    .action(async (ref: string, words: string, flags: RunFlags & WideningFlags & OutputFlags) => {
+      const text = await textArgument(words, "message");
+      const settings = { branch: flags.branch, approvals: approvalMode(flags), budget: budgetFromFlags(flags) };
+      await followWithOutputs(
+        () => forkRun(ref, text, { ...hostOptions(flags), ...wideningOf(flags), ...settings }),
+        flags,
+      );
+    });
+};
 
 const BATCH_DESCRIPTIONS = {
   "--agent": "the agent of tasks that name none (default: implementer)",
@@ -47,7 +91,7 @@ const BATCH_DESCRIPTIONS = {
 };
 
 export const batchCommand = (command: Command) =>
-  outputFlags(withDescriptions(runFlags(command), BATCH_DESCRIPTIONS))
+  shipFlags(outputFlags(withDescriptions(runFlags(command), BATCH_DESCRIPTIONS)))
     .argument("<file>", "a batch file, in YAML or JSON")
     .option("--dry-run", "print every task with its grant, and start nothing")
     .action(async (file: string, flags: RunFlags & OutputFlags & { dryRun?: boolean }) => {

@@ -1,15 +1,19 @@
 // The commands that follow and steer a run: ls, watch, send, approve, deny, cancel and resume.
 
 import type { Command } from "commander";
+import { InvalidArgumentError } from "commander";
 import { askerOf } from "../../../core/protocol/ids.js";
 import type { Answer } from "../../../core/protocol/mail.js";
 import type { Question } from "../../../core/protocol/report.js";
+import { RunStatus } from "../../../core/protocol/report.js";
 import { UsageError } from "../../../core/util/errors.js";
 import { dollars, formatList, oneLine } from "../../../core/util/text.js";
 import { listRuns, openRun, type RunHandle, type RunListing, resumeRun } from "../../api/index.js";
-import { followWithOutputs, type OutputFlags, outputFlags } from "../ci/outputs.js";
+import type { ListOptions } from "../../api/types.js";
+import { checkOutputs, followWithOutputs, type OutputFlags, outputFlags, shipFlags } from "../ci/outputs.js";
 import type { WideningFlags } from "../flags.js";
 import {
+  attachFlag,
   budgetFromFlags,
   detachFlag,
   type HostFlags,
@@ -19,31 +23,49 @@ import {
   jsonFlag,
   type LimitFlags,
   limitFlags,
+  list,
+  nonEmpty,
   type RedisFlag,
   redisFlag,
   runArgument,
+  sinceFlag,
   taskArgument,
   wideningFlags,
   wideningOf,
 } from "../flags.js";
 import { followRun } from "../follow.js";
-import { findTask, textArgument } from "../input.js";
+import { attachments, findTask, textArgument } from "../input.js";
 import { note, print, printJson, say } from "../output.js";
 import { table } from "../views/layout.js";
 import { mark, type Style, styleOf, summarizeCall, tint } from "../views/style.js";
 
 export const lsCommand = (command: Command) =>
-  jsonFlag(command)
+  sinceFlag(jsonFlag(command))
     .option("-a, --all", "list the runs of every repository")
-    .action(async ({ json, all }: JsonFlag & { all?: boolean }) => {
-      const runs = await listRuns({ all });
+    .option("--status <status>", "only runs with this status, such as failed (repeatable)", statuses)
+    .option("--agent <name>", "only runs that this agent took", nonEmpty)
+    .action(async ({ json, ...filter }: JsonFlag & ListOptions) => {
+      const [runs, { all, status, agent, since }] = [await listRuns(filter), filter];
       if (json) return printJson({ runs });
+      if (runs.length === 0 && (status || agent || since)) return note("No run fits those filters.");
       if (runs.length === 0)
         return note(`There are no runs${all ? "" : " in this repository"} yet. Start one with cordon run.`);
       const style = styleOf();
       const headings = ["RUN", "STATUS", "STARTED", "TASKS", "COST", ...(all ? ["REPOSITORY"] : []), "PROMPT"];
       print(table(style, [headings.map(style.dim), ...runs.map((run) => listingRow(style, run, all))]));
     });
+
+function statuses(text: string, earlier?: string[]): string[] {
+  const given = list(text.toLowerCase(), earlier);
+  if (given.every((one) => RunStatus.safeParse(one).success)) return given;
+  throw new InvalidArgumentError(`Choose from ${formatList(RunStatus.options, 20)}.`);
+}
+
+/** A narrow window cuts the line's end, so the prompt gives way to the reason. */
+const promptAndReason = (style: Style, { status, prompt, reason }: RunListing): string =>
+  status === "completed" || status === "running"
+    ? oneLine(prompt, 100)
+    : `${oneLine(prompt, 24)}  ${style.dim(oneLine(reason, 120))}`;
 
 const listingRow = (style: Style, run: RunListing, all?: boolean): string[] => [
   run.id,
@@ -52,7 +74,7 @@ const listingRow = (style: Style, run: RunListing, all?: boolean): string[] => [
   String(run.tasks),
   dollars(run.usage.usd),
   ...(all ? [oneLine(run.repository)] : []),
-  oneLine(run.prompt, 100),
+  promptAndReason(style, run),
 ];
 
 function ago(ms: number): string {
@@ -63,25 +85,47 @@ function ago(ms: number): string {
 }
 
 export const watchCommand = (command: Command) =>
-  outputFlags(jsonFlag(redisFlag(command)))
+  shipFlags(outputFlags(jsonFlag(redisFlag(command))))
     .addArgument(runArgument())
     .action(async (ref: string, flags: JsonFlag & RedisFlag & OutputFlags) => {
       await followWithOutputs(() => openRun(ref, hostOptions(flags)), { ...flags, watchOnly: true });
     });
 
+type SendFlags = JsonFlag & HostFlags & WideningFlags & OutputFlags & { attach?: string[]; fromPr?: boolean };
+
+const ANSWER_FEEDBACK =
+  "Deal with the pull request's review comments and failing checks, which are attached. Skip any that you have dealt with.";
+
 export const sendCommand = (command: Command) =>
-  jsonFlag(detachFlag(hostFlags(wideningFlags(command))))
+  shipFlags(jsonFlag(detachFlag(hostFlags(wideningFlags(attachFlag(command))))))
     .argument("<run>", "a run or one of its tasks, such as last or last.2")
-    .argument("<text>", "the message, /compact, or - to read standard input")
-    .action(async (ref: string, words: string, flags: JsonFlag & HostFlags & WideningFlags) => {
-      const text = await textArgument(words, "message");
+    .argument("[text]", "the message, /compact, or - to read standard input")
+    .option("--from-pr", "attach its pull request's review comments and failing checks; the text may then be left out")
+    .action(async (ref: string, words: string | undefined, flags: SendFlags) => {
+      if (words === undefined && !flags.fromPr) command.error("missing required argument 'text'");
+      checkOutputs(flags);
+      const attach = await attachments(flags.attach, words);
+      const text = await textArgument(words ?? ANSWER_FEEDBACK, "message");
       const run = await openRun(ref, hostOptions(flags));
       const { id } = await findTask(run, ref);
+      const feedback = flags.fromPr ? await run.feedback() : [];
+      if (words === undefined && feedback.length === 0)
+        return note("The pull request has no review comment and no failing check.");
       const { over } = await run.view();
-      await run.send(text, id, wideningOf(flags));
-      if (over || run.hosting) await followRun(Promise.resolve(run), { ...flags, continued: true });
+      await run.send(text, id, { ...wideningOf(flags), attach: [...feedback, ...attach] });
+      if (over || run.hosting || flags.pr || flags.notify)
+        await followWithOutputs(async () => run, { ...flags, continued: true });
       else if (flags.json) printJson({ run: run.id, task: id });
       else say(`Sent. ${id} reads it at its next step.`);
+    });
+
+export const dropCommand = (command: Command) =>
+  jsonFlag(hostFlags(command))
+    .argument("<task>", "a child or a batch's task whose change was merged, such as last.2")
+    .action(async (ref: string, flags: JsonFlag & HostFlags) => {
+      const run = await openRun(ref, hostOptions(flags));
+      await run.drop(ref);
+      await followRun(Promise.resolve(run), { ...flags, continued: true });
     });
 
 export const approveCommand = (command: Command) =>
@@ -92,17 +136,19 @@ export const approveCommand = (command: Command) =>
     );
 
 export const denyCommand = (command: Command) =>
-  answerFlags(command).action((ref: string, flags: AnswerFlags) => answerQuestion(ref, "no", flags));
+  answerFlags(command)
+    .argument("[reason]", "why not, or what to do instead, for the agent")
+    .action((ref: string, reason: string | undefined, flags: AnswerFlags) => answerQuestion(ref, "no", flags, reason));
 
 type AnswerFlags = JsonFlag & RedisFlag;
 
 const answerFlags = (command: Command): Command =>
   jsonFlag(redisFlag(command)).argument("<id>", "a question's id, or a run or task that has just one open");
 
-async function answerQuestion(ref: string, answer: Answer, flags: AnswerFlags): Promise<void> {
+async function answerQuestion(ref: string, answer: Answer, flags: AnswerFlags, reason?: string): Promise<void> {
   const run = await openRun(ref, hostOptions({ ...flags, detach: true }));
   const { id, tool, input } = await findQuestion(run, ref);
-  await run.answer(id, answer);
+  await run.answer(id, answer, reason?.trim());
   const done = { once: "Allowed once", always: "Allowed for the rest of the run", no: "Denied" }[answer];
   if (flags.json) printJson({ run: run.id, id, answer });
   else say(`${done}: ${summarizeCall(tool, input)}`);
@@ -142,7 +188,7 @@ export const cancelCommand = (command: Command) =>
     });
 
 export const resumeCommand = (command: Command) =>
-  outputFlags(jsonFlag(detachFlag(hostFlags(wideningFlags(limitFlags(command))))))
+  shipFlags(outputFlags(jsonFlag(detachFlag(hostFlags(wideningFlags(limitFlags(command)))))))
     .addArgument(runArgument())
     .action(async (ref: string, flags: JsonFlag & HostFlags & LimitFlags & WideningFlags & OutputFlags) => {
       const options = { ...hostOptions(flags), ...wideningOf(flags), budget: budgetFromFlags(flags) };

@@ -126,6 +126,8 @@ export function summarizeEvent(event: Event): EventSummary | undefined {
             "blocked",
           )
         : summary("merged", shortId(event.child));
+    case "subagent.dropped":
+      return summary("dropped", `${shortId(event.child)}, on request`, "skipped");
     case "queue.opened":
       return summary("queue", plural(event.tasks, "task"));
     case "queue.verified": {

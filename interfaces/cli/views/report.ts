@@ -1,4 +1,5 @@
 // A run's report, and one task's, for people.
+
 import { lineageOf } from "../../../core/protocol/ids.js";
 import type { Denial, Question, Report, TaskReport, Usage } from "../../../core/protocol/report.js";
 import { MERGE_QUEUE } from "../../../core/protocol/run.js";
@@ -6,7 +7,7 @@ import { dollars, oneLine, plural } from "../../../core/util/text.js";
 import { kindOfFile, unchangedNote } from "../../../orchestrator/run/view/findings.js";
 import { type Checked, checkOf, claimLines, proofLines } from "./claims.js";
 import { firstOf, hangingIndent, printable, section, showControls, table } from "./layout.js";
-import { dotted, figure, mark, type Style, shortId, summarizeCall, tint } from "./style.js";
+import { dotted, elapsed, figure, mark, type Style, shortId, summarizeCall, tint } from "./style.js";
 
 const LISTED = 30;
 
@@ -25,6 +26,8 @@ export function reportView(style: Style, report: Report): string[] {
         `run ${run}`,
         report.folder && `in ${oneLine(report.folder)}`,
         plural(agents.length, "task"),
+        report.model && oneLine(report.model, 40),
+        report.durationMs !== undefined && elapsed(report.durationMs),
         spending(usage),
       ),
     ),
@@ -196,6 +199,7 @@ function nextSteps({ run, status, branch, approvals, tasks, denials }: Report): 
     [status === "running", `cordon cancel ${run}`, "stop it and keep its work"],
     [branch, `cordon diff ${run}`, "read the changes"],
     [branch, `cordon apply ${run}`, status === "completed" ? "bring them into your files" : "take them as they are"],
+    [branch && status === "completed", `cordon pr ${run}`, "open a pull request"],
     [status === "cancelled" || status === "interrupted", `cordon resume ${run}`, "carry on where it stopped"],
     [status === "limit", `cordon resume ${run}`, "carry on, with --max-usd, --max-steps or --timeout"],
     [hosts[0], `cordon resume ${run} ${hosts.join(" ")}`, "carry on with the hosts that it was refused"],

@@ -13,6 +13,7 @@ import {
 import { rm } from "node:fs/promises";
 import { basename, dirname, join } from "node:path";
 import * as z from "zod";
+import type { Blobs } from "../../../core/protocol/checkpoint.js";
 import { blobId, Checkpoint, Oid } from "../../../core/protocol/checkpoint.js";
 import type { LogEntry } from "../../../core/protocol/events.js";
 import { Report } from "../../../core/protocol/report.js";
@@ -40,6 +41,16 @@ export type RunRecord = z.infer<typeof RunRecord>;
 /** Where each task's work was last landed. */
 const Landed = z.record(z.string(), z.object({ ref: z.string(), commit: Oid }));
 export type Landed = z.infer<typeof Landed>;
+
+/** What `cordon pr` last pushed: a commit, and the checkpoint of the run's own files in it. */
+const Shipped = z.object({
+  remote: z.string(),
+  branch: z.string(),
+  commit: Oid,
+  files: Oid,
+  url: z.string().optional(),
+});
+export type Shipped = z.infer<typeof Shipped>;
 
 export const runsFolder = (home: string): string => join(home, "runs");
 
@@ -171,6 +182,10 @@ export class Archive {
     this.#unsynced.add(this.#blobPath(id));
   }
 
+  async keepBlobs(blobs: Blobs): Promise<void> {
+    for (const [id, content] of blobs) await this.keepBlob(id, () => content);
+  }
+
   /** Resolves once all that was written so far would outlast a power cut. */
   async sync(): Promise<void> {
     const files = [...this.#unsynced, this.#path("journal.jsonl"), this.#path("blobs"), this.folder];
@@ -199,6 +214,19 @@ export class Archive {
   /** Where `apply` remembers what one working tree has had of one task's changes. */
   appliedFile(key: string): string {
     return this.#path("applied", `${key}.json`);
+  }
+
+  /** Whether any working tree has had some of its changes. */
+  get applied(): boolean {
+    return namesIn(this.#path("applied")).length > 0;
+  }
+
+  shipped(): Shipped | undefined {
+    return this.#read("shipped.json", Shipped);
+  }
+
+  saveShipped(shipped: Shipped): void {
+    writeJson(this.#path("shipped.json"), shipped);
   }
 
   traceMark(): TraceMark | undefined {

@@ -1,16 +1,17 @@
 // Finds runs among the archives, and follows them.
+
 import { existsSync, statSync } from "node:fs";
 import { asLines, gitLines } from "../../../core/git/git.js";
 import { findRepo, type Repo } from "../../../core/git/repo.js";
 import { settleTree } from "../../../core/git/transaction.js";
 import type { LogEntry } from "../../../core/protocol/events.js";
-import { RunId } from "../../../core/protocol/ids.js";
+import { askerOf, RunId } from "../../../core/protocol/ids.js";
 import type { Report } from "../../../core/protocol/report.js";
 import { UsageError } from "../../../core/util/errors.js";
 import { formatList, oneLine } from "../../../core/util/text.js";
 import type { ProcessContext } from "../context.js";
 import { interrupted, RUNNING, reportOf } from "../view/report.js";
-import type { RunView } from "../view/run.js";
+import type { RunView, TaskView } from "../view/run.js";
 import { Archive, type RunRecord, runsFolder } from "./archive.js";
 import { namesIn } from "./files.js";
 import { formerHost, liveHost } from "./host-lock.js";
@@ -43,6 +44,19 @@ export function allRuns(
   return archived.sort((a, b) => b.record.run.createdAt - a.record.run.createdAt);
 }
 
+/** What `read` gives for each run. A damaged one is reported and left out. */
+export function readable<T>({ notify }: ProcessContext, runs: ArchivedRun[], read: (run: ArchivedRun) => T): T[] {
+  return runs.flatMap((run) => {
+    try {
+      return [read(run)];
+    } catch (error) {
+      if (!(error instanceof UsageError)) throw error;
+      notify(error.message);
+      return [];
+    }
+  });
+}
+
 /** Whether the archive or its repository has moved, as when it is copied to another machine. */
 const isRelocated = ({ archive, record }: ArchivedRun): boolean =>
   record.folder !== archive.folder || !existsSync(record.repository.commonDir);
@@ -66,6 +80,29 @@ export async function runsHere(context: ProcessContext): Promise<ArchivedRun[]> 
 
 /** The part of a task's or a question's id that names its run. */
 export const runPart = (ref: string): string => ref.trim().split(/[.@]/, 1)[0] ?? "";
+
+/** A task's or a question's id, with the run's own in place of a prefix or `last`. */
+export function fullId(run: string, given: string): string {
+  const ref = given.trim().replace(/^cordon\//, "");
+  const name = runPart(ref);
+  return name === "last" || (name && run.startsWith(name)) ? run + ref.slice(name.length) : ref;
+}
+
+/** The task that `ref` names, whatever follows an `@`. */
+export function taskIn({ tasks, root }: RunView, ref: string): TaskView {
+  const task = tasks.get(askerOf(fullId(root.id, ref)));
+  if (task) return task;
+  throw new UsageError(
+    `Run ${root.id} has no task ${oneLine(askerOf(ref), 100)}. \`cordon show ${root.id}\` lists them.`,
+  );
+}
+
+/** A receipt as people copy it: `r3`, `3` or `[r3]`. */
+export const receiptNamed = (text: string): string => text.trim().replace(/^\[?r?(\d+)\]?$/i, "r$1");
+
+/** The receipt of `TASK@r3`. */
+export const receiptIn = (ref: string): string | undefined =>
+  ref.includes("@") ? receiptNamed(ref.slice(ref.indexOf("@") + 1)) : undefined;
 
 /** A whole id names a run wherever it is. A prefix or `last` names one of this repository. */
 export async function findRun(context: ProcessContext, ref: string): Promise<ArchivedRun> {

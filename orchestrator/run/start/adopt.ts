@@ -8,7 +8,7 @@ import { restoreBase } from "../../../core/git/snapshot.js";
 import type { Run } from "../../../core/protocol/run.js";
 import { Rewound, type Store, StoreDamaged } from "../../../core/store/store.js";
 import { UsageError } from "../../../core/util/errors.js";
-import type { Archive } from "../archive/archive.js";
+import type { Archive, RunRecord } from "../archive/archive.js";
 import { formerHost, HostLock } from "../archive/host-lock.js";
 import { type ArchivedRun, repoOf } from "../archive/runs.js";
 import type { ProcessContext } from "../context.js";
@@ -19,6 +19,8 @@ import { openRunRedis, type RunRedis, sendPacks } from "../redis/connection.js";
 import { type Action, asksForWork, CANCELLED_ON_REQUEST, performAction, setsLimits } from "../steer.js";
 import type { RunView } from "../view/run.js";
 import { amended } from "./amend.js";
+import type { StoppedRun } from "./present.js";
+import { dropMail, refreshMail } from "./present.js";
 
 export interface AdoptOptions {
   /** The shared Redis that the user named for this command, and the one of their environment. */
@@ -49,6 +51,7 @@ export async function adoptRun(
     if (archive.finished) archive.view(run);
     let recorder = new Recorder(archive, run);
     const action: Action = needsOnlyLanding(archive, recorder.view, asked) ? { kind: "adopt" } : asked;
+    const first = await mailBefore(context, { archive, repo, run, view: recorder.view }, action, record);
     const address = addressFor(context, archive, action, options);
     if (address === undefined && asksForWork(action)) localWorker = await options.localWorker(run);
     redis = await openRunRedis(context, archive, address);
@@ -60,6 +63,7 @@ export async function adoptRun(
     archive.saveReport(undefined);
     lock.publish({ address: redis.address, shared: redis.shared });
     published = true;
+    if (first) await redis.store.post({ to: run.id, mail: first });
     await restartTasks(action, redis.store, archive, recorder.view);
     await localWorker?.serve(redis.store);
     return new Host({ context, archive, lock, repo, run, recorder, redis, localWorker });
@@ -70,6 +74,15 @@ export async function adoptRun(
     else lock.release();
     throw isOutOfSpace(error) ? new UsageError(describeFailure(error, context.home)) : error;
   }
+}
+
+/** What the root has to read first. It is made before the run goes back to Redis, which then gets its blobs too. */
+async function mailBefore(context: ProcessContext, stopped: StoppedRun, action: Action, { repository }: RunRecord) {
+  const { archive, repo, run, view } = stopped;
+  if (action.kind === "drop") return dropMail(stopped, action.task);
+  // A batch's branch has a commit for each task, which a merge of the user's work would not leave whole.
+  const isFollowUp = action.kind === "send" && archive.finished && view.over && !run.plan;
+  return isFollowUp ? refreshMail(context, stopped, repository.top === repo.top) : undefined;
 }
 
 /** Whether a run that is asked to resume has ended and left Redis, but its host died before landing it. */
@@ -101,7 +114,7 @@ async function restartTasks(action: Action, store: Store, archive: Archive, view
 }
 
 /** The run with its paths and base adjusted to this machine and checkout. */
-async function relocated({ home }: ProcessContext, repo: Repo, run: Run): Promise<Run> {
+export async function relocated({ home }: ProcessContext, repo: Repo, run: Run): Promise<Run> {
   const local = run.local && {
     ...run.local,
     // Another checkout has an environment of its own.

@@ -1,7 +1,9 @@
 // The root of an ordinary run: one agent on one prompt.
 
 import { briefFor } from "../../../core/policy/narrow.js";
+import { blobId } from "../../../core/protocol/checkpoint.js";
 import { type Agent, type Config, findAgent, type Skill } from "../../../core/protocol/config.js";
+import type { Attached } from "../../../core/protocol/messages.js";
 import type { Brief } from "../../../core/protocol/run.js";
 import { UsageError } from "../../../core/util/errors.js";
 import { formatList, oneLine } from "../../../core/util/text.js";
@@ -14,20 +16,22 @@ export interface AgentJob {
   model?: string;
   readOnly?: boolean;
   output?: Brief["output"];
+  attached?: Attached;
+  issue?: number;
 }
 
-export function agentRoot({ prompt, model, output, ...job }: AgentJob, inputs: RootInputs): Root {
+export function agentRoot({ prompt, model, output, attached = [], issue, ...job }: AgentJob, inputs: RootInputs): Root {
   const { id, config, parent, budget, verify, checkpoint } = inputs;
   const command = commandIn(prompt, config);
   const chosen = agentNamed(job.agent ?? command?.agent ?? "orchestrator", config);
   const agent = job.readOnly ? { ...chosen, verify: undefined } : chosen;
   const description = oneLine(prompt, 60);
   const folder = inputs.repo.folder || undefined;
-  return briefFor(
-    parent,
-    { id, agent, description, prompt, model, budget, verify, folder, checkpoint, output },
-    config,
-  );
+  const assignment = { id, agent, description, prompt, model, budget, verify, folder, checkpoint, output };
+  const { brief, warnings } = briefFor(parent, assignment, config);
+  if (attached.length === 0) return { brief, warnings };
+  const blob = Buffer.from(JSON.stringify(attached));
+  return { brief: { ...brief, attached: blobId(blob) }, warnings, blobs: new Map([[blobId(blob), blob]]), issue };
 }
 
 export function agentNamed(name: string, config: Config): Agent {

@@ -16,13 +16,18 @@ import type { Project } from "../../config/project.js";
 import { loadProject } from "../../config/project.js";
 import type { ProcessContext } from "../context.js";
 import type { Widening } from "../steer.js";
+import { READ_ONLY } from "./prepare.js";
 
 /** Agents, rules, hooks and limits stay as they were, since the run's own work may have changed them in the checkout. */
 export async function amended(context: ProcessContext, repo: Repo, run: Run, widening: Widening = {}): Promise<Run> {
   const project = await projectNow(context, repo, run, widening);
   const network = [...(project?.granted.network ?? []), ...(widening.allowHosts ?? [])];
   const env = [...(project?.granted.env ?? []), ...(widening.allowEnv ?? [])];
-  const root = { ...run.root, grant: withMore(run.root.grant, { network, env }) };
+  const kept = run.root.grant.filter(
+    ({ kind, from }) => !(widening.allowWrites && kind === "run" && from === READ_ONLY),
+  );
+  const verify = run.root.verify ?? (kept.length < run.root.grant.length ? project?.verify : undefined);
+  const root = { ...run.root, verify, grant: withMore(kept, { network, env }) };
   if (!project) return { ...run, root };
   const setup = setupNow(run.config.setup, project.config.setup);
   const config = { ...run.config, setup, services: project.config.services ?? run.config.services };

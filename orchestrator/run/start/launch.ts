@@ -38,7 +38,7 @@ export async function launch(context: ProcessContext, { prepare, where }: Launch
       checkTravelSize({ base: run.base, uncommitted: { changes: [], blobs } });
       await sendPacks(context, redis.store, run);
     }
-    for (const [id, content] of blobs) await archive.keepBlob(id, () => content);
+    await archive.keepBlobs(blobs);
     const recorder = new Recorder(archive, run);
     const repository = { top: repo.top, commonDir: repo.commonDir };
     lock.publish({ address: redis.address, shared: redis.shared });

@@ -1,5 +1,8 @@
 // Builds a `Run` from the user's settings and repository. It spends nothing, and stores nothing but cached packs.
 
+import { noLines } from "../../../core/git/commits.js";
+import { gitLines } from "../../../core/git/git.js";
+import { readRefs } from "../../../core/git/land.js";
 import { findRepo, type Repo } from "../../../core/git/repo.js";
 import { type Snapshot, snapshot } from "../../../core/git/snapshot.js";
 import { settleTree } from "../../../core/git/transaction.js";
@@ -21,6 +24,8 @@ import { type Budget, DEFAULTS, type Grant, type Layer } from "../../../core/pro
 import { credentialTest, type Model, modelWarning, resolveModel } from "../../../core/protocol/models.js";
 import type { Brief, Run } from "../../../core/protocol/run.js";
 import { UsageError } from "../../../core/util/errors.js";
+import { userName } from "../../../core/util/places.js";
+import { oneLine } from "../../../core/util/text.js";
 import { withChosenModel } from "../../config/models.js";
 import { loadProject, type Project } from "../../config/project.js";
 import { untrustedModel } from "../../config/trust.js";
@@ -54,6 +59,9 @@ export interface Root {
   warnings: string[];
   /** A batch's plan. */
   plan?: Buffer;
+  /** Other contents that the brief names. */
+  blobs?: Blobs;
+  issue?: number;
 }
 
 /** A run that passed its checks and is stored nowhere yet. */
@@ -63,13 +71,16 @@ export interface PreparedRun {
   blobs: Blobs;
 }
 
+/** Names the layer of a grant that `readOnly` adds. */
+export const READ_ONLY = "--read-only";
+
 export function readRepository(
   { cwd, env, home, notify }: ProcessContext,
-  { trust = false, hooks = true }: RunSettings,
+  { trust = false, hooks = true, base }: RunSettings,
 ): RepositoryState {
   const repo = findRepo(cwd, env).then((found) => settleTree(found, { home, notify }));
   const project = repo.then(({ top }) => loadProject({ root: top, cwd, env, trust, hooks }));
-  const repository = { repo, project, snapshot: repo.then((found) => snapshot(found, { home })) };
+  const repository = { repo, project, snapshot: repo.then((found) => snapshot(found, { home, from: base })) };
   // A failure is reported by whoever awaits that part.
   for (const part of Object.values(repository)) part.catch(() => {});
   return repository;
@@ -101,7 +112,7 @@ export async function prepareRun(
   const model = resolveModel(brief.model, config.models, project.modelEnv);
   const usd = model.priced ? DEFAULTS.usd : undefined;
   const limits = { ...definedLimits({ usd, tasks: DEFAULTS.tasks }), ...brief.budget };
-  const blobs = new Map(captured.uncommitted.blobs).set(start.id, start.toBlob());
+  const blobs = new Map([...captured.uncommitted.blobs, ...(root.blobs ?? [])]).set(start.id, start.toBlob());
   if (plan) blobs.set(blobId(plan), plan);
   const { local, builtAt, ...environment } = environmentOf(repo, captured.ignored, project, grant, settings);
   const run: Run = {
@@ -114,6 +125,9 @@ export async function prepareRun(
     approvals: settings.approvals ?? "deny",
     root: narrowedRoot({ ...brief, budget: limits }, settings.narrow ?? {}, config, repo),
     plan: plan && blobId(plan),
+    branch: await newBranch(repo, settings.branch),
+    issue: root.issue,
+    user: userName(repo.env),
     warnings: [
       ...project.warnings,
       ...captured.warnings,
@@ -124,6 +138,16 @@ export async function prepareRun(
     ],
   };
   return { repo, run, blobs };
+}
+
+/** Throws a `UsageError` unless the name is valid and free. */
+export async function newBranch(repo: Repo, name?: string): Promise<string | undefined> {
+  if (name === undefined) return undefined;
+  const [valid] = await gitLines(repo, ["check-ref-format", "--branch", name]).catch(noLines);
+  if (valid !== name)
+    throw new UsageError(`"${oneLine(name, 100)}" cannot name a branch. Choose one such as fix/login.`);
+  if ((await readRefs(repo, [`refs/heads/${name}`])).size === 0) return name;
+  throw new UsageError(`The branch ${name} exists. Choose a new name. To start from that branch, use --base.`);
 }
 
 /** A command that the user gave runs in the folder where they gave it. */
@@ -167,7 +191,7 @@ function grantOf({ granted, layers, config }: Project, settings: RunSettings): {
   const env = [...new Set([...granted.env, ...(settings.allowEnv ?? [])])];
   const all: Layer[] = [{ kind: "run", from: "flags and trusted config", network, env }, ...layers];
   if (config.checks?.heldOut.length) all.push({ kind: "run", from: HELD_OUT, hide: config.checks.heldOut });
-  if (settings.readOnly) all.push({ kind: "run", from: "--read-only", write: [] });
+  if (settings.readOnly) all.push({ kind: "run", from: READ_ONLY, write: [] });
   if (settings.narrow) {
     const { write, hide, network, env, permissions: { ask, deny } = {} } = settings.narrow;
     all.push({ kind: "call", from: "the run's caller", write, hide, network, env, permissions: { ask, deny } });

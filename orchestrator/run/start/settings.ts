@@ -15,6 +15,10 @@ export interface Narrowing extends SandboxLimits {
 export interface RunSettings {
   model?: string;
   image?: string;
+  /** A commit or branch to start from, in place of the working tree. Config is still read from the working tree. */
+  base?: string;
+  /** A new branch for the result. Default: `cordon/` and the run's id. */
+  branch?: string;
   /** A command that must pass on the root's final files. */
   verify?: string;
   /** False: a passing `verify` or a supported claim is enough, and no check is tried on other mixes of the files. */

@@ -33,6 +33,10 @@ const UNCHECKED = {
   batch: "Files changed and no check ran on the merged tree.",
 };
 
+export const READ_BEFORE_MERGE = "Read before you merge";
+
+const DROPPED: Drop = { status: "skipped", reason: "You dropped its change." };
+
 const NOT_LANDED: Landing = { branch: null, refs: new Map(), warnings: [] };
 
 /** `unfinished` is the status of the run, and of each task that has not stopped. Without it, the view must be over. */
@@ -40,7 +44,7 @@ export function reportOf(view: RunView, unfinished?: UnfinishedStatus, landing =
   const { root } = view;
   const describe = (task: TaskView) => ({
     ...taskReport(task, unfinished ?? ABANDONED, landing.refs.get(task.id)),
-    ...inQueue(view, task, unfinished),
+    ...(task.dropped ? DROPPED : inQueue(view, task, unfinished)),
   });
   const { status, reason } = unfinished ?? root.outcome ?? ABANDONED;
   const { summary, files, claims, verify } = describe(root);
@@ -62,6 +66,8 @@ export function reportOf(view: RunView, unfinished?: UnfinishedStatus, landing =
     verify,
     proof: root.outcome?.proof ?? null,
     usage: { ...view.usage },
+    model: root.model,
+    durationMs: root.finishedMs + view.updatedAt - (root.turnStartedAt ?? view.updatedAt),
     denials: [...view.denials],
     warnings: [
       ...new Set([
@@ -142,6 +148,6 @@ function riskyFiles(files: string[]): string[] {
   return Array.from(
     byKind,
     ([kind, paths]) =>
-      `Read before you merge, since it will take effect outside the sandbox (${kind}): ${formatList(paths)}.`,
+      `${READ_BEFORE_MERGE}, since it will take effect outside the sandbox (${kind}): ${formatList(paths)}.`,
   );
 }

@@ -1,12 +1,13 @@
 // One fold over a run's log. The terminal, the list of runs, the dashboard and the report all read it.
 // The library hands it out too. What is marked internal is left out of the published types, and may change.
+import type { KnownCommits } from "../../../core/git/land.js";
 import { StandingApprovals } from "../../../core/policy/approvals.js";
 import { type Change, sameEntry } from "../../../core/protocol/checkpoint.js";
 import type { Event, LogEntry, Todo, Wait } from "../../../core/protocol/events.js";
 import { parentOf } from "../../../core/protocol/ids.js";
-import type { Letter } from "../../../core/protocol/mail.js";
+import type { Letter, Refresh } from "../../../core/protocol/mail.js";
 import type { Denial, Outcome, Question, Status, Usage, Verify } from "../../../core/protocol/report.js";
-import type { Brief } from "../../../core/protocol/run.js";
+import type { Brief, Run } from "../../../core/protocol/run.js";
 import { oneLine } from "../../../core/util/text.js";
 
 const ENDS_VERIFYING = new Set<Event["type"]>([
@@ -29,7 +30,9 @@ export class RunView {
   readonly warnings: Set<string>;
   readonly usage = noUsage();
   /** @internal In a batch: each task that the merge queue has landed, as the commit that it becomes. */
-  readonly commits: { message: string; changes: Change[]; at: number }[] = [];
+  readonly commits: { task: string; message: string; changes: Change[]; at: number }[] = [];
+  /** @internal What each follow-up has taken in from the user. */
+  readonly refreshes: Refresh[] = [];
   /** Present in a batch, once its merge queue has opened. */
   queue?: QueueView;
   /** How many tasks are in each state. */
@@ -79,6 +82,7 @@ export class RunView {
   #deliver({ task, seq, mail }: Letter): void {
     this.#unread.set(task, seq + 1);
     if (mail.kind === "start") this.#describe(mail.brief);
+    if (mail.kind === "refresh") this.refreshes.push(mail);
     if (mail.kind !== "answer") return;
     const question = this.questions.get(mail.question);
     if (question && mail.answer === "always") this.always.add(question.key);
@@ -101,11 +105,13 @@ export class RunView {
       case "turn.started":
         Object.assign(task, { turn: event.turn, sentBack: 0, outcome: undefined, stoppedAt: undefined });
         task.startedAt ??= event.at;
+        task.turnStartedAt ??= event.at;
         this.#enter(task, "running");
         break;
       case "turn.stopped": {
         const { type, task: id, seq, at, ...outcome } = event;
-        Object.assign(task, { outcome, stoppedAt: at, tools: [] });
+        const finishedMs = task.finishedMs + at - (task.turnStartedAt ?? at);
+        Object.assign(task, { outcome, stoppedAt: at, tools: [], finishedMs, turnStartedAt: undefined });
         this.#enter(task, outcome.status);
         for (const question of this.questions.values()) if (question.task === id) this.questions.delete(question.id);
         break;
@@ -161,11 +167,26 @@ export class RunView {
         if (event.review) this.#task(event.child).reviewer = true;
         break;
       case "subagent.merged":
-        Object.assign(this.#task(event.child), { merged: event.checkpoint, conflicted: event.conflicts.length > 0 });
+        Object.assign(this.#task(event.child), {
+          merged: event.checkpoint,
+          dropped: undefined,
+          conflicted: event.conflicts.length > 0,
+        });
         if (task !== this.root || event.message === undefined) break;
-        this.commits.push({ message: event.message, changes: [...this.#uncommitted.values()], at: event.at });
+        this.commits.push({
+          task: event.child,
+          message: event.message,
+          changes: [...this.#uncommitted.values()],
+          at: event.at,
+        });
         this.#uncommitted.clear();
         break;
+      case "subagent.dropped": {
+        this.#task(event.child).dropped = true;
+        const kept = this.commits.splice(0).filter((commit) => commit.task !== event.child);
+        for (const commit of kept) this.commits.push(commit);
+        break;
+      }
       case "verification.started":
         task.verifying = event.command;
         break;
@@ -249,6 +270,8 @@ export interface TaskView {
   /** The runtime started it to review a change. It is no task of a batch. */
   reviewer?: true;
   state: TaskState;
+  /** The user took its change out of the run's files. */
+  dropped?: true;
   /** The check that is running on its final files. */
   verifying?: string;
   /** What it waits for while `waiting`, and until when if that is known. */
@@ -264,6 +287,9 @@ export interface TaskView {
   createdAt: number;
   startedAt?: number;
   stoppedAt?: number;
+  /** How long its finished turns took, and when the present one began. */
+  finishedMs: number;
+  turnStartedAt?: number;
   /** The worker that last ran it. */
   worker?: string;
   /** Of this task alone. */
@@ -308,6 +334,7 @@ const newTask = (id: string, createdAt: number): TaskView => ({
   steps: 0,
   sentBack: 0,
   createdAt,
+  finishedMs: 0,
   usage: noUsage(),
   start: "",
   origin: "",
@@ -358,6 +385,9 @@ export class QueueView {
         this.landed.add(event.child);
         this.rejected.delete(event.child);
         return [];
+      case "subagent.dropped":
+        this.landed.delete(event.child);
+        return [];
       case "subagent.started":
       case "subagent.continued":
         this.landed.delete(event.child);
@@ -372,3 +402,16 @@ export class QueueView {
     }
   }
 }
+
+/** @internal The user's commit that the root's changes count from, and the tip of their own work on the run's branch. */
+export function parentsOf({ base }: Run, { root, refreshes }: RunView): { head: string; tip?: string } {
+  // A turn that left a conflict with the working tree unresolved is still on the commit before.
+  const { origin } = root.outcome ?? root;
+  return { head: refreshes.findLast((one) => one.origin === origin)?.head ?? base.head, tip: refreshes.at(-1)?.tip };
+}
+
+/** @internal */
+export const knownCommits = ({ base }: Run, { refreshes }: RunView): KnownCommits => ({
+  head: base.head,
+  later: refreshes.flatMap(({ head, tip }) => (tip ? [head, tip] : head)),
+});

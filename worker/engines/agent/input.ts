@@ -1,7 +1,7 @@
 // How a prompt and later messages enter the context, past the hooks that may refuse or add to them.
 
 import type { Fact, Input } from "../../../core/protocol/events.js";
-import { type Message, textBlock } from "../../../core/protocol/messages.js";
+import { Attached, type Message, textBlock } from "../../../core/protocol/messages.js";
 import type { Ending } from "../../../core/protocol/report.js";
 import { oneLine } from "../../../core/util/text.js";
 import type { HookResult } from "../../hooks/responses.js";
@@ -19,11 +19,12 @@ export async function openContext(task: TaskContext): Promise<void> {
   await task.checks.preflight();
   const { events, prompt: rewritten } = await runPromptHooks(task);
   const prompt = rewritten ?? task.brief.prompt;
-  const { background } = task.brief;
+  const { background, attached: given } = task.brief;
   const built = await buildPrefix(task);
   const message = await firstMessage(task, prompt);
   const attached = [
     ...(background ? [note("background", (await task.blobs.read(background)).toString())] : []),
+    ...attachmentEvents(given ? Attached.parse(JSON.parse((await task.blobs.read(given)).toString())) : undefined),
     ...(await task.tools.expand(prompt, !isSubagent(task))),
   ];
   task.commit(
@@ -58,7 +59,9 @@ async function runPromptHooks(task: TaskContext): Promise<HookResult> {
 }
 
 async function resumeSession(task: TaskContext): Promise<void> {
-  if (task.turn.number === 1 || task.turn.steps > 0 || task.state.hooks.sessionStarted) return;
+  const { turn, brief, state } = task;
+  if (turn.steps > 0 || state.hooks.sessionStarted || (turn.number === 1 && !brief.fork)) return;
+  if (turn.number === 1) await task.checks.preflight();
   commitHooks(task, await task.hooks.run("SessionStart", { source: "resume" }));
 }
 
@@ -73,7 +76,7 @@ export async function takeInputs(task: TaskContext): Promise<void> {
   }
 }
 
-async function takeMessage(task: TaskContext, { from, text: sent }: Input): Promise<void> {
+async function takeMessage(task: TaskContext, { from, text: sent, attached: given }: Input): Promise<void> {
   const hooks: HookResult =
     from === "user" ? await task.hooks.run("UserPromptSubmit", { prompt: sent }) : { events: [] };
   const refusal = hooks.ending ?? refusalIn(hooks, "message");
@@ -90,10 +93,14 @@ async function takeMessage(task: TaskContext, { from, text: sent }: Input): Prom
   task.commit(
     { type: "input.handled" },
     note(from, `A message from ${sender}:\n\n${text}`),
+    ...attachmentEvents(given),
     ...attached,
     ...hooks.events,
   );
 }
+
+const attachmentEvents = (content?: Attached): Fact[] =>
+  content?.length ? [{ type: "message.appended", message: { role: "user", content }, source: "attachment" }] : [];
 
 const refusalIn = ({ block }: HookResult, what: string): Ending | undefined =>
   block && { status: "blocked", reason: `The ${block.by} refused the ${what}: ${oneLine(block.reason, 500)}` };

@@ -2,6 +2,7 @@
 
 import type { Fact } from "../../../core/protocol/events.js";
 import { DEFAULTS } from "../../../core/protocol/grant.js";
+import type { ReportDraft } from "../../../core/protocol/report.js";
 import { formatList, plural } from "../../../core/util/text.js";
 import { ModelFault } from "../../models/provider.js";
 import { note } from "../../runtime/messages.js";
@@ -36,7 +37,7 @@ export const agentEngine: Engine = {
     for (;;) {
       await resumeHaltedChildren(task);
       await task.tools.execute();
-      await submitPlainEnding(task);
+      await submitWithoutCall(task);
       if (task.turn.ending) return task.turn.ending;
 
       await task.beginStep();
@@ -61,10 +62,11 @@ async function recoverFrom(task: TaskContext, error: unknown): Promise<void> {
   task.warn(`${what} had to be left out. ${error.message}`);
 }
 
-/** A reply with no calls counts as a summary with no claims. */
-async function submitPlainEnding(task: TaskContext): Promise<void> {
-  const { plainEnding: summary, ending } = task.turn;
-  if (summary !== undefined && !ending) await task.submit({ status: "completed", summary });
+/** A reply with no calls counts as a summary with no claims. After a `drop`, the runtime has written the report. */
+async function submitWithoutCall(task: TaskContext): Promise<void> {
+  const { plainEnding: summary, recheck, ending } = task.turn;
+  const draft: ReportDraft | undefined = summary === undefined ? recheck : { status: "completed", summary };
+  if (draft && !ending) await task.submit(draft);
 }
 
 async function takeStep(task: TaskContext): Promise<void> {

@@ -14,6 +14,8 @@ export class BatchState {
 
   /** The paths that each task changed, in the order in which they landed. */
   readonly authors = new Map<string, string[]>();
+  /** Tasks that landed, and whose change the user then took out. */
+  readonly takenOut = new Set<string>();
   #lastChanged: string[] = [];
 
   apply(event: Event): void {
@@ -21,7 +23,12 @@ export class BatchState {
       case "files.changed":
         this.#lastChanged = event.changes.map(({ path }) => path);
         break;
+      case "subagent.dropped":
+        this.takenOut.add(event.child);
+        this.authors.delete(event.child);
+        break;
       case "subagent.merged":
+        this.takenOut.delete(event.child);
         this.authors.set(event.child, [...new Set([...(this.authors.get(event.child) ?? []), ...this.#lastChanged])]);
         break;
       case "queue.opened":

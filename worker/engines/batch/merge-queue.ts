@@ -112,9 +112,16 @@ async function finish(task: TaskContext, plan: BatchTask[], stop?: Ending): Prom
 
   dropTheRest(task, plan, stop?.status ?? "failed");
   const missing = plan.filter(({ id }) => !children.get(id)?.reported).map(({ name }) => name);
-  const landed = `${plan.length - missing.length} of ${plural(plan.length, "task")} landed.`;
-  const summary = missing.length > 0 ? `${landed} These did not: ${formatList(missing, 20)}.` : landed;
-  const ending = stop ?? sharedSetupFailure(children.all) ?? verdictOf(missing, verify);
+  const takenOut = plan.filter(({ id }) => queue.takenOut.has(id)).map(({ name }) => name);
+  const summary = [
+    `${plan.length - missing.length - takenOut.length} of ${plural(plan.length, "task")} landed.`,
+    ...(missing.length > 0 ? [`These did not: ${formatList(missing, 20)}.`] : []),
+    ...(takenOut.length > 0 ? [`You dropped ${formatList(takenOut, 20)}.`] : []),
+  ].join(" ");
+  const ending =
+    stop ??
+    sharedSetupFailure(children.all) ??
+    verdictOf(missing, verify, takenOut.length > 0 ? "Every other task" : "Every task");
   return { ...ending, summary, verify };
 }
 
@@ -138,7 +145,7 @@ function sharedSetupFailure(children: Child[]): Ending | undefined {
   return { status: "failed", reason: first.reason, setup: true };
 }
 
-function verdictOf(missing: string[], verify: Verify | null): Ending {
+function verdictOf(missing: string[], verify: Verify | null, all: string): Ending {
   if (verify && verify.exit !== 0) {
     return {
       status: "failed",
@@ -146,5 +153,5 @@ function verdictOf(missing: string[], verify: Verify | null): Ending {
     };
   }
   if (missing.length > 0) return { status: "failed", reason: `${plural(missing.length, "task")} did not land.` };
-  return { status: "completed", reason: verify ? "Every task landed, and verify passes." : "Every task landed." };
+  return { status: "completed", reason: verify ? `${all} landed, and verify passes.` : `${all} landed.` };
 }

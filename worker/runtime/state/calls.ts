@@ -45,6 +45,8 @@ export class Calls {
   readonly open = new Map<string, OpenCall>();
   readonly receipts = new Map<string, CompletedCall>();
   readonly answers = new Map<string, Answer>();
+  /** What the user said with an answer. */
+  readonly #reasons = new Map<string, string>();
   /** The blob id by which the agent knows each file that it read or wrote. */
   readonly seen = new Map<string, string>();
   /** The question that was asked about each host. */
@@ -63,6 +65,12 @@ export class Calls {
     return this.#streak.key === keyOf(call) ? this.#streak.length : 0;
   }
 
+  /** Tells the agent of an answer of "no". */
+  refusalOf(question: string): string {
+    const reason = this.#reasons.get(question);
+    return reason ? `The user said no: ${reason}` : "The user said no.";
+  }
+
   apply(event: Event): void {
     switch (event.type) {
       case "model.tool_requested": {
@@ -77,6 +85,7 @@ export class Calls {
         break;
       case "approval.answered":
         this.answers.set(event.id, event.answer);
+        if (event.reason) this.#reasons.set(event.id, event.reason);
         break;
       case "tool.started":
         this.#update(event.receipt, { started: true, ...(event.input !== undefined && { input: event.input }) });

@@ -70,7 +70,7 @@ export class History {
         this.#append(event.message, event.source);
         if (event.key) this.keys.set(event.key, this.messages.length - 1);
         if (event.key?.startsWith("skill ")) this.skills.set(event.key, textOf(event.message.content));
-        if (["user", "parent", "rework"].includes(event.source))
+        if (["user", "parent", "rework", "attachment"].includes(event.source))
           this.receivedMessages.push(textOf(event.message.content));
         break;
       case "files.changed":

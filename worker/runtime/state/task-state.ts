@@ -35,6 +35,8 @@ export interface Turn {
   proved?: Event<"proof.completed"> & { rejections: number };
   /** The report that was last sent back. */
   draft?: ReportDraft;
+  /** A report to check once, with no model call, because the user took a change out. */
+  recheck?: ReportDraft;
   /** The text of a reply with no calls, until it has been judged as a report. */
   plainEnding?: string;
   ending?: Ending;
@@ -133,7 +135,7 @@ export class TaskState {
         this.letters = event.count;
         break;
       case "input.received":
-        this.inputs.push({ from: event.from, text: event.text });
+        this.inputs.push({ from: event.from, text: event.text, attached: event.attached });
         break;
       case "input.handled":
         this.inputs.shift();
@@ -212,6 +214,7 @@ export class TaskState {
         Object.assign(turn, { faults: 0, retryAt: undefined, fault: undefined });
         if (event.purpose !== "step") break;
         turn.steps++;
+        turn.recheck = undefined;
         turn.unusable = event.stop === "done" ? 0 : turn.unusable + 1;
         break;
       case "model.failed":
@@ -231,6 +234,9 @@ export class TaskState {
         // A check whose sandbox died gave no verdict on the files.
         if (event.verify && !event.verify.died)
           turn.verified = { checkpoint: this.files.checkpoint.id, verify: event.verify };
+        break;
+      case "subagent.dropped":
+        turn.recheck = event.draft;
         break;
       case "proof.completed":
         turn.proved = { ...event, rejections: turn.rejections };

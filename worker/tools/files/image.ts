@@ -1,42 +1,23 @@
-// An image that the provider rejects stays in the history and fails every later request, so each is checked first.
-import { imageDimensionsFromData } from "image-dimensions";
+// Read, for an image.
+import { fitInRequest, IMAGE_LIMITS, imageIn } from "../../../core/protocol/images.js";
 import type { ImageBlock, Message } from "../../../core/protocol/messages.js";
 import type { Task } from "../../runtime/task.js";
 import { ToolError, type ToolOutput } from "../tool.js";
 import type { File } from "./paths.js";
-
-const TYPES = ["png", "jpeg", "gif", "webp"];
-const MAX_SIDE = 8000;
-const MAX_BASE64 = 5 * 1024 * 1024;
-/** Past this many in a request, providers take only small ones. */
-const MAX_IN_CONTEXT = 20;
-const MAX_BASE64_IN_CONTEXT = 20 * 1024 * 1024;
 
 /** The images that each reply's calls have taken. Those run side by side, so the history may not hold them yet. */
 const underWay = new WeakMap<Message, ImageBlock[]>();
 
 /** Undefined unless the content, whatever the file's name, is an image that models take. */
 export function asImage(task: Task, { path, content }: Pick<File, "path" | "content">): ToolOutput | undefined {
-  const found = imageDimensionsFromData(content);
-  if (!found || !TYPES.includes(found.type)) return undefined;
-  const { type, width, height } = found;
-  const text = `${path}: a ${type.toUpperCase()} image, ${width}x${height}, ${content.length} bytes.`;
-  if (width < 1 || height < 1 || isCutShort(type, content)) {
+  const image = imageIn(content);
+  if (!image) return undefined;
+  const text = `${path}: ${image.facts}.`;
+  if (image.fault === "damaged")
     throw new ToolError(`${text} It is damaged or incomplete, and cannot be shown. Make it again.`);
-  }
-  const image: ImageBlock = { type: "image", mediaType: `image/${type}`, base64: content.toString("base64") };
-  if (image.base64.length > MAX_BASE64 || Math.max(width, height) > MAX_SIDE) {
-    throw new ToolError(`${text} The limits are 3.75 MB and ${MAX_SIDE} pixels a side. Read a smaller copy in /tmp.`);
-  }
-  reserveRoom(task.state.history.messages, image, text);
-  return { text, images: [image] };
-}
-
-function isCutShort(type: string, content: Buffer): boolean {
-  if (type === "png") return !content.includes("IEND");
-  if (type === "jpeg") return !content.includes(Buffer.of(0xff, 0xd9));
-  if (type === "webp") return content.readUInt32LE(4) + 8 > content.length;
-  return !content.subarray(-16).includes(0x3b);
+  if (image.fault) throw new ToolError(`${text} ${IMAGE_LIMITS} Read a smaller copy in /tmp.`);
+  reserveRoom(task.state.history.messages, image.block, text);
+  return { text, images: [image.block] };
 }
 
 function reserveRoom(messages: Message[], image: ImageBlock, text: string): void {
@@ -44,7 +25,7 @@ function reserveRoom(messages: Message[], image: ImageBlock, text: string): void
   const reply = messages[at];
   const taken = [...((reply && underWay.get(reply)) ?? []), image];
   const all = [...messages.slice(0, at).flatMap(imagesIn), ...taken];
-  if (all.length > MAX_IN_CONTEXT || all.reduce((sum, { base64 }) => sum + base64.length, 0) > MAX_BASE64_IN_CONTEXT) {
+  if (!fitInRequest(all)) {
     throw new ToolError(`${text} Your context has no room for more images. Go on without it, or have a child look.`);
   }
   if (reply) underWay.set(reply, taken);
