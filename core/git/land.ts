@@ -13,7 +13,7 @@ export interface Landing {
   ref: string;
   /** What its first commit builds on, the first of which has the files that it changes. Default: the base. */
   parents?: string[];
-  /** Each builds on the one before. One without changes is left out, and a ref without commits is not made. */
+  /** Each builds on the one before. One without changes is left out, and a ref with neither commits nor `parents` is not made. */
   commits: readonly Commit[];
 }
 
@@ -53,10 +53,12 @@ export async function land(
     .filter(({ commits, parents }) => commits.length > 0 || parents);
   if (landings.length === 0) return [];
   const families = [...new Set(landings.map(({ ref }) => ref.split("/", 2).join("/")))];
-  let [tips, existing] = await Promise.all([
-    writeCommits(repo, base.head, landings, readBlob),
+  const withCommits = landings.filter(({ commits }) => commits.length > 0);
+  let [written, existing] = await Promise.all([
+    writeCommits(repo, base.head, withCommits, readBlob),
     readRefs(repo, families),
   ]);
+  const tips = landings.map(({ commits, parents }) => (commits.length > 0 ? written.shift() : parents?.[0]));
 
   for (let attempt = 1; ; attempt++) {
     const landed: Landed[] = [];
@@ -110,7 +112,6 @@ export async function writeCommits(
   const now = Date.now();
   const script = landings.flatMap(({ commits, parents: [first, ...merged] = [base] }) => [
     `reset ${DRAFT}\nfrom ${first}`,
-    `alias\nmark :1\nto ${first}\n`,
     ...commits.flatMap(({ message, changes, at = now }, index) => {
       const committer = `committer ${IDENTITY.name} <${IDENTITY.email}> ${Math.floor(at / 1000)} +0000`;
       const text = `${message.replaceAll("\0", "").toWellFormed().trim()}\n`;

@@ -2,7 +2,7 @@
 
 import { execFile } from "node:child_process";
 import type { Repo } from "../../core/git/repo.js";
-import { codeOf, messageOf, UsageError } from "../../core/util/errors.js";
+import { codeOf, UsageError } from "../../core/util/errors.js";
 import { oneLine } from "../../core/util/text.js";
 
 export interface PullRequest {
@@ -51,8 +51,3 @@ export function addressIn(text: string): string {
   if (!address) throw new Error(`The answer names no pull request: ${oneLine(text, 300)}`);
   return address;
 }
-
-export const rethrowUnless = (pattern: RegExp) => (error: unknown) => {
-  if (!pattern.test(messageOf(error))) throw error;
-  return undefined;
-};

@@ -1,8 +1,9 @@
 // GitHub, through `gh`.
 
 import { z } from "zod";
+import { messageOf } from "../../core/util/errors.js";
 import { plural } from "../../core/util/text.js";
-import { addressIn, type Command, type Forge, MOST_LOGS, rethrowUnless } from "./forge.js";
+import { addressIn, type Command, type Forge, MOST_LOGS } from "./forge.js";
 
 const Comment = z.object({
   author: z.object({ login: z.string() }).nullish(),
@@ -45,6 +46,15 @@ export function gitHub(gh: Command, notify: (text: string) => void): Forge {
     return kept.map(({ author, body }) => `${author?.login ?? "Someone"} wrote:\n${body}`);
   }
 
+  /** The REST API, at or beneath a pull request. */
+  function api(address: string, beneath: string, flags: string[], input?: string): Promise<string> {
+    const { hostname, pathname } = new URL(address);
+    return gh(
+      ["api", `--hostname=${hostname}`, ...flags, `repos${pathname.replace(/\/pull\/(\d+)$/, "/pulls/$1")}${beneath}`],
+      input,
+    );
+  }
+
   async function describeFailure({ name, context, detailsUrl, description }: z.infer<typeof Check>): Promise<string> {
     const job = /\/actions\/runs\/\d+\/jobs?\/(\d+)/.exec(String(detailsUrl))?.[1];
     // A log may have expired, and the check's name is still worth having.
@@ -62,8 +72,15 @@ export function gitHub(gh: Command, notify: (text: string) => void): Forge {
         `--title=${title}`,
         ...(draft ? ["--draft"] : []),
       ];
-      const created = await gh([...create, "--body-file", "-"], body).catch(rethrowUnless(/already exists/));
-      return addressIn(created ?? (await gh(["pr", "edit", branch, "--body-file", "-"], body)));
+      try {
+        return addressIn(await gh([...create, "--body-file", "-"], body));
+      } catch (error) {
+        if (!messageOf(error).includes("already exists")) throw error;
+        const address = addressIn(messageOf(error));
+        // `gh pr edit` also reads the request's projects, which the usual token may not.
+        await api(address, "", ["--method=PATCH", "--input=-"], JSON.stringify({ body }));
+        return address;
+      }
     },
     async issue(number) {
       const answer = await gh(["issue", "view", String(number), "--json", "title,body,author,comments"]);
@@ -73,9 +90,7 @@ export function gitHub(gh: Command, notify: (text: string) => void): Forge {
     async feedback(branch) {
       const answer = await gh(["pr", "view", branch, "--json", "url,reviews,comments,statusCheckRollup"]);
       const { url, reviews, comments, statusCheckRollup } = GitHubRequest.parse(JSON.parse(answer));
-      const { hostname, pathname } = new URL(url);
-      const path = `repos${pathname.replace(/\/pull\/(\d+)$/, "/pulls/$1")}/comments`;
-      const lines = await gh(["api", `--hostname=${hostname}`, "--paginate", "--jq", ".[] | tojson", path]);
+      const lines = await api(url, "/comments", ["--paginate", "--jq", ".[] | tojson"]);
       const onLines = lines
         .split("\n")
         .filter(Boolean)

@@ -2,7 +2,7 @@
 
 import { z } from "zod";
 import { UsageError } from "../../core/util/errors.js";
-import { addressIn, type Command, type Forge, MOST_LOGS, rethrowUnless } from "./forge.js";
+import { addressIn, type Command, type Forge, MOST_LOGS } from "./forge.js";
 
 const Notes = z.array(
   z.object({
@@ -34,7 +34,7 @@ export function gitLab(glab: Command): Forge {
     );
     const members = new Set([also]);
     for (const id of new Set(notes.map(({ author }) => author.id)))
-      if (await api(`members/all/${id}`).catch(rethrowUnless(/404/))) members.add(id);
+      if (await api(`members/all/${id}`).catch(() => "")) members.add(id);
     return notes
       .filter(({ author }) => members.has(author.id))
       .map(

@@ -1,6 +1,6 @@
 // From a finished run to a pull request that holds its change and nothing else.
 
-import { isAncestor, noLines } from "../../core/git/commits.js";
+import { isAncestor, mergeBase, noLines } from "../../core/git/commits.js";
 import { gitLines } from "../../core/git/git.js";
 import { commitsSince } from "../../core/git/land.js";
 import { type Checkpoint, pathsBetween } from "../../core/protocol/checkpoint.js";
@@ -45,7 +45,7 @@ export async function openPullRequest(
   const change = await isolateChange(stopped, target);
   const caveats = await checkAgain(stopped, report, change, check);
   if (change.leftOut.length > 0)
-    notify(`Left out, as they are no part of the run's change: ${namesOf(change.leftOut)}.`);
+    notify(`Left out, since only the run's change is pushed: your own changes to ${namesOf(change.leftOut)}.`);
 
   const title = titleOf(report, run);
   const message = commitMessage(title, report);
@@ -75,7 +75,7 @@ export async function openPullRequest(
     .publish({ branch, target: target.name, title, body, draft: asDraft })
     .catch((error: unknown) => {
       throw error instanceof UsageError
-        ? new UsageError(`${branch} is pushed, but has no pull request yet. ${error.message}`)
+        ? new UsageError(`${branch} is pushed, but its pull request is not up to date. ${error.message}`)
         : error;
     });
   archive.saveShipped({ ...shipped, url });
@@ -90,7 +90,7 @@ const commitMessage = (title: string, { summary }: Report): string => {
 };
 
 interface IsolatedChange {
-  /** The newest commit beneath the run that the remote's branch has, and its files. */
+  /** The user's newest commit that the remote's branch has, and its files. */
   parent: string;
   onto: Checkpoint;
   /** Those files with the run's change. */
@@ -104,13 +104,18 @@ interface IsolatedChange {
 async function isolateChange(stopped: StoppedRun, target: { name: string; commit: string }): Promise<IsolatedChange> {
   const { archive, repo, run, view } = stopped;
   const [{ head, tip }, branch] = [parentsOf(run, view), await fromBranch(stopped)];
-  const beneath = [head, ...[branch.files ? branch.commit : tip].flatMap((commit) => commit ?? [])];
-  const [parent] = await gitLines(repo, ["merge-base", target.commit, ...beneath]).catch(noLines);
-  if (!parent)
+  const own = branch.files ? branch.commit : tip;
+  const [shared] = await gitLines(repo, ["merge-base", target.commit, head, ...(own ? [own] : [])]).catch(noLines);
+  if (!shared)
     throw new UsageError(
       `The run shares no history with the remote's ${target.name}. Push your branch, or fetch more of it.`,
     );
-  const [origin, onto] = [originOf(archive, view.root), await filesOfCommit(archive, repo, run, parent)];
+  const origin = originOf(archive, view.root);
+  const beneath = pathsBetween(await filesOfCommit(archive, repo, run, shared), origin);
+  // The user may have committed and pushed, since the run, the work that it built on.
+  const pushed = beneath.size > 0 && (await mergeBase(repo, target.commit, run.base.branch ?? head));
+  const parent = pushed && (await isAncestor(repo, shared, pushed)) ? pushed : shared;
+  const onto = await filesOfCommit(archive, repo, run, parent);
   const theirs = branch.files ?? checkpointOf(archive, view.root);
   const { checkpoint: files, conflicts } = await mergeFiles(archive, repo, { ancestor: origin, ours: onto, theirs });
   if (conflicts.length > 0)
@@ -119,7 +124,13 @@ async function isolateChange(stopped: StoppedRun, target: { name: string; commit
     throw new UsageError(`Run ${run.id} has no change that ${target.name} lacks, so there is nothing to push.`);
   const byHand = branch.files && branch.commit && (await commitsSince(repo, knownCommits(run, view), branch.commit));
   const handMessage = byHand ? byHand.findLast(({ own }) => !own)?.message : undefined;
-  return { parent, onto, files, leftOut: [...pathsBetween(files, theirs)], handMessage };
+  return {
+    parent,
+    onto,
+    files,
+    leftOut: [...pathsBetween(files, theirs)].filter((path) => beneath.has(path)),
+    handMessage,
+  };
 }
 
 const dependsOnOwnWork = ({ id }: Run, why: string) =>
@@ -129,20 +140,20 @@ const dependsOnOwnWork = ({ id }: Run, why: string) =>
 
 /** The files to push may not be those that were proved, so the run's check has to pass on them too. Gives what a reviewer should know. */
 async function checkAgain(
-  { archive, repo, run }: StoppedRun,
+  { archive, repo, run, view }: StoppedRun,
   report: Report,
   change: IsolatedChange,
   check: ShipOptions["check"],
 ) {
   const { files, leftOut, handMessage } = change;
-  if (leftOut.length === 0 && !handMessage) return [];
+  if (files.id === checkpointOf(archive, view.root).id) return [];
   const command = report.status === "completed" && (report.verify?.command ?? report.proof?.command);
   if (!command) return handMessage ? ["Commits by hand came after the run, and no check has seen them."] : [];
   const { exit, output } = await check(command, await keepCheckpoint(archive, repo, files));
   if (exit === 0) return handMessage ? ["Commits by hand came after the proof. The check passes with them too."] : [];
   const failure = `\`${oneLine(command)}\` exits with ${exit}:\n${plain(output).trim().slice(-1500)}`;
-  if (!handMessage) throw dependsOnOwnWork(run, `Without your ${namesOf(leftOut)}, ${failure}`);
-  throw new UsageError(`Nothing was pushed. With your commits on the run's branch, ${failure}`);
+  if (!handMessage && leftOut.length > 0) throw dependsOnOwnWork(run, `Without your ${namesOf(leftOut)}, ${failure}`);
+  throw new UsageError(`Nothing was pushed. With the commits that came after the run, ${failure}`);
 }
 
 async function planFirst(stopped: StoppedRun, { parent, onto, files }: IsolatedChange, message: string) {

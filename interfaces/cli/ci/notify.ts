@@ -1,5 +1,6 @@
 // `--notify`: one POST when a run ends.
 
+import { fetch, ProxyAgent } from "undici";
 import type { RunStatus } from "../../../core/protocol/report.js";
 import { messageOf } from "../../../core/util/errors.js";
 import { dollars } from "../../../core/util/text.js";
@@ -7,7 +8,7 @@ import { basicAuthorization, proxyFor } from "../../../core/util/url.js";
 import { note } from "../output.js";
 import { dotted } from "../views/style.js";
 
-interface Notice {
+export interface Notice {
   run?: string;
   /** `error`: no run could start. */
   status: RunStatus | "error";
@@ -22,8 +23,7 @@ interface Notice {
 const TIMEOUT_MS = 15_000;
 
 /** A failure is only reported, since it takes nothing from the run's result. */
-export async function notify(address: string | undefined, notice: Notice): Promise<void> {
-  if (!address) return;
+export async function postNotice(address: string, notice: Notice): Promise<void> {
   const { run, status, branch, usd, url, error } = notice;
   // Chat services show `text`, and would obey a mention in it, so it holds nothing that a model wrote.
   const text = dotted(
@@ -33,7 +33,6 @@ export async function notify(address: string | undefined, notice: Notice): Promi
     usd !== undefined && dollars(usd),
     error && "no pull request",
   );
-  const { fetch, ProxyAgent } = await import("undici");
   const [target, proxy] = [new URL(address), proxyFor(address, process.env)];
   const authorization = basicAuthorization(target);
   try {

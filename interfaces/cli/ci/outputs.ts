@@ -13,7 +13,7 @@ import { type FollowOptions, followRun } from "../follow.js";
 import { note, ON_GITHUB } from "../output.js";
 import { renderJunit } from "./junit.js";
 import { renderMarkdown } from "./markdown.js";
-import { notify } from "./notify.js";
+import type { Notice } from "./notify.js";
 import { batchFailure, isDone, taskResults } from "./results.js";
 
 /** GitHub drops a step's summary of over 1 MiB. */
@@ -54,6 +54,11 @@ export async function followWithOutputs(
   const shipped = flags.pr ? await shipIfCompleted(run, report) : {};
   const { status, reason, branch, usage } = report;
   await notify(flags.notify, { run: run.id, status, reason, branch, usd: usage.usd, ...shipped });
+}
+
+/** The HTTP client is loaded only here, since it would slow the start of every command. */
+async function notify(address: string | undefined, notice: Notice): Promise<void> {
+  if (address) await (await import("./notify.js")).postNotice(address, notice);
 }
 
 async function shipIfCompleted(run: RunHandle, { status, files }: Report): Promise<{ url?: string; error?: string }> {
