@@ -1,21 +1,24 @@
-name: Cordon batch
-description: Runs the tasks of a batch file in sandboxes, and lands them on one branch that passes your tests.
+name: Cordon
+description: Runs a prompt, or the tasks of a batch file, in sandboxes, and lands the work on one branch that passes your tests.
 
 inputs:
+  prompt:
+    description: A job in your words. If it is given, file is not used.
+    default: ""
   file:
     description: The batch file, relative to working-directory.
     default: batch.yaml
   resume:
-    description: The archive of an earlier run. If it is given, that run carries on, and file and args are not used.
+    description: The archive of an earlier run. If it is given, that run carries on, and prompt, file and args are not used.
     default: ""
   max-usd:
-    description: The most that the whole batch may cost.
+    description: The most that the whole run may cost.
     default: ""
   timeout:
-    description: How long the batch may take, such as 50m. Keep it below the job's own limit.
+    description: How long the run may take, such as 50m. Keep it below the job's own limit.
     default: ""
   args:
-    description: More flags of cordon batch, such as --review always or --may-change 'test/api/**'. Quotes group words, and nothing is expanded.
+    description: More flags of cordon run or cordon batch, such as --review always or --may-change 'test/api/**'. Quotes group words, and nothing is expanded.
     default: ""
   working-directory:
     description: The checkout to work on.
@@ -35,7 +38,7 @@ outputs:
     description: The run's id.
     value: ${{ steps.collect.outputs.run }}
   tasks:
-    description: How many of the batch's tasks the report lists.
+    description: How many tasks the batch has, or how many children the run's root started.
     value: ${{ steps.collect.outputs.tasks }}
   completed:
     description: How many of them completed and landed.
@@ -47,7 +50,7 @@ outputs:
     description: How many never started.
     value: ${{ steps.collect.outputs.skipped }}
   usd:
-    description: What the batch has cost.
+    description: What the run has cost.
     value: ${{ steps.collect.outputs.usd }}
   results:
     description: The folder of report.json, report.md, junit.xml and archive.tar.gz.
@@ -63,11 +66,12 @@ runs:
         bash "$GITHUB_ACTION_PATH/assets/ci/prepare.sh"
         echo "folder=$(mktemp -d "$RUNNER_TEMP/cordon.XXXXXX")" >>"$GITHUB_OUTPUT"
 
-    - name: Run the batch
+    - name: Run Cordon
       shell: bash
       working-directory: ${{ inputs.working-directory }}
       env:
         CORDON_HOME: ${{ steps.prepare.outputs.folder }}
+        PROMPT: ${{ inputs.prompt }}
         FILE: ${{ inputs.file }}
         RESUME: ${{ inputs.resume }}
         MAX_USD: ${{ inputs.max-usd }}

@@ -1,4 +1,4 @@
-// The action's last step, which runs however the batch ended: it writes the reports, the archive and the outputs.
+// The action's last step, which runs however the run ended: it writes the reports, the archive and the outputs.
 import { execFileSync } from "node:child_process";
 import { appendFileSync, existsSync, mkdirSync, readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";

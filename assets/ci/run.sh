@@ -11,6 +11,7 @@ if [ -z "$RESUME" ]; then
   xargs --no-run-if-empty printf '%s\0' <<<"$ARGS" >"$CORDON_HOME/args"
   mapfile -d '' more <"$CORDON_HOME/args"
   # With exec, the signal of a cancelled job reaches Cordon, which then keeps the work so far.
+  [ -z "$PROMPT" ] || exec node "$cordon" run "${flags[@]}" "${more[@]}" -- "$PROMPT"
   exec node "$cordon" batch "${flags[@]}" "${more[@]}" -- "$FILE"
 fi
 

@@ -1,6 +1,6 @@
 // The CI examples, with their own scripts. .ci/examples runs these, on a copy of Cordon that it has prepared.
 import { execFileSync } from "node:child_process";
-import { readdirSync, readFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
@@ -50,6 +50,14 @@ describe.runIf(cordon)("pipelines", { timeout: 600_000 }, () => {
     });
     expect(w.git("diff", "--name-only", `main...${branch}`)).toBe("a.txt\nb.txt\nc.txt\n");
     expect(w.model.steps("a")).toHaveLength(2);
+  });
+
+  test("GitHub: the action takes a prompt, which the shell never reads", async () => {
+    const w = await batchWorld(batch, { files: project, scripts: { a: writes("a.txt") } });
+    const inputs = { PROMPT: "--@@a $(touch made)", ARGS: "--json", FILE: "", RESUME: "", MAX_USD: "1", TIMEOUT: "" };
+    mkdirSync(w.state);
+    const { json } = await w.launch("bash", [join(cordon, "assets/ci/run.sh")], inputs).done;
+    expect([json.status, json.files, w.git("status", "--porcelain")]).toEqual(["completed", ["a.txt"], ""]);
   });
 
   test("GitHub: a batch that cannot start fails the job, and still has outputs", async () => {

@@ -29,7 +29,7 @@ withGh("from an issue to a pull request, with a fix by hand and the review sent 
     bash("echo please >>a.txt"),
     done("Say please in the greeting"),
   ]);
-  state.issue = { title: "No greeting", body: "issue-words", author: { login: "reporter" } };
+  state.issue = { title: "No greeting", body: "issue-words", author: { id: "U1", login: "reporter" } };
   state.comments = [by("reporter", "NONE", "more-detail"), by("stranger", "NONE", "outside-words")];
   w.write({ "scratch.txt": "private\n" });
   const { branch } = (await w.run("root", "--issue", "#7", "--verify", "grep -q hello a.txt")).json;
