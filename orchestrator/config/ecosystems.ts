@@ -32,20 +32,25 @@ function manifestOf(
   }
 }
 
+const NODE_LOCKS = ["pnpm-lock.yaml", "yarn.lock", "bun.lock", "bun.lockb", "package-lock.json", "npm-shrinkwrap.json"];
+
 function node(read: ReadFile): Toolchain | undefined {
   if (read("package.json") === undefined) return undefined;
   const { scripts = {}, packageManager } = manifestOf(read);
-  const [lock] = present(read, "pnpm-lock.yaml", "yarn.lock", "package-lock.json", "npm-shrinkwrap.json");
-  const manager = /^(pnpm|yarn|npm)/.exec(String(packageManager ?? lock))?.[1] ?? "npm";
+  const [lock] = present(read, ...NODE_LOCKS);
+  const manager = /^(pnpm|yarn|bun|npm)/.exec(String(packageManager ?? lock))?.[1] ?? "npm";
   const script = ["test", "check", "build"].find(
     (name) => scripts?.[name] && !/no test specified/.test(String(scripts[name])),
   );
-  const verify = script && `${manager} ${script === "test" ? "test" : `run ${script}`}`;
+  // `bun test` is Bun's own runner, and not the script.
+  const verify = script && `${manager} ${script === "test" && manager !== "bun" ? "test" : `run ${script}`}`;
   const major = /^v?(\d+)/.exec(read(".nvmrc") ?? read(".node-version") ?? "")?.[1] ?? "24";
   const build = scripts?.build && script !== "build" ? `${manager} run build` : undefined;
   const common = { verify, build, image: `node:${major}` };
   const keys = ["**/package.json", ...(lock ? [lock] : [])];
   if (manager === "npm") return { ...common, setup: { run: lock ? "npm ci" : "npm install --no-package-lock", keys } };
+  if (manager === "bun")
+    return { ...common, image: "oven/bun:1", setup: { run: `bun install${lock ? " --frozen-lockfile" : ""}`, keys } };
 
   const corepack = keptIn("COREPACK_HOME", ".corepack");
   const frozen = manager === "yarn" && read(".yarnrc.yml") !== undefined ? "--immutable" : "--frozen-lockfile";
@@ -74,7 +79,9 @@ function python(read: ReadFile): Toolchain | undefined {
     [...manifests, "tox.ini"].some((name) => read(name)?.includes("pytest"));
   const [folder] = present(read, "tests", "test");
   const [venv] = [...present(read, ".venv", "venv"), ...(read("env/pyvenv.cfg") ? ["env"] : [])];
-  const runner = usesPytest ? "-m pytest" : folder && `-m unittest discover -s ${folder}`;
+  // Tests that form a package may import one another, which works only from the folder above.
+  const top = read(`${folder}/__init__.py`) === undefined ? "" : " -t .";
+  const runner = usesPytest ? "-m pytest" : folder && `-m unittest discover -s ${folder}${top}`;
   const version = /^3\.\d+/.exec(read(".python-version") ?? "")?.[0] ?? "3";
   const usesPoetry = lock === "poetry.lock" || read("pyproject.toml")?.includes("[tool.poetry");
   // A project that has a uv.lock may still be worked on without uv.
@@ -136,6 +143,19 @@ function cmake(read: ReadFile): Toolchain | undefined {
   return { verify: hasTests ? `${build} && ctest --test-dir ${folder} --output-on-failure` : build };
 }
 
+function meson(read: ReadFile): Toolchain | undefined {
+  if (read("meson.build") === undefined) return undefined;
+  const folder = ["builddir", "_build"].find((name) => read(`${name}/build.ninja`)) ?? "build";
+  return {
+    verify: `(test -e ${folder}/build.ninja || meson setup ${folder}) && meson test -C ${folder} --print-errorlogs`,
+  };
+}
+
+function perl(read: ReadFile): Toolchain | undefined {
+  const isPerl = present(read, "Makefile.PL", "Build.PL", "dist.ini", "cpanfile").length > 0;
+  return isPerl && read("t") !== undefined ? { verify: "prove -lr t", image: "perl:5" } : undefined;
+}
+
 function ruby(read: ReadFile): Toolchain | undefined {
   const [rakefile, gemfile] = [read("Rakefile"), read("Gemfile")];
   if (rakefile === undefined && gemfile === undefined) return undefined;
@@ -164,4 +184,4 @@ function php(read: ReadFile): Toolchain | undefined {
 }
 
 /** Where several have tests, the first wins. */
-export const TOOLCHAINS = [node, python, rust, go, maven, gradle, ruby, php, cmake, make];
+export const TOOLCHAINS = [node, python, rust, go, maven, gradle, ruby, php, perl, cmake, meson, make];

@@ -101,7 +101,7 @@ interface ProposeOptions {
 
 /** A workspace's packages share these files with its root. */
 const SHARED =
-  /^(pnpm-lock\.yaml|yarn\.lock|package-lock\.json|uv\.lock|\.yarnrc\.yml|\.npmrc|\.nvmrc|\.node-version)$/;
+  /^(pnpm-lock\.yaml|yarn\.lock|bun\.lockb?|package-lock\.json|uv\.lock|\.yarnrc\.yml|\.npmrc|\.nvmrc|\.node-version)$/;
 
 /** Reads the repository and changes nothing. */
 export function propose(root: string, { docker = false, folder = "" }: ProposeOptions = {}): Proposal {

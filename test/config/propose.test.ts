@@ -30,6 +30,7 @@ test.each([
     "python:3",
     "-r requirements.txt",
   ],
+  [{ "setup.py": "", "tests/__init__.py": "" }, "python3 -m unittest discover -s tests -t .", "python:3", "-e ."],
   [{ "Cargo.toml": "[workspace]" }, "cargo test --offline --workspace", "rust:1", "cargo fetch"],
   [{ "go.mod": "go 1.24.1", "go.sum": "" }, "go test ./...", "golang:1.24", "go mod download"],
   [
@@ -49,6 +50,14 @@ test.each([
   [{ Rakefile: "", "test/a.rb": "" }, "rake test", "ruby:3", undefined],
   [{ Gemfile: "", "Gemfile.lock": "", ".rspec": "" }, "bundle exec rspec", "ruby:3", "bundle install"],
   [{ "composer.json": {}, "phpunit.xml.dist": "" }, "vendor/bin/phpunit", "composer:2", "composer install"],
+  [{ ...tested, "bun.lock": "" }, "bun run test", "oven/bun:1", "bun install --frozen-lockfile"],
+  [{ "dist.ini": "", "t/a.t": "" }, "prove -lr t", "perl:5", undefined],
+  [
+    { "meson.build": "", "builddir/build.ninja": "rules" },
+    "(test -e builddir/build.ninja || meson setup builddir) && meson test -C builddir --print-errorlogs",
+    undefined,
+    undefined,
+  ],
   [{ Makefile: "test := 1\ncheck:\n" }, "make check", undefined, undefined],
 ])("%j is verified with %s", async (files, verify, image, install) => {
   const repo = project(files);
