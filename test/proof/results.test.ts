@@ -252,3 +252,15 @@ describe("other output", () => {
     fc.assert(fc.property(mixed, holds), { seed: 1, numRuns: 300 });
   });
 });
+
+it.each([
+  ["7 runs, 9 assertions, 1 failures, 1 errors, 2 skips", [3, 2, 2]],
+  ["7 tests, 9 assertions, 1 failures, 0 errors, 1 pendings, 2 omissions, 4 notifications", [3, 1, 3]],
+  ["7 examples, 1 failure, 2 pending", [4, 1, 2]],
+  ["0 examples, 0 failures, 1 error occurred outside of examples", [0, 1, 0]],
+  ["OK (1 test, 4 assertions)", [1, 0, 0]],
+  ["Tests: 7, Assertions: 9, Errors: 1, Failures: 2, Warnings: 5, Skipped: 1, Incomplete: 1.", [2, 3, 2]],
+  ["1/3 a  OK  0.01s\n2/3 b c  FAIL  0.1s  exit status 1\n3/3 d  SKIP  0.01s\n2/3 b c FAIL  0.1s", [1, 1, 1]],
+])("counts %j", (output, expected) => {
+  expect(counts(parseOutput(output))).toEqual(expected);
+});

@@ -1,8 +1,9 @@
-// Readers of the runners of Python, Go, Rust, Java and C. Each knows its own lines among those of any other runner.
+// Readers of the runners of Python, Go, Rust, Java, C, Ruby and PHP. Each knows its own lines among those of any other runner.
 import { addTotals, countOf, failedGroup, GO_PACKAGES, nameOf, type Run, statusWords, type Test } from "./tests.js";
 
 export function readOtherRunners(lines: string[]): Run[] {
-  return [readPytest, readUnittest, readGo, readCargo, readSurefire, readCTest].flatMap((read) => read(lines));
+  const readers = [readPytest, readUnittest, readGo, readCargo, readSurefire, readCTest, readMeson, readTotals];
+  return readers.flatMap((read) => read(lines));
 }
 
 const PYTEST = statusWords({
@@ -160,4 +161,43 @@ function readCTest(lines: string[]): Run[] {
     return [{ name, status: outcome.startsWith("Passed") ? "passed" : "failed" }];
   });
   return tests.length > 0 || lines.includes("No tests were found!!!") ? [{ runner: "ctest", tests }] : [];
+}
+
+const MESON = statusWords({ passed: "OK", failed: "FAIL ERROR TIMEOUT UNEXPECTEDPASS", skipped: "SKIP EXPECTEDFAIL" });
+
+function readMeson(lines: string[]): Run[] {
+  // By number, since failures are listed again at the end.
+  const tests = new Map<string, Test>();
+  for (const line of lines) {
+    const [, number = "", name, word = ""] = /^ *(\d+\/\d+) (\S.*?) +([A-Z]+) +[\d.]+s\b/.exec(line) ?? [];
+    const status = MESON.get(word);
+    if (name && status) tests.set(`${number} ${name}`, { name, status });
+  }
+  return tests.size > 0 ? [{ runner: "meson", tests: [...tests.values()] }] : [];
+}
+
+/** Runners that name no passing test, by their line of totals. Its first number counts every test. */
+const TOTALS = {
+  minitest: /^\d+ runs, \d+ assertions, \d+ failures, /,
+  "test-unit": /^\d+ tests, \d+ assertions, \d+ failures, /,
+  rspec: /^\d+ examples?, \d+ failures?\b/,
+  phpunit: /^OK \(\d+ tests?, \d+ assertions?\)$|^Tests: \d+, Assertions: \d+/,
+};
+const NOT_PASSED = statusWords({
+  passed: "passed",
+  failed: "failure failures error errors",
+  skipped: "skips skipped pending pendings omissions incomplete",
+});
+
+function readTotals(lines: string[]): Run[] {
+  return Object.entries(TOTALS).flatMap(([runner, totals]) =>
+    lines
+      .filter((line) => totals.test(line))
+      .map((line) => {
+        // PHPUnit puts each number after its word.
+        const { failed, skipped } = addTotals(line.toLowerCase().replace(/(\w+): (\d+)/g, "$2 $1"), NOT_PASSED);
+        const passed = Math.max(0, Number(/\d{1,9}/.exec(line)) - failed - skipped);
+        return { runner, tests: [], summary: { passed, failed, skipped } };
+      }),
+  );
 }
