@@ -33,6 +33,8 @@ export interface Comparison {
   exit: number;
   /** How the sandbox still differs with those. Null if it does not. */
   difference: string | null;
+  /** Whether the output named or counted its tests. If not, only the exit status was compared. */
+  byTest: boolean;
 }
 
 const isNoise = covers(
@@ -58,7 +60,12 @@ export async function compareWithCheckout(
     const outside = await runInCheckout(prepared.repo, verify);
     const trial = new Trial(prepared, backend, outside, notify);
     const { needs, ...settled } = await trial.settle(verify, building, possible);
-    return { ...settled, lines: settingLines(needs), exit: outside.exit };
+    return {
+      ...settled,
+      lines: settingLines(needs),
+      exit: outside.exit,
+      byTest: parseOutput(outside.output) !== undefined,
+    };
   } finally {
     await backend.close();
   }
@@ -161,7 +168,8 @@ class Trial {
     const { run } = this.prepared;
     const of = (setting: Need["setting"]) => needs.flatMap((need) => (need.setting === setting ? need.value : []));
     const local = run.local && withPaths(run.local, of("include"), of("mounts"), withBuilds);
-    const grant = [...run.root.grant, { kind: "run" as const, from: "cordon init", env: of("env") }];
+    const granted = { kind: "run" as const, from: "cordon init", env: of("env"), network: of("network") };
+    const grant = [...run.root.grant, granted];
     const key = JSON.stringify([command, local, grant]);
     let ran = this.#runs.get(key);
     if (!ran) {

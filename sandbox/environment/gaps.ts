@@ -1,5 +1,5 @@
-// Explains a failed check by what it lacked: a file, folder or variable that its output calls missing, that the user
-// has, and that the sandbox has not.
+// Explains a failed check by what it lacked: a file, folder, variable or local server that its output calls missing,
+// that the user has, and that the sandbox has not.
 
 import { existsSync } from "node:fs";
 import { join, posix, relative } from "node:path";
@@ -9,13 +9,13 @@ import { isReserved } from "../../core/policy/access.js";
 import { literalGlob, namesIn } from "../../core/policy/glob.js";
 import type { Local } from "../../core/protocol/local.js";
 import { within } from "../../core/protocol/names.js";
-import { realPath } from "../../core/util/paths.js";
+import { realPath, textOf } from "../../core/util/paths.js";
 import type { Env } from "../../core/util/places.js";
 import { formatList, oneLine } from "../../core/util/text.js";
 import type { Sandbox } from "../sandbox.js";
 import { ignoredPaths, isCodeOrBinary } from "./carry.js";
 
-const SETTINGS = ["include", "mounts", "env"] as const;
+const SETTINGS = ["include", "mounts", "env", "network"] as const;
 
 export interface Gap {
   /** The list under `sandbox` in cordon.yaml that closes it. */
@@ -31,13 +31,17 @@ export interface Outside {
   env: Env;
   /** A hidden path is absent on purpose. */
   hidden(path: string): boolean;
+  reaches(host: string, port: number): boolean;
 }
 
 const MISSING =
-  /no such file|not found|ENOENT|(can ?not|can't|could not|couldn't|unable to|failed to) (find|open|load|read|resolve|access|stat)|does(n't| not) exist|no module named|not a directory|missing|unbound variable|not set|must be set|KeyError/i;
+  /no such file|not found|ENOENT|(can ?not|can't|could not|couldn't|unable to|failed to) (find|open|load|read|resolve|access|stat)|does(n't| not) exist|no module named|not a directory|missing|unbound variable|not set|must be set|KeyError|ECONNREFUSED|connection refused/i;
 /** A plain word counts as a name only in quotes, or where a shell's tools put it. */
 const NAME = /['"`‘]([^'"`’\n]{1,300})['"`’]|([\w@~+./-]*[./][\w@+./-]*\w)|([\w@+-]+)(?=: No such file)/g;
 const VARIABLE = /\b[A-Z][A-Z\d_]{2,}\b/g;
+const LOCAL_PORT = /(?:localhost|127\.0\.0\.1|::1)\W{1,4}(?:port )?(\d{4,5})\b/g;
+/** A row of /proc/net/tcp or tcp6 whose state is "listening". */
+const LISTENER = /^ *\d+: \w+:(\w{4}) \w+:0000 0A /gm;
 /** Places that are never the cure: the system's own, and those that hold the user's keys. */
 const NEVER_MOUNTED =
   /^\/(proc|sys|dev|run|etc|usr|bin|lib|var\/run)(\/|$)|\/\.(ssh|aws|gnupg|kube|docker|netrc|npmrc)\b/;
@@ -52,7 +56,11 @@ const linesThatMiss = (output: string): string[] =>
 export async function findGaps(output: string, sandbox: Sandbox, outside: Outside): Promise<Gap[]> {
   const text = linesThatMiss(output).join("\n");
   if (!text) return [];
-  const gaps = [...(await missingPaths(text, sandbox, outside)), ...(await missingVariables(text, sandbox, outside))];
+  const gaps = [
+    ...(await missingPaths(text, sandbox, outside)),
+    ...(await missingVariables(text, sandbox, outside)),
+    ...missingServers(text, outside),
+  ];
   return [...new Map(gaps.map((gap) => [gap.value, gap])).values()].slice(0, MOST.gaps);
 }
 
@@ -61,7 +69,7 @@ export const gapsStillIn = (output: string, gaps: Gap[] = []): Gap[] =>
   gaps.filter(({ named }) => linesThatMiss(output).some((line) => line.includes(named)));
 
 /** The ignored paths of the user's checkout that tasks do not get. */
-export async function pathsLeftOut({ local, env, hidden }: Outside): Promise<string[]> {
+export async function pathsLeftOut({ local, env, hidden }: Omit<Outside, "reaches">): Promise<string[]> {
   const { ignored } = await readStatus(await findRepo(local.checkout, env));
   // Build output is carried only into some sandboxes.
   const carried = new Set(local.carried.filter((path) => !local.built?.includes(path)));
@@ -115,6 +123,17 @@ async function missingVariables(text: string, sandbox: Sandbox, { env }: Outside
   return names.filter((name) => !inside.includes(name)).map((name) => ({ setting: "env", value: name, named: name }));
 }
 
+/** The kernel's tables say which ports listen, so nothing is connected to. */
+function missingServers(text: string, { reaches }: Outside): Gap[] {
+  const ports = Array.from(text.matchAll(LOCAL_PORT), ([, port]) => Number(port));
+  if (ports.length === 0) return [];
+  const sockets = textOf("/proc/net/tcp") + textOf("/proc/net/tcp6");
+  const listening = Array.from(sockets.matchAll(LISTENER), ([, port = ""]) => Number.parseInt(port, 16));
+  return ports
+    .filter((port) => listening.includes(port) && !reaches("localhost", port))
+    .map((port) => ({ setting: "network", value: `localhost:${port}`, named: String(port) }));
+}
+
 /** The lists of `sandbox` that close these gaps, each as a line of YAML. */
 export function settingLines(gaps: Pick<Gap, "setting" | "value">[]): string[] {
   return SETTINGS.flatMap((setting) => {
@@ -127,5 +146,8 @@ export function settingLines(gaps: Pick<Gap, "setting" | "value">[]): string[] {
 export function describeGaps(gaps: Gap[]): string {
   const lacking = formatList(gaps.map(({ setting, value }) => (setting === "env" ? `$${value}` : oneLine(value, 300))));
   const line = `sandbox: { ${settingLines(gaps).join(", ")} }`;
-  return `The sandbox lacks ${lacking}, which you have outside. Add \`${line}\` to cordon.yaml, and run \`cordon trust\`.`;
+  const safer = gaps.some(({ setting }) => setting === "network")
+    ? " To keep tasks from your server's data, give each its own with `services` instead."
+    : "";
+  return `The sandbox lacks ${lacking}, which you have outside. Add \`${line}\` to cordon.yaml, and run \`cordon trust\`.${safer}`;
 }

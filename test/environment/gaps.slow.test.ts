@@ -1,5 +1,7 @@
 // Model-written stand-ins for projects that need something which a sandbox lacks.
-import { expect, test } from "vitest";
+import { once } from "node:events";
+import { type AddressInfo, createServer } from "node:net";
+import { expect, onTestFinished, test } from "vitest";
 import { CORDON, onTerminal } from "../cli/terminal.js";
 import { bash, report, world } from "../support/world.js";
 
@@ -59,7 +61,7 @@ test("init finds the file and the variable without which tests are silently skip
   const terminal = onTerminal(w, [...CORDON, "init"]);
   await terminal.shows(/Run `make test` in your checkout/);
   terminal.type("y\r");
-  await terminal.shows(/Let agents read/);
+  await terminal.shows(/Let agents use/);
   terminal.type("y\r");
   await terminal.done;
   expect((await w.cordon("trust", "--list", "--json")).json.asked).toMatchObject([
@@ -76,4 +78,21 @@ test("init adds a build step where the tests read build output", async () => {
     verify: "npm run build && npm test",
     comparison: { lines: [], difference: null },
   });
+});
+
+test("init finds the local server that tests use, and doctor blames no port on which nothing listens", async () => {
+  const server = createServer((socket) => socket.end()).listen(0, "127.0.0.1");
+  await once(server, "listening");
+  onTestFinished(() => void server.close());
+  const { port } = server.address() as AddressInfo;
+  const scripts = { test: `node -e 'net.connect(${port}, "127.0.0.1")'` };
+  const w = await world({ files: { "package.json": npm(scripts) } });
+  const { comparison } = (await w.cordon("init", "--compare", "--json")).json;
+  expect(comparison).toMatchObject({ lines: [`network: ["localhost:${port}"]`], difference: null, byTest: false });
+  expect(verifyOf(await w.cordon("doctor", "--json"))).toMatchObject({
+    state: "failed",
+    detail: expect.stringContaining(`lacks localhost:${port}`),
+  });
+  await once(server.close(), "close");
+  expect(verifyOf(await w.cordon("doctor", "--json")).state).toBe("warning");
 });

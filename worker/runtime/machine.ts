@@ -1,6 +1,6 @@
 // The machine that a worker runs on, and the limits that its operator sets.
 
-import { accessOf } from "../../core/policy/access.js";
+import { accessOf, reachedBy } from "../../core/policy/access.js";
 import { covers } from "../../core/policy/glob.js";
 import type { Config, Resources } from "../../core/protocol/config.js";
 import type { Grant, Layer } from "../../core/protocol/grant.js";
@@ -87,5 +87,5 @@ export function outsideOf({ local, config }: Run, { env, fleet }: Machine, grant
   if (fleet || !local) return undefined;
   const keys = Object.values(config.models).map(({ keyEnv }) => keyEnv);
   const grantable = Object.fromEntries(Object.entries(env).filter(([name]) => !keys.includes(name)));
-  return { local, env: grantable, hidden: covers(accessOf(grant).hide) };
+  return { local, env: grantable, hidden: covers(accessOf(grant).hide), reaches: reachedBy(grant) };
 }

@@ -76,10 +76,13 @@ async function init({ json, dryRun, ...flags }: InitFlags): Promise<void> {
   ]);
 }
 
-function describeComparison({ exit, lines, difference }: Comparison): string {
-  if (difference) return `${difference} No ignored file, variable or build step closes the gap.`;
+function describeComparison({ exit, lines, difference, byTest }: Comparison): string {
+  if (difference) return `${difference} No ignored file, variable, local server or build step closes the gap.`;
   const result = exit === 0 ? "It passes in your checkout" : `It fails in your checkout (exit ${exit})`;
-  return `${result}, and a sandbox gives the same results${lines.length > 0 ? ` with ${lines.join(" and ")}` : ""}.`;
+  const needs = lines.length > 0 ? ` with ${lines.join(" and ")}` : "";
+  return byTest
+    ? `${result}, and a sandbox gives the same results${needs}.`
+    : `${result}, and in a sandbox too${needs}. Cordon cannot read its output, so a test that skips there would not show.`;
 }
 
 /** Adds trust only for the new file. Whatever else the repository asks for stays as it was. */
@@ -91,7 +94,7 @@ async function offerTrust(root: string): Promise<boolean> {
     own.map(({ what }) => what),
     Infinity,
   );
-  if (!(await confirm(`Let agents read ${things}, in every run here?`))) return false;
+  if (!(await confirm(`Let agents use ${things}, in every run here?`))) return false;
   await trustProject(
     repository,
     all.filter((request) => request.trusted || own.includes(request)),
