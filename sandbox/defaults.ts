@@ -62,5 +62,7 @@ function proxyVariables(): Record<string, string> {
   // A task's own servers are on the sandbox's loopback, which the proxy cannot reach.
   const loopback = "localhost,127.0.0.1,::1";
   const lower = { http_proxy: url, https_proxy: url, no_proxy: loopback };
-  return { ...lower, HTTP_PROXY: url, HTTPS_PROXY: url, NO_PROXY: loopback, NODE_USE_ENV_PROXY: "1" };
+  // Since version 2, Yarn reads only its own.
+  const yarn = { YARN_HTTP_PROXY: url, YARN_HTTPS_PROXY: url };
+  return { ...lower, ...yarn, HTTP_PROXY: url, HTTPS_PROXY: url, NO_PROXY: loopback, NODE_USE_ENV_PROXY: "1" };
 }

@@ -53,10 +53,11 @@ function node(read: ReadFile): Toolchain | undefined {
     return { ...common, image: "oven/bun:1", setup: { run: `bun install${lock ? " --frozen-lockfile" : ""}`, keys } };
 
   const corepack = keptIn("COREPACK_HOME", ".corepack");
-  const frozen = manager === "yarn" && read(".yarnrc.yml") !== undefined ? "--immutable" : "--frozen-lockfile";
+  const isNewYarn = manager === "yarn" && read(".yarnrc.yml") !== undefined;
+  const [cache, frozen] = isNewYarn ? ["YARN_ENABLE_GLOBAL_CACHE=false ", "--immutable"] : ["", "--frozen-lockfile"];
   return {
     ...common,
-    setup: { run: corepack.fill(`corepack ${manager} install${lock ? ` ${frozen}` : ""}`), keys },
+    setup: { run: corepack.fill(`${cache}corepack ${manager} install${lock ? ` ${frozen}` : ""}`), keys },
     verifyAfterSetup: verify && corepack.run(`corepack ${verify}`),
   };
 }

@@ -14,7 +14,8 @@ const BY_LOCK_FILE = new Map([
   ["package-lock.json", "npm ci"],
   ["npm-shrinkwrap.json", "npm ci"],
   ["pnpm-lock.yaml", "pnpm install --frozen-lockfile"],
-  ["yarn.lock", "yarn install --frozen-lockfile"],
+  // Plug'n'Play runs packages from Yarn's cache, and one in the home folder would end with the install's sandbox.
+  ["yarn.lock", "YARN_ENABLE_GLOBAL_CACHE=false yarn install --frozen-lockfile"],
   ["bun.lock", "bun install --frozen-lockfile"],
   ["uv.lock", "uv sync --frozen"],
   ["poetry.lock", "POETRY_VIRTUALENVS_IN_PROJECT=true poetry install"],

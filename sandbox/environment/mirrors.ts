@@ -41,7 +41,7 @@ function addressLines(text: string, key: RegExp, separator = "="): string {
 }
 
 const ADDRESS_KEY = /^(registry|index|url|index-url|extra-index-url)$/;
-const PLAIN_KEY = /^(replace-with|name|default|explicit|protocol)$/;
+const PLAIN_KEY = /^(replace-with|name|default|explicit|protocol|directory|local-registry)$/;
 
 /** What a TOML value holds of addresses and of the names that refer to them. */
 function addressesIn(value: unknown, key = ""): unknown {

@@ -8,7 +8,12 @@ test.each([
   [{}, undefined, undefined, undefined],
   [{ ...tested, "package-lock.json": {}, ".nvmrc": "v22.1\n" }, "npm test", "node:22", "npm ci"],
   [{ ...tested, "pnpm-lock.yaml": "" }, "pnpm test", "node:24", "pnpm install --frozen-lockfile"],
-  [{ ...tested, "yarn.lock": "", ".yarnrc.yml": "" }, "yarn test", "node:24", "yarn install --immutable"],
+  [
+    { ...tested, "yarn.lock": "", ".yarnrc.yml": "" },
+    "yarn test",
+    "node:24",
+    "GLOBAL_CACHE=false corepack yarn install --immutable",
+  ],
   [{ "package.json": { scripts: { test: "echo no test specified" } } }, undefined, "node:24", "npm install"],
   [{ "package.json": "{ broken", Makefile: "test: all\n" }, "make test", "node:24", "npm install"],
   [

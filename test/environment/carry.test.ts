@@ -101,7 +101,7 @@ test("mirrors keep their addresses and lose every credential", async () => {
       "[global]\nindex-url = https://m.example/simple?key=SECRET\nproxy = http://SECRET@p.example",
     ".config/uv/uv.toml": '[[index]]\nurl = "https://me:SECRET@m.example/simple"\ndefault = true\n',
     ".m2/settings.xml": `<settings><server><password>SECRET</password></server><mirrors>${mirror}</mirrors></settings>`,
-    ".cargo/config.toml": `source.crates-io.replace-with = "m"\nsource.m.registry = "sparse+https://m.example/crates/"\nregistries.m.token = "SECRET"\nenv.KEY = "SECRET"`,
+    ".cargo/config.toml": `source.crates-io.replace-with = "m"\nsource.m.registry = "sparse+https://m.example/crates/"\nsource.d.directory = "/usr/crates"\nregistries.m.token = "SECRET"\nenv.KEY = "SECRET"`,
   };
   write(settings, home);
   const env = {
@@ -116,7 +116,9 @@ test("mirrors keep their addresses and lose every credential", async () => {
     ".config/pip/pip.conf": "[global]\nindex-url=https://m.example/simple\n",
     ".config/uv/uv.toml": expect.stringContaining('url = "https://m.example/simple"\ndefault = true'),
     ".m2/settings.xml": expect.stringContaining("<id>m</id><mirrorOf>*</mirrorOf><url>https://m.example/maven<"),
-    [join(home, ".cargo/config.toml")]: expect.stringMatching(/replace-with = "m".*sparse\+https:/s),
+    [join(home, ".cargo/config.toml")]: expect.stringMatching(
+      /replace-with = "m".*sparse\+https:.*directory = "\/usr\/crates"/s,
+    ),
   });
   expect(JSON.stringify(files)).not.toContain("SECRET");
   const granted = (wanted) => findMirrors(env, join(home, ".cargo"), (host, port) => `${host}:${port}` === wanted);

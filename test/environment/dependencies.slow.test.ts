@@ -59,6 +59,13 @@ test("a lock file that cannot be installed is a warning, and verify has the user
   ]);
 });
 
+test("a manifest that the user had changed before the run is not blamed for a failing verify", async () => {
+  const w = await world({ scripts: { root: [bash("echo more >>README.md"), done] } });
+  w.write({ "Cargo.lock": "" });
+  const { json } = await w.run("root", "--verify", "false");
+  expect([json.status, json.warnings.join()]).toEqual(["failed", expect.not.stringContaining("Cargo.lock changed")]);
+});
+
 test("send reads setup and included files again, and its grants reach a child that began without them", async () => {
   const w = await world({
     files: { ".gitignore": "deps\n.env\n" },

@@ -109,7 +109,8 @@ async function verifyTask(task: Task, command: string): Promise<Verify> {
   const verify = toVerify(task, command, run);
   if (run.exit === 0) return verify;
 
-  const hint = !task.config.setup && missingSetupHint(task.run, checkpoint.changes);
+  const changes = checkpoint.since(await task.files.checkpoint(task.run.root.checkpoint));
+  const hint = !task.config.setup && missingSetupHint(task.run, changes);
   if (hint) task.warn(hint);
   // A failure that a gap explains is final, so an earlier one in this turn had none.
   if (last?.verify.baseExit !== undefined) return { ...verify, baseExit: last.verify.baseExit };

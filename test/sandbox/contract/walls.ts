@@ -50,6 +50,6 @@ export function walls(site: Site): void {
     const { sh } = await site.open({ proxy });
     const ask = (word: string) => sh(`exec 3<>/dev/tcp/127.0.0.1/${PROXY_PORT}; echo ${word} >&3; cat <&3`);
     expect(await Promise.all([ask("one"), ask("two")])).toEqual(["heard one\n", "heard two\n"]);
-    expect(await sh("echo $HTTPS_PROXY")).toBe(`http://127.0.0.1:${PROXY_PORT}\n`);
+    expect(await sh("printenv HTTPS_PROXY YARN_HTTPS_PROXY")).toBe(`http://127.0.0.1:${PROXY_PORT}\n`.repeat(2));
   });
 }
