@@ -20,7 +20,7 @@ const inChunks = {
   mainFields: ["module", "main"],
   // These find files beside their own, or must be the one copy in the process.
   external: ["@vscode/ripgrep", "dockerode", "piscina", "esbuild", "unpdf", "pg", "redis", ...telemetry, ...clouds],
-  plugins: [onlyWhatIsUsedOf("bullmq")],
+  plugins: ["bullmq", "@earendil-works/pi-tui"].map(onlyWhatIsUsedOf),
 };
 
 /** For a package that does nothing on import but does not say so. */

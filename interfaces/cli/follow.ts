@@ -6,8 +6,9 @@ import { messageOf } from "../../core/util/errors.js";
 import { dollars, oneLine, plural } from "../../core/util/text.js";
 import type { RunHandle, RunInfo } from "../api/types.js";
 import { exit, note, notice, print, printJson, say } from "./output.js";
-import { progressView } from "./progress.js";
+import { plainProgress } from "./progress.js";
 import { onStop } from "./terminal.js";
+import { hangingIndent } from "./views/layout.js";
 import { reportView } from "./views/report.js";
 import { dotted, elapsed, isTerminal, type Style, styleOf } from "./views/style.js";
 
@@ -27,7 +28,7 @@ export async function followRun(opening: Promise<RunHandle>, options: FollowOpti
     const run = await opening;
     print(headerView(styleOf(process.stderr), run.info), process.stderr);
     if (options.detach) return void printDetached(run.id, options);
-    const report = await showProgress(run, options.continued ? performance.timeOrigin : 0);
+    const report = await showProgress(run, options);
     printReport(report, options);
     process.exitCode = report.status === "running" || report.status === "interrupted" ? 1 : EXIT_CODES[report.status];
     return report;
@@ -47,15 +48,23 @@ function printDetached(run: string, { json }: FollowOptions): void {
   note(`It runs in the background. Follow it with: cordon watch ${run}`);
 }
 
-async function showProgress(run: RunHandle, since: number): Promise<Report> {
-  const progress = progressView(run);
+/** A continued run's events from before this time are old news. A conversation follows one run many times. */
+let shownUntil = performance.timeOrigin;
+
+async function showProgress(run: RunHandle, { continued, watchOnly }: FollowOptions): Promise<Report> {
+  const since = continued ? shownUntil : 0;
+  // Loaded only here, since the terminal library would slow the start of every other command.
+  const progress = isTerminal(process.stderr)
+    ? new (await import("./live/live-progress.js")).LiveProgress(run, { since, watchOnly })
+    : plainProgress(run, since);
+  let goesOn: boolean;
   try {
-    for await (const { view, events } of run.watch())
-      progress.update({ view, events: events.filter(({ at }) => at >= since) });
-    return await run.wait();
+    for await (const update of run.watch()) progress.update(update);
   } finally {
-    progress.close();
+    shownUntil = Date.now();
+    goesOn = await progress.close();
   }
+  return goesOn ? showProgress(run, { continued: true, watchOnly }) : run.wait();
 }
 
 function handleSignals(opening: Promise<RunHandle>, { watchOnly }: FollowOptions): () => void {
@@ -95,8 +104,8 @@ function headerView(style: Style, { id, model, budget, sandbox, verify, warnings
     verify && `verify ${oneLine(verify, 60)}`,
   );
   return [
-    `${style.bold(`run ${id}`)}  ${style.dim(facts)}`,
-    ...warnings.slice(0, 5).map((text) => `${style.yellow("!")} ${oneLine(text, 500)}`),
+    ...hangingIndent(style, `${style.bold(`run ${id}`)}  `, style.dim(facts)),
+    ...warnings.slice(0, 5).flatMap((text) => hangingIndent(style, `${style.yellow("!")} `, oneLine(text, 500))),
     ...(warnings.length > 5 ? [style.dim(`  … and ${warnings.length - 5} more, which the report lists`)] : []),
     ...(Number.isFinite(style.width) ? [""] : []),
   ];

@@ -3,6 +3,8 @@ import * as z from "zod";
 import { codeOf, messageOf, UsageError } from "../../core/util/errors.js";
 import { exit, note } from "./output.js";
 import { createProgram } from "./program.js";
+import { canAsk } from "./terminal.js";
+import { isTerminal } from "./views/style.js";
 
 function fail(error: unknown): Promise<never> {
   // Commander has printed its own message, or the help that was asked for.
@@ -16,7 +18,9 @@ function fail(error: unknown): Promise<never> {
 async function main(): Promise<void> {
   const typed = process.argv.slice(2);
   const words = typed.length === 0 || typed[0] === "help" ? [...typed.slice(1, 2), "--help"] : typed;
-  await createProgram(words[0]).parseAsync(words, { from: "user" });
+  if (typed.length === 0 && canAsk() && isTerminal(process.stdout))
+    await (await import("./conversation.js")).converse();
+  else await createProgram(words[0]).parseAsync(words, { from: "user" });
   await exit(Number(process.exitCode ?? 0));
 }
 

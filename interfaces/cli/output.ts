@@ -1,6 +1,9 @@
 // Results go to standard output and everything else to standard error.
+
 import { codeOf } from "../../core/util/errors.js";
 import { plain } from "../../core/util/text.js";
+import { hangingIndent, printable } from "./views/layout.js";
+import { isTerminal, styleOf } from "./views/style.js";
 
 const { stdout, stderr } = process;
 let writeError: Error | undefined;
@@ -17,10 +20,19 @@ export const ON_GITHUB = process.env.GITHUB_ACTIONS === "true";
 const escapeRunnerCommands = (text: string): string =>
   text.replace(/^((?:[^\S\n]|\p{Cf})*:)(?=\p{Cf}*:)/gmu, "$1 ").replace(/(#\p{Cf}*#)(?=\p{Cf}*\[)/gu, "$1 ");
 
+let makeRoom: (() => void) | undefined;
+
+/** Lets the live view step aside, so that whatever is printed lands above it. */
+export function beforePrinting(hook?: () => void): void {
+  makeRoom = hook;
+}
+
 /** For the lines of a view, which has already removed control characters. */
 export function print(lines: readonly string[], stream: NodeJS.WriteStream = stdout): void {
+  if (lines.length === 0) return;
   const text = `${lines.join("\n")}\n`;
-  if (lines.length > 0) stream.write(ON_GITHUB ? escapeRunnerCommands(text) : text);
+  makeRoom?.();
+  stream.write(ON_GITHUB ? escapeRunnerCommands(text) : text);
 }
 
 /** A result of one line. */
@@ -48,11 +60,6 @@ export async function exit(code: number): Promise<never> {
   process.exit(writeError && code === 0 ? 1 : code);
 }
 
-let show = note;
-
-/** A line for the user. While the live view is up, it is printed above that. */
-export const notice = (text: string): void => show(text);
-
-export function routeNotices(to: (text: string) => void = note): void {
-  show = to;
-}
+/** A line for the user in the course of a run. On a terminal it is wrapped, and set apart from the live view. */
+export const notice = (text: string): void =>
+  isTerminal(stderr) ? print([...hangingIndent(styleOf(stderr), "", printable(text)), ""], stderr) : note(text);

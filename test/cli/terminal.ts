@@ -10,6 +10,11 @@ export function screenOf(cols: number, rows: number) {
   return {
     resize: (columns: number) => emulator.resize(columns, rows),
     write: (text: string) => new Promise<void>((resolve) => emulator.write(text, resolve)),
+    /** The cursor's line, up to the cursor. */
+    beforeCursor(): string | undefined {
+      const { active } = emulator.buffer;
+      return active.getLine(active.baseY + active.cursorY)?.translateToString(false, 0, active.cursorX);
+    },
     /** With all that has scrolled off the top. */
     text(): string {
       const { active } = emulator.buffer;
@@ -18,6 +23,9 @@ export function screenOf(cols: number, rows: number) {
     },
   };
 }
+
+/** Shorter than a test's own limit, so that a failure shows the screen. */
+const PATIENCE_MS = 15_000;
 
 export function onTerminal(w: World, argv: string[], { cols = 100, rows = 30, env = {} as Env, cwd = w.repo } = {}) {
   const command = `stty cols ${cols} rows ${rows}; exec ${argv.map(shellWord).join(" ")}`;
@@ -34,11 +42,17 @@ export function onTerminal(w: World, argv: string[], { cols = 100, rows = 30, en
   });
   return {
     done,
+    close: () => started.kill(),
+    beforeCursor: screen.beforeCursor,
     type: (keys: string) => started.child.stdin.write(keys),
+    paste: (text: string) => started.child.stdin.write(`\x1b[200~${text}\x1b[201~`),
     async shows(pattern: RegExp): Promise<string> {
+      const signal = AbortSignal.timeout(PATIENCE_MS);
       while (!pattern.test(screen.text())) {
         if (over) throw new Error(`It ended without showing ${pattern}:\n${screen.text()}`);
-        await once(changes, "change");
+        await once(changes, "change", { signal }).catch(() => {
+          throw new Error(`It never showed ${pattern}:\n${screen.text()}`);
+        });
       }
       return screen.text();
     },

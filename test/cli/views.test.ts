@@ -1,10 +1,11 @@
+import { CURSOR_MARKER } from "@earendil-works/pi-tui";
 import pc from "picocolors";
 import { describe, expect, test } from "vitest";
+import { Region } from "../../interfaces/cli/live/region.js";
 import { toJson } from "../../interfaces/cli/output.js";
-import { Region } from "../../interfaces/cli/terminal.js";
 import { widthOf } from "../../interfaces/cli/views/layout.js";
 import { questionLines, reportView } from "../../interfaces/cli/views/report.js";
-import { treeView } from "../../interfaces/cli/views/tree.js";
+import { choosableTasks, treeView } from "../../interfaces/cli/views/tree.js";
 import { RunView } from "../../orchestrator/run/view/run.js";
 import { screenOf } from "./terminal.js";
 
@@ -162,6 +163,15 @@ describe("the tree", () => {
     expect(Math.max(...lines.map((line) => widthOf(line)))).toBeLessThan(width);
   });
 
+  test("keeps the chosen task in sight, and lets the running be chosen", () => {
+    const view = viewOf(1000);
+    const chosen = view.tasks.get("abcdefgh.7");
+    expect(treeView(styled(100), view, { budget: {} }, 5, 0, chosen)[1]).toMatch(/^▸ ├ ✓ implementer job 7 /);
+    const ids = choosableTasks(view, chosen).map(({ id }) => id);
+    expect(ids).toEqual(expect.arrayContaining(["abcdefgh", "abcdefgh.7", "abcdefgh.500", "abcdefgh.1000"]));
+    expect(ids.length).toBeLessThan(40);
+  });
+
   test("keeps the running and the failed in sight", () => {
     const text = treeView(styled(100), viewOf(1000), { budget: {} }, 6, 0).join("\n");
     expect(text).toMatch(/job 500 +failed[\s\S]*job 1000 +Bash[\s\S]*997 not shown/);
@@ -172,14 +182,15 @@ test("a region that is redrawn in a narrowed window leaves no trace and spares t
   const screen = screenOf(60, 20);
   const stream = { columns: 60, write: screen.write };
   const region = new Region(stream);
-  region.draw(["x".repeat(59), "", "y".repeat(45)], ["kept"]);
+  await screen.write("kept\n");
+  region.draw(["x".repeat(59), "", "y".repeat(45), `z${CURSOR_MARKER}z`, "below the cursor"]);
   await screen.write("");
   screen.resize(20);
   stream.columns = 20;
   region.draw(["new"]);
   await screen.write("");
   expect(screen.text()).toBe("kept\nnew");
-  region.close();
+  region.draw([]);
   await screen.write("");
   expect(screen.text()).toBe("kept");
 });

@@ -8,22 +8,24 @@ import { dotted, elapsed, mark, type Style, summarizeCall, tint } from "./style.
 
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 
-/** At most `rows` lines, none wider than the terminal. */
+/** At most `rows` lines, none wider than the terminal. The `chosen` task is marked, and stays in sight. */
 export function treeView(
   style: Style,
   view: RunView,
   { budget }: Pick<RunInfo, "budget">,
   rows: number,
   now: number,
+  chosen?: TaskView,
 ): string[] {
-  const shown = selectTasks(view, Math.max(1, rows - (view.queue ? 3 : 2)));
+  const shown = selectTasks(view, Math.max(1, rows - (view.queue ? 3 : 2)), chosen);
   const branches = branchesOf(view.root, shown, "", "");
   const names = branches.map(({ task, prefix }) => {
     const sign =
       task.state === "running"
         ? style.cyan(SPINNER[Math.floor(now / 100) % SPINNER.length])
         : mark(style, stateOf(task));
-    return `${style.dim(prefix)}${sign} ${style.bold(oneLine(task.agent, 24))} ${oneLine(task.description, 60)}`;
+    const pointer = task === chosen ? style.cyan("▸ ") : chosen ? "  " : "";
+    return `${pointer}${style.dim(prefix)}${sign} ${style.bold(oneLine(task.agent, 24))} ${oneLine(task.description, 60)}`;
   });
 
   // The last column stays empty, since terminals differ on what writing there does.
@@ -48,6 +50,12 @@ export function treeView(
   );
   const bar = view.queue ? [cut(queueBar(style, view.queue, width), width)] : [];
   return [...lines, "", ...bar, style.dim(cut(totals, width))].slice(0, Math.max(1, rows));
+}
+
+/** What a user can choose from, in the tree's order. Of a large run: every task at work, and a screenful of the others. */
+export function choosableTasks(view: RunView, chosen: TaskView): TaskView[] {
+  const { running = 0, waiting = 0 } = view.counts;
+  return branchesOf(view.root, selectTasks(view, running + waiting + 30, chosen), "", "").map(({ task }) => task);
 }
 
 const stateOf = ({ state, waitsFor }: TaskView) =>
@@ -80,11 +88,11 @@ function urgency({ state, waitsFor }: TaskView): number {
 }
 
 /** As many tasks as fit, each with those above it. */
-function selectTasks({ tasks, root }: RunView, limit: number): Set<TaskView> {
+function selectTasks({ tasks, root }: RunView, limit: number, chosen?: TaskView): Set<TaskView> {
   if (tasks.size <= limit) return new Set(tasks.values());
   const shown = new Set([root]);
   const ranked = [...tasks.values()].sort((a, b) => urgency(a) - urgency(b) || (b.stoppedAt ?? 0) - (a.stoppedAt ?? 0));
-  for (const task of ranked) {
+  for (const task of chosen ? [chosen, ...ranked] : ranked) {
     if (shown.size >= limit) break;
     const missing: TaskView[] = [];
     for (let up: TaskView | undefined = task; up && !shown.has(up); up = tasks.get(up.parent ?? "")) missing.push(up);

@@ -1,0 +1,72 @@
+// What a task has lately said and done, for the live view.
+
+import type { Event } from "../../../core/protocol/events.js";
+import { textOf } from "../../../core/protocol/messages.js";
+import { clip } from "../../../core/util/text.js";
+import type { TaskView } from "../../api/index.js";
+import { cut, hangingIndent, printable } from "./layout.js";
+import { mark, type State, type Style, summarizeCall } from "./style.js";
+
+interface Step {
+  kind: "said" | "told" | "call";
+  text: string;
+  receipt?: string;
+  /** Of a call. */
+  state?: State;
+  /** How a call went wrong. */
+  fault?: string;
+  /** Wrapping is too slow to repeat for each frame. */
+  wrapped?: { width: number; lines: string[] };
+}
+
+const KEPT = 12;
+const MAX_CHARACTERS = 1000;
+
+export class LastSteps {
+  readonly #byTask = new Map<string, Step[]>();
+
+  add(event: Event): void {
+    const steps = this.#byTask.get(event.task) ?? [];
+    const step = stepOf(event);
+    if (step?.text) this.#byTask.set(event.task, [...steps, step].slice(-KEPT));
+    if (event.type !== "tool.completed") return;
+    const call = steps.find(({ receipt }) => receipt === event.receipt);
+    if (!call) return;
+    call.state = event.outcome === "ok" ? "completed" : "failed";
+    if (call.state === "failed")
+      call.fault = event.tool === "Bash" && event.exit ? `exit ${event.exit}` : event.outcome;
+  }
+
+  /** At most `rows` lines, none as wide as the terminal. The latest step comes last. */
+  view(style: Style, task: TaskView, rows: number): string[] {
+    if (rows <= 0) return [];
+    const width = style.width - 1;
+    const linesOf = (step: Step): string[] => {
+      if (step.kind === "call") {
+        const state = step.state ?? (task.outcome ? "cancelled" : "running");
+        const fault = step.fault ? ` · ${step.fault}` : "";
+        return [cut(`  ${mark(style, state)} ${step.text}`, width - fault.length) + style.dim(fault)];
+      }
+      if (step.wrapped?.width !== width) {
+        // The bar keeps an agent's words from passing for a call, or for the user's.
+        const lead = `  ${step.kind === "told" ? style.cyan("›") : style.dim("│")} `;
+        const lines = hangingIndent({ ...style, width }, lead, step.text, step.kind === "told" ? undefined : lead);
+        step.wrapped = { width, lines: lines.map((line) => cut(line, width)) };
+      }
+      return step.wrapped.lines;
+    };
+    return (this.#byTask.get(task.id) ?? []).flatMap(linesOf).slice(-rows);
+  }
+}
+
+function stepOf(event: Event): Step | undefined {
+  const prose = (text: string) =>
+    clip(printable(text), MAX_CHARACTERS)
+      .trim()
+      .replace(/\n\s*\n/g, "\n");
+  if (event.type === "input.received") return { kind: "told", text: prose(event.text) };
+  if (event.type === "model.tool_requested")
+    return { kind: "call", text: summarizeCall(event.tool, event.input), receipt: event.receipt };
+  if (event.type !== "message.appended" || event.message.role !== "assistant") return undefined;
+  return { kind: "said", text: prose(textOf(event.message.content)) };
+}
