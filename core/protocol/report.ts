@@ -1,5 +1,6 @@
 // What a task returns, and the run's report as `--json` prints it.
 import * as z from "zod";
+import { childId, isWithin } from "./ids.js";
 
 export const Status = z.enum(["completed", "failed", "unverified", "blocked", "limit", "cancelled"]);
 export type Status = z.infer<typeof Status>;
@@ -56,6 +57,10 @@ export const CheckedEvidence = Evidence.extend({
   warning: z.string().optional().describe("How the command may have hidden a failure."),
 });
 export type CheckedEvidence = z.infer<typeof CheckedEvidence>;
+
+/** The whole id of the child that a task's evidence names. An agent may give the child's own name alone. */
+export const citedChild = (parent: string, { task, verdict }: CheckedEvidence): string | undefined =>
+  task && verdict !== "unsupported" && !isWithin(task, parent) ? childId(parent, task) : task;
 
 export const Claim = z.object({ text: z.string(), verdict: Verdict, evidence: z.array(CheckedEvidence) });
 export type Claim = z.infer<typeof Claim>;

@@ -1,5 +1,8 @@
 // The data that the page reads. Times are milliseconds on the run's own clock, which is paused between its turns.
+
 import type { ContextLayer, Receipt, Source, Todo, Wait } from "../../core/protocol/events.js";
+import type { Budget } from "../../core/protocol/grant.js";
+import type { Answer } from "../../core/protocol/mail.js";
 import type {
   CheckedEvidence,
   Claim,
@@ -17,6 +20,7 @@ export interface Listing {
   id: string;
   createdAt: number;
   status: RunStatus;
+  reason: string;
   prompt: string;
   agent: string;
   tasks: number;
@@ -34,23 +38,31 @@ export interface Overview {
 export interface RunHead extends Pick<Report, "status" | "reason" | "branch" | "usage" | "warnings"> {
   id: string;
   prompt: string;
+  /** The task and receipt that it carries on from, as `TASK@r3`. */
+  forkOf?: string;
   /** Present if no file changed, and says so. */
   unchanged?: string;
   model: string;
   sandbox: string;
-  maxUsd?: number;
+  budget: Budget;
+  /** In a batch: how many tasks it has, started or not. */
+  planned?: number;
   createdAt: number;
   /** The date at which its clock read 0, and the time of its last event. */
   zero: number;
   time: number;
   workers: string[];
   questions: Question[];
+  /** By question, the answer that counted, which is the first. */
+  answers: Record<string, Answer>;
 }
 
 /** A stretch of a task's life: work on one of the run's `workers`, or a wait. The last may still be open. */
 export type Span = { from: number; to?: number } & ({ worker: number; lost?: true } | { waitsFor: Wait });
 
 export interface Row extends Pick<TaskReport, "id" | "parent" | "agent" | "description" | "reviewer"> {
+  /** It is a batch's merge queue. Like a reviewer, it does not count as a task. */
+  queue?: true;
   state: RowState;
   /** What it is doing or waiting for. */
   doing?: string;
@@ -60,8 +72,8 @@ export interface Row extends Pick<TaskReport, "id" | "parent" | "agent" | "descr
   spans: Span[];
   /** When its work was sent back to it. */
   sentBack: number[];
-  /** The length of its journal, which tells the page when to read its detail again. */
-  events: number;
+  /** It changes when the page must read the task's detail again. */
+  version: number;
 }
 
 /** `key` names it within its task. */
@@ -78,7 +90,11 @@ export interface Detail extends Pick<TaskReport, "reason" | "summary" | "verify"
   next: string[];
   todos: Todo[];
   denials: { call: string; reason: string }[];
+  /** Its children that ended in any other way than `completed`. */
+  failures: Pick<TaskReport, "id" | "description" | "status" | "reason">[];
   steps: Step[];
+  /** The user's messages that the agent has yet to read. */
+  unread: string[];
   context: Context;
 }
 
@@ -92,8 +108,14 @@ export type Step = { time: number } & (
 export interface CallDetail extends Pick<Receipt, "receipt" | "tool" | "command"> {
   /** As JSON. */
   input: string;
-  /** Absent while it runs. With `cut`, there is more to the output. */
-  result?: Pick<Receipt, "outcome" | "exit" | "timedOut" | "undone" | "ms"> & { output: string; cut: boolean };
+  /** How far it got, as far as the journal tells. */
+  stage?: "asked" | "started";
+  /** Absent until it ends. With `cut`, there is more to the output. */
+  result?: Pick<Receipt, "outcome" | "exit" | "timedOut" | "undone" | "ms"> & {
+    output: string;
+    cut: boolean;
+    images: number;
+  };
 }
 
 export interface Context {
@@ -114,11 +136,18 @@ export interface Excerpt {
   lines: { text: string; mark?: [from: number, to: number]; cited?: true }[];
 }
 
+export interface Image {
+  caption: string;
+  /** A data URL. Absent if the image is too large. */
+  url?: string;
+}
+
 /** A piece of evidence, and what the record holds for it. */
 export interface EvidenceDetail {
   evidence: CheckedEvidence;
   ms?: number;
   excerpt?: Excerpt;
+  images?: Image[];
   /** Why the output or file cannot be shown. */
   error?: string;
   child?: { id: string; description: string; state: RowState; summary: string; claims: KeyedClaim[] };
@@ -142,6 +171,7 @@ export interface Resources {
   [diff: `diff/${string}`]: FileDiff[];
   [claim: `claim/${string}/${string}`]: EvidenceDetail[];
   [output: `output/${string}/${string}`]: Excerpt;
+  [images: `images/${string}/${string}`]: Image[];
 }
 
 /** What a self-contained page carries. A resource that could not be read is there as its error. */
@@ -151,3 +181,14 @@ export interface Snapshot {
   task: string;
   resources: Record<string, { value: unknown } | { error: string }>;
 }
+
+/** What an action has to tell. */
+export interface ActionResult {
+  text?: string;
+  /** A pull request's address. */
+  url?: string;
+  /** The run that it started. */
+  run?: string;
+}
+
+export type { Stats, Totals } from "../../orchestrator/run/stats.js";

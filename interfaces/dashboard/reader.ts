@@ -1,6 +1,8 @@
 // Follows one run's journal. It only ever reads what was added, so asking often is cheap.
 
 import type { LogEntry } from "../../core/protocol/events.js";
+import type { Budget } from "../../core/protocol/grant.js";
+import type { Answer } from "../../core/protocol/mail.js";
 import type { Report, TaskReport } from "../../core/protocol/report.js";
 import { UsageError } from "../../core/util/errors.js";
 import { clip, oneLine } from "../../core/util/text.js";
@@ -8,6 +10,7 @@ import { liveHost } from "../../orchestrator/run/archive/host-lock.js";
 import type { LogFile } from "../../orchestrator/run/archive/log-file.js";
 import { type ArchivedRun, currentReport } from "../../orchestrator/run/archive/runs.js";
 import { findingsOf, fixedTests, kindOfFile, unchangedNote } from "../../orchestrator/run/view/findings.js";
+import { DROPPED } from "../../orchestrator/run/view/report.js";
 import { proofActivity, RunView } from "../../orchestrator/run/view/run.js";
 import type { Detail, Overview, Row, RowState, RunHead } from "./data.js";
 import { type Summarizers, TaskHistory } from "./history.js";
@@ -20,10 +23,11 @@ export class RunReader {
   readonly #histories = new Map<string, TaskHistory>();
   readonly #workers: string[] = [];
   readonly #rows = new Map<string, { row: Row; json: string; revision: number }>();
+  readonly #answers: Record<string, Answer> = {};
   #report: Report;
   #tasks = new Map<string, TaskReport>();
   #zero: number;
-  #maxUsd?: number;
+  #budget: Budget;
   #lastState = "";
   #revision = 0;
 
@@ -34,7 +38,7 @@ export class RunReader {
     this.view = new RunView(found.record.run);
     this.#journal = found.archive.journal();
     this.#zero = found.record.run.createdAt;
-    this.#maxUsd = found.record.run.root.budget.usd;
+    this.#budget = found.record.run.root.budget;
     this.#report = currentReport(found, this.view);
   }
 
@@ -58,8 +62,8 @@ export class RunReader {
 
   detail(id: string): Detail {
     const { reason, summary, verify, usage, ref } = this.task(id);
-    const { model = "", todos = [], outcome } = this.view.tasks.get(id) ?? {};
-    const { reported: claims, steps, contextHistory } = this.history(id);
+    const { model = "", todos = [], children = [], outcome } = this.view.tasks.get(id) ?? {};
+    const { reported: claims, steps, contextHistory, inbox } = this.history(id);
     const { risks = [], next = [] } = outcome ?? {};
     const denials = this.view.denials
       .filter(({ task }) => task === id)
@@ -67,6 +71,14 @@ export class RunReader {
         call: this.summarizers.summarizeCall(tool, input),
         reason: reason || rule,
       }));
+    const failures = children
+      .map((child) => this.task(child.id))
+      .filter(({ status, reviewer }) => !reviewer && !["completed", "running", "interrupted"].includes(status))
+      .map(({ id, description, status, reason, summary }) => {
+        // A task that completed and was then dropped has a summary that does not explain it.
+        const explains = this.view.tasks.get(id)?.outcome?.status === status && summary !== reason;
+        return { id, description, status, reason: oneLine(explains ? `${reason} ${summary}` : reason, 500) };
+      });
     const { context } = contextHistory;
     const proved = this.#proved(this.task(id));
     return {
@@ -82,7 +94,9 @@ export class RunReader {
       next,
       todos,
       denials,
+      failures,
       steps,
+      unread: inbox.fromUser,
       context,
     };
   }
@@ -126,9 +140,13 @@ export class RunReader {
     if (view.over || resumed) this.#zero += Math.max(0, entry.at - view.updatedAt);
     view.add(entry);
     const [history, time] = [this.history(entry.task), Math.max(0, entry.at - this.#zero)];
-    if (entry.type !== "letter") history.add(entry, time);
-    if (entry.type === "queue.rejected") this.history(entry.child).sentBack.push(time);
-    if (isRoot && entry.type === "turn.started") this.#maxUsd = entry.budget.usd;
+    if (entry.type === "letter") history.deliver(entry, time);
+    else history.add(entry, time);
+    if (entry.type === "letter" && entry.mail.kind === "answer")
+      this.#answers[entry.mail.question] ??= entry.mail.answer;
+    if (entry.type === "subagent.dropped") this.history(entry.child).drop(DROPPED, time);
+    if (entry.type === "queue.dropped") this.history(entry.child).drop(entry, time);
+    if (isRoot && entry.type === "turn.started") this.#budget = entry.budget;
   }
 
   #revise(): void {
@@ -153,6 +171,7 @@ export class RunReader {
       parent,
       agent,
       reviewer,
+      ...(!parent && this.found.record.run.plan && { queue: true }),
       description: oneLine(description),
       state,
       steps,
@@ -161,7 +180,7 @@ export class RunReader {
       files: files.length,
       spans: history.events > 0 || state === "queued" ? history.spans.all : [],
       sentBack: history.sentBack,
-      events: history.events,
+      version: history.events + history.letters + history.steps.length,
     };
   }
 
@@ -190,9 +209,12 @@ export class RunReader {
       warnings,
       questions,
       sandbox,
-      prompt: clip(run.root.prompt, PROMPT_CHARACTERS),
+      prompt: clip(run.root.fork?.text ?? run.root.prompt, PROMPT_CHARACTERS),
+      forkOf: run.root.fork?.of,
       model: run.root.model,
-      maxUsd: this.#maxUsd,
+      budget: this.#budget,
+      planned: this.view.queue?.total,
+      answers: this.#answers,
       createdAt: run.createdAt,
       zero: this.#zero,
       time: Math.max(0, this.view.updatedAt - this.#zero),

@@ -9,8 +9,9 @@ import { clip, oneLine, plural } from "../../core/util/text.js";
 import { changesOf } from "../../orchestrator/run/archive/contents.js";
 import { repoOf } from "../../orchestrator/run/archive/runs.js";
 import type { ProcessContext } from "../../orchestrator/run/context.js";
-import type { EvidenceDetail, FileDiff, Resources } from "./data.js";
+import type { EvidenceDetail, FileDiff, Image, Resources } from "./data.js";
 import { excerpt } from "./excerpt.js";
+import { imageOf } from "./image.js";
 import type { RunReader } from "./reader.js";
 
 /** In lines. */
@@ -35,6 +36,7 @@ export class RunResources {
     if (kind === "diff") return this.#diff(task);
     if (kind === "claim") return this.#evidence(task, key);
     if (kind === "output") return excerpt(this.#output(task, key).text, { maxLines: MAX_LINES.output, end: "end" });
+    if (kind === "images") return this.#output(task, key).images;
     throw new UsageError(`A run has no ${oneLine(path)}.`);
   }
 
@@ -55,10 +57,14 @@ export class RunResources {
     return task?.start ? fileDiffs(changesOf(this.reader.found.archive, task), this.#read) : [];
   }
 
-  #output(task: string, receipt: string): { text: string; ms: number } {
+  #output(task: string, receipt: string): { text: string; ms: number; images: Image[] } {
     const output = this.reader.history(task).outputs.get(receipt);
     if (!output) throw new UsageError(`Task ${task} has no receipt ${oneLine(receipt)}.`);
-    return output.blob ? { ...output, text: this.reader.found.archive.blob(output.blob).toString() } : output;
+    return {
+      text: output.blob ? this.reader.found.archive.blob(output.blob).toString() : output.text,
+      ms: output.ms,
+      images: output.images.flatMap(({ base64 }) => imageOf(Buffer.from(base64, "base64")) ?? []),
+    };
   }
 
   #evidence(task: string, key: string): Promise<EvidenceDetail[]> {
@@ -79,10 +85,10 @@ export class RunResources {
     const { receipt, file, quote, found, verdict } = evidence;
     if (verdict === "unsupported") return {};
     if (receipt && found) {
-      const { text, ms } = this.#output(task, receipt.replace(/^\[|\]$/g, ""));
-      return { ms, excerpt: excerpt(text, { quote, maxLines: MAX_LINES.citedOutput, end: "end" }) };
+      const { text, ms, images } = this.#output(task, receipt.replace(/^\[|\]$/g, ""));
+      return { ms, images, excerpt: excerpt(text, { quote, maxLines: MAX_LINES.citedOutput, end: "end" }) };
     }
-    if (file && found?.blob) return this.#lines(file, found.blob, evidence);
+    if (file && found?.blob) return this.#file(file, found.blob, evidence);
     if (!evidence.task) return {};
     const child = this.reader.task(evidence.task);
     const { id, description, summary } = child;
@@ -90,14 +96,13 @@ export class RunResources {
     return { child: { id, description, summary, claims, state: this.reader.stateOf(child) } };
   }
 
-  async #lines(
-    path: string,
-    oid: string,
-    { quote, lines }: CheckedEvidence,
-  ): Promise<Omit<EvidenceDetail, "evidence">> {
+  async #file(path: string, oid: string, { quote, lines }: CheckedEvidence): Promise<Omit<EvidenceDetail, "evidence">> {
     const content = await this.#read(path, { oid, mode: "100644" });
-    if (content.includes(0)) return { error: "It is a binary file." };
-    return { excerpt: excerpt(content.toString(), { quote, lines, maxLines: MAX_LINES.citedFile, end: "start" }) };
+    const image = imageOf(content, path);
+    const images = image && [image];
+    if (content.includes(0)) return images ? { images } : { error: "It is a binary file." };
+    const focus = { quote, lines, maxLines: MAX_LINES.citedFile, end: "start" } as const;
+    return { images, excerpt: excerpt(content.toString(), focus) };
   }
 }
 

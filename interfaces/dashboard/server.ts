@@ -1,17 +1,23 @@
-// The dashboard's web server. It reads archives, and hands whatever changes a run to its caller.
+// The dashboard's web server. It reads archives, and changes runs only through the library.
+
 import { createHash, randomBytes, timingSafeEqual } from "node:crypto";
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { LRUCache } from "lru-cache";
+import type * as z from "zod";
+import { MERGE_QUEUE } from "../../core/protocol/run.js";
 import { codeOf, messageOf, UsageError } from "../../core/util/errors.js";
 import { oneLine } from "../../core/util/text.js";
 import { findRun } from "../../orchestrator/run/archive/runs.js";
 import type { ProcessContext } from "../../orchestrator/run/context.js";
-import { RunAction } from "./action.js";
+import { GROUPINGS } from "../../orchestrator/run/stats.js";
+import { type HostOptions, listRuns, readStats } from "../api/index.js";
+import { NewRun, RunAction } from "./action.js";
 import type { Listing } from "./data.js";
 import type { Summarizers } from "./history.js";
 import { renderPage, safeJson } from "./html.js";
+import { perform, start } from "./perform.js";
 import { RunReader } from "./reader.js";
 import { RunResources } from "./resources.js";
 
@@ -20,8 +26,10 @@ interface DashboardOptions {
   /** Default: any that is free. */
   port?: number;
   summarizers: Summarizers;
-  list(): Promise<Listing[]>;
-  perform(run: string, action: RunAction): Promise<void>;
+  /** List and add up the runs of every repository. */
+  all?: boolean;
+  /** For the runs that the page starts or resumes. */
+  hosting: HostOptions;
 }
 
 interface Dashboard {
@@ -38,8 +46,8 @@ export async function serveDashboard({
   context,
   port = 0,
   summarizers,
-  list,
-  perform,
+  all,
+  hosting,
 }: DashboardOptions): Promise<Dashboard> {
   const token = randomBytes(24).toString("base64url");
   const { html, policy } = renderPage();
@@ -55,13 +63,15 @@ export async function serveDashboard({
 
   async function api(request: IncomingMessage, { pathname, searchParams }: URL): Promise<unknown> {
     const [, run, path] = ROUTE.exec(pathname) ?? [];
-    if (request.method === "GET" && pathname === "/api/runs") {
-      return (await list()).map((listing) => ({ ...listing, prompt: oneLine(listing.prompt, 300) }));
-    }
-    if (request.method === "GET" && run && path) return read(run, path, Number(searchParams.get("since")) || 0);
+    const route = `${request.method} ${pathname}`;
+    if (route === "GET /api/runs") return (await listRuns({ all })).map(forList);
+    if (route === "POST /api/runs") return start(await readAction(request, NewRun), hosting);
+    const since = Number(searchParams.get("since")) || 0;
+    if (route === "GET /api/stats")
+      return readStats({ all, since, by: GROUPINGS.find((by) => by === searchParams.get("by")) });
+    if (request.method === "GET" && run && path) return read(run, path, since);
     if (request.method !== "POST" || !run || path !== "actions") throw new HttpError(404, "There is nothing here.");
-    await perform(run, await readAction(request));
-    return {};
+    return perform(run, await readAction(request, RunAction), hosting);
   }
 
   async function respond(request: IncomingMessage): Promise<[status: number, type: string, body: string]> {
@@ -94,6 +104,13 @@ export async function serveDashboard({
   };
 }
 
+const forList = (listing: Listing): Listing => ({
+  ...listing,
+  prompt: oneLine(listing.prompt, 300),
+  reason: oneLine(listing.reason, 300),
+  tasks: listing.tasks - (listing.agent === MERGE_QUEUE ? 1 : 0),
+});
+
 async function listen(server: Server, port: number): Promise<number> {
   try {
     await once(server.listen(port, "127.0.0.1"), "listening");
@@ -104,7 +121,7 @@ async function listen(server: Server, port: number): Promise<number> {
   }
 }
 
-async function readAction(request: IncomingMessage): Promise<RunAction> {
+async function readAction<Action>(request: IncomingMessage, schema: z.ZodType<Action>): Promise<Action> {
   const chunks: Buffer[] = [];
   let bytes = 0;
   for await (const chunk of request as AsyncIterable<Buffer>) {
@@ -113,7 +130,7 @@ async function readAction(request: IncomingMessage): Promise<RunAction> {
   }
   if (bytes > BODY_BYTES) throw new HttpError(413, "That is more than 4 MB. Put it in a file, and name the file.");
   try {
-    return RunAction.parse(JSON.parse(Buffer.concat(chunks).toString()));
+    return schema.parse(JSON.parse(Buffer.concat(chunks).toString()));
   } catch {
     throw new HttpError(400, "The dashboard does not know that action.");
   }

@@ -1,6 +1,6 @@
 // Real Chromium, for the tests of one file. Without it they are skipped, unless CORDON_REQUIRE_CHROMIUM is set.
 import { existsSync } from "node:fs";
-import { type BrowserContextOptions, chromium, type Page } from "playwright-core";
+import { type BrowserContextOptions, chromium, type Locator, type Page } from "playwright-core";
 import { afterAll, expect, onTestFinished, test } from "vitest";
 
 const PLACES = [
@@ -47,3 +47,18 @@ export const shows = (page: Page, selector: string, text: string | RegExp) =>
 export const follow = (page: Page, name: string | RegExp) => page.getByRole("link", { name }).first().click();
 
 export const press = (page: Page, name: string) => page.getByRole("button", { name, exact: true }).click();
+
+export const runIs = (page: Page, status: string) => shows(page, ".heading .pill", status);
+
+/** Waits until the element lies in the window with nothing over it. Unlike a click, it does not scroll. */
+export const inSight = (locator: Locator) =>
+  expect
+    .poll(
+      () =>
+        locator.evaluate((element) => {
+          const { x, y, width, height } = element.getBoundingClientRect();
+          return element.contains(document.elementFromPoint(x + width / 2, y + height / 2));
+        }),
+      { timeout: 10_000, message: `${locator} is in sight` },
+    )
+    .toBe(true);

@@ -45,6 +45,17 @@ test("bad input gets an error that says what is wrong", async () => {
   expect(await said(ask(`/${run}/detail/${run}.9`))).toMatch(/^400 .* has no task/);
   expect(await said(ask(`/${run}/output/${run}/r9`))).toMatch(/^400 .* has no receipt/);
   expect(await said(order(run, { kind: "apply" }))).toMatch(/^400 .* does not know/);
+  for (const more of [
+    { trust: true },
+    { allowHosts: ["127.0.0.1"] },
+    { allowEnv: ["HOME"] },
+    { env: {} },
+    { cwd: "." },
+  ]) {
+    const body = JSON.stringify({ kind: "start", prompt: "@@root", ...more });
+    expect(await said(ask("", { method: "POST", body }))).toMatch(/^400 .* does not know/);
+    expect(await said(order(run, { kind: "resume", ...more }))).toMatch(/^400 .* does not know/);
+  }
   expect(await said(order(run, { kind: "send", task: run, text: " " }))).toMatch(/^400 .*empty/);
   expect(await said(order(run, { kind: "send", task: run, text: "x".repeat(5e6) }))).toMatch(/^413/);
   expect(await said(order(run, { kind: "answer", question: `${run}@1`, answer: "once" }))).toMatch(/^400 No question/);

@@ -1,13 +1,27 @@
 import { expect } from "vitest";
-import { agent, bash, hang, inTurn, world } from "../support/world.js";
-import { browserTest, follow, press, shows, visit } from "./browser.js";
+import { agent, bash, call, hang, inTurn, world } from "../support/world.js";
+import { browserTest, follow, inSight, press, runIs, shows, visit } from "./browser.js";
 import { dashboard } from "./fixture.js";
 
-const runIs = (page, status) => shows(page, ".heading .pill", status);
+const asking = (rule) => ({ "cordon.yaml": `permissions: { ask: ["${rule}"] }\n` });
+
+function gate() {
+  let open;
+  const opened = new Promise((resolve) => {
+    open = resolve;
+  });
+  return { open, opened };
+}
+
+function ordersOf(page) {
+  const orders = [];
+  page.on("request", (request) => request.method() === "POST" && orders.push(request.postDataJSON()));
+  return orders;
+}
 
 browserTest("a run appears as it starts, and its questions are answered from the page", async () => {
   const w = await world({
-    files: { "cordon.yaml": 'permissions: { ask: ["Bash(echo *)"] }\n' },
+    files: asking("Bash(echo *)"),
     scripts: { root: [bash("echo a"), bash("echo b"), bash("echo c"), bash("true"), bash("echo c"), "Done."] },
   });
   const page = await visit((await dashboard(w)).url);
@@ -34,8 +48,13 @@ browserTest("a task is cancelled, and the finished run is given more to do", asy
   await w.model.reached("child");
   const { url, ui } = await dashboard(w, "last.1");
   const page = await visit(url);
+  const orders = ordersOf(page);
+  await page.getByRole("button", { name: "Cancel task" }).dblclick();
+  await shows(page, "dialog", "Cancel this task?");
+  await page.keyboard.press("Escape");
+  expect(orders).toEqual([]);
   await press(page, "Cancel task");
-  await press(page, "Press again to cancel");
+  await press(page, "Stop it now");
   expect((await running).json.tasks.map(({ status }) => status)).toEqual(["completed", "cancelled"]);
 
   await runIs(page, "completed");
@@ -66,4 +85,82 @@ browserTest("a run whose process died shows as interrupted, and resumes", async 
   await press(page, "Resume");
   await runIs(page, "completed");
   await shows(page, ".legend", "worker lost");
+});
+
+browserTest("a long question keeps its buttons in sight, and a quick second click answers no other", async () => {
+  const write = (file_path) => call("Write", { content: "line\n".repeat(500), file_path });
+  const w = await world({ files: asking("Write"), scripts: { root: [[write("a"), write("b"), bash("true")], hang] } });
+  await w.run("root", "--approvals", "wait", "--detach");
+  const page = await visit(`${(await dashboard(w, "last")).url}/steps`);
+  const [orders, approve] = [ordersOf(page), page.getByRole("button", { name: "Approve", exact: true })];
+  await runIs(page, "needs an answer");
+  await inSight(approve);
+  await inSight(page.locator(".ask dd", { hasText: /^a$/ }));
+  await shows(page, ".ask", "Scroll to read all of it");
+  await expect
+    .poll(() => page.locator(".call .pill").allTextContents())
+    .toEqual(["needs approval", "waiting", "waiting"]);
+
+  // A click that comes as soon as the next question is there.
+  await page.evaluate(() =>
+    new MutationObserver((_, observer) => {
+      if (document.querySelector(".ask dd")?.textContent !== "b") return;
+      document.querySelector<HTMLElement>(".ask .primary").click();
+      observer.disconnect();
+    }).observe(document.body, { childList: true, subtree: true }),
+  );
+  await approve.click();
+  await shows(page, ".ask dd", /^b$/);
+  await shows(page, ".answered:focus", "The Write call was approved.");
+  await page.keyboard.press("Tab");
+  expect(await page.locator(".ask :focus").count()).toBe(1);
+
+  // The page hears nothing of another answer until it has sent its own.
+  await page.route("**/overview*", (route) => route.abort());
+  await w.cordon("approve", "last");
+  await press(page, "Deny");
+  await page.unrouteAll();
+  await shows(page, '.answered[role="alert"]', "too late. The Write call had already been approved elsewhere.");
+  expect(orders.map(({ answer }) => answer)).toEqual(["once", "no"]);
+});
+
+browserTest("steps follow a live run, and a message shows until it is read", async () => {
+  const gates = [gate(), gate()];
+  const calls = (n) => Array.from({ length: 30 }, (_, index) => call("Read", { file_path: `${n}-${index}` }));
+  const after = (n, reply) => () => gates[n].opened.then(() => reply);
+  const w = await world({
+    scripts: {
+      root: [[agent("child"), ...calls(0)], after(0, calls(1)), after(1, calls(2)), hang],
+      child: ["Done."],
+    },
+  });
+  await w.run("root", "--detach");
+  await w.model.reached("root", 1);
+  const page = await visit(`${(await dashboard(w, "last")).url}/steps`);
+  const step = (text) => page.locator("summary code", { hasText: text });
+  await inSight(step("0-29"));
+  gates[0].open();
+  await inSight(step("1-29"));
+  await inSight(page.getByLabel("Message"));
+
+  // The user looks at another task, and comes back while the message is on its way.
+  const held = gate();
+  await page.route("**/actions", (route) => held.opened.then(() => route.continue()));
+  await page.getByLabel("Message").fill("Mind the gap.");
+  await press(page, "Send");
+  await page.getByRole("treeitem").last().click();
+  await shows(page, "h2", "child");
+  await page.goBack();
+  await shows(page, ".composer", "Sending…");
+  held.open();
+  await shows(page, ".unread", /Not read yet.*Mind the gap/);
+  await expect.poll(() => page.getByLabel("Message").inputValue()).toBe("");
+
+  await page.locator(".steps").hover();
+  await page.mouse.wheel(0, -10_000);
+  await inSight(step("child"));
+  gates[1].open();
+  await shows(page, ".message.user", "Mind the gap.");
+  expect(await page.locator(".unread").count()).toBe(0);
+  expect(await page.locator(".steps").evaluate(({ scrollTop }) => scrollTop)).toBe(0);
 });

@@ -110,7 +110,8 @@ async function checkFile(path: string, { lines = [], quote }: Evidence, record: 
     };
   }
   const cited = all.slice(first - 1, last).join("\n");
-  const found = { blob: file.blob, excerpt: excerptOf(cited, quote, "start") };
+  const isBinary = file.text.includes("\0");
+  const found = { blob: file.blob, excerpt: isBinary ? undefined : excerptOf(cited, quote, "start") };
   if (holds(cited, quote)) return { verdict: "supported", found };
   const where = lines.length > 0 ? `Lines ${first} to ${last} of ${path} do` : `${path} does`;
   const start = holds(file.text, quote) ? lineOfQuote(all, quote) : -1;

@@ -11,8 +11,10 @@ import { snapshotPage } from "../../dashboard/html.js";
 import { checkOutputs, type OutputFlags, outputFlags, writeOutputs } from "../ci/outputs.js";
 import { type JsonFlag, jsonFlag, repeated, runArgument, taskArgument } from "../flags.js";
 import { printReport } from "../follow.js";
+import { ImageCopies } from "../images.js";
 import { findTask } from "../input.js";
 import { note, print, printJson, say, toJson } from "../output.js";
+import { imageLines } from "../views/claims.js";
 import { summarizeEvent, traceView } from "../views/events.js";
 import { showControls } from "../views/layout.js";
 import { taskView } from "../views/report.js";
@@ -36,9 +38,10 @@ export const showCommand = (command: Command) =>
       }
       if (receipt) {
         const opened = await run.receipt(receiptNamed(receipt), id);
-        return flags.json ? printJson(opened) : printReceipt(opened);
+        return flags.json ? printJson(opened) : printReceipt(run.id, opened);
       }
       const report = await run.report();
+      if (!flags.json) await (await ImageCopies.of(run.id)).addTo(report, id);
       const task = report.tasks.find((one) => one.id === id && one.parent !== null);
       if (!task) printReport(report, flags);
       else if (flags.json) printJson(task);
@@ -52,10 +55,12 @@ async function printPage(task: string): Promise<void> {
   );
 }
 
-function printReceipt({ receipt, tool, command, outcome, exit, timedOut, output }: OpenedReceipt): void {
+async function printReceipt(run: string, opened: OpenedReceipt): Promise<void> {
+  const { task, receipt, tool, command, outcome, exit, timedOut, output } = opened;
   note(`${tool === "Bash" ? "$ " : ""}${command}`);
   note(dotted(receipt, tool, outcome, exit !== undefined && `exit ${exit}`, timedOut && "timed out"));
   if (output) say(output.replace(/\n$/, ""));
+  if (tool !== "Bash") print(imageLines(styleOf(), (await ImageCopies.of(run)).ofReceipt(task, receipt)));
 }
 
 export const traceCommand = (command: Command) =>

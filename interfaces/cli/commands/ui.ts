@@ -1,7 +1,6 @@
 import { type Command, InvalidArgumentError } from "commander";
 import { processContext } from "../../../orchestrator/run/context.js";
-import { listRuns, openRun, type RunHandle } from "../../api/index.js";
-import type { RunAction } from "../../dashboard/action.js";
+import { listRuns, openRun } from "../../api/index.js";
 import { serveDashboard } from "../../dashboard/server.js";
 import { type HostFlags, hostFlags, hostOptions, type JsonFlag, jsonFlag } from "../flags.js";
 import { findTask } from "../input.js";
@@ -21,40 +20,25 @@ export const uiCommand = (command: Command) =>
     .option("--port <n>", "the port on 127.0.0.1 (default: any that is free)", portNumber)
     .option("--all", "list the runs of every repository")
     .action(async (ref: string | undefined, flags: Flags) => {
-      const list = () => listRuns({ all: flags.all });
       // Loaded now, so that a wrong id or folder is reported in the terminal.
-      const task = ref === undefined ? void (await list()) : await findTask(await openRun(ref), ref);
+      const task =
+        ref === undefined ? void (await listRuns({ all: flags.all })) : await findTask(await openRun(ref), ref);
       const dashboard = await serveDashboard({
         context: processContext({}),
         port: flags.port,
         summarizers: { summarizeEvent, summarizeCall },
-        list,
-        // A run that the page resumes is detached, so that closing the dashboard stops no work.
-        perform: async (run, action) =>
-          performAction(await openRun(run, hostOptions({ ...flags, detach: true })), action),
+        all: flags.all,
+        hosting: hostOptions(flags),
       });
       const url = dashboard.url + (task ? `#${task.id}` : "");
       await new Promise<void>((stop) => {
         onStop(stop, stop);
         if (flags.json) printJson({ url });
         else say(url);
-        note("Open that address in a browser. Whoever has it can steer your runs. Ctrl-C stops the dashboard.");
+        note("Open that address in a browser. Whoever has it can start and steer runs. Ctrl-C stops the dashboard.");
       });
       dashboard.close();
     });
-
-function performAction(run: RunHandle, action: RunAction): Promise<void> {
-  switch (action.kind) {
-    case "send":
-      return run.send(action.text, action.task);
-    case "answer":
-      return run.answer(action.question, action.answer);
-    case "cancel":
-      return run.cancel(action.task);
-    case "resume":
-      return run.resume();
-  }
-}
 
 function portNumber(text: string): number {
   if (/^\d{1,5}$/.test(text.trim()) && Number(text) <= 65_535) return Number(text);

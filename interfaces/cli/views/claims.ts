@@ -1,5 +1,5 @@
 // Each claim beside what the record holds for it.
-import type { CheckedEvidence, Claim, TaskReport } from "../../../core/protocol/report.js";
+import { type CheckedEvidence, type Claim, citedChild, type TaskReport } from "../../../core/protocol/report.js";
 import { oneLine, plural } from "../../../core/util/text.js";
 import { findingsOf, fixedTests } from "../../../orchestrator/run/view/findings.js";
 import { cut, hangingIndent, printable } from "./layout.js";
@@ -9,6 +9,14 @@ const EXCERPT_LINES = 8;
 /** Of an output that backs its claim and is not quoted. */
 const SUPPORTED_LINES = 2;
 const VERIFY_LINES = 20;
+
+export interface ImageCopy {
+  /** Its type and size, in words. */
+  facts: string;
+  path?: string;
+}
+
+export type ShownEvidence = CheckedEvidence & { images?: ImageCopy[] };
 
 /** The commands that have been printed, and what later lines call each. */
 type Printed = Map<string, string>;
@@ -28,7 +36,7 @@ export function claimLines(
   const printed: Printed = new Map(check ? [[check, "the check"]] : []);
   const deeper = `${indent}  `;
   const childLines = (evidence: CheckedEvidence) => {
-    const child = tasks.find(({ id }) => id === evidence.task);
+    const child = childOf(evidence, tasks);
     if (!child || opened.has(child.id)) return [];
     opened.add(child.id);
     const below = tasks.filter(({ id }) => id.startsWith(`${child.id}.`));
@@ -52,12 +60,25 @@ export function claimLines(
   ]);
 }
 
-function evidenceLines(style: Style, evidence: CheckedEvidence, indent: string): string[] {
-  const { reason, warning, verdict } = evidence;
+/** `tasks` begins with the citing task if that is the root, and otherwise with its first child. */
+function childOf(evidence: CheckedEvidence, tasks: TaskReport[]): TaskReport | undefined {
+  const id = citedChild(tasks[0]?.parent ?? tasks[0]?.id ?? "", evidence);
+  return tasks.find((task) => task.id === id);
+}
+
+/** A path that is cut or wrapped cannot be opened, so it stays whole. */
+export const imageLines = (style: Style, images: ImageCopy[], indent = ""): string[] =>
+  images.flatMap(({ facts, path }) => [
+    indent + style.dim(`It is ${facts}.${path ? " A copy to open:" : ""}`),
+    ...(path ? [indent + printable(path)] : []),
+  ]);
+
+function evidenceLines(style: Style, evidence: ShownEvidence, indent: string): string[] {
+  const { reason, warning, verdict, images = [] } = evidence;
   const remark = (text: string | undefined, colour: (text: string) => string) =>
     text ? hangingIndent(style, indent, colour(printable(text))) : [];
   return [
-    ...excerptLines(style, relevantLines(evidence), indent),
+    ...(images.length > 0 ? imageLines(style, images, indent) : excerptLines(style, relevantLines(evidence), indent)),
     ...remark(reason, (text) => tint(style, verdict, text)),
     ...remark(warning, style.yellow),
   ];
@@ -74,7 +95,7 @@ function sourceLines(
   if (file !== undefined)
     return hangingIndent(style, indent, style.cyan(oneLine(file, 4096) + (lines?.length ? `:${lines.join("-")}` : "")));
   if (task !== undefined) {
-    const child = tasks.find(({ id }) => id === task);
+    const child = childOf(evidence, tasks);
     const facts = child ? style.dim(`  ${dotted(oneLine(child.description), child.status)}`) : "";
     return hangingIndent(style, indent, style.cyan(`task ${oneLine(task)}`) + facts);
   }

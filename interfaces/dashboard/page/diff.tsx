@@ -7,7 +7,7 @@ import { Await, Collapsible, Empty, Paged, Prose } from "./parts.js";
 const OPEN = { lines: 400, files: 10 };
 const LINE_CLASSES: Record<string, string> = { "+": "added", "-": "removed", "@": "hunk", "\\": "hunk" };
 
-export function Diff({ row: { id, events } }: { row: Row }) {
+export function Diff({ row: { id, version } }: { row: Row }) {
   const list = (files: FileDiff[]) => (
     <div class="diff">
       {files.length === 0 && <Empty>It has changed no file.</Empty>}
@@ -18,7 +18,7 @@ export function Diff({ row: { id, events } }: { row: Row }) {
       </Paged>
     </div>
   );
-  return <Await loaded={useResource(id, `diff/${id}`, events)}>{list}</Await>;
+  return <Await loaded={useResource(id, `diff/${id}`, version)}>{list}</Await>;
 }
 
 function File({ path, change, added, removed, lines, notes, open }: FileDiff & { open: boolean }) {

@@ -1,9 +1,11 @@
 // Claims and their evidence: a command with its exit status and output, a file's lines, or another task's report.
-import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
+
+import { useEffect, useRef } from "preact/hooks";
 import type { CheckedEvidence } from "../../../core/protocol/report.js";
-import type { EvidenceDetail, Excerpt, KeyedClaim } from "../data.js";
-import { duration, figure, shortId } from "./format.js";
+import type { EvidenceDetail, KeyedClaim } from "../data.js";
+import { duration, shortId } from "./format.js";
 import { useResource } from "./loading.js";
+import { Images, Lines, Output } from "./output.js";
 import { Await, Chevron, Empty, ErrorNotice, Mark, Paged, Pill, Prose, toneOf } from "./parts.js";
 import { linkTo } from "./route.js";
 
@@ -65,12 +67,13 @@ function EvidenceItem(detail: EvidenceDetail) {
   );
 }
 
-function Record({ evidence, excerpt, ms }: EvidenceDetail) {
+function Record({ evidence, excerpt, images = [], ms, error }: EvidenceDetail) {
   const { receipt, found, exit: claimed = 0 } = evidence;
+  const isCommand = found?.tool === "Bash";
   return (
     <div class="terminal">
       <div class="title">
-        <code class={found?.tool === "Bash" ? "command" : ""}>{pointerOf(evidence)}</code>
+        <code class={isCommand ? "command" : ""}>{pointerOf(evidence)}</code>
         {receipt && found && (
           <>
             <span class="muted">{ms === undefined ? receipt : `${receipt} · ${duration(ms)}`}</span>
@@ -80,7 +83,9 @@ function Record({ evidence, excerpt, ms }: EvidenceDetail) {
           </>
         )}
       </div>
-      {excerpt ? <Lines excerpt={excerpt} /> : found?.excerpt && <pre class="text">{found.excerpt}</pre>}
+      <Images images={images} />
+      {excerpt && <Lines excerpt={excerpt} atEnd={isCommand} />}
+      {error && found?.excerpt && <Output text={found.excerpt} atEnd={isCommand} />}
     </div>
   );
 }
@@ -100,7 +105,7 @@ const Child = ({ id, description, state, summary, claims }: NonNullable<Evidence
 export function pointerOf({ receipt, file, lines = [], task, found }: CheckedEvidence): string {
   if (receipt) return found?.command ?? receipt;
   if (file) return lines.length > 0 ? `${file}:${[...new Set(lines)].join("–")}` : file;
-  return task ? `task ${shortId(task)}` : "nothing";
+  return task ? `task ${task.includes(".") ? shortId(task) : task}` : "nothing";
 }
 
 export const Claims = ({ task, claims, chosen }: { task: string; claims: KeyedClaim[]; chosen?: string }) => (
@@ -120,33 +125,3 @@ export const Claims = ({ task, claims, chosen }: { task: string; claims: KeyedCl
     </Paged>
   </div>
 );
-
-/** Numbered lines, scrolled to the quote, or else to the lines that are cited. */
-export function Lines({ excerpt }: { excerpt: Excerpt }) {
-  const { first, total, lines } = excerpt;
-  const box = useRef<HTMLDivElement>(null);
-  useLayoutEffect(() => {
-    const { current } = box;
-    const target = current?.querySelector("mark") ?? current?.querySelector<HTMLElement>(".cited");
-    if (current && target) current.scrollTop = target.offsetTop - current.clientHeight / 2;
-  }, [excerpt]);
-  return (
-    <>
-      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard must be able to scroll it. */}
-      <div ref={box} class="lines" tabIndex={0}>
-        {lines.map(({ text, mark, cited }, index) => (
-          <div class={cited || mark ? "cited" : undefined} data-line={first + index}>
-            <span>
-              {mark ? [text.slice(0, mark[0]), <mark>{text.slice(...mark)}</mark>, text.slice(mark[1])] : text}
-            </span>
-          </div>
-        ))}
-      </div>
-      {lines.length < total && (
-        <p class="foot muted">
-          Lines {figure(first)} to {figure(first + lines.length - 1)} of {figure(total)}
-        </p>
-      )}
-    </>
-  );
-}

@@ -1,8 +1,8 @@
 // The page's data, from the server or from an embedded snapshot, and the hooks that keep it fresh and send actions.
-import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useLayoutEffect, useReducer, useRef, useState } from "preact/hooks";
 import { messageOf } from "../../../core/util/errors.js";
-import type { RunAction } from "../action.js";
-import type { Listing, Overview, Resources, Row, Snapshot } from "../data.js";
+import type { Action } from "../action.js";
+import type { ActionResult, Listing, Overview, Resources, Row, Snapshot, Stats } from "../data.js";
 
 export interface Loaded<T> {
   value?: T;
@@ -10,6 +10,7 @@ export interface Loaded<T> {
 }
 
 const POLL_MS = { running: 300, resting: 1500, hidden: 5000 };
+const RETRY_MS = 1000;
 
 /** A hidden tab waits longer, but still polls, so that its title can count new questions. */
 function sleep(ms: number): Promise<unknown> {
@@ -21,10 +22,10 @@ function sleep(ms: number): Promise<unknown> {
 }
 
 /** Asks again and again. Polls hold no connection open, so any number of tabs can. */
-export function usePoll<T>(next: (last?: T) => Promise<T>, pause: (value?: T) => number): Loaded<T> {
-  const [loaded, setLoaded] = useState<Loaded<T>>({});
+export function usePoll<T>(next: (last?: T) => Promise<T>, pause: (value?: T) => number, known?: T): Loaded<T> {
+  const [loaded, setLoaded] = useState<Loaded<T>>({ value: known });
   useEffect(() => {
-    let last: Loaded<T> = {};
+    let last = loaded;
     let wanted = true;
     (async () => {
       while (wanted) {
@@ -59,13 +60,14 @@ export const useRun = (run: string): Loaded<LiveRun> =>
     (live) => (live?.run.status === "running" ? POLL_MS.running : POLL_MS.resting),
   );
 
-/** Reads again when `version` changes, one read at a time, and shows the last answer meanwhile. */
+/** Reads again when `version` changes or a read has failed, one read at a time, and shows the last answer meanwhile. */
 export function useResource<Path extends keyof Resources>(
   task: string,
   path: Path,
   version?: unknown,
 ): Loaded<Resources[Path]> {
   const [loaded, setLoaded] = useState<Loaded<Resources[Path]> & { path?: Path }>({});
+  const [failures, retry] = useReducer<number, void>((n) => n + 1, 0);
   const reading = useRef(Promise.resolve());
   // Before the paint, so that the read does not wait for a frame.
   useLayoutEffect(() => {
@@ -74,24 +76,27 @@ export function useResource<Path extends keyof Resources>(
       if (!wanted) return;
       await read(runOf(task), path).then(
         (value) => setLoaded({ path, value }),
-        (error) => setLoaded({ path, error: messageOf(error) }),
+        (error) => {
+          setLoaded((last) => ({ ...(last.path === path && last), path, error: messageOf(error) }));
+          if (!snapshot) sleep(RETRY_MS).then(() => wanted && retry());
+        },
       );
     });
     return () => {
       wanted = false;
     };
-  }, [task, path, version]);
+  }, [task, path, version, failures]);
   return loaded.path === path ? loaded : {};
 }
 
-/** `send` resolves to whether the action succeeded. */
-export function useAction(task: string): { send(action: RunAction): Promise<boolean>; busy: boolean; error?: string } {
+/** `send` resolves to the result, or to nothing if the action failed. */
+export function useAction(task: string) {
   const [state, setState] = useState<{ busy: boolean; error?: string }>({ busy: false });
-  const send = async (action: RunAction) => {
+  const send = async (action: Action): Promise<ActionResult | undefined> => {
     setState({ busy: true });
-    const error = await postAction(runOf(task), action).then(() => undefined, messageOf);
+    const { value, error } = await perform(task, action);
     setState({ busy: false, error });
-    return error === undefined;
+    return value;
   };
   return { ...state, send };
 }
@@ -104,22 +109,31 @@ const token = new URLSearchParams(location.search).get("token");
 export const runOf = (task: string): string => task.split(".", 1)[0] ?? task;
 
 async function request<T>(path: string, init?: RequestInit): Promise<T> {
-  const response = await fetch(`/api/runs${path}`, { ...init, headers: { authorization: `Bearer ${token}` } }).catch(
-    () => Promise.reject(new Error("The dashboard does not answer. If it was stopped, start `cordon ui` again.")),
+  const response = await fetch(`/api/${path}`, { ...init, headers: { authorization: `Bearer ${token}` } }).catch(() =>
+    Promise.reject(new Error("The dashboard does not answer. If it was stopped, start `cordon ui` again.")),
   );
   if (!response.ok) throw new Error(await response.text());
   return response.json();
 }
 
-export const listRuns = (): Promise<Listing[]> => request("");
+export const listRuns = (): Promise<Listing[]> => request("runs");
+
+export const readStats = (since: number, by: string): Promise<Stats> => request(`stats?since=${since}&by=${by}`);
 
 export async function read<Path extends keyof Resources>(run: string, path: Path, since = 0): Promise<Resources[Path]> {
-  if (!snapshot) return request(`/${run}/${path}?since=${since}`);
+  if (!snapshot) return request(`runs/${run}/${path}?since=${since}`);
   const resource = snapshot.resources[path] ?? { error: "This page does not hold that." };
   if ("error" in resource) throw new Error(resource.error);
   return resource.value as Resources[Path];
 }
 
-// Under the page's own referrer policy, a browser may withhold the Origin that the server asks for.
-const postAction = (run: string, action: RunAction): Promise<unknown> =>
-  request(`/${run}/actions`, { method: "POST", body: JSON.stringify(action), referrerPolicy: "strict-origin" });
+export const perform = (task: string, action: Action): Promise<Loaded<ActionResult>> =>
+  request<ActionResult>(action.kind === "start" ? "runs" : `runs/${runOf(task)}/actions`, {
+    method: "POST",
+    body: JSON.stringify(action),
+    // Under the page's own referrer policy, a browser may withhold the Origin that the server asks for.
+    referrerPolicy: "strict-origin",
+  }).then(
+    (value) => ({ value }),
+    (error) => ({ error: messageOf(error) }),
+  );

@@ -1,11 +1,9 @@
 import { render } from "preact";
-import { useEffect } from "preact/hooks";
-import type { Listing } from "../data.js";
-import { count, date, dollars } from "./format.js";
-import { listRuns, runOf, snapshot, usePoll } from "./loading.js";
-import { Empty, ErrorNotice, Mark, Paged, Pill } from "./parts.js";
-import { linkTo, useRoute } from "./route.js";
+import { RunList } from "./list.js";
+import { runOf, snapshot } from "./loading.js";
+import { useRoute } from "./route.js";
 import { RunPage } from "./run.js";
+import { Spending } from "./spending.js";
 
 import "./styles/index.css";
 
@@ -25,53 +23,11 @@ function App() {
         {task && <code>{runOf(task)}</code>}
         {snapshot && <span class="tag">Saved copy</span>}
       </nav>
-      <main>{task ? <RunPage key={runOf(task)} task={task} {...route} /> : <RunList />}</main>
+      <main>
+        {task ? <RunPage key={runOf(task)} task={task} {...route} /> : route.stats ? <Spending /> : <RunList />}
+      </main>
     </>
   );
 }
 
 render(<App />, document.body.appendChild(document.createElement("div")));
-
-const POLL_MS = 2000;
-
-function RunList() {
-  const { value: runs, error } = usePoll(listRuns, () => POLL_MS);
-  useEffect(() => {
-    document.title = "Runs · Cordon";
-  }, []);
-  return (
-    <>
-      <h1>Runs</h1>
-      <ErrorNotice text={error} />
-      {runs && (
-        <div class="card runs">
-          {runs.length === 0 && (
-            <Empty>
-              No runs yet. Start one with <code>cordon run "fix the failing tests"</code> and it appears here.
-            </Empty>
-          )}
-          <Paged items={runs} size={100}>
-            {(run) => <Entry key={run.id} {...run} />}
-          </Paged>
-        </div>
-      )}
-    </>
-  );
-}
-
-const Entry = ({ id, status, prompt, agent, createdAt, tasks, questions, usage }: Listing) => (
-  <a href={linkTo(id)}>
-    <Mark state={status} />
-    <span class="what">
-      <span class="clipped">{prompt}</span>
-      <span class="facts">
-        <code>{id}</code>
-        <span>{agent}</span>
-        <span>{count(tasks, "task")}</span>
-        <span>{date(createdAt)}</span>
-      </span>
-    </span>
-    {questions > 0 ? <span class="pill warn">{count(questions, "question")}</span> : <Pill state={status} />}
-    <span class="number">{dollars(usage.usd)}</span>
-  </a>
-);

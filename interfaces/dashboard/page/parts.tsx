@@ -1,8 +1,8 @@
 // Small pieces that every view uses.
 import type { ComponentChildren } from "preact";
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import type { Verdict } from "../../../core/protocol/report.js";
-import type { RowState } from "../data.js";
+import type { Row, RowState } from "../data.js";
 import { figure } from "./format.js";
 import type { Loaded } from "./loading.js";
 
@@ -67,8 +67,27 @@ export const Section = ({ title, children }: { title: string; children: Componen
   </section>
 );
 
+/** The tab's title counts the open questions, since the tab may be out of sight. */
+export const useTitle = (title: string, questions = 0): void =>
+  useEffect(() => {
+    document.title = `${questions > 0 ? `(${questions}) ` : ""}${title} · Cordon`;
+  }, [title, questions]);
+
+const SETTLE_MS = 700;
+
+/** False for a moment after a control appears or its `place` changes, when a click was meant for what was there before. */
+export function useSettled(place: string): boolean {
+  const [settled, setSettled] = useState<string>();
+  useEffect(() => {
+    const timer = setTimeout(setSettled, SETTLE_MS, place);
+    return () => clearTimeout(timer);
+  }, [place]);
+  return settled === place;
+}
+
 // Each state has a shape as well as a colour.
 
+type State = RowState | Verdict | "needs an answer";
 type Tone = "good" | "bad" | "warn" | "live" | "quiet";
 
 const SHAPES = {
@@ -82,13 +101,14 @@ const SHAPES = {
   arc: "M8 3.8A4.2 4.2 0 1 1 3.8 8",
 };
 
-const STATE_STYLES: Record<RowState | Verdict, [Tone, keyof typeof SHAPES]> = {
+const STATE_STYLES: Record<State, [Tone, keyof typeof SHAPES]> = {
   completed: ["good", "tick"],
   supported: ["good", "tick"],
   failed: ["bad", "cross"],
   contradicted: ["bad", "cross"],
   unverified: ["warn", "query"],
   unsupported: ["warn", "query"],
+  "needs an answer": ["warn", "query"],
   stale: ["warn", "clock"],
   blocked: ["warn", "bang"],
   limit: ["warn", "bang"],
@@ -104,7 +124,9 @@ export const toneOf = (state: string): Tone => STATE_STYLES[state as RowState]?.
 
 export const isActive = (state: RowState): boolean => ["queued", "running", "waiting"].includes(state);
 
-export function Mark({ state }: { state: RowState | Verdict }) {
+export const isTask = ({ queue, reviewer }: Row): boolean => !queue && !reviewer;
+
+export function Mark({ state }: { state: State }) {
   const [tone, shape] = STATE_STYLES[state];
   return (
     <svg class={`mark ${tone} ${shape}`} viewBox="0 0 16 16" role="img" aria-label={state}>
@@ -114,7 +136,7 @@ export function Mark({ state }: { state: RowState | Verdict }) {
   );
 }
 
-export const Pill = ({ state }: { state: RowState | Verdict }) => <span class={`pill ${toneOf(state)}`}>{state}</span>;
+export const Pill = ({ state }: { state: State }) => <span class={`pill ${toneOf(state)}`}>{state}</span>;
 
 export const Chevron = () => (
   <svg class="chevron" viewBox="0 0 16 16" aria-hidden="true">

@@ -1,24 +1,28 @@
 // What a task says, beside what the record holds for the claim that is chosen.
+
 import type { ComponentChildren } from "preact";
 import type { Detail, Row, RowState } from "../data.js";
 import { Claims, Evidence } from "./evidence.js";
 import { figure } from "./format.js";
-import { Empty, isActive, Mark, Paged, Prose, Section, toneOf } from "./parts.js";
+import { Output } from "./output.js";
+import { Chevron, Empty, ErrorNotice, isActive, Mark, Paged, Pill, Prose, Section, toneOf } from "./parts.js";
 import { linkTo } from "./route.js";
 
 const TODO_STATES = { pending: "queued", in_progress: "running", completed: "completed" } as const;
 
 export function ReportView({ row, detail, chosen }: { row: Row; detail: Detail; chosen?: string }) {
   const { summary, reason, claims, verify, proof, files, todos, steps, denials, ref } = detail;
-  const rejected = steps
-    .flatMap((step) => (step.kind === "sent back" ? step.claims : []))
-    .filter(({ verdict }) => verdict !== "supported");
-  const problems = steps.flatMap((step) => (step.kind === "sent back" ? step.problems : []));
-  const all = [...claims, ...rejected];
-  const claim = all.find(({ key }) => key === chosen) ?? claims.find((one) => one.verdict !== "supported") ?? claims[0];
+  const returned = steps.filter((step) => step.kind === "sent back");
+  const earlier = returned.flatMap((step) => step.claims);
+  const rejected = earlier.filter(({ verdict }) => verdict !== "supported");
+  const problems = returned.flatMap((step) => step.problems);
+  const claim = chosen
+    ? [...claims, ...earlier].find(({ key }) => key === chosen)
+    : (claims.find((one) => one.verdict !== "supported") ?? claims[0]);
   return (
     <div class={claim ? "report split" : "report"}>
       <div>
+        {chosen && !claim && <ErrorNotice text="The link names a claim that this report does not have." />}
         {isActive(row.state) && !summary ? (
           <Empty>
             No report yet. <a href={linkTo(row.id, "steps")}>Follow its steps</a>
@@ -30,6 +34,7 @@ export function ReportView({ row, detail, chosen }: { row: Row; detail: Detail; 
             </p>
           )
         )}
+        {detail.failures.length > 0 && <Failures failures={detail.failures} batch={row.queue} />}
         {(proof || verify) && <Proved task={row.id} proof={proof} verify={verify} />}
         {files.length > 0 && <Files task={row.id} files={files} />}
         {summary && (
@@ -68,7 +73,7 @@ export function ReportView({ row, detail, chosen }: { row: Row; detail: Detail; 
         <Points title="Not merged" points={ref ? [`Its changes are kept at \`${ref}\`.`] : []} />
       </div>
       {claim && (
-        <Evidence task={row.id} claim={claim} asked={claim.key === chosen} sentBack={rejected.includes(claim)} />
+        <Evidence task={row.id} claim={claim} asked={claim.key === chosen} sentBack={earlier.includes(claim)} />
       )}
     </div>
   );
@@ -79,6 +84,28 @@ const Line = ({ state, children }: { state: RowState; children: ComponentChildre
     <Mark state={state} />
     <span>{children}</span>
   </p>
+);
+
+const Failures = ({ failures, batch }: { failures: Detail["failures"]; batch?: boolean }) => (
+  <Section title={batch ? "Did not land" : "Tasks that did not complete"}>
+    <div class="claims failures">
+      <Paged items={failures} size={20}>
+        {({ id, description, status, reason }) => (
+          <a key={id} href={linkTo(id)}>
+            <Mark state={status} />
+            <span class="what">
+              <span class="clipped">{description}</span>
+              <span class="reason">
+                <Prose text={reason} />
+              </span>
+            </span>
+            <Pill state={status} />
+            <Chevron />
+          </a>
+        )}
+      </Paged>
+    </div>
+  </Section>
 );
 
 const Proved = ({ task, proof, verify }: { task: string } & Pick<Detail, "proof" | "verify">) => (
@@ -98,7 +125,11 @@ const Proved = ({ task, proof, verify }: { task: string } & Pick<Detail, "proof"
         </span>
       </Line>
     )}
-    {verify?.output && <pre class="terminal text">{verify.output}</pre>}
+    {verify?.output && (
+      <div class="terminal">
+        <Output text={verify.output} atEnd />
+      </div>
+    )}
     {verify?.blob && (
       <p class="muted">
         <code>cordon show {task} verify</code> prints the whole output.

@@ -6,21 +6,25 @@ export const TABS = ["report", "steps", "diff", "context"] as const;
 export type Tab = (typeof TABS)[number];
 
 export interface Route {
-  /** Absent for the list of runs. */
+  /** Absent for the list of runs and for spending. */
   task?: string;
+  stats: boolean;
   tab: Tab;
   claim?: string;
 }
+
+export const STATS = "#stats";
 
 export const linkTo = (task: string, tab: Tab = "report", claim?: string): string =>
   `#${[task, tab, claim].filter(Boolean).join("/")}`;
 
 function current(): Route {
-  const [task = "", tab, claim = ""] = location.hash.slice(1).split("/");
+  const [task = "", tab, claim] = location.hash.slice(1).split("/");
   return {
     task: /^[a-z][a-z0-9]{7}(\.[\w-]+)*$/.test(task) ? task : snapshot?.task,
+    stats: location.hash === STATS,
     tab: TABS.find((name) => name === tab) ?? "report",
-    claim: /^\d+-\d+$/.test(claim) ? claim : undefined,
+    claim: claim || undefined,
   };
 }
 

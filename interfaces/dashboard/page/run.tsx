@@ -1,14 +1,15 @@
 // One run: its heading, what waits for a person, the tasks on a timeline, and the task that is chosen.
-import { useEffect } from "preact/hooks";
 import type { Detail, Row, RunHead } from "../data.js";
+import { Interrupted, TaskActions } from "./actions.js";
+import { Composer } from "./composer.js";
 import { ContextView } from "./context.js";
 import { Diff } from "./diff.js";
 import { compact, count, date, dollars, duration, figure, percent } from "./format.js";
 import { type LiveRun, runOf, snapshot, useResource, useRun } from "./loading.js";
-import { Await, Collapsible, ErrorNotice, isActive, Paged, Pill, Prose } from "./parts.js";
+import { Await, Collapsible, ErrorNotice, isActive, isTask, Pill, Prose, useTitle } from "./parts.js";
+import { Questions } from "./questions.js";
 import { ReportView } from "./report.js";
 import { linkTo, type Route, TABS, type Tab } from "./route.js";
-import { Ask, Cancel, Composer, Resume } from "./steering.js";
 import { Steps } from "./steps.js";
 import { Tasks } from "./tasks.js";
 
@@ -21,9 +22,8 @@ function Run({ run, rows, route, error }: LiveRun & { route: Route & { task: str
   const { id, status, questions, warnings } = run;
   const now = status === "running" && !snapshot && !error ? Math.max(run.time, Date.now() - run.zero) : run.time;
   const row = rows.get(route.task);
-  useEffect(() => {
-    document.title = `${questions.length > 0 ? `(${questions.length}) ` : ""}${id} ${status} · Cordon`;
-  }, [id, status, questions.length]);
+  const state = status === "running" && questions.length > 0 ? "needs an answer" : status;
+  useTitle(`${id} ${state}`, questions.length);
   return (
     <>
       <ErrorNotice text={error} />
@@ -31,24 +31,23 @@ function Run({ run, rows, route, error }: LiveRun & { route: Route & { task: str
         <div>
           <h1 title={run.prompt}>{run.prompt}</h1>
           <p class="facts">
-            <Pill state={status} />
+            <Pill state={state} />
             {run.unchanged && <b>{run.unchanged}</b>}
             <span>{date(run.createdAt)}</span>
             <span>{run.model}</span>
             <span>{run.sandbox}</span>
+            {run.forkOf && <ForkOf point={run.forkOf} />}
             {run.branch && <code title="The branch that holds the changes">{run.branch}</code>}
           </p>
         </div>
         <Figures run={run} rows={rows} now={now} />
       </header>
-      {status === "interrupted" && <Resume run={id} reason={run.reason} />}
-      <Paged items={questions} size={3}>
-        {(question) => <Ask key={question.id} question={question} asker={rows.get(question.task)} />}
-      </Paged>
+      {status === "interrupted" && <Interrupted run={run} />}
+      <Questions run={run} rows={rows} />
       {warnings.length > 0 && <Warnings warnings={warnings} />}
       <Tasks rows={rows} workers={run.workers} now={now} route={route} />
       {row ? (
-        <TaskPanel key={row.id} row={row} route={route} />
+        <TaskPanel key={row.id} run={run} row={row} route={route} />
       ) : (
         <ErrorNotice text={`There is no task ${route.task}.`} />
       )}
@@ -56,15 +55,31 @@ function Run({ run, rows, route, error }: LiveRun & { route: Route & { task: str
   );
 }
 
-function Figures({ run: { usage, maxUsd }, rows, now }: { run: RunHead; rows: LiveRun["rows"]; now: number }) {
-  const tasks = [...rows.values()].filter(({ reviewer }) => !reviewer);
-  const active = tasks.filter(({ state }) => isActive(state) || state === "interrupted").length;
+const ForkOf = ({ point }: { point: string }) => (
+  <span>
+    fork of{" "}
+    {snapshot ? (
+      <code>{point}</code>
+    ) : (
+      <a href={linkTo(point.replace(/@.*/, ""), "steps")}>
+        <code>{point}</code>
+      </a>
+    )}
+  </span>
+);
+
+function Figures({ run, rows, now }: { run: RunHead; rows: LiveRun["rows"]; now: number }) {
+  const { usage, planned } = run;
+  const maxUsd = run.budget.usd;
+  const tasks = [...rows.values()].filter(isTask);
+  const ended = tasks.filter(({ state }) => !isActive(state) && state !== "interrupted").length;
+  const total = Math.max(tasks.length, planned ?? 0);
   return (
     <dl class="figures">
       <div>
         <dt>Tasks</dt>
         <dd>
-          {figure(tasks.length - active)} {active > 0 && <small>of {figure(tasks.length)} ended</small>}
+          {figure(ended)} {ended < total && <small>of {figure(total)} ended</small>}
         </dd>
       </div>
       <div>
@@ -106,14 +121,14 @@ const Warnings = ({ warnings }: { warnings: string[] }) => (
   </Collapsible>
 );
 
-function TaskPanel({ row, route }: { row: Row; route: Route }) {
+function TaskPanel({ run, row, route }: { run: RunHead; row: Row; route: Route }) {
   const { id, parent, agent, description, state } = row;
-  const loaded = useResource(id, `detail/${id}`, `${row.events} ${state}`);
+  const loaded = useResource(id, `detail/${id}`, `${row.version} ${state}`);
   const counts: Partial<Record<Tab, number>> = { steps: row.steps, diff: row.files };
   const view = (detail: Detail) =>
     ({
       report: <ReportView row={row} detail={detail} chosen={route.claim} />,
-      steps: <Steps row={row} steps={detail.steps} />,
+      steps: <Steps row={row} asking={run.questions.some(({ task }) => task === id)} steps={detail.steps} />,
       diff: <Diff row={row} />,
       context: <ContextView context={detail.context} />,
     })[route.tab];
@@ -127,7 +142,7 @@ function TaskPanel({ row, route }: { row: Row; route: Route }) {
           {parent && <span>{agent}</span>}
           {loaded.value?.model && <span>{loaded.value.model}</span>}
         </p>
-        <Cancel row={row} />
+        <TaskActions row={row} run={run} />
         <nav class="tabs" aria-label="Views of the task">
           {TABS.map((tab) => (
             <a key={tab} href={linkTo(id, tab)} aria-current={tab === route.tab ? "page" : undefined}>
@@ -140,7 +155,7 @@ function TaskPanel({ row, route }: { row: Row; route: Route }) {
       <div class="view">
         <Await loaded={loaded}>{view}</Await>
       </div>
-      <Composer row={row} />
+      <Composer row={row} unread={loaded.value?.unread} />
     </section>
   );
 }

@@ -2,7 +2,7 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Row, RowState } from "../data.js";
 import { dollars, duration, figure } from "./format.js";
-import { Chevron, Empty, Mark } from "./parts.js";
+import { Chevron, Empty, isTask, Mark } from "./parts.js";
 import { linkTo, type Route } from "./route.js";
 import { Axis, Legend, Track } from "./timeline.js";
 
@@ -18,8 +18,9 @@ export function Tasks({ rows, workers, now, route }: TasksProps) {
   const [search, setSearch] = useState("");
   const [only, setOnly] = useState<RowState>();
   const wanted = search.trim().toLowerCase();
-  const matches = ({ id, agent, description, state }: Row) =>
-    (!only || state === only) && `${id} ${agent} ${description}`.toLowerCase().includes(wanted);
+  const matches = (row: Row) =>
+    (!only || (row.state === only && isTask(row))) &&
+    `${row.id} ${row.agent} ${row.description}`.toLowerCase().includes(wanted);
   const branches = layOut(rows.values(), closed, wanted || only ? matches : undefined);
   const toggle = (id: string) => {
     const next = new Set(closed);
@@ -27,7 +28,7 @@ export function Tasks({ rows, workers, now, route }: TasksProps) {
     setClosed(next);
   };
   const counts = new Map<RowState, number>(only && [[only, 0]]);
-  for (const { state } of rows.values()) counts.set(state, (counts.get(state) ?? 0) + 1);
+  for (const { state } of [...rows.values()].filter(isTask)) counts.set(state, (counts.get(state) ?? 0) + 1);
 
   return (
     <section class="card tasks" aria-label="Tasks">

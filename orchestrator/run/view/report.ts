@@ -35,7 +35,7 @@ const UNCHECKED = {
 
 export const READ_BEFORE_MERGE = "Read before you merge";
 
-const DROPPED: Drop = { status: "skipped", reason: "You dropped its change." };
+export const DROPPED: Drop = { status: "skipped", reason: "You dropped its change." };
 
 const NOT_LANDED: Landing = { branch: null, refs: new Map(), warnings: [] };
 
