@@ -12,7 +12,7 @@ const LISTED = 30;
 const MARKS = { completed: "✓", unverified: "?", failed: "✗" };
 
 /** The first sentence of the agent's summary, if that fits a subject line, and else the start of the request. */
-export function titleOf({ summary }: Report, { root, plan }: Run): string {
+export function titleOf(summary: string, { root, plan }: Run): string {
   const sentence = oneLine(
     plain(summary)
       .trim()

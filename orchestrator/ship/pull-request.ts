@@ -47,9 +47,12 @@ export async function openPullRequest(
   if (change.leftOut.length > 0)
     notify(`Left out, since only the run's change is pushed: your own changes to ${namesOf(change.leftOut)}.`);
 
-  const title = titleOf(report, run);
-  const message = commitMessage(title, report);
+  const summaries = summariesOf(stopped, report);
   const [tip, last] = [await fetchBranch(repo, remote, branch), archive.shipped()];
+  // A first push holds every turn, and the first of them says what the work is for.
+  const told = tip && last ? report.summary : summaries.join("\n\n");
+  const title = titleOf(told, run);
+  const message = commitMessage(title, told);
   if (tip && !last)
     throw new UsageError(
       `${remote} already has a branch ${branch}, which this run did not push. Delete it there first.`,
@@ -67,10 +70,7 @@ export async function openPullRequest(
 
   const asDraft = draft || report.status !== "completed";
   if (asDraft && !draft) notify(`The run is ${report.status}, so a new pull request is a draft.`);
-  const summaries = eventsOf(archive, run.id).flatMap((event) =>
-    event.type === "turn.stopped" && event.status === "completed" ? event.summary : [],
-  );
-  const body = descriptionOf(report, run, [...new Set([...(run.plan ? [] : summaries), report.summary])], caveats);
+  const body = descriptionOf(report, run, summaries, caveats);
   const url = await (await forgeOf(repo, notify))
     .publish({ branch, target: target.name, title, body, draft: asDraft })
     .catch((error: unknown) => {
@@ -84,7 +84,15 @@ export async function openPullRequest(
 
 const namesOf = (paths: string[]) => oneLine(formatList(paths, 5), 400);
 
-const commitMessage = (title: string, { summary }: Report): string => {
+/** One for each turn that completed, and the last turn's. A batch's last summary covers all of it. */
+function summariesOf({ archive, run }: StoppedRun, report: Report): string[] {
+  const earlier = eventsOf(archive, run.id).flatMap((event) =>
+    !run.plan && event.type === "turn.stopped" && event.status === "completed" ? event.summary : [],
+  );
+  return [...new Set([...earlier, report.summary])];
+}
+
+const commitMessage = (title: string, summary: string): string => {
   const body = plain(summary).trim();
   return `${title}\n\n${body.startsWith(title) ? body.slice(title.length).replace(/^\.?\s*/, "") : body}`;
 };

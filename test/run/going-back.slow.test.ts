@@ -2,6 +2,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
+import { CORDON, onTerminal } from "../cli/terminal.js";
 import { agent, bash, report, resultsOf, world } from "./fixture.js";
 
 const done = report("Done.", { file: "README.md" });
@@ -19,6 +20,19 @@ test("shell has a task's files at a receipt and its grant, passes on the exit st
   expect([early.code, early.stdout, early.stderr]).toEqual([1, "first\n", expect.stringContaining("No such file")]);
   expect((await w.cordon("shell", "last", "--", "cat", "a.txt", "secret.txt")).stdout).toBe("second\nhidden\n");
   expect((await w.cordon("shell", "last@r9", "--", "true")).stderr).toContain("has no receipt r9");
+});
+
+test("shell on a terminal takes keys, lets Ctrl-C stop a command, and exits as the shell does", async () => {
+  const w = await world({ scripts: { root: [bash("echo written >a.txt"), done] } });
+  await w.run("root");
+  const terminal = onTerminal(w, [...CORDON, "shell", "last"], { cols: 80, rows: 24 });
+  await terminal.shows(/\$$/);
+  terminal.type("cat a.txt; stty size; sh -c 'echo sleep$((1 + 1)); exec sleep 600'\r");
+  await terminal.shows(/written\n24 80\nsleep2/);
+  terminal.type("\x03");
+  await terminal.shows(/\^C\n.*\$$/);
+  terminal.type("exit 7\r");
+  expect((await terminal.done).code).toBe(7);
 });
 
 test("a fork has the history and receipts so far, pays only for its own steps, and leaves the first run alone", async () => {

@@ -63,6 +63,16 @@ withGh("from an issue to a pull request, with a fix by hand and the review sent 
   expect(state.requests[0].body).toMatch(/Add the greeting.*Say please/s);
 });
 
+withGh("a first push after a follow-up is named for the first turn, and tells of both", async () => {
+  const { w, state, remote } = await onGitHub([bash("echo hi >a.txt"), done(), done("Check the greeting again.")]);
+  const { branch } = (await w.run("root")).json;
+  await w.cordon("send", "last", "check it", "--pr");
+  expect([state.requests[0].title, remote("log", "-1", "--format=%B", branch).trim()]).toEqual([
+    "Add the greeting",
+    "Add the greeting\n\nIt was missing.\n\nCheck the greeting again.",
+  ]);
+});
+
 const commit = (file, message) => `echo x >${file}; git add -A; git commit -qm '${message}'`;
 
 withGh.each([
