@@ -2,6 +2,7 @@
 
 import { existsSync } from "node:fs";
 import { join, resolve } from "node:path";
+import { literalGlob } from "../policy/glob.js";
 import type { Patch } from "../protocol/checkpoint.js";
 import type { Base } from "../protocol/run.js";
 import { UsageError } from "../util/errors.js";
@@ -55,12 +56,14 @@ export async function snapshot(repo: Repo, options: SnapshotOptions): Promise<Sn
   };
   const [head, { status, patch, warnings }] = await both(committed(), working());
   return {
-    base: head.base,
+    base: { ...head.base, exclude: head.base.exclude + status.venvs.map(ruleForFolder).join("") },
     uncommitted: mayUseLfs(repo) ? withContent(repo, patch, head.lfsFiles) : patch,
     ignored: status.ignored,
     warnings: [...head.warnings, ...workspaceWarnings(repo, status.unmerged), ...warnings],
   };
 }
+
+const ruleForFolder = (path: string): string => `/${literalGlob(path).replace(/[\r\n]/g, "?")}/\n`;
 
 /** Like `Promise.all`, but waits for both even if one fails, so that no git process is left running. */
 async function both<A, B>(a: Promise<A>, b: Promise<B>): Promise<[A, B]> {

@@ -1,8 +1,9 @@
 // The user's uncommitted work: how their working tree differs from HEAD.
 
+import { dirname } from "node:path";
 import { covers } from "../policy/glob.js";
 import { byPath, type Change, Entry, entryOf, type Patch, sameEntry } from "../protocol/checkpoint.js";
-import { foldersAbove, gitAccepts } from "../protocol/names.js";
+import { foldersAbove, gitAccepts, within } from "../protocol/names.js";
 import { codeOf, UsageError } from "../util/errors.js";
 import { formatList, oneLine } from "../util/text.js";
 import { git, listTree, records } from "./git.js";
@@ -20,6 +21,8 @@ interface Status {
   differences: Map<string, Difference>;
   /** Files, and folders with a final slash, that an ignore pattern names. */
   ignored: string[];
+  /** Virtual environments that git would have to be told to ignore. They are among `ignored`. */
+  venvs: string[];
   /** Repositories inside this one that git does not track, and submodules that differ from HEAD or hold uncommitted work. */
   nested: string[];
   /** Files with unresolved conflicts. */
@@ -35,7 +38,7 @@ function entryFrom(text: string | undefined, oid = ""): Entry | null {
 
 export async function readStatus(repo: Repo): Promise<Status> {
   const flags = ["--untracked-files=all", "--ignored=matching", "--ignore-submodules=none", "--no-renames"];
-  const status: Status = { differences: new Map(), ignored: [], nested: [], unmerged: [] };
+  const status: Status = { differences: new Map(), ignored: [], venvs: [], nested: [], unmerged: [] };
   const { differences } = status;
   for (const record of records(await git(repo, ["status", "--porcelain=v2", "-z", ...flags]), "\0")) {
     const fields = record.split(" ");
@@ -54,7 +57,21 @@ export async function readStatus(repo: Repo): Promise<Status> {
     }
   }
   if (status.unmerged.length > 0) await findInHead(repo, differences);
+  await ignoreVenvs(repo, status);
   return status;
+}
+
+/** Since Python 3.13 a virtual environment ignores itself. An older one is no more the user's work than that is. */
+async function ignoreVenvs(repo: Repo, { differences, ignored, venvs }: Status): Promise<void> {
+  for (const marker of [...differences.keys()].filter((path) => path.endsWith("/pyvenv.cfg"))) {
+    const folder = dirname(marker);
+    const inside = [...differences].filter(([path]) => within(folder, path));
+    const tracked = await git(repo, ["ls-files", "--", `:(literal)${folder}`]);
+    if (tracked.length > 0 || inside.some(([, { before }]) => before)) continue;
+    for (const [path] of inside) differences.delete(path);
+    ignored.push(`${folder}/`);
+    venvs.push(folder);
+  }
 }
 
 /** The status of an unmerged file does not say what HEAD has. */

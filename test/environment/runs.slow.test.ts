@@ -31,6 +31,19 @@ test("a task gets the project's environment, and none of the secrets beside it",
   expect(readFileSync(join(w.home, ".cache/go-build/entry"), "utf8")).toBe("cached\n");
 });
 
+test("a virtual environment that git does not ignore is carried, unless it holds a tracked file", async () => {
+  const w = await world({
+    files: { "app/main.py": "" },
+    scripts: { root: does("python; echo x >'env[1]/new'; git status --short") },
+  });
+  w.write({ "py/bin/python": "#!/bin/sh\necho python\n" }, w.home);
+  chmodSync(join(w.home, "py/bin/python"), 0o755);
+  w.write({ "env[1]/pyvenv.cfg": "", "env[1]/bin/activate": "", "app/pyvenv.cfg": "" });
+  symlinkSync(join(w.home, "py/bin/python"), join(w.repo, "env[1]/bin/python"));
+  expect((await w.run("root")).json.files).toEqual([]);
+  expect(output(w)).toMatch(/^python\n\?\? app\/pyvenv.cfg\n(?!.*env\[)/s);
+});
+
 test.each(["dist/a.js", "a.node"])("a check that tests only the carried %s gives no false green", async (path) => {
   const w = await world({ files: built, scripts: { root: does("echo 'exports.a = 2;' > src/a.js") } });
   w.write({ [path]: "exports.a = 1;\n" });
