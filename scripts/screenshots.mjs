@@ -27,7 +27,9 @@ async function photograph(browser, url, colorScheme) {
   const page = await browser.newPage({ colorScheme, viewport, deviceScaleFactor: 1.5, locale: "en-US" });
   await page.goto(url);
   await page.locator(".lines mark").waitFor();
-  await page.screenshot({ path: `docs/images/dashboard-${colorScheme}.png`, fullPage: true });
+  // The message box stays at the bottom of the window, so the window must hold the whole page.
+  await page.setViewportSize({ ...viewport, height: await page.evaluate("document.documentElement.scrollHeight") });
+  await page.screenshot({ path: `docs/images/dashboard-${colorScheme}.png` });
 }
 
 try {

@@ -135,7 +135,11 @@ class Trial {
       if (await this.#agrees(command, [], false)) return { verify: command, needs: [], difference: null };
     }
     const enough = await this.#findEnough(verify, possible);
-    if (!enough) return { verify, needs: [], difference: differenceOf(this.outside, await this.#run(verify, [])) };
+    if (!enough) {
+      // What the output calls missing is needed all the same.
+      const { gaps: needs = [] } = await this.#run(verify, []);
+      return { verify, needs, difference: differenceOf(this.outside, await this.#run(verify, needs)) };
+    }
     const needs = await least(enough, (some) => this.#agrees(verify, some));
     const rest = needs.filter(
       ({ setting, value }) => setting !== "include" || !/(^|\/)(dist|build|lib|out)$/.test(value),

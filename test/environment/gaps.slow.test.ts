@@ -96,3 +96,11 @@ test("init finds the local server that tests use, and doctor blames no port on w
   await once(server.close(), "close");
   expect(verifyOf(await w.cordon("doctor", "--json")).state).toBe("warning");
 });
+
+test("init keeps what the tests call missing, though a gap remains that nothing closes", async () => {
+  const scripts = { test: 'cat .env && test "$(id -un)" != cordon' };
+  const w = await world({ files: { "package.json": npm(scripts), ".gitignore": ".env" } });
+  w.write({ ".env": "A=1" });
+  const { stdout, stderr } = await w.cordon("init", "--compare");
+  expect(stdout + stderr).toContain('closes the gap, which remains with include: [".env"].');
+});

@@ -78,3 +78,10 @@ test("an active environment outside the checkout is shown without what lies besi
   await w.start(["run", "@@root"], { VIRTUAL_ENV: join(w.home, "env") }).done;
   expect(output(w)).toMatch(/^ran\n.*home\/env\/.env: No such file/);
 });
+
+test("a suite that turns colours on has them, and the agent reads plain text", async () => {
+  const red = `FORCE_COLOR=1 node -p 'process.env.NO_COLOR ? "none" : require("util").inspect(42, { colors: true })'`;
+  const w = await world({ scripts: { root: does(red) } });
+  await w.run("root");
+  expect(output(w)).toMatch(/^42\n/);
+});

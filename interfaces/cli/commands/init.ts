@@ -77,9 +77,10 @@ async function init({ json, dryRun, ...flags }: InitFlags): Promise<void> {
 }
 
 function describeComparison({ exit, lines, difference, byTest }: Comparison): string {
-  if (difference) return `${difference} No ignored file, variable, local server or build step closes the gap.`;
-  const result = exit === 0 ? "It passes in your checkout" : `It fails in your checkout (exit ${exit})`;
   const needs = lines.length > 0 ? ` with ${lines.join(" and ")}` : "";
+  if (difference)
+    return `${difference} No ignored file, variable, local server or build step closes the gap${needs && `, which remains${needs}`}.`;
+  const result = exit === 0 ? "It passes in your checkout" : `It fails in your checkout (exit ${exit})`;
   return byTest
     ? `${result}, and a sandbox gives the same results${needs}.`
     : `${result}, and in a sandbox too${needs}. Cordon cannot read its output, so a test that skips there would not show.`;

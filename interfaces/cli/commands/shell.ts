@@ -55,7 +55,7 @@ async function runOnTerminal({ sandbox, cwd }: OpenedSandbox, line: string): Pro
     );
   await sandbox.write(STATUS_FILE, Buffer.from("1"));
   const size = () => `rows ${stdout.rows} cols ${stdout.columns}`;
-  const inside = `stty ${size()}; unset NO_COLOR PAGER GIT_PAGER GIT_EDITOR; trap : INT; ${line}; echo $? >${STATUS_FILE}`;
+  const inside = `stty ${size()}; unset PAGER GIT_PAGER GIT_EDITOR; trap : INT; ${line}; echo $? >${STATUS_FILE}`;
   const options = { cwd, log: `${OUTPUT_FOLDER}/shell.log`, env: { TERM: env.TERM ?? "xterm" } };
   const stream = await sandbox.connect(["bash", "-c", 'SHELL=$BASH exec script -qc "$0" /dev/null', inside], options);
   const resize = () => quick(`stty -F /dev/pts/0 ${size()}`).catch(() => {});
