@@ -23,8 +23,8 @@ export const relayedPorts = ({ proxy, ports }: Pick<SandboxPlan, "proxy" | "port
 
 export const DEFAULT_RESOURCES = { memoryMb: 8192, processes: 4096 } satisfies Resources;
 
-/** Without `NO_COLOR`, which fails suites that turn colours on to test them. Escapes are stripped from output. */
-const NO_TERMINAL = { TERM: "dumb", PAGER: "cat", GIT_PAGER: "cat", GIT_EDITOR: "true" };
+/** `NO_COLOR` or a dumb terminal would fail suites that test colours or line editing. Escapes are stripped from output. */
+const NO_TERMINAL = { TERM: "xterm", PAGER: "cat", GIT_PAGER: "cat", GIT_EDITOR: "true" };
 const NO_PROMPTS = { GIT_TERMINAL_PROMPT: "0", DEBIAN_FRONTEND: "noninteractive" };
 const NO_NOTICES = { npm_config_update_notifier: "false", PIP_DISABLE_PIP_VERSION_CHECK: "1" };
 /** With these, package managers use their caches, where they would otherwise fail or retry for minutes. */

@@ -80,7 +80,7 @@ test("an active environment outside the checkout is shown without what lies besi
 });
 
 test("a suite that turns colours on has them, and the agent reads plain text", async () => {
-  const red = `FORCE_COLOR=1 node -p 'process.env.NO_COLOR ? "none" : require("util").inspect(42, { colors: true })'`;
+  const red = `FORCE_COLOR=1 node -p 'process.env.NO_COLOR || process.env.TERM === "dumb" ? "none" : require("util").inspect(42, { colors: true })'`;
   const w = await world({ scripts: { root: does(red) } });
   await w.run("root");
   expect(output(w)).toMatch(/^42\n/);
