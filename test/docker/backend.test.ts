@@ -23,7 +23,8 @@ withEngine("the Docker backend", () => {
       "65534\nCapEff:\t0000000000000000\nCapBnd:\t0000000000000000\nNoNewPrivs:\t1\nSeccomp:\t2",
     );
     expect(await sh(sandbox, "touch /x")).toMatch(/Read-only/);
-    expect(await sh(sandbox, "touch /cordon/x /cordon/bin/x")).toMatch(/denied.*\n.*denied/);
+    expect(await sh(sandbox, "touch /cordon/x /cordon/run/bin/x")).toMatch(/denied.*\n.*denied/);
+    expect(await sh(sandbox, "mv /cordon/run/bin /cordon/run/old")).toMatch(/not permitted/);
     expect(await sh(sandbox, "touch ~/x /tmp/x x && echo $TOKEN")).toBe("granted");
     expect(await sh(sandbox, "tail -n +2 /proc/net/route; find / -type s 2>/dev/null")).toBe("");
 

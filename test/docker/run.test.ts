@@ -133,9 +133,9 @@ withEngine("a run with only Docker", () => {
   });
 
   it("is refused by a worker that was started with another image", async () => {
-    const w = await world({ env: engine, scripts: { root: [bash("true"), report("Done.")] } });
+    const w = await world({ env: engine, scripts: { root: [bash("echo a >a.txt"), report("Done.")] } });
     await w.worker("one", "--sandbox", "docker", ...image);
-    const flags = ["--redis", (await w.redis()).url, "--verify", "true"];
+    const flags = ["--redis", (await w.redis()).url, "--verify", "test -s a.txt"];
     const { code, stdout, stderr } = await w.run("root", ...flags, "--image", IMAGES.bare);
     expect([code, w.model.requests.length]).toEqual([2, 0]);
     expect(stdout + stderr).toMatch(/runs only the image cordon-test\/node.*--image/s);
