@@ -2,7 +2,7 @@
 import { execFile, spawn } from "node:child_process";
 import { chmodSync, copyFileSync, existsSync, linkSync, mkdirSync, writeFileSync } from "node:fs";
 import type { Socket } from "node:net";
-import { join } from "node:path";
+import { isAbsolute, join } from "node:path";
 import { promisify } from "node:util";
 import { UsageError } from "../../../core/util/errors.js";
 import { attempt, realPath, SYSTEM_PATH } from "../../../core/util/paths.js";
@@ -34,6 +34,7 @@ export class Machine {
   readonly #toolchains = new Map<string, Toolchains>();
   readonly #stopReaper: () => Promise<void>;
   #devices: Mount[] = [];
+  #nodeLibraries?: string[];
 
   constructor(bwrap: string, scratch: Scratch, { home, env }: { home: string; env: Env }) {
     this.bwrap = bwrap;
@@ -87,6 +88,16 @@ export class Machine {
   /** Only a socat in the system's folders is sure to run inside. */
   get socat(): string | undefined {
     return findProgram("socat", searchPath(this.#env).filter(isSystem));
+  }
+
+  /** The shared libraries that this Node needs. A new process is asked, since a report here would look up each socket's peer. */
+  async nodeLibraries(): Promise<string[]> {
+    if (!this.#nodeLibraries) {
+      const args = ["-p", 'process.report.getReport().sharedObjects.join("\\n")'];
+      const { stdout } = await promisify(execFile)(process.execPath, args, { env: {} });
+      this.#nodeLibraries = stdout.split("\n").filter(isAbsolute);
+    }
+    return this.#nodeLibraries;
   }
 
   get ripgrep(): string | undefined {

@@ -1,6 +1,6 @@
 // Opens one task's sandbox: its mounts, its bubblewrap process, its scanner and its way to the egress proxy.
 import { mkdtempSync } from "node:fs";
-import { join } from "node:path";
+import { basename, join } from "node:path";
 import { attempt } from "../../../core/util/paths.js";
 import { commandVariables, relayedPorts } from "../../defaults.js";
 import { SandboxDied, type SandboxPlan, type Scanner } from "../../sandbox.js";
@@ -16,6 +16,7 @@ import { type Mount, readOnly } from "./mounts.js";
 import { BwrapProcess, CHANNELS } from "./process.js";
 import { listenIn } from "./scratch.js";
 
+/** Holds the worker's Node and its libraries, which some builds, such as conda's, look for beside the program. */
 const NODE = "/run/cordon/node";
 
 export async function openSandbox(machine: Machine, layering: Layering, plan: SandboxPlan): Promise<ShellSandbox> {
@@ -29,7 +30,7 @@ export async function openSandbox(machine: Machine, layering: Layering, plan: Sa
     const layers = new Layers(machine, folder, layering);
     const layout = await layOut(machine, layers, plan);
     const channels = layers.folder("channels", 0o300);
-    const relay = plan.proxy && chooseRelay(machine.socat);
+    const relay = plan.proxy && (await chooseRelay(machine));
     const ports = relayedPorts(plan);
     for (const { port, accept } of ports) cleanups.push(await listenIn(channels, String(port), accept));
     const mounts = [...layout.mounts, ...(relay?.mounts ?? [])];
@@ -109,20 +110,30 @@ net.createServer({ allowHalfOpen: true }, (client) => {
 /** The program that listens on a port of the sandbox and passes each connection to a Unix socket of the worker's. */
 interface Relay {
   argv(port: number): string[];
+  /** Assignments that go before the command. */
+  variables: string;
   mounts: Mount[];
 }
 
 /** socat takes a thirtieth of Node's memory, but Node is sure to be there. */
-function chooseRelay(socat: string | undefined): Relay {
-  if (!socat)
-    return { argv: (port) => [NODE, "-e", NODE_RELAY, String(port)], mounts: [readOnly(process.execPath, NODE)] };
+async function chooseRelay(machine: Machine): Promise<Relay> {
+  const { socat } = machine;
+  if (!socat) {
+    const libraries = (await machine.nodeLibraries()).map((file) => readOnly(file, `${NODE}/${basename(file)}`));
+    return {
+      argv: (port) => [`${NODE}/node`, "-e", NODE_RELAY, String(port)],
+      variables: `LD_LIBRARY_PATH=${NODE}`,
+      mounts: [readOnly(process.execPath, `${NODE}/node`), ...libraries],
+    };
+  }
   const listen = (port: number) => `TCP4-LISTEN:${port},bind=127.0.0.1,fork,backlog=512`;
-  return { argv: (port) => [socat, "-t", "600", listen(port), `UNIX-CONNECT:${CHANNELS}/${port}`], mounts: [] };
+  const argv = (port: number) => [socat, "-t", "600", listen(port), `UNIX-CONNECT:${CHANNELS}/${port}`];
+  return { argv, variables: "", mounts: [] };
 }
 
 /** Resolves once the port listens. The relay runs under another name, so that `pkill node` does not kill it. */
-async function startRelay(shells: ShellPool, { argv }: Relay, port: number): Promise<void> {
-  await shells.inWorkspace(`cd /; (exec -a cordon-proxy ${words(argv(port))}) </dev/null >/dev/null 2>&1 99>&- &
+async function startRelay(shells: ShellPool, { argv, variables }: Relay, port: number): Promise<void> {
+  await shells.inWorkspace(`cd /; (${variables} exec -a cordon-proxy ${words(argv(port))}) </dev/null >/dev/null 2>&1 99>&- &
 until [[ $(</proc/net/tcp) == *:${port.toString(16).toUpperCase().padStart(4, "0")}* ]]; do
   kill -0 "$!" || { echo "The relay for port ${port} did not start."; exit 1; }
   sleep 0.002
