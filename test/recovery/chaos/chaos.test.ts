@@ -10,9 +10,12 @@ import { LEASE_MS, MODEL_FAULTS, planFaults, REDIS_FAULTS, WORKER_FAULTS } from 
 import { jobOf } from "./job.js";
 
 const faults = Number(process.env.CHAOS_FAULTS ?? 0);
-/** The long job has about two steps for each fault. The short one meets each kind of fault once or twice. */
+/**
+ * The long job has about four steps for each fault. With two, some task sees five workers die in a row and is given up, as it
+ * should be. The short job meets each kind of fault once or twice.
+ */
 const size = faults
-  ? { leads: Math.ceil(faults / 42), leaves: 19, workers: 4, faults }
+  ? { leads: Math.ceil(faults / 21), leaves: 19, workers: 4, faults }
   : { leads: 2, leaves: 6, workers: 2 };
 const CALL_LOST = /The sandbox died during this call/g;
 const seed = Number(process.env.CHAOS_SEED ?? 1);
