@@ -30,8 +30,7 @@ export const WORKER_FAULTS = {
     await sleep(LEASE_MS * (0.5 + 3 * length));
     seat.worker.kill("SIGCONT");
   },
-  "cache deleted": ({ seat }) =>
-    atOnce(seat, () => rmSync(seat.cache, { recursive: true, force: true, maxRetries: 5 })),
+  "cache deleted": ({ seat }) => atOnce(seat, () => remove(seat.cache)),
   "cache damaged": ({ seat }) =>
     atOnce(seat, () => {
       const checkouts = join(seat.cache, "checkouts");
@@ -49,6 +48,16 @@ function atOnce({ worker }, change) {
     change();
   } finally {
     worker.kill("SIGCONT");
+  }
+}
+
+/** A git that the worker started goes on writing for a moment. */
+function remove(folder) {
+  try {
+    rmSync(folder, { recursive: true, force: true });
+  } catch (error) {
+    if (error.code !== "ENOTEMPTY") throw error;
+    remove(folder);
   }
 }
 
