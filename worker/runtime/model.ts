@@ -79,7 +79,6 @@ async function callWithRetries(task: Task, call: ModelCall, onStart?: () => void
     const granted = await reserve(task, ask, purpose !== "hook", signal);
     const { maxTokens, usd: reservedUsd } = granted;
     const reason = task.turn.faults > 0 ? "retry" : why;
-    // This need not be stored first: the ledger holds the reservation, which whoever takes over charges in full.
     task.commit(...(call.onReserved?.(granted) ?? []), {
       type: "model.requested",
       purpose,
@@ -90,6 +89,8 @@ async function callWithRetries(task: Task, call: ModelCall, onStart?: () => void
       layers,
     });
     if (purpose === "step") task.sandbox.warmUp();
+    // The reservation alone would not do: a run that is restored from its archive has only what the journal says.
+    await task.journal.flush();
     const sentAt = performance.now();
     const progress: Progress = { outputBytes: 0 };
     const onProgress = (latest: Progress) => Object.assign(progress, latest);

@@ -10,10 +10,7 @@ import { LEASE_MS, MODEL_FAULTS, planFaults, REDIS_FAULTS, WORKER_FAULTS } from 
 import { jobOf } from "./job.js";
 
 const faults = Number(process.env.CHAOS_FAULTS ?? 0);
-/**
- * The long job has about four steps for each fault. With two, some task sees five workers die in a row and is given up, as it
- * should be. The short job meets each kind of fault once or twice.
- */
+/** The long job has about four steps for each fault. The short one meets each kind of fault once or twice. */
 const size = faults
   ? { leads: Math.ceil(faults / 21), leaves: 19, workers: 4, faults }
   : { leads: 2, leaves: 6, workers: 2 };
@@ -46,13 +43,18 @@ test(`chaos, seed ${seed}: no effect is lost or doubled, and nothing is left`, {
     const free = Promise.all([busy.get(target), sleep(delayMs)]);
     busy.set(
       target,
-      free.then(() => act({ redis, seat: target, length, untilRecovered })),
+      free.then(() => act({ redis, seat: target, length, untilRecovered, onThaw })),
     );
     return kind === "drain" ? undefined : free;
   }
 
   /** The times around each rewind. A request made then may be in neither Redis nor the archive, and so in no bill. */
   const rewinds = [];
+  const isNearRewind = (at) => rewinds.some(({ from, to }) => from <= at && at <= to);
+  /** A worker that froze at such a time sends its requests only now. */
+  function onThaw(since) {
+    if (isNearRewind(since)) rewinds.push({ from: Date.now(), to: Date.now() + LEASE_MS / 2 });
+  }
   async function untilRecovered(rewind) {
     const span = { from: Date.now() - LEASE_MS, to: Number.POSITIVE_INFINITY };
     rewinds.push(span);
@@ -127,7 +129,7 @@ test(`chaos, seed ${seed}: no effect is lost or doubled, and nothing is left`, {
   const receipts = ofType(trace, "tool.completed").map(({ task, receipt }) => `${task} ${receipt}`);
   expect(new Set(receipts).size).toBe(receipts.length);
   const charged = [...ofType(trace, "model.responded"), ...ofType(trace, "model.failed")];
-  const due = w.model.requests.filter(({ at }) => !rewinds.some(({ from, to }) => from <= at && at <= to));
+  const due = w.model.requests.filter(({ at }) => !isNearRewind(at));
   const underbilled = json.tasks.filter(({ id, parent, description }) => {
     const made = due.filter(({ script }) => script === (parent ? description : "root"));
     return charged.filter(({ task }) => task === id).length < made.length;

@@ -17,18 +17,25 @@ export const MODEL_FAULTS = {
   "error in stream": overloadedStream,
 };
 
-/** Each is given a seat in the fleet, and a number from 0 to 1 for its length. Some outlast the lease, and some do not. */
+/**
+ * Each is given a seat in the fleet, and a number from 0 to 1 for its length. Some outlast the lease, and some do not.
+ * A new worker is left alone for one lease, or the tasks that it takes over would look like the cause of its death.
+ */
 export const WORKER_FAULTS = {
   async kill({ seat }) {
     await seat.replace("SIGKILL");
+    await sleep(LEASE_MS);
   },
   async drain({ seat }) {
     await seat.replace("SIGTERM");
+    await sleep(LEASE_MS);
   },
-  async freeze({ seat, length }) {
+  async freeze({ seat, length, onThaw }) {
+    const since = Date.now();
     seat.worker.kill("SIGSTOP");
     await sleep(LEASE_MS * (0.5 + 3 * length));
     seat.worker.kill("SIGCONT");
+    onThaw(since);
   },
   "cache deleted": ({ seat }) => atOnce(seat, () => remove(seat.cache)),
   "cache damaged": ({ seat }) =>
