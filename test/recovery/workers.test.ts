@@ -255,3 +255,16 @@ test("leases that a living worker loses are not held against the task as deaths"
   const last = ofType(await w.trace(), "task.activated").find(({ crashes }) => crashes === 6);
   expect(last).not.toHaveProperty("deaths");
 });
+
+test("a model call is in the journal before the model sees it, so that a restored run still pays for it", async () => {
+  const stored = [];
+  const noting = (reply) => async () => {
+    const [key] = await redis.admin.keys("cordon:run:*:entries");
+    stored.push((await redis.admin.hvals(key)).filter((entry) => entry.includes('"model.requested"')).length);
+    return reply;
+  };
+  const { redis, worker, begin } = await fleet({ scripts: { root: [log(1), log(2), done].map(noting) } });
+  await worker();
+  await begin("root").done;
+  expect(stored).toEqual([1, 2, 3]);
+});
