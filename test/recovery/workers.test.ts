@@ -268,3 +268,21 @@ test("a model call is in the journal before the model sees it, so that a restore
   await begin("root").done;
   expect(stored).toEqual([1, 2, 3]);
 });
+
+test.each([
+  [9, "completed"],
+  [10, "failed"],
+])("a task that loses %i workers while it waits for its model ends %s", async (deaths, status) => {
+  const scripts = { root: [log(1), inTurn(...Array(deaths).fill(hang), done)] };
+  const { w, url, worker, begin } = await fleet({ scripts });
+  const [run, store] = [begin("root"), await storeAt(url)];
+  for (let death = 1; death <= deaths; death++) {
+    const victim = await worker({ lease: "1m" });
+    await eventually(() => expect(w.model.steps("root")).toHaveLength(1 + death));
+    victim.kill();
+    await eventually(async () => expect(await store.workers()).toBe(0));
+    await store.reclaim();
+  }
+  await worker({ lease: "1m" });
+  expect((await run.done).json.status).toBe(status);
+});

@@ -9,9 +9,10 @@ import { SANDBOX_RESTARTED } from "./task-sandbox.js";
 
 /**
  * A task that loses this many activations in a row, with nothing finished, is taken to be the cause. A worker that lives
- * on has only missed its lease, which a busy machine or an outage of Redis does to every task alike.
+ * on has only missed its lease, which a busy machine or an outage of Redis does to every task alike. Between calls
+ * a task mostly waits for its model, so a death then says less about it.
  */
-const MOST = { deaths: 5, crashes: 20 };
+const MOST = { deathsInCall: 5, deathsBetweenCalls: 10, crashes: 20 };
 
 /** After this many deaths in a row, a task runs apart from others like it. */
 const ISOLATE_AFTER_DEATHS = 2;
@@ -77,7 +78,7 @@ function whyGiveUp({ state }: Task, crashes: number, deaths: number): string | u
   const [call] = state.calls.open.values();
   const during = call ? `during its ${call.tool} call ${call.receipt}` : "between calls";
   const where = state.opening ? "while its sandbox opened" : during;
-  if (deaths >= MOST.deaths)
+  if (deaths >= (call ? MOST.deathsInCall : MOST.deathsBetweenCalls))
     return `${deaths} workers in a row died ${where}. Check their memory and logs, then resume the run.`;
   if (crashes >= MOST.crashes)
     return `${crashes} workers in a row lost their lease ${where}. Lighten their load or raise --lease, then resume the run.`;
