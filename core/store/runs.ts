@@ -15,19 +15,29 @@ import { type Replacement, StoreDamaged } from "./store.js";
 
 const RELEASED_MS = 7 * 24 * 3_600_000;
 
+/** A run's unfinished uploads are listed, so that one that was cut off, or that a rewind brought back, goes with the run. */
+const STAGING = `
+local stages = '${UPLOADS}' .. run
+
+local function dropStage(stage)
+  for _, key in pairs(keysAt(stage)) do call('UNLINK', key) end
+  call('DEL', stage)
+  call('SREM', stages, stage)
+end
+`;
+
 /**
  * One numbered batch of a run. Batches gather under keys that expire, and the last, which brings the run itself, moves
  * them into place. So a run appears whole or not at all. Returns 0 if the run is there already, unless it is to replace that.
  */
-const load = script<0 | 1>(`${BASICS}${WRITING}${LEDGER}${PINNING}
+const load = script<0 | 1>(`${BASICS}${WRITING}${LEDGER}${PINNING}${STAGING}
 local copy, batch, replacing, wakes = take(), tonumber(take()), take() == '1', take()
 local stage = '${UPLOADS}' .. copy
 local json, packs, postings = take(), cjson.decode(take()), cjson.decode(take())
 local final = keys
 keys = keysAt(stage)
 if call('EXISTS', runKey) == 1 and (not replacing or call('HGET', runKey, 'copy') == copy) then
-  for _, key in pairs(keys) do call('UNLINK', key) end
-  call('DEL', stage)
+  dropStage(stage)
   return 0
 end
 local done = tonumber(call('GET', stage) or 0)
@@ -40,6 +50,8 @@ for _ = 1, tonumber(take()) do push(take(), take()) end
 book(postings)
 if json == '' then
   for _, key in pairs(keys) do call('PEXPIRE', key, ${KEEP_MS.upload}) end
+  call('SADD', stages, stage)
+  call('PEXPIRE', stages, ${KEEP_MS.upload})
   return 1
 end
 
@@ -50,7 +62,7 @@ for name, key in pairs(keys) do
     call('RENAME', key, final[name])
   end
 end
-call('DEL', stage)
+dropStage(stage)
 call('HSET', runKey, 'run', json, 'copy', copy)
 call('HDEL', '${RELEASED}', run)
 if wakes ~= '' then call('HSET', '${PENDING_WAKES}', copy, wakes) end
@@ -63,7 +75,7 @@ return 1
  * The run's jobs go in the same step as the run, or a wake for the run restored could fall on a job about to be removed.
  * An activation under way keeps its job, which goes when it returns.
  */
-const remove = script<0 | 1>(`${BASICS}${PINNING}
+const remove = script<0 | 1>(`${BASICS}${PINNING}${STAGING}
 if call('LLEN', keys.log) > tonumber(take()) then return 0 end
 call('HDEL', '${RELEASED}', run)
 for _, field in ipairs(call('HKEYS', runKey)) do
@@ -71,6 +83,7 @@ for _, field in ipairs(call('HKEYS', runKey)) do
 end
 call('UNLINK', runKey)
 for _, key in pairs(keys) do call('UNLINK', key) end
+for _, stage in ipairs(call('SMEMBERS', stages)) do dropStage(stage) end
 
 local pending = call('HGETALL', '${PENDING_WAKES}')
 for index = 1, #pending, 2 do

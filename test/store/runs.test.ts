@@ -67,7 +67,7 @@ test("a large run is restored whole and once, by two commands at the same time, 
   }
 });
 
-test("a restore that is cut off leaves no run, and only keys that expire", async () => {
+test("a restore that is cut off leaves no run, and only keys that expire or go with the run", async () => {
   const [redis, run] = [await testRedis(), aRun()];
   const store = await storeAt(redis.url);
   async function* unreadable() {
@@ -77,7 +77,11 @@ test("a restore that is cut off leaves no run, and only keys that expire", async
   await expect(store.restore(run, [], unreadable())).rejects.toThrow("unreadable");
   expect(await store.run(run.id)).toBeUndefined();
   const lives = await Promise.all((await redis.leftKeys()).map((key) => redis.admin.pttl(key)));
-  expect(lives.map((ms) => ms > 0)).toEqual([true, true, true]);
+  expect(lives.map((ms) => ms > 0)).toEqual([true, true, true, true]);
+
+  await store.restore(run, [], []);
+  await store.remove(run.id, 0);
+  expect(await redis.leftKeys()).toEqual([]);
 });
 
 test("a replacement leaves the old run whole until it is whole itself, and then wakes its tasks", async () => {
