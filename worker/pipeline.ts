@@ -45,8 +45,8 @@ import { refreshTools, toolsOf } from "./toolset.js";
 const UNKNOWN =
   "Outcome unknown: this call was interrupted, and it could reach outside the workspace, so it was not run again. Its changes to files are gone. Find out what it did before you repeat it.";
 const IS_SUBMODULE = "is a submodule, whose files this run can read but cannot change.";
-/** While a background command runs, looking again is a way to wait. */
-const MOST_REPEATS = { usually: 2, whileWaiting: 30 };
+/** A call that was lost with its sandbox should be made again. While a background command runs, looking again is a way to wait. */
+const MOST_REPEATS = { usually: 2, afterLoss: 6, whileWaiting: 30 };
 const REPEAT_RULE = "a third identical call in a row";
 const REPEATED = "This same call has just changed nothing and given the same result twice.";
 
@@ -181,10 +181,14 @@ async function decideCall(
     rule,
     grounds: [{ key: `${rule} ${task.id} ${call.tool}`, reason }],
   });
-  const mostRepeats = backgroundCommands(task.sandbox).size > 0 ? MOST_REPEATS.whileWaiting : MOST_REPEATS.usually;
-  if (task.state.calls.repeats(call) >= mostRepeats) return ask(REPEAT_RULE, REPEATED);
+  if (task.state.calls.repeats(call) >= mostRepeats(task)) return ask(REPEAT_RULE, REPEATED);
   // Hooks do not run again after a park, so the stored question is all that shows that one asked.
   return call.question ? ask("a hook", "A hook asks for approval.") : decision;
+}
+
+function mostRepeats({ sandbox, state }: Task): number {
+  if (backgroundCommands(sandbox).size > 0) return MOST_REPEATS.whileWaiting;
+  return state.calls.lastOutcome === "refused" ? MOST_REPEATS.afterLoss : MOST_REPEATS.usually;
 }
 
 async function run(invocation: ToolInvocation): Promise<Result> {

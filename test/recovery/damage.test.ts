@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync, rmSync, truncateSync, writeFileS
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { bash, world } from "../support/world.js";
-import { done, held, journaled, log } from "./fleet.js";
+import { done, gate, held, journaled, log } from "./fleet.js";
 
 async function expectRefused(w, pattern, ...commands) {
   for (const command of commands) {
@@ -62,4 +62,22 @@ test("what is damaged in the archive during a run is fetched again before Redis 
   last.release();
   const { json } = await resumed.done;
   expect([json.status, w.landed(json, "log.txt"), w.landed(json, "two.txt")]).toEqual(["completed", "1\n", "2\n"]);
+});
+
+test("a call that was lost twice with its sandbox is not denied as a loop", async () => {
+  const stop = gate();
+  const call = stop.after("echo 1 >> log.txt");
+  const w = await world({ scripts: { root: [call, call, call, done] } });
+  const run = w.run("root");
+  for (const isLost of [true, true, false]) {
+    await stop.reached();
+    if (isLost) rmSync(join(w.state, "cache", "checkouts"), { recursive: true });
+    stop.open();
+  }
+  const { json } = await run;
+  const calls = (await w.trace()).filter(({ type, tool }) => type === "tool.completed" && tool === "Bash");
+  expect([calls.map(({ outcome }) => outcome), w.landed(json, "log.txt")]).toEqual([
+    ["refused", "refused", "ok"],
+    "1\n",
+  ]);
 });

@@ -53,6 +53,7 @@ export class Calls {
   readonly hostQuestions = new Map<string, string>();
   questions = 0;
   cwd?: string;
+  lastOutcome?: Receipt["outcome"];
   #streak = { key: "", output: "", length: 0 };
 
   /** How many calls have been requested. Receipts are numbered on from here. */
@@ -124,6 +125,7 @@ export class Calls {
     this.open.delete(event.receipt);
     this.receipts.set(event.receipt, event);
     this.cwd = event.cwd ?? this.cwd;
+    this.lastOutcome = event.outcome;
     for (const [path, id] of Object.entries(event.seen ?? {})) this.seen.set(path, id);
 
     const [key, output] = [call ? keyOf(call) : "", outputOf(event)];
