@@ -49,7 +49,8 @@ async function longTask() {
   });
   Object.assign(world.env, { ANTHROPIC_BASE_URL: model.url });
   await world.worker("one");
-  const { code, stderr } = await world.run("root", "--agent", "long", "--redis", redis.url, "--max-usd", "100000");
+  const flags = ["--agent", "long", "--redis", redis.url, "--max-usd", "100000", "--proof", "off"];
+  const { code, stderr } = await world.run("root", ...flags);
   model.close();
   world.close();
   if (code !== 0) throw new Error(`The task exited ${code}:\n${stderr.slice(-2000)}`);
