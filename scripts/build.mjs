@@ -19,7 +19,18 @@ const inChunks = {
   splitting: true,
   mainFields: ["module", "main"],
   // These find files beside their own, or must be the one copy in the process.
-  external: ["@vscode/ripgrep", "dockerode", "piscina", "esbuild", "unpdf", "pg", "redis", ...telemetry, ...clouds],
+  external: [
+    "@vscode/ripgrep",
+    "dockerode",
+    "piscina",
+    "esbuild",
+    "unpdf",
+    "@jitl/quickjs-*",
+    "pg",
+    "redis",
+    ...telemetry,
+    ...clouds,
+  ],
   plugins: ["bullmq", "@earendil-works/pi-tui"].map(onlyWhatIsUsedOf),
 };
 
@@ -67,6 +78,7 @@ await build({
     index: "interfaces/api/index.ts",
     host: "interfaces/api/background.ts",
     "extension-thread": "worker/tools/extensions/thread.ts",
+    "workflow-thread": "worker/engines/workflow/thread.ts",
     "document-reader": "worker/tools/files/document-reader.ts",
   },
   outdir: "dist",

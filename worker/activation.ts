@@ -3,7 +3,7 @@
 import { briefNow } from "../core/policy/narrow.js";
 import { runOf } from "../core/protocol/ids.js";
 import type { Envelope } from "../core/protocol/mail.js";
-import type { Ending, Outcome } from "../core/protocol/report.js";
+import { addUsage, type Ending, type Outcome } from "../core/protocol/report.js";
 import { Brief, type Run } from "../core/protocol/run.js";
 import { type Lease, LeaseLost, StoreFull } from "../core/store/store.js";
 import { codeOf, messageOf, UsageError } from "../core/util/errors.js";
@@ -25,6 +25,7 @@ import { TaskState } from "./runtime/state/task-state.js";
 import type { WorkerServices } from "./runtime/task.js";
 import { Task } from "./runtime/task.js";
 import { TaskSandbox } from "./runtime/task-sandbox.js";
+import { breakDeadlock } from "./runtime/team.js";
 
 export interface OpenRun {
   run: Run;
@@ -63,6 +64,7 @@ export async function activate(worker: Worker, lease: Lease): Promise<void> {
     if (error instanceof LeaseLost && !worker.closing.aborted)
       return worker.log?.(`${task.id} moved to another worker.`);
     if (!(error instanceof Park)) throw error;
+    if (error.waitsFor === "children" && error.until === undefined) await breakDeadlock(task);
     await park(task, error);
     parked = true;
   } finally {
@@ -194,11 +196,15 @@ async function outcomeOf(task: Task): Promise<Outcome> {
   const files = checkpoint.since(await task.files.checkpoint(origin)).map(({ path }) => path);
   const { ending } = task.turn;
   if (!ending) throw new Error(`${task.id} has no ending yet.`);
+  const { all, reviewers } = task.state.children;
   const unreported = { summary: task.state.lastText, claims: [], risks: [], next: [], verify: null };
   return {
     ...unreported,
     ...task.state.standingReport,
     ...ending,
+    usage: [...all, ...reviewers].reduce((total, { outcome }) => addUsage(total, outcome?.usage), {
+      ...task.state.usage,
+    }),
     files,
     origin,
     checkpoint: task.saveCheckpoint(checkpoint),

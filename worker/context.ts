@@ -90,7 +90,7 @@ export function createContext(task: Task, crashLoops: CrashLoopGuard): TaskConte
         const check = verifyCheck(task, command);
         const run = await runCheck(task, check, checkpoint);
         sandbox.warn(gapWarning(check, run));
-        return toVerify(task, command, run);
+        return { verify: toVerify(task, command, run), results: run.results };
       },
       prove: (command, authors) => proveBatch(task, command, authors),
       review: (request) => review(task, request),

@@ -2,10 +2,11 @@
 
 import { deniedOutright } from "../core/policy/decide.js";
 import { holdsTool } from "../core/policy/rules.js";
+import { teamToolsOf } from "../core/policy/sight.js";
 import { reportTool } from "./proof/report-tool.js";
 import { verdictTool } from "./proof/review.js";
 import type { Task } from "./runtime/task.js";
-import { delegationTools } from "./tools/agents.js";
+import { agentWithName, delegationTools } from "./tools/agents.js";
 import { awaitCommand, bash } from "./tools/bash.js";
 import { searchTools } from "./tools/catalog.js";
 import { edit, write } from "./tools/files/edit.js";
@@ -14,6 +15,8 @@ import { glob, grep } from "./tools/files/search.js";
 import { followToolChanges, mcpTools } from "./tools/mcp/mcp-tools.js";
 import { memory, todoWrite } from "./tools/notes.js";
 import { skillsOf, skillTool } from "./tools/skills.js";
+import { boardTools } from "./tools/team/board.js";
+import { sendToTeam } from "./tools/team/messages.js";
 import type { Tool } from "./tools/tool.js";
 import { toolInfo } from "./tools/tool.js";
 import { webFetch } from "./tools/web-fetch.js";
@@ -41,6 +44,16 @@ export async function toolsOf(task: Task): Promise<Tool[]> {
   return tools;
 }
 
+/** Where a team's tool has the name of a tool for delegation, it takes that one's place. */
+function collaborationTools(task: Task): Tool[] {
+  const named = teamToolsOf(task.agent).filter((name) => !deniedOutright(task.grant, name));
+  const team = [sendToTeam, ...boardTools].filter(({ name }) => named.includes(name));
+  if (!holder(task)("Agent")) return team;
+  const hasTeam = task.config.agents.some((agent) => teamToolsOf(agent).length > 0);
+  const all: Tool[] = [...delegationTools, ...(hasTeam ? [agentWithName] : []), ...team];
+  return [...new Map(all.map((tool) => [tool.name, tool])).values()];
+}
+
 async function gather(task: Task): Promise<Tool[]> {
   const { agent, grant, brief } = task;
   const holds = holder(task);
@@ -49,7 +62,7 @@ async function gather(task: Task): Promise<Tool[]> {
     ...[...BUILT_IN, ...skills].filter(({ name }) => holds(name)),
     ...(holds(bash.name) && !deniedOutright(grant, awaitCommand.name) ? [awaitCommand] : []),
     ...(agent.memory === undefined || deniedOutright(grant, memory.name) ? [] : [memory]),
-    ...(holds("Agent") && !brief.review ? delegationTools : []),
+    ...(brief.review ? [] : collaborationTools(task)),
     ...(await mcpTools(task, holds)),
   ];
   const all = [

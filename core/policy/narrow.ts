@@ -1,14 +1,15 @@
 // How a task's grant, budget and brief follow from its parent's. A child never gets more than its parent has.
 
 import type { Agent, Config } from "../protocol/config.js";
-import { Budget, DEFAULTS, type Grant, type Layer } from "../protocol/grant.js";
+import { Budget, DEFAULTS, type Grant, type Layer, type SandboxLimits } from "../protocol/grant.js";
 import { resolveModel } from "../protocol/models.js";
 import { shellWord } from "../protocol/names.js";
 import type { Brief, Run } from "../protocol/run.js";
 import { UsageError } from "../util/errors.js";
+import { oneLine } from "../util/text.js";
 import { type Access, accessOf, isReserved, samplesOf } from "./access.js";
 import { stemOf } from "./glob.js";
-import { hostMatches } from "./hosts.js";
+import { hostMatches, hostProblem } from "./hosts.js";
 
 const isEmpty = ({ write, hide = [], network, env, agents, permissions = {} }: Layer): boolean =>
   !(write || network || env || agents) && [hide, ...Object.values(permissions)].every((list) => !list?.length);
@@ -70,6 +71,18 @@ export function narrow(parent: Grant, layer: Layer): { grant: Grant; warnings: s
   return { grant, warnings };
 }
 
+const OUTSIDE = /^~?\/|(^|\/)\.\.(\/|$)/;
+
+/** What is wrong with the limits that a call gives its child, if anything. */
+export function limitsProblem({ network = [], write = [], hide = [] }: SandboxLimits = {}): string | undefined {
+  const badHost = network.map(hostProblem).find(Boolean);
+  // Such a glob would match nothing, and so hide nothing.
+  const outside = [...write, ...hide].find((glob) => OUTSIDE.test(glob));
+  return badHost
+    ? `sandbox.network: ${badHost}`
+    : outside && `sandbox: give ${oneLine(outside)} relative to the workspace.`;
+}
+
 /** The lower of each limit. */
 export function tightest(...budgets: (Budget | undefined)[]): Budget {
   const lowest: Budget = {};
@@ -81,7 +94,8 @@ export function tightest(...budgets: (Budget | undefined)[]): Budget {
 }
 
 /** What a delegating call, a batch entry or a command line asks for. */
-export interface Assignment extends Pick<Brief, "id" | "description" | "prompt" | "checkpoint" | "folder"> {
+export interface Assignment
+  extends Pick<Brief, "id" | "description" | "prompt" | "checkpoint" | "folder" | "effort" | "attached"> {
   agent: Agent;
   model?: string;
   layer?: Layer;

@@ -150,6 +150,10 @@ export const Rule = z.object({
 });
 export type Rule = z.infer<typeof Rule>;
 
+/** How the root writes. Without `keepsPrompt`, it takes the place of a built-in agent's own prompt. */
+export const OutputStyle = z.object({ file: z.string(), text: z.string(), keepsPrompt: z.boolean() });
+export type OutputStyle = z.infer<typeof OutputStyle>;
+
 /** USD per million tokens. */
 export const Price = z.object({
   input: z.number().nonnegative(),
@@ -218,6 +222,9 @@ export const Checks = z.object({
 });
 export type Checks = z.infer<typeof Checks>;
 
+/** Starts the name by which messages know an agent or a workflow that comes with Cordon. */
+export const BUILT_IN = "the built-in ";
+
 /** The agent that judges a doubt. No other agent can start it. */
 export const PROOF_REVIEWER = "proof-reviewer";
 
@@ -232,6 +239,7 @@ export const Config = z.object({
   brokenAgents: variables,
   skills: z.array(Skill),
   rules: z.array(Rule),
+  outputStyle: OutputStyle.optional(),
   hooks: z.array(Hook),
   hookScripts: z.array(HookScript).optional(),
   mcpServers: z.array(McpServer),

@@ -6,7 +6,7 @@ import { Change } from "./checkpoint.js";
 import { HookEvent } from "./config.js";
 import { AnyValue, FutureTime } from "./fields.js";
 import { Budget, Effect } from "./grant.js";
-import { Answer, Conflict, Deadline, Letter } from "./mail.js";
+import { Answer, Conflict, Deadline, Letter, Sender } from "./mail.js";
 import { Attached, Message, Purpose, RefusedPart, StopReason, Tokens, ToolResult } from "./messages.js";
 import { Claim, Ending, Outcome, Proof, Question, ReportDraft, Status, Verify } from "./report.js";
 import { Brief } from "./run.js";
@@ -66,13 +66,14 @@ const Todo = z.object({
 export type Todo = z.infer<typeof Todo>;
 
 const Input = z.object({
-  from: z.enum(["user", "parent"]),
+  from: Sender,
+  sender: z.string().optional(),
   text: z.string(),
   attached: Attached.optional(),
 });
 export type Input = z.infer<typeof Input>;
 
-const Wait = z.enum(["children", "approval", "rate limit", "budget", "worker"]);
+const Wait = z.enum(["children", "approval", "rate limit", "budget", "worker", "team"]);
 export type Wait = z.infer<typeof Wait>;
 
 /** The fields of each type of event. */
@@ -191,9 +192,10 @@ const PAYLOADS = {
     commits: z.array(z.object({ id: z.string(), message: z.string(), paths: texts })),
   },
   "todo.updated": { todos: z.array(Todo) },
-  "memory.written": { agent: z.string(), text: z.string() },
+  /** `before` is the notes that `text` was made from. Absent: `text` replaces whatever there is. */
+  "memory.written": { agent: z.string(), text: z.string(), before: z.string().optional() },
 
-  /** A `planned` child comes from a batch file, and does not count against the cap on tasks. */
+  /** A `planned` child comes from a batch file or a script, and does not count against the cap on tasks. */
   "subagent.started": {
     child: z.string(),
     agent: z.string(),
@@ -225,8 +227,8 @@ const PAYLOADS = {
 
   /** A batch has this many tasks. */
   "queue.opened": { tasks: z.number() },
-  /** One run of the batch's `verify`, on the landed tree with the changes of `tasks`. */
-  "queue.verified": { checkpoint: z.string(), tasks: texts, verify: Verify },
+  /** One run of a check, on the landed tree with the changes of `tasks`. If it failed, `results` is the blob of its tests' results. */
+  "queue.verified": { checkpoint: z.string(), tasks: texts, verify: Verify, results: z.string().optional() },
   /** A child goes back to redo its change. `paths` are those that conflict. */
   "queue.rejected": { child: z.string(), cause: z.enum(["conflict", "verify", "review"]), paths: texts },
   /** A task will not land unless the batch is resumed. A `skipped` one never started. */
@@ -237,6 +239,23 @@ const PAYLOADS = {
     status: z.enum([...Status.options, "skipped"]),
     reason: z.string(),
   },
+
+  /** A workflow's script runs from its top. `script` is the workflow's blob. With `retry`, agents that failed try again. */
+  "workflow.started": { script: z.string(), retry: z.boolean() },
+  /** The call that `key` names has started a child. */
+  "workflow.called": { key: z.string(), child: z.string(), phase: z.string().optional() },
+  /** A call gives `value`, or throws `error`. `failed` says why an agent gave null, and `tokens` is what it wrote. */
+  "workflow.settled": {
+    key: z.string(),
+    value: AnyValue.optional(),
+    error: z.string().optional(),
+    failed: z.string().optional(),
+    tokens: z.number().optional(),
+  },
+  "workflow.noted": { kind: z.enum(["phase", "log"]), text: z.string() },
+  "workflow.ended": {},
+  /** The user's message, which an agent gets once the script has ended. `attached` is a blob. */
+  "workflow.followed_up": { text: z.string(), attached: z.string().optional() },
 
   /** `problems` went back to the model, unless this is `final`. */
   "verification.completed": {

@@ -1,6 +1,7 @@
 // What reaches a task from outside. A letter is stored first and the task is woken after, so none is lost.
 
 import * as z from "zod";
+import { BoardEntry } from "./board.js";
 import { Oid } from "./checkpoint.js";
 import { FutureTime } from "./fields.js";
 import { Budget } from "./grant.js";
@@ -40,12 +41,16 @@ const Refresh = z.object({
 });
 export type Refresh = z.infer<typeof Refresh>;
 
+export const Sender = z.enum(["user", "parent", "team"]);
+
 const Mail = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("start"), brief: Brief, deadline }),
   // Steers a running task, or starts a finished root's next turn.
   z.object({
     kind: z.literal("message"),
-    from: z.enum(["user", "parent"]),
+    from: Sender,
+    /** The teammate that wrote it. A message from `team` without one is the runtime's. */
+    sender: z.string().optional(),
     text: z.string(),
     attached: Attached.optional(),
     /** The finished child that it was sent to. Such a child forwards a message to its parent, unless it has `opens`. */
@@ -69,6 +74,8 @@ const Mail = z.discriminatedUnion("kind", [
   z.object({ kind: z.literal("returned"), child: z.string(), outcome: Outcome }),
   z.object({ kind: z.literal("answer"), question: z.string(), answer: Answer, reason: z.string().optional() }),
   Refresh,
+  // Only to a root, which does nothing with it. Its inbox is where the run's board is kept.
+  z.object({ kind: z.literal("board"), entry: BoardEntry }),
   // Starts a turn that only checks a stopped root's files again. `checkpoint` is those files without the child's change.
   z.object({ kind: z.literal("drop"), child: z.string(), checkpoint: Oid }),
 ]);

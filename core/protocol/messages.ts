@@ -55,7 +55,7 @@ export const Tokens = z.object({
 });
 export type Tokens = z.infer<typeof Tokens>;
 
-export const Purpose = z.enum(["step", "compact", "hook"]);
+export const Purpose = z.enum(["step", "compact", "hook", "memory"]);
 export type Purpose = z.infer<typeof Purpose>;
 
 export const StopReason = z.enum([

@@ -116,6 +116,12 @@ export type Proof = z.infer<typeof Proof>;
 export const Usage = z.object({ inputTokens: z.number(), outputTokens: z.number(), usd: z.number() });
 export type Usage = z.infer<typeof Usage>;
 
+/** Adds to `total`, and gives it. */
+export function addUsage(total: Usage, more?: Usage): Usage {
+  for (const part of Usage.keyof().options) total[part] += more?.[part] ?? 0;
+  return total;
+}
+
 /** How a turn ended. */
 export const Outcome = z.object({
   status: Status,
@@ -134,6 +140,8 @@ export const Outcome = z.object({
   /** The blob of its last checkpoint without conflict markers. */
   checkpoint: z.string(),
   data: z.unknown().optional(),
+  /** Of all its turns, and of the tasks beneath it. */
+  usage: Usage.optional(),
   /** The task whose cancellation or limit cut the turn short. */
   stoppedBy: z.string().optional(),
   /** The cause lies in the set-up, such as a rejected key. If nothing was spent, the run ends as bad usage. */
@@ -142,7 +150,7 @@ export const Outcome = z.object({
 export type Outcome = z.infer<typeof Outcome>;
 
 /** An outcome before the files are known. Where no report was made, it has only a status and a reason. */
-export const Ending = Outcome.omit({ files: true, origin: true, checkpoint: true })
+export const Ending = Outcome.omit({ files: true, origin: true, checkpoint: true, usage: true })
   .partial()
   .required({ status: true, reason: true });
 export type Ending = z.infer<typeof Ending>;
@@ -187,6 +195,7 @@ export const TaskReport = z.object({
   proof: Proof.optional(),
   files: z.array(z.string()),
   usage: Usage.describe("Of this task alone."),
+  phase: z.string().optional().describe("The phase of the workflow that started it."),
   ref: z.string().optional().describe("Where its changes are kept, if they were not merged."),
   reviewer: z.literal(true).optional().describe("The runtime started it to review a change. It is no task of a batch."),
 });

@@ -3,11 +3,12 @@
 import { join } from "node:path";
 import * as z from "zod";
 import { Oid } from "./checkpoint.js";
-import { Config } from "./config.js";
+import { Config, Effort } from "./config.js";
 import { Budget, Grant, Layer } from "./grant.js";
 import { RunId, TaskId } from "./ids.js";
 import { Local } from "./local.js";
 import { isSafePath } from "./names.js";
+import { WORKFLOW } from "./workflow.js";
 
 /** A full ref name. It is written into a checkout's `.git`, so it may not break a line or leave `refs/`. */
 const RefName = z.string().regex(/^refs\/(?!.*\.\.)[!-~\u0080-\uffff]+$/s);
@@ -40,6 +41,9 @@ export const MOST_PLANNED = 10_000;
 /** The agent name of a batch's root, which is code and not a model. */
 export const MERGE_QUEUE = "merge queue";
 
+/** Whether a task with this agent's name is a batch's or a workflow's root. */
+export const isCodeRoot = (agent: string): boolean => agent === MERGE_QUEUE || agent === WORKFLOW;
+
 export const Planned = z.object({
   /** The last part of its task's id. */
   name: z.string().regex(/^[\w-]{1,80}$/),
@@ -58,7 +62,11 @@ export const Planned = z.object({
 export type Planned = z.infer<typeof Planned>;
 
 /** A batch file as workers get it: expanded, checked, and with placeholders filled. A task follows those that it needs. */
-export const Plan = z.object({ tasks: z.array(Planned).max(MOST_PLANNED) });
+export const Plan = z.object({
+  tasks: z.array(Planned).max(MOST_PLANNED),
+  /** The part of the root's `verify` that each change is held to, where the rest is a goal. Default: all of it. */
+  keep: z.string().optional(),
+});
 export type Plan = z.infer<typeof Plan>;
 
 export const Approvals = z.enum(["ask", "deny", "wait"]);
@@ -72,6 +80,8 @@ export const Brief = z.object({
   description: z.string(),
   prompt: z.string(),
   model: z.string(),
+  /** Default: its agent's. */
+  effort: Effort.optional(),
   grant: Grant,
   /** Its own limits. Those of the tasks above it hold too. */
   budget: Budget,
@@ -112,7 +122,7 @@ export const Run = z.object({
   approvals: Approvals,
   /** Its checkpoint is the user's uncommitted work. */
   root: Brief,
-  /** The blob of a batch's plan. The root is then the merge queue. */
+  /** The blob of a batch's plan or of a workflow. The root is then code, and no model. */
   plan: Oid.optional(),
   /** The name that the user chose for its branch. */
   branch: z.string().optional(),

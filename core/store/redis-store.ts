@@ -9,7 +9,7 @@ import type { Run } from "../protocol/run.js";
 import { type Connection, script } from "./connection.js";
 import { coolDownKey, PENDING_WAKES } from "./keys.js";
 import { coolDown } from "./ledger.js";
-import { findBlob, follow, JOURNAL, journalLength, readFrom } from "./log.js";
+import { findBlob, follow, INBOX, JOURNAL, journalLength, readFrom } from "./log.js";
 import { BASICS, mailArguments, WRITING } from "./lua.js";
 import { fetchPack, sendPack } from "./packs.js";
 import { PubSub, watchAlerts } from "./pubsub.js";
@@ -114,6 +114,10 @@ export class RedisStore implements Store {
 
   journal(task: string): Promise<Event[]> {
     return readFrom(this.#connection, task, JOURNAL, 0);
+  }
+
+  letters(task: string, from: number): Promise<Letter[]> {
+    return readFrom(this.#connection, task, INBOX, from);
   }
 
   journalLength(task: string): Promise<number> {

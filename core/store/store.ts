@@ -35,6 +35,8 @@ export interface Store {
   findBlob(run: string, id: string): Promise<Buffer | undefined>;
   /** Another task's events. */
   journal(task: string): Promise<Event[]>;
+  /** Another task's inbox, from letter `from` on. */
+  letters(task: string, from: number): Promise<Letter[]>;
   /** How many events a task has: none, once its run has left Redis. */
   journalLength(task: string): Promise<number>;
 

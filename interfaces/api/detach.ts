@@ -5,10 +5,10 @@ import { UsageError } from "../../core/util/errors.js";
 import { packagePath } from "../../core/util/places.js";
 import type { ProcessContext } from "../../orchestrator/run/context.js";
 import type { Action } from "../../orchestrator/run/steer.js";
-import type { BatchOptions, ForkOptions, HostOptions, RunOptions } from "./types.js";
+import type { BatchOptions, ForkOptions, HostOptions, RunOptions, WorkflowOptions } from "./types.js";
 
 export type HostRequest =
-  | { kind: "start"; options: RunOptions }
+  | { kind: "start"; options: RunOptions | WorkflowOptions }
   | { kind: "batch"; options: BatchOptions }
   | { kind: "fork"; ref: string; text: string; options: ForkOptions }
   | { kind: "steer"; run: string; action: Action; options: HostOptions };

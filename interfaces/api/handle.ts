@@ -9,6 +9,8 @@ import type { Event, LogEntry } from "../../core/protocol/events.js";
 import type { Budget } from "../../core/protocol/grant.js";
 import type { Answer } from "../../core/protocol/mail.js";
 import { resolveModel } from "../../core/protocol/models.js";
+import { MERGE_QUEUE } from "../../core/protocol/run.js";
+import { WORKFLOW } from "../../core/protocol/workflow.js";
 import { UsageError } from "../../core/util/errors.js";
 import { clipMiddle, formatList, oneLine } from "../../core/util/text.js";
 import {
@@ -25,6 +27,7 @@ import { type ArchivedRun, currentReport, fullId, repoOf, tail, taskIn } from ".
 import type { ProcessContext } from "../../orchestrator/run/context.js";
 import type { Attachment } from "../../orchestrator/run/start/attachments.js";
 import { attachedBlocks, FETCHED_CHARACTERS } from "../../orchestrator/run/start/attachments.js";
+import { editedWorkflow } from "../../orchestrator/run/start/workflow-root.js";
 import type { Action } from "../../orchestrator/run/steer.js";
 import { definedLimits, needsStoppedRun, setsLimits } from "../../orchestrator/run/steer.js";
 import { RunView, type TaskView } from "../../orchestrator/run/view/run.js";
@@ -77,7 +80,7 @@ export class Handle<Data> implements RunHandle<Data> {
       budget,
       ...checks,
       approvals,
-      batch: !!run.plan,
+      batch: agent === MERGE_QUEUE,
       ...places,
       warnings,
     };
@@ -178,7 +181,9 @@ export class Handle<Data> implements RunHandle<Data> {
     if (budget?.usd !== undefined && !resolveModel(model, record.run.config.models).priced) {
       throw new UsageError(`A money limit cannot hold for ${model}, whose price is unknown. Drop the limit.`);
     }
-    const action: Action = { kind: "resume", budget, widening };
+    const top = record.run.root.agent === WORKFLOW && (await repoOf(this.context, this.archived)).top;
+    const edited = Boolean(top && editedWorkflow(this.context, top, archive, record.run));
+    const action: Action = { kind: "resume", budget, widening, edited };
     if (liveHost(archive) && !archive.cancelled && !setsLimits(budget) && !needsStoppedRun(action)) return;
     await this.steering.steer(action);
     this.#limits = { ...this.#limits, ...definedLimits(budget) };

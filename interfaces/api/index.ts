@@ -27,6 +27,7 @@ import type {
   StatsOptions,
   WorkerHandle,
   WorkerOptions,
+  WorkflowOptions,
 } from "./types.js";
 import { startSharedWorker } from "./worker.js";
 
@@ -54,7 +55,9 @@ export { defineExtension } from "../../worker/tools/extensions/api.js";
 export type * from "./types.js";
 
 /** Resolves once the run is under way. Rejects with a `UsageError`, and leaves nothing behind, if it cannot start. */
-export async function startRun<Data = unknown>(given: RunOptions<Data>): Promise<RunHandle<Data>> {
+export async function startRun<Data = unknown>(
+  given: RunOptions<Data> | WorkflowOptions<Data>,
+): Promise<RunHandle<Data>> {
   const context = processContext(given);
   const options = { ...given, output: outputSchema(given.output) };
   if (options.detach) {
@@ -86,7 +89,7 @@ export async function forkRun<Data = unknown>(
   return new Handle(context, archived, new Steering(context, archived, options, host));
 }
 
-/** What `startBatch` would start. It needs no key, Redis or sandbox. */
+/** What `startBatch` would start. It needs no key or Redis, and a sandbox only for items from a command. */
 export async function planBatch(options: BatchOptions): Promise<BatchPlan> {
   return planBatchHere(processContext(options), options);
 }

@@ -47,7 +47,7 @@ export function checkGrants({ allowHosts = [], allowEnv = [] }: Pick<RunOptions,
   }
 }
 
-function checkShape(name: string, schema: z.ZodType, value: unknown): void {
+export function checkShape(name: string, schema: z.ZodType, value: unknown): void {
   const issue = schema.optional().safeParse(value).error?.issues[0];
   if (issue) throw new UsageError(`${[name, ...issue.path].join(".")} cannot be used. ${issue.message}.`);
 }

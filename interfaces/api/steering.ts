@@ -109,7 +109,7 @@ export class Steering {
   /** Whether the action would change nothing in a run that has no host. */
   #hasNoEffect(action: Action): boolean {
     const { archive } = this.archived;
-    if (action.kind === "resume") return archive.report()?.status === "completed";
+    if (action.kind === "resume") return archive.report()?.status === "completed" && !action.edited;
     if (action.kind === "send" || action.kind === "drop") return false;
     if (archive.finished) return true;
     if (action.kind !== "cancel" || action.task === archive.id || formerHost(archive)?.reach?.shared) return false;

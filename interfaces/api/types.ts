@@ -6,11 +6,13 @@ import type { Answer } from "../../core/protocol/mail.js";
 import type { Report } from "../../core/protocol/report.js";
 import type { Approvals } from "../../core/protocol/run.js";
 import type { Env } from "../../core/util/places.js";
+import type { Pilot } from "../../orchestrator/config/batch/pilot.js";
 import type { OpenedReceipt } from "../../orchestrator/run/archive/contents.js";
 import type { RunFilter } from "../../orchestrator/run/list.js";
 import type { Attachment } from "../../orchestrator/run/start/attachments.js";
 import type { ForkSettings } from "../../orchestrator/run/start/fork.js";
 import type { Narrowing, RunSettings } from "../../orchestrator/run/start/settings.js";
+import type { WorkflowChoice } from "../../orchestrator/run/start/workflow-root.js";
 import type { StatsQuery } from "../../orchestrator/run/stats.js";
 import type { Widening } from "../../orchestrator/run/steer.js";
 import type { RunView } from "../../orchestrator/run/view/run.js";
@@ -54,7 +56,7 @@ export interface TypedSchema<Data> {
   };
 }
 
-export interface RunOptions<Data = unknown> extends HostOptions, RunSettings {
+export interface RunOptions<Data = unknown> extends HostOptions, RunSettings, WorkflowChoice {
   prompt: string;
   /** Default: `orchestrator`. */
   agent?: string;
@@ -66,8 +68,13 @@ export interface RunOptions<Data = unknown> extends HostOptions, RunSettings {
   output?: TypedSchema<Data> | Record<string, unknown>;
 }
 
+/** A run whose root is a script. */
+export type WorkflowOptions<Data = unknown> = Omit<RunOptions<Data>, "prompt"> & { workflow: string; prompt?: string };
+
 /** `agent` and `model` are those of the tasks that name none. `verify` and `budget` override the file's. */
-export interface BatchOptions extends Omit<RunOptions, "prompt" | "output" | "attach" | "issue"> {
+export interface BatchOptions
+  extends Omit<RunOptions, "prompt" | "output" | "attach" | "issue" | keyof WorkflowChoice>,
+    Pilot {
   /** A batch file in YAML or JSON, relative to `cwd`. */
   file: string;
 }
@@ -190,7 +197,7 @@ export interface RunHandle<Data = unknown> {
   send(text: string, task?: string, options?: SendOptions): Promise<void>;
   /** Takes a merged task's change out of a finished run, which then checks its files again. `wait` gives the report. */
   drop(task: string): Promise<void>;
-  /** Answers an open question. The agent is told the `reason` for a no. If nothing hosts the run, this process does. */
+  /** Answers an open question. The agent is told the `reason` for a no. With a yes to a workflow's question, it is the text as edited. If nothing hosts the run, this process does. */
   answer(question: string, answer: Answer, reason?: string): Promise<void>;
   /** Stops a task and all beneath it, and keeps the work so far. `wait` gives the report. */
   cancel(task?: string): Promise<void>;

@@ -282,3 +282,15 @@ export const list = (text: string, earlier: string[] = []): string[] => [
     .map((item) => item.trim())
     .filter(Boolean),
 ];
+
+/** A number, or a list of models. */
+export const attemptsOf = (text: string): number | string[] =>
+  /^[\d\s.+-]+$/.test(text) ? wholeNumber(text) : list(text);
+
+export function jsonValue(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    throw new InvalidArgumentError(`Give JSON in single quotes, such as '{"rounds": 2}' or '"some text"'.`);
+  }
+}

@@ -1,10 +1,12 @@
 // A run's progress as plain lines on standard error. A terminal gets live/ instead.
 
 import type { Event } from "../../core/protocol/events.js";
+import { askedText } from "../../core/protocol/workflow.js";
 import { oneLine } from "../../core/util/text.js";
 import type { Progress, RunHandle } from "../api/types.js";
 import { print } from "./output.js";
 import { summarizeEvent } from "./views/events.js";
+import { printable } from "./views/layout.js";
 import { elapsed, shortId } from "./views/style.js";
 import { queueCounts } from "./views/tree.js";
 
@@ -21,6 +23,7 @@ const ALWAYS = new Set<Event["type"]>([
   "subagent.merged",
   "compaction.completed",
   "verification.started",
+  "workflow.noted",
 ]);
 
 const QUEUE_EVENTS = new Set<Event["type"]>(["queue.opened", "queue.dropped", "subagent.reported"]);
@@ -46,7 +49,13 @@ export const plainProgress = ({ info }: RunHandle, since: number): ProgressView 
         return [`${lead} verdict: ${oneLine(`${event.reason} ${event.summary}`, 600)}`];
       const isOpen = event.type === "approval.requested" && view.questions.has(event.id);
       const advice = isOpen ? [`${lead} waits for: cordon approve ${event.id}, or cordon deny ${event.id}`] : [];
-      return [`${lead} ${summary.kind}: ${summary.text}`, ...advice];
+      const asked = isOpen && askedText(event);
+      const prose = asked
+        ? printable(asked)
+            .split("\n")
+            .map((line) => `    ${line}`)
+        : [];
+      return [`${lead} ${summary.kind}: ${summary.text}`, ...prose, ...advice];
     });
     const settled = events.findLast(({ task, type }) => task === info.id && QUEUE_EVENTS.has(type));
     if (view.queue && settled) lines.push(`[${elapsed(settled.at - info.createdAt)}] ${queueCounts(view.queue)}`);

@@ -13,6 +13,7 @@ import type {
   Usage,
 } from "../../core/protocol/report.js";
 import type { Finding } from "../../orchestrator/run/view/findings.js";
+import type { PhaseProgress } from "../../orchestrator/run/view/run.js";
 
 export type RowState = TaskReport["status"] | "queued" | "waiting";
 
@@ -47,6 +48,8 @@ export interface RunHead extends Pick<Report, "status" | "reason" | "branch" | "
   budget: Budget;
   /** In a batch: how many tasks it has, started or not. */
   planned?: number;
+  /** In a workflow. */
+  phases: PhaseProgress[];
   createdAt: number;
   /** The date at which its clock read 0, and the time of its last event. */
   zero: number;
@@ -60,8 +63,8 @@ export interface RunHead extends Pick<Report, "status" | "reason" | "branch" | "
 /** A stretch of a task's life: work on one of the run's `workers`, or a wait. The last may still be open. */
 export type Span = { from: number; to?: number } & ({ worker: number; lost?: true } | { waitsFor: Wait });
 
-export interface Row extends Pick<TaskReport, "id" | "parent" | "agent" | "description" | "reviewer"> {
-  /** It is a batch's merge queue. Like a reviewer, it does not count as a task. */
+export interface Row extends Pick<TaskReport, "id" | "parent" | "agent" | "description" | "reviewer" | "phase"> {
+  /** It is a batch's merge queue or a workflow's script. Like a reviewer, it does not count as a task. */
   queue?: true;
   state: RowState;
   /** What it is doing or waiting for. */

@@ -11,7 +11,7 @@ import type { LogFile } from "../../orchestrator/run/archive/log-file.js";
 import { type ArchivedRun, currentReport } from "../../orchestrator/run/archive/runs.js";
 import { findingsOf, fixedTests, kindOfFile, unchangedNote } from "../../orchestrator/run/view/findings.js";
 import { DROPPED } from "../../orchestrator/run/view/report.js";
-import { proofActivity, RunView } from "../../orchestrator/run/view/run.js";
+import { phasesOf, proofActivity, RunView } from "../../orchestrator/run/view/run.js";
 import type { Detail, Overview, Row, RowState, RunHead } from "./data.js";
 import { type Summarizers, TaskHistory } from "./history.js";
 
@@ -162,7 +162,7 @@ export class RunReader {
   }
 
   #rowOf(task: TaskReport): Row {
-    const { id, parent, agent, description, usage, files, reviewer } = task;
+    const { id, parent, agent, description, usage, files, reviewer, phase } = task;
     const steps = this.view.tasks.get(id)?.steps ?? 0;
     const history = this.history(id);
     const state = this.stateOf(task);
@@ -171,6 +171,7 @@ export class RunReader {
       parent,
       agent,
       reviewer,
+      phase,
       ...(!parent && this.found.record.run.plan && { queue: true }),
       description: oneLine(description),
       state,
@@ -192,6 +193,7 @@ export class RunReader {
     if (proving) return proving;
     if (task?.reviewer && state === "completed") return oneLine(task.outcome?.reason ?? "");
     if (queue && id === root.id) return `${queue.landed.size} of ${queue.total} landed`;
+    if (id === root.id && !root.outcome && this.view.noted.log) return this.view.noted.log;
     if (state === "waiting") return `waits for ${waitsFor}`;
     return state === "running" && call ? this.summarizers.summarizeCall(call.tool, call.input) : undefined;
   }
@@ -213,6 +215,7 @@ export class RunReader {
       forkOf: run.root.fork?.of,
       model: run.root.model,
       budget: this.#budget,
+      phases: phasesOf(this.view),
       planned: this.view.queue?.total,
       answers: this.#answers,
       createdAt: run.createdAt,

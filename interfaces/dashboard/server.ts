@@ -6,7 +6,7 @@ import { createServer, type IncomingMessage, type Server } from "node:http";
 import type { AddressInfo } from "node:net";
 import { LRUCache } from "lru-cache";
 import type * as z from "zod";
-import { MERGE_QUEUE } from "../../core/protocol/run.js";
+import { isCodeRoot } from "../../core/protocol/run.js";
 import { codeOf, messageOf, UsageError } from "../../core/util/errors.js";
 import { oneLine } from "../../core/util/text.js";
 import { findRun } from "../../orchestrator/run/archive/runs.js";
@@ -108,7 +108,7 @@ const forList = (listing: Listing): Listing => ({
   ...listing,
   prompt: oneLine(listing.prompt, 300),
   reason: oneLine(listing.reason, 300),
-  tasks: listing.tasks - (listing.agent === MERGE_QUEUE ? 1 : 0),
+  tasks: listing.tasks - (isCodeRoot(listing.agent) ? 1 : 0),
 });
 
 async function listen(server: Server, port: number): Promise<number> {

@@ -1,10 +1,13 @@
 // The notes that an agent with `memory` keeps between runs in a repository. `home` is `stateHome(env)`.
 
 import { createHash } from "node:crypto";
-import { existsSync, readdirSync, rmSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { maskLikelySecrets } from "../../core/policy/mask.js";
 import { MEMORY_LIMIT } from "../../core/protocol/config.js";
+import type { Fact } from "../../core/protocol/events.js";
+import { lockFolder } from "../../core/util/lock.js";
 import { clip, oneLine, plain } from "../../core/util/text.js";
 import { readState, repositoryKey, writeState } from "./state.js";
 
@@ -35,6 +38,41 @@ export function writeMemory(home: string, root: string, agent: string, notes: st
   if (kept.trim()) writeState(fileOf(home, root, agent), `# Notes of ${oneLine(agent)}\n\n${kept}`);
   else clearMemory(home, root, agent);
   return kept;
+}
+
+/** `text` with what others have changed since `before`, line by line. Past the limit, the first lines go. */
+export function mergeNotes(before: string, text: string, current: string): string {
+  const linesOf = (notes: string) => (notes.trim() ? notes.trimEnd().split("\n") : []);
+  if (linesOf(current).join() === linesOf(before).join() && text.length <= MEMORY_LIMIT) return text;
+  const [old, ours, theirs] = [linesOf(before), linesOf(text), linesOf(current)];
+  const lines = [
+    ...ours.filter((line) => !old.includes(line) || theirs.includes(line)),
+    ...theirs.filter((line) => !old.includes(line) && !ours.includes(line)),
+  ];
+  while (lines.length > 1 && lines.join("\n").length > MEMORY_LIMIT) lines.shift();
+  return lines.join("\n");
+}
+
+/** Merges a task's change into the notes. Runs may end at the same moment, so it holds a lock. */
+export async function updateMemory(
+  home: string,
+  root: string,
+  { agent, text, before }: Fact<"memory.written">,
+): Promise<void> {
+  const folder = folderOf(home, root);
+  mkdirSync(folder, { recursive: true, mode: 0o700 });
+  let lock = await lockFolder(home, folder);
+  while (!lock) lock = await sleep(10).then(() => lockFolder(home, folder));
+  try {
+    writeMemory(
+      home,
+      root,
+      agent,
+      before === undefined ? text : mergeNotes(before, text, readMemory(home, root, agent)),
+    );
+  } finally {
+    lock.release();
+  }
 }
 
 export function listMemory(home: string, root: string): Memory[] {

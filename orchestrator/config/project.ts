@@ -16,6 +16,7 @@ import { readHookScripts } from "./hook-scripts.js";
 import { readHooks } from "./hooks.js";
 import { RULE_NAMES, readRuleFiles } from "./instructions.js";
 import { defaultModel, withClaudeSetUp } from "./models.js";
+import { readOutputStyle } from "./output-style.js";
 import { describeProblem, problemAt } from "./read/located.js";
 import { type Scope, type Scopes, userFolders } from "./scope.js";
 import { DEFAULT_COMPACT_AT, USUAL_CARRY } from "./settings.js";
@@ -72,7 +73,11 @@ function lowest<Key extends string>(...sets: (Partial<Record<Key, number>> | und
   return limits as Partial<Record<Key, number>>;
 }
 
-function openScopes({ root, cwd, env, trust, hooks }: ProjectOptions, problems: Problem[], warnings: string[]): Scopes {
+export function openScopes(
+  { root, cwd, env, trust, hooks }: ProjectOptions,
+  problems: Problem[] = [],
+  warnings: string[] = [],
+): Scopes {
   const repository: Scope = {
     root: realOrSame(root),
     cwd: realOrSame(cwd),
@@ -157,6 +162,7 @@ export async function loadProject(options: ProjectOptions): Promise<Project> {
       ...agents,
       skills,
       rules,
+      outputStyle: readOutputStyle(scopes, sources.find(({ outputStyle }) => outputStyle?.value)?.outputStyle),
       hooks,
       hookScripts,
       mcpServers: mergeServers(sources),

@@ -76,6 +76,9 @@ export const Settings = strictMap({
   $schema: Text.optional(),
   model: text("The root agent's model: opus, sonnet, haiku, a model's id, or a name in `models`."),
   verify: text("The command that must pass, in a fresh sandbox, before a run is completed."),
+  outputStyle: text(
+    "How the root agent writes: Default, Concise, Explanatory, Learning, Proactive, or a style of yours.",
+  ),
   checks: strictMap({
     paths: list("Globs of check files, beside the tests and runner config that conventions name."),
     mayChange: list("Globs of check files whose changes raise no doubt."),

@@ -5,7 +5,7 @@ import { basename, dirname, join } from "node:path";
 import { z } from "zod";
 import { findRepo } from "../../core/git/repo.js";
 import { RunStatus } from "../../core/protocol/report.js";
-import { MERGE_QUEUE } from "../../core/protocol/run.js";
+import { isCodeRoot } from "../../core/protocol/run.js";
 import { attempt, namesIn } from "../../core/util/paths.js";
 import { Archive } from "./archive/archive.js";
 import { readJson, writeJson } from "./archive/files.js";
@@ -109,7 +109,7 @@ function measure(archived: ArchivedRun): Omit<RunStats, "bytes" | "applied"> {
     }
   }
   for (const { id, agent, model, state, finishedMs, startedAt } of view.tasks.values()) {
-    if (agent === MERGE_QUEUE || startedAt === undefined) continue;
+    if (isCodeRoot(agent) || startedAt === undefined) continue;
     const ended = { completed: Number(state === "completed"), sentBack: Number(sentBack.has(id)) };
     addTo(partOf(agent, model), { tasks: 1, taskMs: finishedMs, ...ended });
   }

@@ -4,6 +4,7 @@ import type { Budget } from "../../core/protocol/grant.js";
 import { askerOf, lineageOf } from "../../core/protocol/ids.js";
 import type { Answer } from "../../core/protocol/mail.js";
 import type { Attached } from "../../core/protocol/messages.js";
+import { RERUN } from "../../core/protocol/workflow.js";
 import type { Store } from "../../core/store/store.js";
 import type { Archive } from "./archive/archive.js";
 import type { RunView } from "./view/run.js";
@@ -23,7 +24,8 @@ export type Action =
   | { kind: "answer"; question: string; answer: Answer; reason?: string }
   | { kind: "drop"; task: string }
   | { kind: "cancel"; task: string }
-  | { kind: "resume"; budget?: Budget; widening?: Widening }
+  /** `edited`: the run is a workflow whose script has changed. */
+  | { kind: "resume"; budget?: Budget; widening?: Widening; edited?: boolean }
   /** Only become its host: a run on a shared Redis continues after its host dies, and must still be landed. */
   | { kind: "adopt" };
 
@@ -51,7 +53,10 @@ export async function performAction(action: Action, store: Store, archive: Archi
       return true;
     case "resume":
       // A completed root has nothing to resume, though its host may have died before it landed.
-      if (view.root.state === "completed") return true;
+      if (view.root.state === "completed") {
+        if (!action.edited) return true;
+        await store.post({ to: archive.id, mail: { kind: "message", from: "user", text: RERUN } });
+      }
       return store.post({ to: archive.id, mail: { kind: "resume", budget: action.budget } });
     // Its mail is made and sent as the run is adopted.
     case "drop":

@@ -1,8 +1,8 @@
 import { expect, test } from "vitest";
 import { stringify } from "yaml";
 import { Checkpoint } from "../../core/protocol/checkpoint.js";
-import { BatchState } from "../../worker/engines/batch/batch-state.js";
-import { verifyTree } from "../../worker/engines/batch/round.js";
+import { verifyTree } from "../../worker/engines/queue/checks.js";
+import { QueueState } from "../../worker/engines/queue/queue-state.js";
 import { task, writes } from "../batch/fixture.js";
 import { report } from "../support/world.js";
 import { done, edit, js, proofWorld, verdict } from "./fixture.js";
@@ -78,7 +78,7 @@ test.each([
   [["test/secret.*"], "verify is flaky: it failed and then passed on the same files."],
 ])("with %j held out, the warning of a flaky verify is: %s", async (heldOut, warning) => {
   // A verify that sees held-out checks has no network, so a whole run could not be made flaky on cue.
-  const [queue, exits, warnings] = [new BatchState(), [1, 0], []];
+  const [queue, exits, warnings] = [new QueueState(), [1, 0], []];
   const root = {
     config: { checks: { heldOut } },
     state: { own: () => queue },

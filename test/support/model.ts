@@ -26,6 +26,7 @@ export interface ModelOptions {
   /** The answers to requests that are not steps. */
   compact?: Entry;
   hook?: Entry;
+  memory?: Entry;
   /** The steps of a prompt that names no script. */
   unscripted?: Entry[];
 }
@@ -34,7 +35,7 @@ export type ScriptedModel = Awaited<ReturnType<typeof startModel>>;
 
 export async function startModel(scripts: Scripts, options: ModelOptions = {}) {
   const { window = 1_000_000, maxOutput = 32_000, outputTokens = 50, thinking = true, key = KEY, vendor } = options;
-  const { compact = "Summary: the work so far went well.", hook = '{"ok": true}' } = options;
+  const { compact = "Summary: the work so far went well.", hook = '{"ok": true}', memory = "none" } = options;
   const requests: Request[] = [];
   const violations: string[] = [];
   const objections: string[] = [];
@@ -74,7 +75,9 @@ export async function startModel(scripts: Scripts, options: ModelOptions = {}) {
     arrivals.emit("request", request);
 
     const entries =
-      { compact: [compact], hook: [hook], review: scripts["@review"] ?? ["No verdict."] }[request.purpose] ??
+      { compact: [compact], hook: [hook], memory: [memory], review: scripts["@review"] ?? ["No verdict."] }[
+        request.purpose
+      ] ??
       scripts[script] ??
       (script ? undefined : options.unscripted);
     if (!entries) throw new Error(`no script is named "${script}"`);

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { Checkpoint } from "../../core/protocol/checkpoint.js";
-import { BatchState } from "../../worker/engines/batch/batch-state.js";
+import { QueueState } from "../../worker/engines/queue/queue-state.js";
 import { TaskState } from "../../worker/runtime/state/task-state.js";
 
 const brief = { id: "root", budget: {} };
@@ -90,8 +90,8 @@ test("an engine's own fold gets every event: resuming a batch retries what it dr
       verified("bad", 1),
       { type: "turn.started", turn: 2, cause: "resume", budget: {} },
     ],
-    new BatchState(),
-  ).own(BatchState);
+    new QueueState(),
+  ).own(QueueState);
   expect([...queue.retries]).toEqual(["root.a"]);
   expect(queue.dropped.size).toBe(0);
   expect([...queue.verdicts.keys()]).toEqual(["good"]);

@@ -11,6 +11,7 @@ import type { HookResult } from "../hooks/responses.js";
 import { hookEvents } from "../hooks/responses.js";
 import type { ModelReply } from "../models/provider.js";
 import type { Authors, Proved } from "../proof/prove.js";
+import type { TestResults } from "../proof/results/tests.js";
 import type { ReviewRequest, ReviewResult } from "../proof/review.js";
 import type { Merged, StartOptions } from "../runtime/delegation.js";
 import type { JournalWrite } from "../runtime/journal.js";
@@ -95,8 +96,8 @@ export interface TaskContext extends TaskInfo {
   readonly checks: {
     /** Throws a `UsageError` if `setup` fails or `verify` lacks a program. Call it before anything is spent. */
     preflight(options?: { closeSandbox: boolean }): Promise<void>;
-    /** Runs a command on some files in a fresh sandbox. */
-    run(command: string, checkpoint: Checkpoint): Promise<Verify>;
+    /** Runs a command on some files in a fresh sandbox. It has `results` if the runner's output is known. */
+    run(command: string, checkpoint: Checkpoint): Promise<{ verify: Verify; results?: TestResults }>;
     /** Proves the task's changed files, and names the authors behind each doubt. Gives the failure if `command` fails. */
     prove(command: string, authors: Authors): Promise<Proved | Verify>;
     /** Starts a reviewer, or gives the verdict of the one that was started for the same request. */

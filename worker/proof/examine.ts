@@ -1,6 +1,7 @@
 // Examines a report: its claims, then `verify` and the proof, then the review. Each stage runs only if the last one passed.
 
 import type { Claim, Proof, ReportDraft, Verify } from "../../core/protocol/report.js";
+import { WORKFLOW } from "../../core/protocol/workflow.js";
 import { describeGaps, gapsStillIn } from "../../sandbox/environment/gaps.js";
 import { missingSetupHint } from "../../sandbox/environment/install.js";
 import { OUTPUT_FOLDER } from "../../sandbox/sandbox.js";
@@ -35,10 +36,12 @@ export interface Examination {
 
 /**
  * Whether the task's result is proved. A child's becomes part of its parent's, and a batch's `verify` covers all its
- * tasks, so those are proved further up.
+ * tasks, so those are proved further up. A workflow may choose between its agents, so one with its own `verify` is proved too.
  */
 export const isProved = (task: TaskInfo): boolean =>
-  Boolean(task.config.checks?.proof) && !isSubagent(task) && (!task.parent || !task.run.root.verify);
+  Boolean(task.config.checks?.proof) &&
+  !isSubagent(task) &&
+  (!task.parent || !task.run.root.verify || (task.run.root.agent === WORKFLOW && task.brief.verify !== undefined));
 
 /** Throws `Park` while a reviewer is at work. */
 export async function examine(task: Task, draft: ReportDraft, lastTry: boolean): Promise<Examination> {

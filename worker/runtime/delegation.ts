@@ -44,7 +44,7 @@ export function startChild(
 export async function messageChild(
   task: Task,
   { id: child, outcome }: Child,
-  message: Pick<Extract<Mail, { kind: "message" }>, "from" | "text" | "attached" | "for">,
+  message: Pick<Extract<Mail, { kind: "message" }>, "from" | "sender" | "text" | "attached" | "for">,
   { receipt, deadline }: { receipt?: string; deadline?: Deadline },
 ): Promise<JournalWrite[]> {
   if (!outcome) return [{ to: child, mail: { kind: "message", ...message } }];

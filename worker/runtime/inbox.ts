@@ -63,6 +63,8 @@ async function receive(task: Task, mail: Mail): Promise<JournalWrite[]> {
       return [turnStarted(task, "rework", mail.deadline), ...abandonOpenCalls(task), ...(await rework(task, mail))];
     case "message":
       return receiveMessage(task, mail);
+    case "board":
+      return [];
     case "returned":
       return [{ type: "subagent.returned", child: mail.child, outcome: mail.outcome }];
     case "answer":
@@ -73,8 +75,10 @@ async function receive(task: Task, mail: Mail): Promise<JournalWrite[]> {
 
 async function receiveMessage(task: Task, mail: Extract<Mail, { kind: "message" }>): Promise<JournalWrite[]> {
   const { id, parent, state } = task;
-  const { from, text, attached, for: target = id } = mail;
-  const input = { from, text, attached };
+  const { from, sender, text, attached, for: target = id } = mail;
+  const input = { from, sender, text, attached };
+  // The runtime's word that a team waits means nothing once the task has stopped.
+  if (!state.turn && from === "team" && !sender) return [];
   // Only a parent opens a child's next turn, so a finished child passes the message up.
   if (!state.turn && parent && !mail.opens) return [{ to: parent, mail: { kind: "message", ...input, for: target } }];
 
@@ -83,11 +87,19 @@ async function receiveMessage(task: Task, mail: Extract<Mail, { kind: "message" 
   const child = target === id ? undefined : state.children.all.find((one) => isWithin(target, one.id));
   if (!child) return [...opening, { type: "input.received", ...input }];
 
+  // A teammate cannot start again what failed or was stopped, or hold up a parent that is ending.
+  if (sender && (task.state.turn?.ending || (child.outcome && child.outcome.status !== "completed"))) {
+    task.warn(`${target} had stopped, so it did not get a message from ${sender}.`);
+    return opening;
+  }
+
   // A call that has yet to collect the child's last turn gets the next one instead, unless a new turn abandons it.
   const receipt = started || child.reported ? undefined : child.receipt;
   const { deadline } = started ?? task.turn;
   const relayed = await messageChild(task, child, { ...input, for: target }, { receipt, deadline });
-  const news = `The ${from === "user" ? "user sent" : "child had finished before it got"} this for ${target}, which is now working on it:\n\n${text}`;
+  const news = sender
+    ? `${sender} wrote to ${target}, which had completed and is now at work again.`
+    : `The ${from === "user" ? "user sent" : "child had finished before it got"} this for ${target}, which is now working on it:\n\n${text}`;
   return [...opening, ...relayed, ...(state.history.messages.length > 0 ? [note("relay", news)] : [])];
 }
 

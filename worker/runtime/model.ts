@@ -76,7 +76,7 @@ async function callWithRetries(task: Task, call: ModelCall, onStart?: () => void
   };
 
   for (;;) {
-    const granted = await reserve(task, ask, purpose !== "hook", signal);
+    const granted = await reserve(task, ask, purpose === "step" || purpose === "compact", signal);
     const { maxTokens, usd: reservedUsd } = granted;
     const reason = task.turn.faults > 0 ? "retry" : why;
     task.commit(...(call.onReserved?.(granted) ?? []), {
@@ -164,7 +164,7 @@ async function recordFault(
   throw new ModelFault(`The model failed ${plural(tries, "time")} in a row: ${messageOf(error)}`, fault);
 }
 
-/** A hook's call falls in the middle of a tool call, where a task cannot park. */
+/** A hook's call falls in the middle of a tool call, and one for memory after the turn's end, where a task cannot park. */
 async function reserve(task: Task, ask: ReservationRequest, mayPark: boolean, signal: AbortSignal): Promise<Granted> {
   const wait = async (waitsFor: Wait, until: number, since = Date.now()) => {
     if (mayPark && (until - since > LONGEST_IN_SLOT_MS || task.worker.draining.aborted))

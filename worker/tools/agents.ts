@@ -3,7 +3,7 @@
 import * as z from "zod";
 import { diffText } from "../../core/git/diff.js";
 import { accessOf } from "../../core/policy/access.js";
-import { hostProblem } from "../../core/policy/hosts.js";
+import { limitsProblem } from "../../core/policy/narrow.js";
 import { findAgent } from "../../core/protocol/config.js";
 import { Budget, DEFAULTS, type Layer, SandboxLimits } from "../../core/protocol/grant.js";
 import { childId } from "../../core/protocol/ids.js";
@@ -25,10 +25,9 @@ import { Park } from "../runtime/signals.js";
 import { Calls } from "../runtime/state/calls.js";
 import { type Child, hasUnmergedChanges } from "../runtime/state/children.js";
 import type { Task } from "../runtime/task.js";
-import { defineTool, type Tool, type ToolContext, ToolError, type ToolOutput } from "./tool.js";
+import { defineTool, schemaOf, type Tool, type ToolContext, ToolError, type ToolOutput } from "./tool.js";
 
 const FORK_CHARACTERS = 400_000;
-const OUTSIDE = /^~?\/|(^|\/)\.\.(\/|$)/;
 
 const AgentInput = z.object({
   description: z.string().describe("3 to 5 words."),
@@ -42,18 +41,37 @@ const AgentInput = z.object({
   fork: z.boolean().optional().describe("Also give it your history so far. That is costly."),
   run_in_background: z.boolean().optional().describe("Work on meanwhile. You are told when it returns."),
 });
-type AgentInput = z.infer<typeof AgentInput>;
+const NamedAgentInput = AgentInput.extend({ name: z.string().optional().describe("What its teammates call it.") });
+type AgentInput = z.infer<typeof NamedAgentInput>;
+
+export const NAMES_OF_PARENT = ["parent", "main", "lead", "team-lead"];
+
+/** A name starts with a letter and has no underscore, so it is never that of an unnamed child or of a reviewer. */
+function idOfChild({ task, receipt }: ToolContext, { name = "" }: AgentInput): string {
+  const slug = name
+    .toLowerCase()
+    .match(/[a-z0-9]+/g)
+    ?.join("-")
+    .replace(/^[\d-]+/, "")
+    .slice(0, 40);
+  return childId(task.id, slug && !NAMES_OF_PARENT.includes(slug) ? slug : receipt.slice(1));
+}
 
 const agent = defineTool({
   name: "Agent",
   description:
     "Starts a child agent in its own sandbox, on a copy of your files as they are now, and gives its checked report. It sees only the prompt, so make that a complete brief. Several calls in one reply run at once. A completed child's changes are merged into your files, and if they conflict it is sent back to resolve that.",
-  input: AgentInput,
+  input: NamedAgentInput,
+  schema: schemaOf(AgentInput),
   access: ({ subagent_type }) => ({ name: subagent_type || DEFAULTS.childAgent }),
-  async start(input, { task, receipt, pending }) {
-    const id = childId(task.id, receipt.slice(1));
-    // A stored journal may end between a child's start and its call's `tool.started`.
-    if (task.state.children.get(id)) return;
+  async start(input, context) {
+    const { task, receipt, pending } = context;
+    const id = idOfChild(context, input);
+    if (task.state.children.get(id)) {
+      // A stored journal may end between a child's start and its call's `tool.started`.
+      if (id === childId(task.id, receipt.slice(1))) return;
+      throw new ToolError(`You already have a child ${id}. Write to it with SendMessage, or choose another name.`);
+    }
     await task.sandbox.commitBackgroundChanges();
     const { briefed, background } = briefFromCall(task, id, input);
     const full = await task.lease.countChild(id);
@@ -65,8 +83,8 @@ const agent = defineTool({
     }
     pending.push(...startChild(task, briefed, { receipt, ...(background && { background }) }));
   },
-  async run(_input, context) {
-    const child = context.task.state.children.get(childId(context.task.id, context.receipt.slice(1)));
+  async run(input, context) {
+    const child = context.task.state.children.get(idOfChild(context, input));
     if (!child) throw new Error(`${context.receipt} started no child.`);
     if (child.background) return { text: `Task ${child.id} is running in the background.`, exit: null };
     return awaitChild(child, context);
@@ -80,11 +98,8 @@ function briefFromCall(task: Task, id: string, input: AgentInput) {
   if (task.brief.depth <= 0)
     throw new ToolError("You are at the greatest depth of delegation. Do this work yourself.", "denied");
   if (marked.length > 0) throw new ToolError(`First resolve the conflict markers in ${formatList(marked)}.`);
-  const badHost = sandbox?.network?.map(hostProblem).find(Boolean);
-  if (badHost) throw new ToolError(`sandbox.network: ${badHost}`, "protocol");
-  // Such a glob would match nothing, and so hide nothing.
-  const outside = [...(sandbox?.write ?? []), ...(sandbox?.hide ?? [])].find((glob) => OUTSIDE.test(glob));
-  if (outside) throw new ToolError(`sandbox: give ${oneLine(outside)} relative to the workspace.`, "protocol");
+  const problem = limitsProblem(sandbox);
+  if (problem) throw new ToolError(problem, "protocol");
 
   const layer: Layer = { ...sandbox, kind: "call", from: `the call that started ${id}` };
   const assignment = { id, agent, prompt, layer, budget, verify, description: oneLine(input.description, 80) };
@@ -208,7 +223,7 @@ const merge = defineTool({
   },
 });
 
-const sendMessage = defineTool({
+export const sendMessage = defineTool({
   name: "SendMessage",
   description:
     "Steers a running child at its next step. A finished child takes another turn, with its own history and files, and you get its new report.",
@@ -254,3 +269,6 @@ const stopAgent = defineTool({
 });
 
 export const delegationTools: Tool[] = [agent, inspect, merge, sendMessage, awaitAgent, stopAgent];
+
+/** Names are of use only among teammates, so only a run that has some is told of them. */
+export const agentWithName: Tool = { ...agent, schema: undefined };

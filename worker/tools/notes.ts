@@ -29,7 +29,8 @@ export const memory = defineTool({
     if (notes.length > MEMORY_LIMIT) {
       throw new ToolError(`The notes have ${notes.length} characters, and the limit is ${MEMORY_LIMIT}. Shorten them.`);
     }
-    pending.push({ type: "memory.written", agent: task.agent.name, text: maskLikelySecrets(task.mask(notes)) });
+    const [{ name, memory }, text] = [task.agent, maskLikelySecrets(task.mask(notes))];
+    pending.push({ type: "memory.written", agent: name, text, before: task.state.memory ?? memory });
     return "Saved.";
   },
 });

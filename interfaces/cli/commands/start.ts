@@ -1,6 +1,7 @@
 // The commands that start work: run, batch, mcp and worker.
 
 import { type Command, Option } from "commander";
+import type { WorkflowChoice } from "../../../orchestrator/run/start/workflow-root.js";
 import { forkRun, planBatch, startBatch, startRun, startWorker } from "../../api/index.js";
 import { runService } from "../../mcp/service.js";
 import { followWithOutputs, type OutputFlags, outputFlags, shipFlags } from "../ci/outputs.js";
@@ -12,6 +13,7 @@ import {
   approvalMode,
   approvalsFlag,
   attachFlag,
+  attemptsOf,
   branchFlag,
   budgetFromFlags,
   detachFlag,
@@ -21,6 +23,7 @@ import {
   hostOptions,
   issueNumber,
   jsonFlag,
+  jsonValue,
   limitFlags,
   list,
   memorySize,
@@ -40,20 +43,34 @@ import { onStop } from "../terminal.js";
 import { planView } from "../views/plan.js";
 import { styleOf } from "../views/style.js";
 
-type JobFlags = RunFlags & OutputFlags & { outputSchema?: string; attach?: string[]; issue?: number };
+type JobFlags = RunFlags & OutputFlags & { outputSchema?: string; attach?: string[]; issue?: number } & WorkflowChoice;
 
 export const runCommand = (command: Command) =>
   shipFlags(outputFlags(attachFlag(runFlags(command))))
     .argument("[prompt]", "the job in your words, /skill and its arguments, or - to read standard input")
     .option("--issue <n>", "attach this issue, through gh or glab; the prompt may then be left out", issueNumber)
     .option("--output-schema <file>", "a JSON Schema for the data of the report", nonEmpty)
-    .action(async (words: string | undefined, { issue, ...flags }: JobFlags) => {
-      if (words === undefined && !issue) command.error("missing required argument 'prompt'");
+    .option("--plan", "show a plan first, and change nothing until you approve it")
+    .option("--attempts <n>", "try n times, or once on each model of a list, and land the best", attemptsOf)
+    .option(
+      "--workflow <name>",
+      "run this workflow, or the script in this file; the prompt may then be left out",
+      nonEmpty,
+    )
+    .option("--args <json>", "the workflow's args", jsonValue)
+    .action(async (words: string | undefined, { issue, plan, attempts, workflow, args, ...flags }: JobFlags) => {
+      if (words === undefined && !issue && !workflow) command.error("missing required argument 'prompt'");
       const output = flags.outputSchema === undefined ? undefined : await jsonObjectFile(flags.outputSchema);
       const attach = await attachments(flags.attach, words);
-      const prompt = await textArgument(words ?? `Resolve issue ${issue}, which is attached.`, "prompt");
-      const run = () =>
-        followWithOutputs(() => startRun({ ...runOptions(flags), prompt, output, attach, issue }), flags);
+      const typed = words ?? (issue && `Resolve issue ${issue}, which is attached.`);
+      const job =
+        typed === undefined && workflow
+          ? { workflow }
+          : { workflow, prompt: await textArgument(typed || "", "prompt") };
+      // Nobody is at a detached run's terminal, and its plan must still be answered.
+      const approvals = flags.approvals ?? (plan && flags.detach ? "wait" : undefined);
+      const options = { ...runOptions({ ...flags, approvals }), ...job, output, attach, issue, plan, attempts, args };
+      const run = () => followWithOutputs(() => startRun(options), flags);
       await ([words, ...(flags.attach ?? [])].includes("-") ? run() : withoutInput(run));
     });
 
@@ -93,16 +110,20 @@ const BATCH_DESCRIPTIONS = {
 export const batchCommand = (command: Command) =>
   shipFlags(outputFlags(withDescriptions(runFlags(command), BATCH_DESCRIPTIONS)))
     .argument("<file>", "a batch file, in YAML or JSON")
+    .option("--only <name>", "run only this task or id, with * for any text, and what it needs (repeatable)", list)
+    .option("--limit <n>", "run only the first n tasks of each id", wholeNumber)
     .option("--dry-run", "print every task with its grant, and start nothing")
-    .action(async (file: string, flags: RunFlags & OutputFlags & { dryRun?: boolean }) => {
-      // A batch never prompts: nobody could keep up with the questions of a hundred tasks.
-      const approvals = flags.approvals === "wait" ? "wait" : "deny";
-      const options = { ...runOptions({ ...flags, approvals }), file };
-      if (!flags.dryRun) return followWithOutputs(() => startBatch(options), flags);
-      const plan = await planBatch(options);
-      if (flags.json) printJson(plan);
-      else print(planView(styleOf(), plan));
-    });
+    .action(
+      async (file: string, flags: RunFlags & OutputFlags & { dryRun?: boolean; only?: string[]; limit?: number }) => {
+        // A batch never prompts: nobody could keep up with the questions of a hundred tasks.
+        const approvals = flags.approvals === "wait" ? "wait" : "deny";
+        const options = { ...runOptions({ ...flags, approvals }), file, only: flags.only, limit: flags.limit };
+        if (!flags.dryRun) return followWithOutputs(() => startBatch(options), flags);
+        const plan = await planBatch(options);
+        if (flags.json) printJson(plan);
+        else print(planView(styleOf(), plan));
+      },
+    );
 
 const MAX_RUNS = 20;
 

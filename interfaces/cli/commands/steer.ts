@@ -6,11 +6,13 @@ import { askerOf } from "../../../core/protocol/ids.js";
 import type { Answer } from "../../../core/protocol/mail.js";
 import type { Question } from "../../../core/protocol/report.js";
 import { RunStatus } from "../../../core/protocol/report.js";
+import { askedText } from "../../../core/protocol/workflow.js";
 import { UsageError } from "../../../core/util/errors.js";
 import { dollars, formatList, oneLine } from "../../../core/util/text.js";
 import { listRuns, openRun, type RunHandle, type RunListing, resumeRun } from "../../api/index.js";
 import type { ListOptions } from "../../api/types.js";
 import { checkOutputs, followWithOutputs, type OutputFlags, outputFlags, shipFlags } from "../ci/outputs.js";
+import { editText } from "../editor.js";
 import type { WideningFlags } from "../flags.js";
 import {
   attachFlag,
@@ -131,6 +133,7 @@ export const dropCommand = (command: Command) =>
 export const approveCommand = (command: Command) =>
   answerFlags(command)
     .option("--always", "also allow every other call that only the same rules ask about, in the whole run")
+    .option("--edit", "change a plan in your editor, and approve it as you leave it")
     .action((ref: string, flags: AnswerFlags & { always?: boolean }) =>
       answerQuestion(ref, flags.always ? "always" : "once", flags),
     );
@@ -140,7 +143,7 @@ export const denyCommand = (command: Command) =>
     .argument("[reason]", "why not, or what to do instead, for the agent")
     .action((ref: string, reason: string | undefined, flags: AnswerFlags) => answerQuestion(ref, "no", flags, reason));
 
-type AnswerFlags = JsonFlag & RedisFlag;
+type AnswerFlags = JsonFlag & RedisFlag & { edit?: boolean };
 
 const answerFlags = (command: Command): Command =>
   jsonFlag(redisFlag(command)).argument("<id>", "a question's id, or a run or task that has just one open");
@@ -148,9 +151,13 @@ const answerFlags = (command: Command): Command =>
 async function answerQuestion(ref: string, answer: Answer, flags: AnswerFlags, reason?: string): Promise<void> {
   const run = await openRun(ref, hostOptions({ ...flags, detach: true }));
   const { id, tool, input } = await findQuestion(run, ref);
-  await run.answer(id, answer, reason?.trim());
+  const text = askedText({ tool, input });
+  if (flags.edit && text === undefined)
+    throw new UsageError(`${id} is a call, which cannot be edited. Deny it with a reason.`);
+  await run.answer(id, answer, flags.edit ? await editText(text ?? "") : reason?.trim());
   const done = { once: "Allowed once", always: "Allowed for the rest of the run", no: "Denied" }[answer];
   if (flags.json) printJson({ run: run.id, id, answer });
+  else if (text !== undefined) say(answer !== "no" ? "Approved." : reason ? "Your answer is sent." : "Refused.");
   else say(`${done}: ${summarizeCall(tool, input)}`);
 }
 

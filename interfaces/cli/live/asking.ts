@@ -2,10 +2,13 @@
 
 import type { Answer } from "../../../core/protocol/mail.js";
 import type { Question } from "../../../core/protocol/report.js";
+import { askedText } from "../../../core/protocol/workflow.js";
 
 export interface Reply {
   answer: Answer;
   reason?: string;
+  /** The user changes the text first. */
+  edit?: true;
 }
 
 /** A line that is begun sooner than this after a question appears was not typed in reply to it. */
@@ -18,7 +21,12 @@ export class Asking {
   #ready = false;
   #begunInReply = false;
 
-  constructor(readonly question: Question) {}
+  /** Present if a workflow asks, and not a call. */
+  readonly text?: string;
+
+  constructor(readonly question: Question) {
+    this.text = askedText(question);
+  }
 
   /** Whether a line that is begun now can answer. Only drawing moves this on, so keys that waited unread come before it. */
   ready(): boolean {
@@ -34,6 +42,7 @@ export class Asking {
   /** Undefined if the line is a message. */
   replyIn(line: string): Reply | undefined {
     if (!this.#begunInReply) return undefined;
+    if (this.text && /^e(dit)?$/i.test(line)) return { answer: "once", edit: true };
     const reason = /^no?\s*:(.*)/is.exec(line)?.[1];
     if (reason !== undefined) return { answer: "no", reason: reason.trim() || undefined };
     const answer = (Object.keys(WORDS) as Answer[]).find((one) => WORDS[one].includes(line.toLowerCase()));

@@ -6,10 +6,12 @@ import { matchesKey } from "@earendil-works/pi-tui";
 import type { Event } from "../../../core/protocol/events.js";
 import type { Answer } from "../../../core/protocol/mail.js";
 import { MERGE_QUEUE } from "../../../core/protocol/run.js";
+import { askedText } from "../../../core/protocol/workflow.js";
 import { messageOf } from "../../../core/util/errors.js";
 import { oneLine } from "../../../core/util/text.js";
 import type { RunView, TaskView } from "../../api/index.js";
 import type { Progress, RunHandle } from "../../api/types.js";
+import { editText } from "../editor.js";
 import { notice, print } from "../output.js";
 import { type ProgressView, plainProgress } from "../progress.js";
 import { canAsk } from "../terminal.js";
@@ -95,7 +97,10 @@ export class LiveProgress implements ProgressView, Page {
     const line = this.listens ? draft.render(style, this.#hint(view, task)) : [];
     // The tree would push a long call out of sight.
     if (this.#asking) {
-      const choices = `  ${style.yellow("Allow it?")} [y]es once, [a]lways in this run, [n]o`;
+      const choices =
+        this.#asking.text === undefined
+          ? `  ${style.yellow("Allow it?")} [y]es once, [a]lways in this run, [n]o`
+          : `  ${style.yellow("Approve it?")} [y]es, ${this.#asking.text && "[e]dit, "}[n]o, or type what should change`;
       return [
         ...(this.#asking.ready() ? hangingIndent({ ...style, width: style.width - 1 }, "", choices) : [""]),
         ...line,
@@ -129,7 +134,8 @@ export class LiveProgress implements ProgressView, Page {
     const text = draft.press(key === "\n" && this.#asking?.replyIn(draft.text) ? "\r" : key);
     if (text === undefined) return;
     const reply = this.#asking?.replyIn(text);
-    if (this.#asking && reply) this.#answer(this.#asking.question.id, reply);
+    if (this.#asking && reply?.edit) this.#edit(this.#asking);
+    else if (this.#asking && reply) this.#answer(this.#asking.question.id, reply);
     // One letter is an answer that came too soon or too late, and would only puzzle the agent.
     else if (/^[a-z]$/i.test(text))
       notice(`"${text}" did nothing. An answer counts only if you type it after "Allow it?"`);
@@ -145,6 +151,9 @@ export class LiveProgress implements ProgressView, Page {
 
   #hint(view: RunView, task: TaskView): string {
     const reply = this.#asking?.replyIn(draft.text);
+    if (reply?.edit) return "Enter opens it in your editor";
+    if (!reply && draft.text && this.#asking?.text !== undefined && !task.parent)
+      return "Enter sends it as your answer";
     if (reply) return `Enter ${ANSWERS[reply.answer].will}${reply.reason ? ", and gives that reason" : ""}`;
     const sends = `Enter sends to ${task.parent ? "task " : ""}${shortId(task.id)}`;
     if (this.#asking && draft.text) return dotted(`${sends}, and is no answer`, "Esc clears the line");
@@ -172,18 +181,28 @@ export class LiveProgress implements ProgressView, Page {
   #askNext(style: Style, { questions, always }: RunView): Asking | undefined {
     const question = [...questions.values()].find(({ id, key }) => !this.#answered.has(id) && !always.has(key));
     if (!question) return undefined;
-    const asker = `${style.bold(this.#name(question.task))} asks to make this call:`;
+    const asker = `${style.bold(this.#name(question.task))} ${askedText(question) === undefined ? "asks to make this call" : "asks"}:`;
     print([asker, ...questionLines(style, question)], process.stderr);
     return new Asking(question);
   }
 
   #answer(id: string, { answer, reason }: Reply): void {
     this.#answered.add(id);
-    this.#endQuestion(reason ? `Denied: ${oneLine(reason, 500)}` : ANSWERS[answer].done);
+    const isApproval = answer !== "no" && this.#asking?.text !== undefined;
+    this.#endQuestion(isApproval ? "Approved." : reason ? `Denied: ${oneLine(reason, 500)}` : ANSWERS[answer].done);
     this.#deliver(
       () => this.run.answer(id, answer, reason),
       () => this.#answered.delete(id),
     );
+  }
+
+  #edit({ question, text = "" }: Asking): void {
+    this.#screen
+      .lend(() => editText(text))
+      .then(
+        (edited) => this.#answer(question.id, { answer: "once", reason: edited }),
+        (error) => notice(messageOf(error)),
+      );
   }
 
   #endQuestion(outcome: string): void {

@@ -38,6 +38,7 @@ export class Screen {
   });
   #visible = inForeground();
   #closed = false;
+  #lent = false;
   #releaseKeyboard?: () => void;
 
   constructor(private readonly page: Page) {
@@ -54,6 +55,13 @@ export class Screen {
     return this.#visible;
   }
 
+  /** Gives the terminal to another program until `work` settles. */
+  async lend<T>(work: () => Promise<T>): Promise<T> {
+    this.#release();
+    this.#lent = true;
+    return work().finally(() => (this.#lent = false));
+  }
+
   close(): void {
     this.#closed = true;
     for (const timer of this.#timers) clearInterval(timer);
@@ -67,7 +75,7 @@ export class Screen {
   }
 
   #draw(): void {
-    if (this.#closed || !this.#visible) return;
+    if (this.#closed || this.#lent || !this.#visible) return;
     try {
       const rows = Math.max(1, Math.min((process.stderr.rows || 24) - 1, MAX_ROWS));
       const lines = this.page.render(styleOf(process.stderr), rows).slice(-rows);

@@ -1,6 +1,7 @@
 // Each event in a few words, for the trace and for plain progress lines.
 import type { Event } from "../../../core/protocol/events.js";
 import { textOf } from "../../../core/protocol/messages.js";
+import { ASK } from "../../../core/protocol/workflow.js";
 import { dollars, formatList, oneLine, plural } from "../../../core/util/text.js";
 import { findingsOf } from "../../../orchestrator/run/view/findings.js";
 import { hangingIndent } from "./layout.js";
@@ -75,7 +76,11 @@ export function summarizeEvent(event: Event): EventSummary | undefined {
         ? summary("denied", dotted(`${event.receipt} ${summarizeCall(event.tool, event.input)}`, event.rule), "failed")
         : summary(event.effect, dotted(event.receipt, event.rule));
     case "approval.requested":
-      return summary("asks", `${event.id} ${summarizeCall(event.tool, event.input)}`, "blocked");
+      return summary(
+        "asks",
+        `${event.id} ${event.tool === ASK ? event.reason : summarizeCall(event.tool, event.input)}`,
+        "blocked",
+      );
     case "approval.answered":
       return summary("answer", `${event.id} ${event.answer}`);
     case "network.decided":
@@ -149,6 +154,10 @@ export function summarizeEvent(event: Event): EventSummary | undefined {
         `${shortId(event.child)}: ${event.reason}`,
         event.status,
       );
+    case "workflow.noted":
+      return summary(event.kind, event.text);
+    case "workflow.followed_up":
+      return summary("told", `user: ${event.text}`);
     case "verification.started":
       return summary("verifying", event.command);
     case "proof.completed": {
@@ -172,7 +181,7 @@ export function summarizeEvent(event: Event): EventSummary | undefined {
 }
 
 /** What agents did and said stands out. The runtime's own steps are dim. */
-const PROMINENT = new Set(["task", "call", "says", "files", "delegates", "merged", "checked"]);
+const PROMINENT = new Set(["task", "call", "says", "files", "delegates", "merged", "checked", "phase", "log"]);
 
 /** Tasks store their events in batches, so the log's order is not quite that of time. No task's own order changes. */
 function inTimeOrder(events: Event[]): Event[] {

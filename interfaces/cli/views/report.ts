@@ -2,7 +2,8 @@
 
 import { lineageOf } from "../../../core/protocol/ids.js";
 import type { Denial, Question, Report, TaskReport, Usage } from "../../../core/protocol/report.js";
-import { MERGE_QUEUE } from "../../../core/protocol/run.js";
+import { isCodeRoot, MERGE_QUEUE } from "../../../core/protocol/run.js";
+import { askedText, WORKFLOW } from "../../../core/protocol/workflow.js";
 import { dollars, oneLine, plural } from "../../../core/util/text.js";
 import { kindOfFile, unchangedNote } from "../../../orchestrator/run/view/findings.js";
 import { type Checked, checkOf, claimLines, proofLines } from "./claims.js";
@@ -14,7 +15,7 @@ const LISTED = 30;
 export function reportView(style: Style, report: Report): string[] {
   const { run, tasks, usage, data } = report;
   const working = tasks.filter(({ reviewer }) => !reviewer);
-  const agents = working.filter(({ agent }) => agent !== MERGE_QUEUE);
+  const agents = working.filter(({ agent }) => !isCodeRoot(agent));
   const checked = { id: run, verify: report.verify, proof: report.proof ?? undefined };
   const bullets = (items: string[], bullet = "•") =>
     items.flatMap((item) => hangingIndent(style, `  ${bullet} `, printable(item)));
@@ -153,6 +154,7 @@ function taskLines(style: Style, tasks: TaskReport[], headlined?: TaskReport): s
       oneLine(task.agent, 30),
       style.dim(dollars(task.usage.usd)),
       dotted(
+        task.phase && task.phase !== task.description && style.dim(oneLine(task.phase)),
         oneLine(task.description, 60),
         !isDone(task) && tint(style, task.status, dotted(task.status, task !== headlined && oneLine(task.reason))),
       ),
@@ -192,9 +194,13 @@ const hostFlagsIn = (denials: Denial[]): string[] =>
 function nextSteps({ run, status, branch, approvals, tasks, denials }: Report): [string, string][] {
   const hosts = status === "completed" || status === "running" ? [] : hostFlagsIn(denials);
   const batch = tasks[0]?.agent === MERGE_QUEUE;
+  const [question] = approvals;
+  const isProse = question && askedText(question) !== undefined;
   const example = tasks.find((task) => task.parent && !task.reviewer && task.status !== "completed") ?? tasks[1];
   const steps: [applies: unknown, command: string, purpose: string][] = [
-    [approvals[0], `cordon approve ${approvals[0]?.id}`, "allow the call, or refuse it with cordon deny"],
+    [question && !isProse, `cordon approve ${question?.id}`, "allow the call, or refuse it with cordon deny"],
+    [isProse, `cordon approve ${question?.id}`, "approve it, with --edit to change it first"],
+    [isProse, `cordon deny ${question?.id} "..."`, "answer it"],
     [status === "running", `cordon watch ${run}`, "follow it to its end"],
     [status === "running", `cordon cancel ${run}`, "stop it and keep its work"],
     [branch, `cordon diff ${run}`, "read the changes"],
@@ -205,6 +211,11 @@ function nextSteps({ run, status, branch, approvals, tasks, denials }: Report): 
     [hosts[0], `cordon resume ${run} ${hosts.join(" ")}`, "carry on with the hosts that it was refused"],
     [status === "blocked" && !hosts[0], `cordon resume ${run}`, "try again"],
     [batch && status === "failed", `cordon resume ${run}`, "try again what did not land"],
+    [
+      tasks[0]?.agent === WORKFLOW && status === "failed",
+      `cordon resume ${run}`,
+      "try again what failed, after any edit to the script",
+    ],
     [batch && example, `cordon show ${example?.id}`, "read a task's claims"],
     [
       !batch && ["completed", "failed", "unverified", "blocked"].includes(status),
@@ -218,6 +229,11 @@ function nextSteps({ run, status, branch, approvals, tasks, denials }: Report): 
 
 /** The whole call, since it is what a person is asked to allow. */
 export function questionLines(style: Style, { id, tool, input, reason }: Question): string[] {
+  const text = askedText({ tool, input });
+  if (text !== undefined) {
+    const prose = text ? ["", ...hangingIndent(style, "    ", printable(showControls(text))), ""] : [];
+    return [...prose, ...hangingIndent(style, `  ${style.yellow("?")} `, `${printable(reason)}  ${style.dim(id)}`)];
+  }
   const { command, description: _, ...rest } = Object.fromEntries(Object.entries(input ?? {}));
   const isCommand = tool === "Bash" && typeof command === "string";
   const call = isCommand ? command : JSON.stringify(input ?? {}, null, 2);

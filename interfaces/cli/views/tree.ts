@@ -1,7 +1,14 @@
 // One frame of the live tree.
 import { MERGE_QUEUE } from "../../../core/protocol/run.js";
+import { WORKFLOW } from "../../../core/protocol/workflow.js";
 import { dollars, oneLine } from "../../../core/util/text.js";
-import { proofActivity, type QueueView, type RunView, type TaskView } from "../../../orchestrator/run/view/run.js";
+import {
+  phasesOf,
+  proofActivity,
+  type QueueView,
+  type RunView,
+  type TaskView,
+} from "../../../orchestrator/run/view/run.js";
 import type { RunInfo } from "../../api/types.js";
 import { cut, pad, widthOf } from "./layout.js";
 import { dotted, elapsed, mark, type Style, summarizeCall, tint } from "./style.js";
@@ -17,7 +24,12 @@ export function treeView(
   now: number,
   chosen?: TaskView,
 ): string[] {
-  const shown = selectTasks(view, Math.max(1, rows - (view.queue ? 3 : 2)), chosen);
+  // The last column stays empty, since terminals differ on what writing there does.
+  const width = Math.min(style.width, 140) - 1;
+  const bar = (view.queue ? [queueBar(style, view.queue, width)] : workflowLines(style, view)).map((line) =>
+    cut(line, width),
+  );
+  const shown = selectTasks(view, Math.max(1, rows - 2 - bar.length), chosen);
   const branches = branchesOf(view.root, shown, "", "");
   const names = branches.map(({ task, prefix }) => {
     const sign =
@@ -28,8 +40,6 @@ export function treeView(
     return `${pointer}${style.dim(prefix)}${sign} ${style.bold(oneLine(task.agent, 24))} ${oneLine(task.description, 60)}`;
   });
 
-  // The last column stays empty, since terminals differ on what writing there does.
-  const width = Math.min(style.width, 140) - 1;
   const room = width - (width >= 60 ? 16 : 0);
   const nameWidth = Math.min(Math.max(...names.map((name) => widthOf(name))), Math.floor(room * 0.55));
   const lines = branches.map(({ task }, index) => {
@@ -48,7 +58,6 @@ export function treeView(
     ...Object.entries(counts).map(([state, n]) => n > 0 && `${n} ${state}`),
     hidden > 0 && `${hidden} not shown`,
   );
-  const bar = view.queue ? [cut(queueBar(style, view.queue, width), width)] : [];
   return [...lines, "", ...bar, style.dim(cut(totals, width))].slice(0, Math.max(1, rows));
 }
 
@@ -73,6 +82,7 @@ function activity(style: Style, task: TaskView, now: number): string {
   if (waitsFor) return style.dim(dotted(`waits for ${waitsFor}`, until !== undefined && elapsed(until - now)));
   if (state !== "running") return tint(style, stateOf(task), state);
   if (task.agent === MERGE_QUEUE) return "merges and verifies";
+  if (task.agent === WORKFLOW) return "runs its script";
   if (task.reviewer) return "reviewing";
   if (!call) return style.dim(sentBack > 0 ? "sent back, thinking" : "thinking");
   if (call.tool === "Report") return "checking its report";
@@ -124,6 +134,17 @@ export const queueCounts = ({ total, landed, dropped, rejected }: QueueView): st
     dropped.size > 0 && `${dropped.size} will not`,
     rejected.size > 0 && `${rejected.size} sent back`,
   );
+
+/** The latest phases, and the script's last line of log. */
+function workflowLines(style: Style, view: RunView): string[] {
+  const phases = phasesOf(view)
+    .slice(-5)
+    .map(
+      ({ title, state, ended, total }) =>
+        `${mark(style, state)} ${oneLine(title)}${total > 1 ? style.dim(` ${ended}/${total}`) : ""}`,
+    );
+  return [phases.join("  "), view.noted.log && style.dim(oneLine(view.noted.log))].flatMap((line) => line || []);
+}
 
 function queueBar(style: Style, queue: QueueView, width: number): string {
   const cells = Math.max(5, Math.min(30, Math.floor(width / 3)));

@@ -2,6 +2,7 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Answer } from "../../../core/protocol/mail.js";
 import type { Question } from "../../../core/protocol/report.js";
+import { askedText } from "../../../core/protocol/workflow.js";
 import type { Row, RunHead } from "../data.js";
 import { shortId } from "./format.js";
 import { snapshot, useAction } from "./loading.js";
@@ -29,7 +30,7 @@ export function Questions({ run, rows }: { run: RunHead; rows: Map<string, Row> 
       )}
       <Paged items={run.questions} size={3}>
         {(question, index) => (
-          <Ask
+          <Asked
             key={question.id}
             question={question}
             asker={rows.get(question.task)}
@@ -49,7 +50,7 @@ export function Questions({ run, rows }: { run: RunHead; rows: Map<string, Row> 
 /** Told from the run's record, since another answer may have got there first. */
 function fateOf({ question, answer }: Given, { answers, questions }: RunHead, error?: string): [tone: string, string] {
   const counted = answers[question.id];
-  const call = `The ${question.tool} call`;
+  const call = askedText(question) === undefined ? `The ${question.tool} call` : "The proposal";
   if (counted) {
     const done = { once: "approved", always: "approved for this run", no: "denied" }[counted];
     if (counted === answer) return ["quiet", `${call} was ${done}.`];
@@ -67,6 +68,57 @@ interface AskProps {
   place: string;
   busy: boolean;
   onAnswer(answer: Answer, reason?: string): void;
+}
+
+const Asked = (props: AskProps) =>
+  askedText(props.question) === undefined ? <Ask {...props} /> : <AskInProse {...props} />;
+
+/** A workflow's question, such as a plan. Its text can be changed before it is approved. */
+function AskInProse({ question, place, busy, onAnswer }: AskProps) {
+  const ready = useSettled(place) && !busy;
+  const asked = askedText(question) ?? "";
+  const [[text, setText], [reply, setReply]] = [useState(asked), useState("")];
+  const edited = text !== asked && text.trim() ? text : undefined;
+  return (
+    <section class="notice warn ask" aria-label="A question">
+      <p role="status">{question.reason}</p>
+      {asked && (
+        <textarea
+          aria-label="The text to approve"
+          rows={14}
+          readOnly={!!snapshot}
+          value={text}
+          onInput={(event) => setText(event.currentTarget.value)}
+        />
+      )}
+      {!snapshot && (
+        <div class="buttons">
+          <button
+            type="button"
+            class="button primary"
+            aria-disabled={!ready}
+            onClick={() => ready && onAnswer("once", edited)}
+          >
+            {edited ? "Approve as edited" : "Approve"}
+          </button>
+          <button
+            type="button"
+            class="button danger"
+            aria-disabled={!ready}
+            onClick={() => ready && onAnswer("no", reply.trim() || undefined)}
+          >
+            {reply.trim() ? "Send the answer" : "Refuse"}
+          </button>
+          <input
+            aria-label="Your answer"
+            placeholder="Or say what should change"
+            value={reply}
+            onInput={(event) => setReply(event.currentTarget.value)}
+          />
+        </div>
+      )}
+    </section>
+  );
 }
 
 /** The whole input is there, since that is what is approved. Long fields come last, so that they hide no short one. */

@@ -45,7 +45,7 @@ function Run({ run, rows, route, error }: LiveRun & { route: Route & { task: str
       {status === "interrupted" && <Interrupted run={run} />}
       <Questions run={run} rows={rows} />
       {warnings.length > 0 && <Warnings warnings={warnings} />}
-      <Tasks rows={rows} workers={run.workers} now={now} route={route} />
+      <Tasks phases={run.phases} rows={rows} workers={run.workers} now={now} route={route} />
       {row ? (
         <TaskPanel key={row.id} run={run} row={row} route={route} />
       ) : (

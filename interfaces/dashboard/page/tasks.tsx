@@ -1,27 +1,30 @@
 // The task tree, with each task's place on the timeline.
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { Row, RowState } from "../data.js";
+import type { Row, RowState, RunHead } from "../data.js";
 import { dollars, duration, figure } from "./format.js";
 import { Chevron, Empty, isTask, Mark } from "./parts.js";
 import { linkTo, type Route } from "./route.js";
 import { Axis, Legend, Track } from "./timeline.js";
 
 interface TasksProps {
+  phases: RunHead["phases"];
   rows: Map<string, Row>;
   workers: string[];
   now: number;
   route: Route;
 }
 
-export function Tasks({ rows, workers, now, route }: TasksProps) {
+export function Tasks({ phases, rows, workers, now, route }: TasksProps) {
   const [closed, setClosed] = useState<ReadonlySet<string>>(new Set());
   const [search, setSearch] = useState("");
   const [only, setOnly] = useState<RowState>();
+  const [phase, setPhase] = useState<string>();
   const wanted = search.trim().toLowerCase();
   const matches = (row: Row) =>
+    (!phase || row.phase === phase) &&
     (!only || (row.state === only && isTask(row))) &&
     `${row.id} ${row.agent} ${row.description}`.toLowerCase().includes(wanted);
-  const branches = layOut(rows.values(), closed, wanted || only ? matches : undefined);
+  const branches = layOut(rows.values(), closed, wanted || only || phase ? matches : undefined);
   const toggle = (id: string) => {
     const next = new Set(closed);
     if (!next.delete(id)) next.add(id);
@@ -55,6 +58,22 @@ export function Tasks({ rows, workers, now, route }: TasksProps) {
         ))}
         <Legend workers={workers} rows={[...rows.values()]} />
       </div>
+      {phases.length > 0 && (
+        <nav class="toolbar" aria-label="Phases">
+          {phases.map(({ title, state, ended, total }) => (
+            <button
+              key={title}
+              type="button"
+              class="chip"
+              aria-pressed={title === phase}
+              onClick={() => setPhase(title === phase ? undefined : title)}
+            >
+              <Mark state={state} />
+              {title} {total > 1 && `${figure(ended)}/${figure(total)}`}
+            </button>
+          ))}
+        </nav>
+      )}
       <div class="columns titles" aria-hidden="true">
         <span>Task</span>
         <Axis now={now} />

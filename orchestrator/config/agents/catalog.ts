@@ -1,7 +1,7 @@
 // Every agent that a run can start. Where two have one name, the one with higher precedence wins.
 
 import { basename, join } from "node:path";
-import type { Agent, Config, Problem } from "../../../core/protocol/config.js";
+import { type Agent, BUILT_IN, type Config, type Problem } from "../../../core/protocol/config.js";
 import { isKnownModel } from "../../../core/protocol/models.js";
 import { packagePath, stateHome } from "../../../core/util/places.js";
 import { findPaths, foldersUp, walk } from "../files.js";
@@ -58,7 +58,7 @@ function completeAgent(
     scope.warn({ ...where, line: 1 }, `There is no skill ${quoted(skill)} to preload. Correct its name.`);
   }
   const builtIn = parsed.file === join(inputs.builtIns, basename(parsed.file));
-  const layer = builtIn ? { ...parsed.layer, from: `the built-in ${name}` } : parsed.layer;
+  const layer = builtIn ? { ...parsed.layer, from: BUILT_IN + name } : parsed.layer;
   const memory = hasMemory ? readMemory(stateHome(scope.env), scope.root, name) : undefined;
   return { name, ...parsed, model, layer, memory };
 }

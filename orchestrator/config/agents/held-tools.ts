@@ -3,6 +3,7 @@
 import { deniedOutright } from "../../../core/policy/decide.js";
 import { wildcard } from "../../../core/policy/glob.js";
 import { holdsTool } from "../../../core/policy/rules.js";
+import { teamToolsOf } from "../../../core/policy/sight.js";
 import { type Agent, type Config, mcpName } from "../../../core/protocol/config.js";
 import type { Grant } from "../../../core/protocol/grant.js";
 import { TOOLS } from "../permissions/tools.js";
@@ -28,6 +29,7 @@ export function heldTools(agent: Agent, config: Config, grant: Grant): string[] 
 
   function isHeld(name: string): boolean {
     if (name === "Report") return true;
+    if (teamToolsOf(agent).includes(name)) return !deniedOutright(grant, name);
     const leader = COMES_WITH.get(name);
     if (leader) return isHeld(leader);
     if (!holdsTool(agent, name) || deniedOutright(grant, name)) return false;

@@ -1,6 +1,7 @@
 // An agent's `tools` and `disallowedTools`.
 
 import { parseRule } from "../../../core/policy/rules.js";
+import { BOARD_TOOLS, TEAM_TOOLS } from "../../../core/protocol/board.js";
 import type { Permissions } from "../../../core/protocol/grant.js";
 import { isRecord } from "../../../core/util/json.js";
 import { formatList } from "../../../core/util/text.js";
@@ -61,8 +62,10 @@ function fromList(scope: Scope, data: Located): Tools {
   }
   // An unknown name stays, since an extension may add that tool.
   const granted = entries.filter(({ tool, known }) => isCordonTool(tool) || (!known && /^[\w-]+$/.test(tool)));
-  const tools = [...new Set(granted.map(({ tool }) => tool))];
-  if (tools.includes("*")) return { disallowedTools: [] };
+  // In Claude Code the board is also an agent's own to-do list.
+  const tools = [...new Set(granted.flatMap(({ tool }) => (BOARD_TOOLS.includes(tool) ? [tool, "TodoWrite"] : tool)))];
+  if (tools.includes("*"))
+    return { ...(tools.some((tool) => TEAM_TOOLS.includes(tool)) && { tools }), disallowedTools: [] };
 
   const whole = new Set(granted.filter(({ specifier }) => !specifier).map(({ tool }) => tool));
   const partial = granted.filter(({ tool }) => !whole.has(tool));

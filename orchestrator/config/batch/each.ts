@@ -4,14 +4,14 @@ import { dirname, isAbsolute, join, resolve } from "node:path";
 import { CsvError, parse } from "csv-parse/sync";
 import { matchesWhole } from "../../../core/policy/glob.js";
 import { foldersAbove } from "../../../core/protocol/names.js";
-import { formatList, plural } from "../../../core/util/text.js";
+import { formatList, oneLine, plural } from "../../../core/util/text.js";
 import { relativeWithin } from "../files.js";
 import { repositoryGlob } from "../permissions/paths.js";
 import { FileError, type Located, quoted } from "../read/located.js";
 import { normalizeKey } from "../read/spelling.js";
 import { readText } from "../read/text.js";
 import { realOrSame } from "../state.js";
-import { type Entry, MAX_BATCH_BYTES } from "./file.js";
+import { type Entry, ItemList, MAX_BATCH_BYTES } from "./file.js";
 import type { Values } from "./template.js";
 
 interface Items {
@@ -26,6 +26,8 @@ export interface BatchContext {
   path: string;
   /** The files that the run starts with. */
   files(): Promise<string[]>;
+  /** Runs a command in a sandbox that holds them. */
+  runCommand(command: string): Promise<{ exit: number; stdout: string; stderr: string }>;
 }
 
 const itemsNamed = (items: string[]): Items => ({
@@ -37,11 +39,39 @@ export async function expandEach(each: Located<Entry["each"]>, context: BatchCon
   if (each.value === undefined) return { names: [], values: [new Map()] };
   if (Array.isArray(each.value)) return itemsFromList(each.with(each.value));
   const source = each.with(each.value);
-  const { glob, csv } = source.value;
-  if (glob !== undefined && csv === undefined)
-    return itemsNamed(await matchingPaths(source.with(glob, "glob"), context));
-  if (csv !== undefined && glob === undefined) return itemsFromCsv(source.with(csv, "csv"), context);
-  throw each.error(`${each.name} takes one of glob and csv.`);
+  const { glob, csv, command } = source.value;
+  if (Object.keys(source.value).length === 1) {
+    if (glob !== undefined) return itemsNamed(await matchingPaths(source.with(glob, "glob"), context));
+    if (csv !== undefined) return itemsFromCsv(source.with(csv, "csv"), context);
+    if (command !== undefined) return itemsFromCommand(source.with(command, "command"), context);
+  }
+  throw each.error(`${each.name} takes one of glob, csv and command.`);
+}
+
+async function itemsFromCommand(data: Located<string>, { runCommand }: BatchContext): Promise<Items> {
+  const { exit, stdout, stderr } = await runCommand(data.value);
+  const text = stdout.trim();
+  // grep exits with 1 when it finds nothing.
+  if (!text && !stderr.trim() && exit <= 1)
+    throw data.error(`${data.name} printed nothing, so it makes no task. Correct it, or remove the task.`);
+  if (exit !== 0) {
+    const output = oneLine((stderr.trim() || text).slice(-500), 500);
+    throw data.error(`${data.name} exited with ${exit} in the sandbox: ${output} Correct it.`);
+  }
+  const json = jsonList(text);
+  if (!json) return itemsNamed([...new Set(text.split("\n").flatMap((line) => line.trim() || []))]);
+  const list = ItemList.safeParse(json).data;
+  if (list) return itemsFromList(data.with(list));
+  throw data.error(`${data.name} printed a JSON list with a null or a nested value. Print texts, or maps of texts.`);
+}
+
+/** A line may start with a bracket too, as the file `[id].tsx` does. */
+function jsonList(text: string): unknown[] | undefined {
+  try {
+    return text.startsWith("[") ? JSON.parse(text) : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
 function itemsFromList(list: Located<Extract<Entry["each"], unknown[]>>): Items {

@@ -22,11 +22,16 @@ const EachSource = z.strictObject({
     .optional()
     .describe("Files and folders, from the repository's root. A glob that ends in / matches only folders."),
   csv: text("A CSV file, relative to this one. Its first row names the placeholders."),
+  command: text(
+    "A command, which runs in a sandbox. Each line that it prints is an item, or each entry of a JSON list.",
+  ),
 });
 
+export const ItemList = z.array(z.union([Value, z.record(z.string(), Value)]));
+
 const Each = z.union(
-  [z.array(z.union([Value, z.record(z.string(), Value)])), EachSource],
-  "must be a list of texts or of maps, { glob: PATTERN } or { csv: FILE }",
+  [ItemList, EachSource],
+  "must be a list of texts or of maps, { glob: PATTERN }, { csv: FILE } or { command: COMMAND }",
 );
 
 const Defaults = strictMap({
@@ -58,6 +63,7 @@ export type Entry = z.output<typeof Entry>;
 export const BatchFile = strictMap({
   $schema: Text.optional(),
   verify: text("A command that every change must keep passing on the merged tree. Default: that of cordon.yaml."),
+  goal: text("A command that only the final tree must pass, such as one that finds what is left to migrate."),
   budget: BudgetSettings.optional().describe("Limits for the whole batch."),
   defaults: Defaults.optional().describe("What each task has unless it says otherwise."),
   tasks: asList(z.array(Entry).min(1)),

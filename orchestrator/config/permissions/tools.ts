@@ -1,4 +1,5 @@
 // Tool names as other products, and people, write them.
+import { BOARD_TOOLS } from "../../../core/protocol/board.js";
 import type { Located } from "../read/located.js";
 import { quoted } from "../read/located.js";
 import { matchSpelling, nearest } from "../read/spelling.js";
@@ -19,6 +20,8 @@ export const TOOLS = [
     "SearchCatalog",
     "CallTool",
   ],
+  ...BOARD_TOOLS,
+  "AwaitTeam",
 ];
 
 /** The same tool under another name. */
@@ -35,9 +38,7 @@ const EQUIVALENTS: Record<string, string> = {
   TaskOutput: "AwaitAgent",
   TaskStop: "StopAgent",
   ToolSearch: "SearchCatalog",
-  ...Object.fromEntries(
-    ["TodoRead", "TaskCreate", "TaskUpdate", "TaskGet", "TaskList"].map((name) => [name, "TodoWrite"]),
-  ),
+  TodoRead: "TodoWrite",
 };
 
 /** Tools of Claude Code or OpenCode that Cordon lacks. */

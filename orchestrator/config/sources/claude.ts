@@ -6,7 +6,7 @@ import { isRecord } from "../../../core/util/json.js";
 import { findPath, findPaths, foldersUp, openData, relativeWithin } from "../files.js";
 import { readServers } from "../mcp.js";
 import { joinPermissions, Mode, readRules } from "../permissions/rules.js";
-import { AnyMap, Anything, Flag, looseMap, TextList, validate } from "../read/validate.js";
+import { AnyMap, Anything, Flag, looseMap, TextList, TrimmedText, validate } from "../read/validate.js";
 import type { Scope } from "../scope.js";
 import { readClaudeSandbox } from "./claude-sandbox.js";
 import type { Source } from "./source.js";
@@ -20,6 +20,7 @@ const ClaudeSettings = looseMap({
   disableAllHooks: Flag.optional(),
   disabledMcpjsonServers: texts,
   claudeMdExcludes: texts,
+  outputStyle: TrimmedText.optional().catch(undefined),
 });
 
 /** Limits that Cordon does not read, and what says the same here. */
@@ -79,6 +80,7 @@ function readSettings(scope: Scope, folder: string | undefined, anchor: string):
       hooks: data.at("hooks"),
       hooksOff: data.value.disableAllHooks,
       excludedRules: data.value.claudeMdExcludes,
+      outputStyle: data.at("outputStyle"),
       disabledServers,
     };
   });

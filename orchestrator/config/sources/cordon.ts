@@ -128,6 +128,7 @@ export async function readCordon(scope: Scope, folder: string): Promise<CordonFi
     permissions: joinPermissions(readRules(scope, data.at("permissions")), permissions),
     mode: data.at("permissionMode"),
     hooks: data.at("hooks"),
+    outputStyle: data.at("outputStyle"),
     hooksOff: disableAllHooks,
     servers,
     network: network.filter((host, at) => isTrusted(scope, sandbox.at("network").at(at), `the host ${host}`)),

@@ -20,4 +20,5 @@ export interface Source {
   /** Globs of more instruction files, and of those to skip. */
   instructions?: Located<string>[];
   excludedRules?: string[];
+  outputStyle?: Located<string | undefined>;
 }

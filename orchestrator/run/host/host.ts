@@ -10,7 +10,7 @@ import { Rewound, type Store } from "../../../core/store/store.js";
 import { unlessAborted } from "../../../core/util/abort.js";
 import { messageOf, UsageError } from "../../../core/util/errors.js";
 import type { BackendName } from "../../../sandbox/sandbox.js";
-import { writeMemory } from "../../config/memory.js";
+import { updateMemory } from "../../config/memory.js";
 import { traceRun } from "../../telemetry/trace.js";
 import type { Archive } from "../archive/archive.js";
 import type { HostLock } from "../archive/host-lock.js";
@@ -47,11 +47,11 @@ export interface HostResources {
 }
 
 /** Saves the notes that agents wrote among these entries. */
-export function saveNotes({ home }: ProcessContext, repo: Repo, run: Run, entries: LogEntry[]): void {
+export async function saveNotes({ home }: ProcessContext, repo: Repo, run: Run, entries: LogEntry[]): Promise<void> {
   for (const entry of entries) {
     // A worker is not trusted to say which agents keep notes.
     if (entry.type !== "memory.written" || findAgent(run.config, entry.agent)?.memory === undefined) continue;
-    writeMemory(home, repo.top, entry.agent, entry.text);
+    await updateMemory(home, repo.top, entry);
   }
 }
 
@@ -190,7 +190,7 @@ export class Host {
 
   async #react(entries: LogEntry[]): Promise<void> {
     const { context, repo, run } = this.resources;
-    saveNotes(context, repo, run, entries);
+    await saveNotes(context, repo, run, entries);
     for (const { id, key } of [...this.view.questions.values()]) {
       if (!this.view.always.has(key) || this.#answered.has(id)) continue;
       this.#answered.add(id);

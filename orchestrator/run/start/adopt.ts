@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import type { Repo } from "../../../core/git/repo.js";
 import { restoreBase } from "../../../core/git/snapshot.js";
+import { blobId } from "../../../core/protocol/checkpoint.js";
 import type { Run } from "../../../core/protocol/run.js";
 import { Rewound, type Store, StoreDamaged } from "../../../core/store/store.js";
 import { UsageError } from "../../../core/util/errors.js";
@@ -21,6 +22,7 @@ import type { RunView } from "../view/run.js";
 import { amended } from "./amend.js";
 import type { StoppedRun } from "./present.js";
 import { dropMail, refreshMail } from "./present.js";
+import { editedWorkflow } from "./workflow-root.js";
 
 export interface AdoptOptions {
   /** The shared Redis that the user named for this command, and the one of their environment. */
@@ -46,7 +48,8 @@ export async function adoptRun(
     const repo = await repoOf(context, archived);
     const stored = await relocated(context, repo, record.run);
     const goesOn = asked.kind === "send" || asked.kind === "resume";
-    const run = goesOn ? await amended(context, repo, stored, asked.widening) : stored;
+    const widened = goesOn ? await amended(context, repo, stored, asked.widening) : stored;
+    const run = asked.kind === "resume" ? await withEditedScript(context, repo, archive, widened) : widened;
     // Redis no longer has a finished run, so nothing could make up for damage to its journal.
     if (archive.finished) archive.view(run);
     let recorder = new Recorder(archive, run);
@@ -76,11 +79,20 @@ export async function adoptRun(
   }
 }
 
+async function withEditedScript(context: ProcessContext, { top }: Repo, archive: Archive, run: Run): Promise<Run> {
+  const workflow = editedWorkflow(context, top, archive, run);
+  if (!workflow) return run;
+  const plan = blobId(workflow);
+  await archive.keepBlobs(new Map([[plan, workflow]]));
+  context.notify("The script has changed, so it runs from its top. Calls that are as they were keep their results.");
+  return { ...run, plan };
+}
+
 /** What the root has to read first. It is made before the run goes back to Redis, which then gets its blobs too. */
 async function mailBefore(context: ProcessContext, stopped: StoppedRun, action: Action, { repository }: RunRecord) {
   const { archive, repo, run, view } = stopped;
   if (action.kind === "drop") return dropMail(stopped, action.task);
-  // A batch's branch has a commit for each task, which a merge of the user's work would not leave whole.
+  // A merge of the user's work would not leave whole a batch's commit for each task, or the files of a workflow's next pass.
   const isFollowUp = action.kind === "send" && archive.finished && view.over && !run.plan;
   return isFollowUp ? refreshMail(context, stopped, repository.top === repo.top) : undefined;
 }
@@ -141,8 +153,8 @@ async function reconcile(records: Records): Promise<Recorder> {
   if (shared) await sendPacks(context, store, run);
   else await store.reclaim();
   // Remote workers use nothing that moves with a checkout.
-  const partsOf = ({ root, config, base, local }: Run) =>
-    JSON.parse(JSON.stringify([root, config, ...(shared ? [] : [base, local])]));
+  const partsOf = ({ root, config, plan, base, local }: Run) =>
+    JSON.parse(JSON.stringify([root, config, plan, ...(shared ? [] : [base, local])]));
   if (!stored || !isDeepStrictEqual(partsOf(stored), partsOf(run))) await recorder.restoreToRedis(store);
   return recorder;
 }
@@ -153,7 +165,7 @@ async function archiveFromRedis(records: Records): Promise<{ recorder: Recorder;
   const stored = await redis.store.run(run.id);
   if (!stored) return { recorder };
   try {
-    saveNotes(context, repo, run, await recorder.catchUp(redis.store));
+    await saveNotes(context, repo, run, await recorder.catchUp(redis.store));
     return { recorder, stored };
   } catch (error) {
     // If Redis was rewound while the run had no host, its workers may since have got further than the archive.

@@ -1,15 +1,17 @@
 // The root of a batch: the merge queue and its plan. Every task's brief is checked here, before money is spent.
 import { resolve } from "node:path";
 import { listFiles } from "../../../core/git/repo.js";
-import { briefFor } from "../../../core/policy/narrow.js";
+import { briefFor, joinVerify } from "../../../core/policy/narrow.js";
 import type { Budget } from "../../../core/protocol/grant.js";
 import { childId } from "../../../core/protocol/ids.js";
 import { resolveModel } from "../../../core/protocol/models.js";
 import { type Brief, MERGE_QUEUE, type Plan, type Planned } from "../../../core/protocol/run.js";
 import { UsageError } from "../../../core/util/errors.js";
 import { formatList, oneLine, plural } from "../../../core/util/text.js";
+import type { BatchContext } from "../../config/batch/each.js";
 import { type Expanded, expand, type Flags } from "../../config/batch/expand.js";
 import { readBatch } from "../../config/batch/file.js";
+import { type Pilot, pilotOf } from "../../config/batch/pilot.js";
 import { Template } from "../../config/batch/template.js";
 import { definedLimits } from "../steer.js";
 import { agentNamed } from "./agent-root.js";
@@ -17,7 +19,7 @@ import { type Root, type RootInputs, typedVerify } from "./prepare.js";
 
 const MOST_WARNINGS = 20;
 
-export interface BatchJob extends Flags {
+export interface BatchJob extends Flags, Pilot, Pick<BatchContext, "runCommand"> {
   /** As the user gave it, so relative to `cwd`. */
   file: string;
   cwd: string;
@@ -35,7 +37,10 @@ export async function batchRoot(job: BatchJob, inputs: RootInputs): Promise<Batc
   const path = resolve(job.cwd, job.file);
   const batch = readBatch(path, job.file);
   let files: Promise<string[]> | undefined;
-  const expanded = await expand(batch, job, { root: repo.top, path, files: () => (files ??= listFiles(repo)) });
+  const context = { root: repo.top, path, files: () => (files ??= listFiles(repo)), runCommand: job.runCommand };
+  const whole = await expand(batch, job, context);
+  const expanded = pilotOf(whole, job);
+  const isPilot = expanded.length < whole.length;
 
   const budget = { ...inputs.budget, ...batch.value.budget, ...definedLimits(job.budget) };
   // The queue is no level of delegation, so its tasks have a root's whole depth.
@@ -45,14 +50,23 @@ export async function batchRoot(job: BatchJob, inputs: RootInputs): Promise<Batc
   const unpriced = models.filter((model) => !resolveModel(model, config.models).priced);
   const model = models.find((one) => !unpriced.includes(one)) ?? models[0] ?? parent.model;
 
-  const written = batch.value.verify && new Template(batch.with(batch.value.verify, "verify"), []).with(() => "");
-  const verify = typedVerify(inputs.repo, job.verify) || (job.readOnly ? undefined : written) || inputs.verify;
+  const written = (key: "verify" | "goal") => {
+    const command = job.readOnly ? undefined : batch.value[key];
+    return command && new Template(batch.with(command, key), []).with(() => "");
+  };
+  const keep = typedVerify(inputs.repo, job.verify) || written("verify") || inputs.verify;
+  const goal = written("goal");
+  const verify = joinVerify(keep, isPilot ? undefined : goal);
   const description = `${oneLine(job.file, 60)} (${plural(briefed.length, "task")})`;
   const root = { id, agent: MERGE_QUEUE, description, prompt: `batch ${description}` };
-  const plan: Plan = { tasks: briefed.map(({ planned }) => planned) };
+  const plan: Plan = { tasks: briefed.map(({ planned }) => planned), keep };
   const warnings = [...new Set(briefed.flatMap((one) => one.warnings))];
   const more = warnings.splice(MOST_WARNINGS).length;
   if (more > 0) warnings.push(`${job.file} asks for ${more} more things that its tasks cannot have.`);
+  if (isPilot) {
+    const pilot = `This is a pilot: it runs ${expanded.length} of the ${whole.length} tasks of ${job.file}`;
+    warnings.push(goal ? `${pilot}, and does not check the goal.` : `${pilot}.`);
+  }
   if (unpriced.length > 0 && unpriced.length < models.length) {
     warnings.push(`The money limit does not count tasks whose models have no known price: ${formatList(unpriced)}.`);
   }

@@ -4,7 +4,7 @@ import { unpricedError } from "../../../core/policy/narrow.js";
 import type { Blobs } from "../../../core/protocol/checkpoint.js";
 import { blobId } from "../../../core/protocol/checkpoint.js";
 import { resolveModel } from "../../../core/protocol/models.js";
-import { type Brief, MERGE_QUEUE, type Run } from "../../../core/protocol/run.js";
+import { type Brief, isCodeRoot, type Run } from "../../../core/protocol/run.js";
 import { UsageError } from "../../../core/util/errors.js";
 import { userName } from "../../../core/util/places.js";
 import { oneLine } from "../../../core/util/text.js";
@@ -51,7 +51,7 @@ export async function prepareFork(
   { budget, approvals, branch, ...widening }: ForkSettings,
 ): Promise<PreparedRun> {
   const { archive, record } = source;
-  if (task.reviewer || task.agent === MERGE_QUEUE)
+  if (task.reviewer || isCodeRoot(task.agent))
     throw new UsageError(`${task.id} is no agent at work, so it cannot be forked. Name one of the run's other tasks.`);
   const repo = await repoOf(context, source);
   const old = await amended(context, repo, await relocated(context, repo, record.run), widening);

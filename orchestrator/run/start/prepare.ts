@@ -57,7 +57,7 @@ export interface RootInputs {
 export interface Root {
   brief: Brief;
   warnings: string[];
-  /** A batch's plan. */
+  /** A batch's plan, or a workflow. */
   plan?: Buffer;
   /** Other contents that the brief names. */
   blobs?: Blobs;
@@ -89,14 +89,16 @@ export function readRepository(
 export async function prepareRun(
   id: string,
   repository: RepositoryState,
-  settings: RunSettings & { remote?: boolean },
+  settings: RunSettings & { remote?: boolean; moreModels?: string[] },
   makeRoot: (inputs: RootInputs) => Root | Promise<Root>,
 ): Promise<PreparedRun> {
   await Promise.allSettled(Object.values(repository));
   const [repo, captured, project] = [await repository.repo, await repository.snapshot, await repository.project];
   const config = configOf(project, settings);
-  if (settings.model && project.untrustedModels.includes(settings.model))
-    throw new UsageError(untrustedModel(settings.model));
+  const untrusted = project.untrustedModels.find((name) =>
+    [settings.model, ...(settings.moreModels ?? [])].includes(name),
+  );
+  if (untrusted) throw new UsageError(untrustedModel(untrusted));
   const start = Checkpoint.base.with(captured.uncommitted.changes);
   const { grant, warnings } = grantOf(project, settings);
   const budget = { ...project.budget, ...definedLimits(settings.budget) };
@@ -156,13 +158,20 @@ export const typedVerify = ({ folder }: Repo, command?: string): string | undefi
 
 function configOf(
   { config }: Project,
-  { image = config.image, proof = true, review, mayChange = [], model }: RunSettings,
+  {
+    image = config.image,
+    proof = true,
+    review,
+    mayChange = [],
+    model,
+    moreModels = [],
+  }: RunSettings & { moreModels?: string[] },
 ): Config {
   const { checks } = config;
   return {
     ...config,
     image,
-    models: withChosenModel(config.models, model),
+    models: [model, ...moreModels].reduce(withChosenModel, config.models),
     checks: checks && {
       ...checks,
       proof,

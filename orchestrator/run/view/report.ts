@@ -2,6 +2,7 @@
 
 import { runsOnHostLater } from "../../../core/policy/risky.js";
 import type { Claim, LineCount, Report, TaskReport } from "../../../core/protocol/report.js";
+import { isCodeRoot } from "../../../core/protocol/run.js";
 import { formatList, oneLine, plural } from "../../../core/util/text.js";
 import type { Drop, RunView, TaskView } from "./run.js";
 
@@ -73,8 +74,10 @@ export function reportOf(view: RunView, unfinished?: UnfinishedStatus, landing =
       ...new Set([
         ...view.warnings,
         ...unstartedIn(view, unfinished),
-        ...(unchecked ? [view.queue ? UNCHECKED.batch : UNCHECKED.run] : []),
-        ...evidenceWarnings(view.queue ? root.children.flatMap(({ outcome }) => outcome?.claims ?? []) : claims),
+        ...(unchecked ? [isCodeRoot(root.agent) ? UNCHECKED.batch : UNCHECKED.run] : []),
+        ...evidenceWarnings(
+          isCodeRoot(root.agent) ? root.children.flatMap(({ outcome }) => outcome?.claims ?? []) : claims,
+        ),
         ...riskyFiles(files),
         ...landing.warnings,
       ]),
@@ -86,7 +89,7 @@ export function reportOf(view: RunView, unfinished?: UnfinishedStatus, landing =
 }
 
 function taskReport(task: TaskView, unfinished: UnfinishedStatus, ref?: string): TaskReport {
-  const { id, parent, agent, description, usage, outcome, reviewer } = task;
+  const { id, parent, agent, description, usage, outcome, reviewer, phase } = task;
   const { status, reason } = outcome ?? unfinished;
   const { summary = "", claims = [], verify = null, files = [...task.changes.keys()].sort() } = outcome ?? {};
   const ending = { status, reason, summary, claims, verify, ...(outcome?.proof && { proof: outcome.proof }), files };
@@ -97,6 +100,7 @@ function taskReport(task: TaskView, unfinished: UnfinishedStatus, ref?: string):
     description,
     ...ending,
     usage: { ...usage },
+    ...(phase && { phase }),
     ...(ref && { ref }),
     ...(reviewer && { reviewer }),
   };

@@ -35,6 +35,10 @@ export class RunView {
   readonly refreshes: Refresh[] = [];
   /** Present in a batch, once its merge queue has opened. */
   queue?: QueueView;
+  /** In a workflow: its phases in the order in which they began, each with the tasks that it started. */
+  readonly phases = new Map<string, TaskView[]>();
+  /** The phase that the script last entered, and the line that it last logged. */
+  readonly noted: { phase?: string; log?: string } = {};
   /** How many tasks are in each state. */
   readonly counts: Partial<Record<TaskState, number>> = {};
   /** @internal How many model calls have begun. */
@@ -172,7 +176,7 @@ export class RunView {
           dropped: undefined,
           conflicted: event.conflicts.length > 0,
         });
-        if (task !== this.root || event.message === undefined) break;
+        if (task !== this.root || !this.queue || event.message === undefined) break;
         this.commits.push({
           task: event.child,
           message: event.message,
@@ -187,6 +191,17 @@ export class RunView {
         for (const commit of kept) this.commits.push(commit);
         break;
       }
+      case "workflow.started":
+        for (const child of task.children) Object.assign(child, { merged: undefined, dropped: undefined });
+        break;
+      case "workflow.called":
+        this.#task(event.child).phase = event.phase;
+        if (event.phase) this.#phase(event.phase).push(this.#task(event.child));
+        break;
+      case "workflow.noted":
+        this.noted[event.kind] = event.text;
+        if (event.kind === "phase") this.#phase(event.text);
+        break;
       case "verification.started":
         task.verifying = event.command;
         break;
@@ -212,6 +227,12 @@ export class RunView {
     const { start } = this.root;
     if (!task.start) Object.assign(task, { agent: event.agent, description: event.description, start, origin: start });
     this.#enter(task, event.status);
+  }
+
+  #phase(title: string): TaskView[] {
+    const tasks = this.phases.get(title) ?? [];
+    this.phases.set(title, tasks);
+    return tasks;
   }
 
   #enter(task: TaskView, state: TaskState, wait?: { waitsFor: Wait; until?: number }): void {
@@ -269,6 +290,8 @@ export interface TaskView {
   model: string;
   /** The runtime started it to review a change. It is no task of a batch. */
   reviewer?: true;
+  /** The phase of the workflow that started it. */
+  phase?: string;
   state: TaskState;
   /** The user took its change out of the run's files. */
   dropped?: true;
@@ -317,6 +340,22 @@ export function proofActivity({ verifying, outcome, children }: TaskView): strin
   if (verifying !== undefined) return `verifying: ${oneLine(verifying)}`;
   return !outcome && children.some((child) => child.reviewer && !child.outcome) ? "under review" : undefined;
 }
+
+export interface PhaseProgress {
+  title: string;
+  state: "running" | "completed" | "failed";
+  ended: number;
+  total: number;
+}
+
+/** @internal */
+export const phasesOf = ({ phases, noted, root }: RunView): PhaseProgress[] =>
+  Array.from(phases, ([title, tasks]) => {
+    const ended = tasks.filter(({ outcome }) => outcome).length;
+    const isRunning = !root.outcome && (ended < tasks.length || title === noted.phase);
+    const state = isRunning ? "running" : tasks.every(({ state }) => state === "completed") ? "completed" : "failed";
+    return { title, state, ended, total: tasks.length };
+  });
 
 const noUsage = (): Usage => ({ inputTokens: 0, outputTokens: 0, usd: 0 });
 

@@ -13,6 +13,7 @@ import { resumeHaltedChildren } from "../engine.js";
 import { AgentState } from "./agent-state.js";
 import { compactAfter, compactIfNeeded } from "./compaction.js";
 import { openContext, takeInputs } from "./input.js";
+import { rememberTurn } from "./memory.js";
 import { addDueRules, prefixOf } from "./prompt.js";
 import { replyEvents } from "./reply.js";
 import { lastTurnNotes } from "./terms.js";
@@ -38,7 +39,8 @@ export const agentEngine: Engine = {
       await resumeHaltedChildren(task);
       await task.tools.execute();
       await submitWithoutCall(task);
-      if (task.turn.ending) return task.turn.ending;
+      const { ending } = task.turn;
+      if (ending) return rememberTurn(task).then(() => ending);
 
       await task.beginStep();
       task.commit(...lastTurnNotes(task));
@@ -92,7 +94,7 @@ async function takeStep(task: TaskContext): Promise<void> {
     purpose: "step",
     system,
     tools: tools.filter(({ name }) => !history.refusedTools.has(name)),
-    effort: agent.effort,
+    effort: task.brief.effort ?? agent.effort,
     messages: history.messages,
     why: history.latest,
     tokens: { likely: history.tokens, most: history.mostTokens(bytes) + WARNING_TOKENS },

@@ -62,7 +62,10 @@ export class Children {
 
   /** By its id, or by the last part of that. */
   get(id: string): Child | undefined {
-    const child = this.#byId.get(id) ?? this.#byId.get(childId(this.parent, id));
+    const child =
+      this.#byId.get(id) ??
+      this.#byId.get(childId(this.parent, id)) ??
+      this.#byId.get(childId(this.parent, id.toLowerCase()));
     return child?.review ? undefined : child;
   }
 

@@ -5,7 +5,8 @@ import type { Event, Input, Todo } from "../../../core/protocol/events.js";
 import type { Budget } from "../../../core/protocol/grant.js";
 import type { Deadline } from "../../../core/protocol/mail.js";
 import { textOf } from "../../../core/protocol/messages.js";
-import type { Ending, Outcome, ReportDraft, Status, Verify } from "../../../core/protocol/report.js";
+import type { Ending, Outcome, ReportDraft, Status, Usage, Verify } from "../../../core/protocol/report.js";
+import { addUsage } from "../../../core/protocol/report.js";
 import type { Brief } from "../../../core/protocol/run.js";
 import { Calls } from "./calls.js";
 import { Children } from "./children.js";
@@ -66,6 +67,8 @@ export class TaskState {
   standingReport?: Pick<Outcome, "summary" | "claims" | "risks" | "next" | "verify" | "proof" | "data">;
   readonly inputs: Input[] = [];
   budget: Budget;
+  /** Of this task alone. */
+  readonly usage: Usage = { inputTokens: 0, outputTokens: 0, usd: 0 };
   todos: Todo[] = [];
   /** The agent's notes, if this task has replaced them. */
   memory?: string;
@@ -135,7 +138,7 @@ export class TaskState {
         this.letters = event.count;
         break;
       case "input.received":
-        this.inputs.push({ from: event.from, text: event.text, attached: event.attached });
+        this.inputs.push({ from: event.from, sender: event.sender, text: event.text, attached: event.attached });
         break;
       case "input.handled":
         this.inputs.shift();
@@ -174,12 +177,14 @@ export class TaskState {
         break;
       case "model.responded":
         this.inFlight = undefined;
+        addUsage(this.usage, { ...event.tokens, usd: event.usd });
         if (event.purpose === "step") this.standingReport = undefined;
         // A hook is asked again on each try of the call that kills its workers.
         if (event.purpose !== "hook") this.crashes = this.deaths = 0;
         break;
       case "model.failed":
         this.inFlight = undefined;
+        this.usage.usd += event.usd;
         break;
       case "message.appended":
         if (event.message.role === "assistant") this.lastText = textOf(event.message.content) || this.lastText;

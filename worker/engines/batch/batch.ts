@@ -9,27 +9,34 @@ import { Park, Stop } from "../../runtime/signals.js";
 import type { Child } from "../../runtime/state/children.js";
 import type { Engine, TaskContext } from "../engine.js";
 import { resumeHaltedChildren } from "../engine.js";
-import { proveLanded } from "./batch-proof.js";
-import { BatchState } from "./batch-state.js";
-import { runRound, verifyTree, waitingChanges } from "./round.js";
-import { type BatchTask, drop, startReady, takeReturns } from "./schedule.js";
+import { standardOf, verifyTree } from "../queue/checks.js";
+import { proveLanded } from "../queue/landed-proof.js";
+import { QueueState } from "../queue/queue-state.js";
+import { drop, runRound, waitingChanges } from "../queue/round.js";
+import { type BatchTask, startReady, takeReturns } from "./schedule.js";
 
 const ROUND = { changes: 16, waitMs: 30_000 };
 
+interface Batch {
+  plan: BatchTask[];
+  /** The command that each change is held to. */
+  keep?: string;
+}
+
 /** A plan can be megabytes long, and its task wakes each time that a child returns. */
-const plans = new WeakMap<BatchState, BatchTask[]>();
+const plans = new WeakMap<QueueState, Batch>();
 
 export const batchEngine: Engine = {
-  createState: () => new BatchState(),
+  createState: () => new QueueState(),
 
   async run(task) {
-    const plan = await planOf(task);
+    const { plan, keep } = await planOf(task);
     try {
-      if (!task.state.own(BatchState).opened) task.commit({ type: "queue.opened", tasks: plan.length });
+      if (!task.state.own(QueueState).opened) task.commit({ type: "queue.opened", tasks: plan.length });
       task.signal.throwIfAborted();
       if (task.state.children.all.length === 0) await task.checks.preflight({ closeSandbox: true });
       for (;;) {
-        while (await advance(task, plan));
+        while (await advance(task, { plan, keep }));
         const ending = await finish(task, plan);
         const { verify } = ending;
         if (verify?.exit !== 0 || !task.config.checks?.proof) return ending;
@@ -47,18 +54,18 @@ export const batchEngine: Engine = {
   },
 };
 
-async function planOf({ id, run, state, blobs }: TaskContext): Promise<BatchTask[]> {
-  const queue = state.own(BatchState);
+async function planOf({ id, run, brief, state, blobs }: TaskContext): Promise<Batch> {
+  const queue = state.own(QueueState);
   const known = plans.get(queue);
   if (known) return known;
-  const { tasks } = Plan.parse(JSON.parse((await blobs.read(run.plan ?? "")).toString()));
+  const { tasks, keep = brief.verify } = Plan.parse(JSON.parse((await blobs.read(run.plan ?? "")).toString()));
   const plan = tasks.map((planned) => ({ ...planned, id: childId(id, planned.name) }));
-  plans.set(queue, plan);
-  return plan;
+  plans.set(queue, { plan, keep });
+  return { plan, keep };
 }
 
 /** Does the next piece of work, and says whether there may be more. Throws `Park` when it must wait for children. */
-async function advance(task: TaskContext, plan: BatchTask[]): Promise<boolean> {
+async function advance(task: TaskContext, { plan, keep }: Batch): Promise<boolean> {
   const { state } = task;
   await task.beginStep();
   for (; state.inputs.length > 0; task.commit({ type: "input.handled" })) {
@@ -70,13 +77,16 @@ async function advance(task: TaskContext, plan: BatchTask[]): Promise<boolean> {
   // Once the run's own limit has stopped a task, what is finished still lands, but nothing more starts.
   const cutShort = state.children.all.find((child) => child.interrupted)?.outcome;
   if (!cutShort) await startReady(task, plan);
-  const command = await commandToKeepPassing(task);
+  const standard = keep === undefined ? undefined : await standardOf(task, keep);
 
-  const waiting = waitingChanges(task);
+  const waiting = waitingChanges(
+    task,
+    state.children.all.filter(({ reported }) => !reported),
+  );
   const idle = state.children.running.length === 0;
   const due = Math.min(...waiting.map(({ returnedAt = 0 }) => returnedAt)) + ROUND.waitMs;
-  if (waiting.length > 0 && (!command || idle || waiting.length >= ROUND.changes || due <= Date.now())) {
-    await runRound(task, waiting, command);
+  if (waiting.length > 0 && (!standard || idle || waiting.length >= ROUND.changes || due <= Date.now())) {
+    await runRound(task, waiting, standard);
     return true;
   }
   if (!idle) throw new Park("children", waiting.length > 0 ? due : undefined);
@@ -84,31 +94,18 @@ async function advance(task: TaskContext, plan: BatchTask[]): Promise<boolean> {
   return false;
 }
 
-/** The command that each change must keep passing. There is none if it fails before any change. */
-async function commandToKeepPassing(task: TaskContext): Promise<string | undefined> {
-  const { verify, checkpoint } = task.brief;
-  if (!verify) return undefined;
-  const { exit } = await verifyTree(task, await task.blobs.readCheckpoint(checkpoint), [], verify, { confirm: true });
-  if (exit === 0) {
-    // If the base failed before a resume, changes landed unchecked, and no later one may be blamed for theirs.
-    const landed = await verifyTree(task, task.state.files.checkpoint, [], verify, { confirm: true });
-    return landed.exit === 0 ? verify : undefined;
-  }
-  task.warn(
-    `verify already fails on the base (\`${oneLine(verify)}\` exited with ${exit}), so only the final tree must pass it.`,
-  );
-  return undefined;
-}
-
 /** The batch's ending, with every task accounted for. With `stop`, it was cut short. */
 async function finish(task: TaskContext, plan: BatchTask[], stop?: Ending): Promise<Ending> {
   const { children, files } = task.state;
-  const queue = task.state.own(BatchState);
+  const queue = task.state.own(QueueState);
   const command = task.brief.verify;
-  const known = queue.verdicts.get(files.checkpoint.id)?.at(-1) ?? null;
-  const final = command && !stop ? await verifyTree(task, files.checkpoint, [], command, { confirm: true }) : known;
-  const baseExit = queue.verdicts.get(task.brief.checkpoint)?.at(-1)?.exit;
-  const verify = final && final.exit !== 0 ? { ...final, baseExit } : final;
+  const known = (checkpoint: string) => queue.verdicts(command ?? "", checkpoint).at(-1);
+  const final =
+    command && !stop
+      ? await verifyTree(task, files.checkpoint, [], command, { confirm: true })
+      : known(files.checkpoint.id);
+  const baseExit = known(task.brief.checkpoint)?.verify.exit;
+  const verify = final?.verify.exit ? { ...final.verify, baseExit } : (final?.verify ?? null);
 
   dropTheRest(task, plan, stop?.status ?? "failed");
   const missing = plan.filter(({ id }) => !children.get(id)?.reported).map(({ name }) => name);
@@ -128,7 +125,7 @@ async function finish(task: TaskContext, plan: BatchTask[], stop?: Ending): Prom
 /** Records why a task did not land, for each that has no failure of its own to show. */
 function dropTheRest(task: TaskContext, plan: BatchTask[], status: Status): void {
   const { children } = task.state;
-  const queue = task.state.own(BatchState);
+  const queue = task.state.own(QueueState);
   for (const planned of plan) {
     const child = children.get(planned.id);
     if (child?.reported || queue.dropped.has(planned.id)) continue;

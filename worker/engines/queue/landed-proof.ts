@@ -1,4 +1,4 @@
-// The proof of a batch. It is made once, on the landed tree, and each doubt is reviewed as the work of the task behind it.
+// The proof of a merge queue's work. It is made once, on the landed tree, and each doubt is reviewed as the work of the task behind it.
 
 import type { Ending, Review } from "../../../core/protocol/report.js";
 import { formatList } from "../../../core/util/text.js";
@@ -10,24 +10,30 @@ import { MOST_REWORKS } from "../../runtime/delegation.js";
 import type { JournalWrite } from "../../runtime/journal.js";
 import { Park } from "../../runtime/signals.js";
 import type { TaskContext } from "../engine.js";
-import { BatchState } from "./batch-state.js";
-import type { BatchTask } from "./schedule.js";
+import { QueueState } from "./queue-state.js";
+
+/** What a child was asked to do. */
+export interface Job {
+  id: string;
+  name: string;
+  prompt: string;
+}
 
 /**
- * Gives the batch's ending if the proof objects, and in any case the proof. Gives `"sent back"` if a task has more to do.
+ * Gives the ending if the proof objects, and in any case the proof. Gives `"sent back"` if a task has more to do.
  * Throws `Park` while a reviewer is at work.
  */
 export async function proveLanded(
   task: TaskContext,
-  plan: BatchTask[],
+  plan: Job[],
   command: string,
 ): Promise<Partial<Ending> | "sent back"> {
   const { children, files } = task.state;
-  const { authors } = task.state.own(BatchState);
+  const { authors } = task.state.own(QueueState);
   if (files.checkpoint.id === files.origin) {
     const claims = children.all.flatMap(({ outcome }) => outcome?.claims ?? []);
     if (claims.some(({ verdict }) => verdict === "supported")) return {};
-    const reason = "No file changed. verify passed before the batch began, and no claim shows that the job was done.";
+    const reason = "No file changed. verify passed before the run began, and no claim shows that the job was done.";
     return { status: "unverified", reason };
   }
   const proved = await task.checks.prove(command, authors);
@@ -72,8 +78,8 @@ export async function proveLanded(
 }
 
 /** One for each task that raised a doubt, or for every task under `always`, and one for doubts that no task raised. */
-function reviewRequests(task: TaskContext, plan: BatchTask[], proved: Proved): ReviewRequest[] {
-  const { authors } = task.state.own(BatchState);
+function reviewRequests(task: TaskContext, plan: Job[], proved: Proved): ReviewRequest[] {
+  const { authors } = task.state.own(QueueState);
   const { blamed = {}, proof } = proved;
   const requests = plan.flatMap(({ id, prompt }) => {
     const [doubts = [], paths] = [blamed[id], authors.get(id)];

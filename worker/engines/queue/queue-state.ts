@@ -1,11 +1,12 @@
-// What a batch's merge queue knows beyond its children, as a fold over the journal.
+// What a merge queue knows beyond its children, as a fold over the journal.
 import type { Event } from "../../../core/protocol/events.js";
-import type { Verify } from "../../../core/protocol/report.js";
 
-export class BatchState {
+/** One run of a check. `results` is the blob of its tests' results, if it failed and they are known. */
+export type Verdict = Pick<Event<"queue.verified">, "verify" | "results">;
+
+export class QueueState {
   opened = false;
-  /** Each run of `verify`, by the checkpoint that it ran on. */
-  readonly verdicts = new Map<string, Verify[]>();
+  readonly #verdicts = new Map<string, Verdict[]>();
   /** Children that were sent back, until they land or are dropped. */
   readonly rejected = new Map<string, Event<"queue.rejected">>();
   readonly dropped = new Map<string, Event<"queue.dropped">>();
@@ -17,6 +18,11 @@ export class BatchState {
   /** Tasks that landed, and whose change the user then took out. */
   readonly takenOut = new Set<string>();
   #lastChanged: string[] = [];
+
+  /** Each run of a command on some files, oldest first. */
+  verdicts(command: string, checkpoint: string): Verdict[] {
+    return this.#verdicts.get(`${checkpoint} ${command}`) ?? [];
+  }
 
   apply(event: Event): void {
     switch (event.type) {
@@ -34,11 +40,13 @@ export class BatchState {
       case "queue.opened":
         this.opened = true;
         break;
-      case "queue.verified":
+      case "queue.verified": {
+        const { checkpoint, verify, results } = event;
+        const earlier = this.verdicts(verify.command, checkpoint);
         // A check whose sandbox died gave no verdict on the files.
-        if (!event.verify.died)
-          this.verdicts.set(event.checkpoint, [...(this.verdicts.get(event.checkpoint) ?? []), event.verify]);
+        if (!verify.died) this.#verdicts.set(`${checkpoint} ${verify.command}`, [...earlier, { verify, results }]);
         break;
+      }
       case "queue.rejected":
         this.rejected.set(event.child, event);
         break;
@@ -62,7 +70,7 @@ export class BatchState {
           this.dropped.clear();
         }
         // What failed may have been fixed outside the tree, as by a new image.
-        for (const [checkpoint, runs] of this.verdicts) if (runs.at(-1)?.exit !== 0) this.verdicts.delete(checkpoint);
+        for (const [key, runs] of this.#verdicts) if (runs.at(-1)?.verify.exit !== 0) this.#verdicts.delete(key);
         break;
     }
   }

@@ -1,0 +1,29 @@
+// A workflow as workers get it: its scripts and what it was started with.
+import * as z from "zod";
+import { AnyValue } from "./fields.js";
+
+/** The agent name of a workflow's root, which is a script and not a model. */
+export const WORKFLOW = "workflow script";
+
+/** The `tool` of a question that a script asks. Its input is `{ text }`. */
+export const ASK = "Ask";
+
+/** A message that only starts a completed workflow's next turn, in which it runs its edited script. */
+export const RERUN = "/rerun";
+
+export const Workflow = z.object({
+  /** How to find the main script again: a name, or a path. Absent: a flag chose a built-in one. */
+  chosen: z.string().optional(),
+  /** The main one first, then those that it may call. `file` is a script's name in messages. */
+  scripts: z.array(z.object({ name: z.string(), file: z.string(), source: z.string() })).min(1),
+  args: AnyValue,
+  /** What the user asked for on the command line. */
+  job: z.object({ prompt: z.string(), agent: z.string(), model: z.string().optional() }),
+});
+export type Workflow = z.infer<typeof Workflow>;
+
+/** The text of a question that a script asks. Undefined for a question about a tool call. */
+export function askedText({ tool, input }: { tool: string; input?: unknown }): string | undefined {
+  const { text } = Object(input);
+  return tool === ASK && typeof text === "string" ? text : undefined;
+}

@@ -1,0 +1,110 @@
+// What a workflow's root knows, as a fold over the journal.
+//
+// A pass is one run of the script from its top, on the files that the run started with. An edit starts another, and so
+// does resuming a run that ended badly. Results belong to a pass. Children and answers outlast it, and are used again.
+
+import type { Event } from "../../../core/protocol/events.js";
+import type { Outcome, Status, Verify } from "../../../core/protocol/report.js";
+import { QueueState } from "../queue/queue-state.js";
+
+const ENDED_BADLY: Status[] = ["failed", "unverified", "blocked"];
+
+export type Change = Pick<Outcome, "origin" | "checkpoint">;
+
+export class WorkflowState extends QueueState {
+  pass?: Event<"workflow.started">;
+  /** The pass's results in the order in which the script got them, and how many of its notes are in the journal. */
+  results: Event<"workflow.settled">[] = [];
+  notes = 0;
+  /** By key, the place that a call's result had in the last pass. */
+  ranks = new Map<string, number>();
+  /** The script has ended in this pass. */
+  ended = false;
+  /** The user has seen how it ended, and has followed up. From then on, only the last follow-up counts. */
+  followedUp = false;
+  /** A run that ended badly is being resumed. */
+  retrying = false;
+
+  /** By key, the child or the question that a call stands for. */
+  readonly children = new Map<string, string>();
+  readonly questions = new Map<string, string>();
+  readonly answers = new Map<string, Event<"approval.answered">>();
+  readonly followUps: Event<"workflow.followed_up">[] = [];
+  /** The first verdict of each command on each checkpoint. */
+  readonly firstVerdicts = new Map<string, Verify>();
+  /** By child, each change of it that was merged. One that was sent back after a merge has several. */
+  readonly merges = new Map<string, Change[]>();
+
+  readonly #returned = new Map<string, Change>();
+  #endedBadly = false;
+
+  /** The question that waits for the user, if one does. */
+  get openQuestion(): string | undefined {
+    return [...this.questions.values()].find((id) => !this.answers.has(id));
+  }
+
+  override apply(event: Event): void {
+    super.apply(event);
+    switch (event.type) {
+      case "workflow.started":
+        this.#beginPass(event);
+        break;
+      case "workflow.called":
+        this.children.set(event.key, event.child);
+        break;
+      case "workflow.settled":
+        this.results.push(event);
+        break;
+      case "workflow.noted":
+        this.notes++;
+        break;
+      case "workflow.ended":
+        this.ended = true;
+        break;
+      case "workflow.followed_up":
+        this.followUps.push(event);
+        break;
+      case "approval.requested":
+        this.questions.set(event.key, event.id);
+        break;
+      case "approval.answered":
+        this.answers.set(event.id, event);
+        break;
+      case "queue.verified": {
+        const key = `${event.checkpoint} ${event.verify.command}`;
+        if (!this.firstVerdicts.has(key)) this.firstVerdicts.set(key, event.verify);
+        break;
+      }
+      case "subagent.returned":
+        this.#returned.set(event.child, event.outcome);
+        break;
+      case "subagent.merged": {
+        const { origin = "" } = this.#returned.get(event.child) ?? {};
+        const others = (this.merges.get(event.child) ?? []).filter((change) => change.origin !== origin);
+        this.merges.set(event.child, [...others, { origin, checkpoint: event.checkpoint }]);
+        break;
+      }
+      case "turn.stopped":
+        this.#endedBadly = ENDED_BADLY.includes(event.status);
+        this.#forgetQuestions((answer) => !answer);
+        break;
+      case "turn.started":
+        this.retrying ||= this.#endedBadly && event.cause === "resume" && !this.followedUp;
+        this.followedUp ||= this.ended && event.cause === "message";
+        this.#endedBadly = false;
+        break;
+    }
+  }
+
+  #beginPass(pass: Event<"workflow.started">): void {
+    this.ranks = new Map(this.results.map(({ key }, rank) => [key, rank]));
+    Object.assign(this, { pass, results: [], notes: 0, ended: false, followedUp: false, retrying: false });
+    for (const collection of [this.authors, this.takenOut, this.dropped, this.rejected]) collection.clear();
+    // A plain no may be why the last pass ended.
+    this.#forgetQuestions((answer) => answer?.answer === "no" && !answer.reason);
+  }
+
+  #forgetQuestions(isDue: (answer?: Event<"approval.answered">) => boolean): void {
+    for (const [key, id] of this.questions) if (isDue(this.answers.get(id))) this.questions.delete(key);
+  }
+}

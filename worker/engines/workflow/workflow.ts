@@ -1,0 +1,190 @@
+// The workflow engine: it runs a script, and does what the script's calls ask.
+
+import { RERUN, Workflow } from "../../../core/protocol/workflow.js";
+import { UsageError } from "../../../core/util/errors.js";
+import { clipMiddle } from "../../../core/util/text.js";
+import { hasHeldOut } from "../../proof/checker.js";
+import { Park, Stop } from "../../runtime/signals.js";
+import type { Child } from "../../runtime/state/children.js";
+import type { Engine, TaskContext } from "../engine.js";
+import type { Job } from "../queue/landed-proof.js";
+import { mostUnderWay } from "../queue/round.js";
+import { canLand, carryOn, land, unlanded } from "./agents.js";
+import { attend, type Due, type Result } from "./calls.js";
+import { draftOf, endingOf, followUpKey } from "./ending.js";
+import { type Call, Script } from "./script.js";
+import { WorkflowState } from "./workflow-state.js";
+
+const BACKGROUND_CHARACTERS = 100_000;
+
+interface Running {
+  workflow: Workflow;
+  script: Script;
+}
+
+type CalledJob = Job & { kind: string };
+
+/** By pass. A task that wakes where it parked finds its script as it left it. */
+const running = new WeakMap<object, Running>();
+
+export const workflowEngine: Engine = {
+  createState: () => new WorkflowState(),
+
+  async run(task) {
+    task.signal.throwIfAborted();
+    if (!task.state.own(WorkflowState).pass) await task.checks.preflight({ closeSandbox: true });
+    for (;;) {
+      await task.beginStep();
+      await beginPassIfDue(task);
+      takeMessages(task);
+      const now = await runScript(task);
+      const draft = draftOf(task, now.script);
+      const jobs = jobsOf(task, now);
+      if (draft.status === "completed" && (await landLaterTurns(task, jobs))) continue;
+      const ending = await endingOf(task, draft, jobs);
+      if (ending === "sent back") continue;
+      await task.beginStep();
+      if (task.state.inputs.length === 0) return ending;
+    }
+  },
+};
+
+async function beginPassIfDue(task: TaskContext): Promise<void> {
+  const { pass, retrying } = task.state.own(WorkflowState);
+  const { plan: script = "" } = task.run;
+  if (pass?.script === script && !retrying) return;
+  const { origin, checkpoint } = task.state.files;
+  const changes = (await task.blobs.readCheckpoint(origin)).since(checkpoint);
+  task.commit({ type: "files.changed", changes }, { type: "workflow.started", script, retry: retrying });
+}
+
+/** A message answers the open question, if there is one. Any other is a follow-up, for when the script has ended. */
+function takeMessages(task: TaskContext): void {
+  const { inputs } = task.state;
+  for (let input = inputs[0]; input; input = inputs[0]) {
+    const { text, attached: blocks } = input;
+    const id = task.state.own(WorkflowState).openQuestion;
+    const attached = blocks?.length ? task.blobs.save(Buffer.from(JSON.stringify(blocks))) : undefined;
+    if (text === RERUN) task.commit({ type: "input.handled" });
+    else if (id) task.commit({ type: "input.handled" }, { type: "approval.answered", id, answer: "no", reason: text });
+    else task.commit({ type: "input.handled" }, { type: "workflow.followed_up", text, attached });
+  }
+}
+
+/** Returns when no call is open. Throws `Park` when all that are must wait. */
+async function runScript(task: TaskContext): Promise<Running> {
+  const state = task.state.own(WorkflowState);
+  const most = await mostUnderWay(task);
+  for (;;) {
+    task.signal.throwIfAborted();
+    const now = await catchUp(task);
+    const calls = now.script.open.size > 0 ? [...now.script.open.values()] : nextFollowUp(task, now);
+    if (calls.length === 0) return now;
+
+    // Once the run's own limit has stopped a child, nothing more starts.
+    const room = { left: stoppedByLimit(task) ? 0 : most - task.state.children.running.length };
+    const due: (Due & Call)[] = [];
+    for (const call of calls) {
+      const work = await attend(task, call, room).catch((error) => ({ work: () => Promise.reject(error) }));
+      if (work) due.push({ ...call, ...work });
+    }
+    // One at a time, in the last pass's order, since a script's later prompts may depend on the order of its results.
+    const rank = ({ key }: Call) => state.ranks.get(key) ?? Number.MAX_SAFE_INTEGER;
+    const [first] = due.sort((a, b) => rank(a) - rank(b) || (a.since ?? 0) - (b.since ?? 0));
+    if (!first) throw waitOrStop(task);
+    const result = await first.work().catch(asResult);
+    if (result) task.commit({ type: "workflow.settled", key: first.key, ...result });
+  }
+}
+
+/** What a call asked for wrongly is thrown in the script. */
+function asResult(error: unknown): Result {
+  if (!(error instanceof UsageError)) throw error;
+  return { error: error.message };
+}
+
+const stoppedByLimit = ({ state }: TaskContext) =>
+  state.children.all.find(({ interrupted, halted }) => interrupted && !halted)?.outcome;
+
+function waitOrStop(task: TaskContext): Park | Stop {
+  const [{ state }, stopped] = [task, stoppedByLimit(task)];
+  if (stopped && state.children.running.length === 0)
+    return new Stop({ status: stopped.status, reason: stopped.reason, stoppedBy: stopped.stoppedBy });
+  return new Park(state.own(WorkflowState).openQuestion ? "approval" : "children");
+}
+
+/** Gives the script each result of the journal that it has not had, and journals what it has newly noted. */
+async function catchUp(task: TaskContext): Promise<Running> {
+  const state = task.state.own(WorkflowState);
+  const pass = state.pass ?? state;
+  const now = running.get(pass) ?? (await startScript(task));
+  const { script } = now;
+  running.set(pass, now);
+  for (const result of state.results.slice(script.results)) {
+    if (await script.settle(result)) continue;
+    running.delete(pass);
+    return catchUp(task);
+  }
+  for (const { kind, text } of script.notes.slice(state.notes))
+    task.commit({ type: "workflow.noted", kind, text: task.mask(text) });
+  if (script.ending && script.open.size === 0 && !state.ended) task.commit({ type: "workflow.ended" });
+  return now;
+}
+
+async function startScript(task: TaskContext): Promise<Running> {
+  const workflow = Workflow.parse(JSON.parse((await task.blobs.read(task.run.plan ?? "")).toString()));
+  return { workflow, script: await Script.start(workflow, { ...workflow.job, verify: verifyForAgents(task) }) };
+}
+
+/** A `verify` that needs held-out checks would fail for any agent. */
+const verifyForAgents = (task: TaskContext): string | undefined => (hasHeldOut(task) ? undefined : task.brief.verify);
+
+function nextFollowUp(task: TaskContext, now: Running): Call[] {
+  const { results, followedUp } = task.state.own(WorkflowState);
+  if (now.script.ending?.status !== "completed" && !followedUp) return [];
+  return followUpCalls(task, now)
+    .filter(({ key }) => !results.some((result) => result.key === key))
+    .slice(0, 1);
+}
+
+/** Each is a new agent, on the workflow's files as they are by then. */
+function followUpCalls(task: TaskContext, { workflow: { job }, script: { ending } }: Running) {
+  const { followUps, results } = task.state.own(WorkflowState);
+  const earlier = [`Request: ${task.brief.prompt}`, `Result: ${ending?.reason}\n${ending?.summary ?? ""}`];
+  return followUps.map(({ text, attached }, index) => {
+    const key = followUpKey(index);
+    const background = clipMiddle(earlier.join("\n\n"), BACKGROUND_CHARACTERS);
+    const prompt = `${text}\n\nThis follows up on earlier work, which your files hold:\n<earlier>\n${background}\n</earlier>`;
+    earlier.push(`Request: ${text}`, `Result: ${results.find((result) => result.key === key)?.value ?? "It failed."}`);
+    const options = {
+      label: `Follow-up ${index + 1}`,
+      agentType: job.agent,
+      model: job.model,
+      verify: verifyForAgents(task),
+    };
+    return { key, attached, phase: "Follow-up", input: { kind: "agent", prompt, options } };
+  });
+}
+
+/** The children that this pass has called for. */
+function jobsOf(task: TaskContext, now: Running): CalledJob[] {
+  const { children } = task.state.own(WorkflowState);
+  return [...now.script.calls, ...followUpCalls(task, now)].flatMap(({ key, input }) => {
+    const id = children.get(key);
+    return id ? { id, name: id.slice(task.id.length + 1), prompt: String(input.prompt), kind: input.kind } : [];
+  });
+}
+
+/** A child may work on after its call has its result, as when it is sent back or written to. Says whether any landed. */
+async function landLaterTurns(task: TaskContext, jobs: CalledJob[]): Promise<boolean> {
+  const { authors } = task.state.own(WorkflowState);
+  const merged = new Set(jobs.flatMap(({ id, kind }) => (kind === "agent" ? id : [])));
+  const children = jobs.flatMap(({ id }): Child | [] => task.state.children.get(id) ?? []);
+  for (const child of children.filter(({ id }) => authors.has(id) || merged.has(id))) {
+    await carryOn(task, child);
+    const waiting = unlanded(task, child);
+    if (waiting && canLand(task, waiting)) return land(task, waiting).then(() => true);
+  }
+  if (children.some(({ outcome, interrupted }) => !outcome || interrupted)) throw waitOrStop(task);
+  return false;
+}
