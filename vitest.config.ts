@@ -12,6 +12,7 @@ const SLOW = [
   "test/sandbox/bubblewrap/{contract,ordinary-user}.test.ts",
   "test/sandbox/{docker,scan,setup}/*.test.ts",
   "test/store/queue.test.ts",
+  "test/{team,workflow}/{runs,built-in}.test.ts",
 ];
 
 const shared = { testTimeout: 120_000, hookTimeout: 120_000 };

@@ -13,8 +13,9 @@ import { fleet } from "./rows/fleet.js";
 import { proof } from "./rows/proof.js";
 import { race } from "./rows/race.js";
 import { steps } from "./rows/steps.js";
+import { workflow } from "./rows/workflow.js";
 
-const ROWS: Record<string, Row> = { race, files, children, steps, proof, fleet, docker };
+const ROWS: Record<string, Row> = { race, files, children, steps, proof, workflow, fleet, docker };
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

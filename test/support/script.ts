@@ -94,3 +94,9 @@ export function play(entries: Entry[], index: number, request: Request): Reply |
   const entry = entries[Math.min(index, entries.length - 1)] ?? [];
   return typeof entry === "function" ? entry(request) : entry;
 }
+
+/** An entry that holds its reply back until something has happened. */
+export const after =
+  (event: () => Promise<unknown>, reply: Reply): Entry =>
+  () =>
+    event().then(() => reply);

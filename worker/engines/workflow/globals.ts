@@ -112,7 +112,8 @@ export function install(emit: Host["emit"], load: Host["load"], start: string): 
     ...{ job, log, parallel, pipeline },
   });
 
-  const nested: Step = async (name, given) => run(String(name), given, refuse("workflow() nests only one level deep."));
+  const nested: Step = async (name, given) =>
+    run(String(name), given, async () => refuse("workflow() nests only one level deep.")());
   Promise.resolve()
     .then(() => run(main, args, nested))
     .then((value) => tell({ kind: "return", value }))

@@ -26,7 +26,7 @@ declare const WebAssembly: { Memory: new (pages: { initial: number; maximum: num
 const MEMORY_MB = 256;
 const PAGES_IN_MB = 16;
 const STACK_BYTES = 512 * 1024;
-const MOST_EMITTED = { characters: 64 * 1024 * 1024, messages: 100_000 };
+const MOST_EMITTED = { characters: 64 * 1024 * 1024, messages: 20_000 };
 
 /** A script is a function's body, but for `export const meta` and `export default`. Its lines keep their numbers. */
 function asFunction(source: string): string {
@@ -77,7 +77,7 @@ class Session {
       this.#characters += message.length;
       if (this.#emitted.push(message) > MOST_EMITTED.messages || this.#characters > MOST_EMITTED.characters)
         this.#passed ??=
-          "It made over 100,000 calls, or 64 MB of them, without waiting for one. Look for an endless loop.";
+          "It made over 20,000 calls, or 64 MB of them, without waiting for one. Look for an endless loop.";
     });
     const load = vm.newFunction("load", (name) => {
       const script = scripts.find((one) => one.name === vm.getString(name));
