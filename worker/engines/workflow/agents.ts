@@ -38,13 +38,9 @@ export const AgentCall = z.object({
 });
 export type AgentCall = z.infer<typeof AgentCall>;
 
-/** Throws a `UsageError` if the call asks for what cannot be had. `attached` is a blob, by default the run's. */
-export function startAgent(
-  task: TaskContext,
-  { key, phase }: Call,
-  call: AgentCall,
-  attached = task.brief.attached,
-): void {
+/** Throws a `UsageError` if the call asks for what cannot be had. */
+export function startAgent(task: TaskContext, made: Call, call: AgentCall): void {
+  const { key, phase, attached = task.brief.attached, files = task.state.files.checkpoint } = made;
   const { prompt, options } = call;
   const { label, schema: output, model, effort, agentType = DEFAULTS.childAgent, sandbox, budget, verify } = options;
   const problem = limitsProblem(sandbox) ?? (verify && commandProblem(task, verify)) ?? schemaProblem(output);
@@ -56,7 +52,7 @@ export function startAgent(
     description: oneLine(label || prompt, 72),
     layer: { ...sandbox, kind: "call", from: `the call that started ${id}` } as const,
     folder: task.brief.folder,
-    checkpoint: task.blobs.saveCheckpoint(task.state.files.checkpoint),
+    checkpoint: task.blobs.saveCheckpoint(files),
   };
   task.commit(...task.children.start(assignment, { planned: true }), {
     type: "workflow.called",

@@ -46,11 +46,7 @@ export interface Room {
 }
 
 /** Begins the call if it has not begun. Gives nothing while it waits. Throws a `UsageError`, which is for the script. */
-export async function attend(
-  task: TaskContext,
-  call: Call & { attached?: string },
-  room: Room,
-): Promise<Due | undefined> {
+export async function attend(task: TaskContext, call: Call, room: Room): Promise<Due | undefined> {
   const { data: input, error } = parse(call.input);
   if (error)
     throw new UsageError(`${call.input.kind}() cannot take this: ${oneLine(describeIssues(error).slice(2), 600)}`);
@@ -58,7 +54,8 @@ export async function attend(
     case "agent":
     case "attempt": {
       const child = task.state.children.get(task.state.own(WorkflowState).children.get(call.key) ?? "");
-      if (!child) return void (room.left-- > 0 && startAgent(task, call, input, call.attached));
+      call.files = child ? undefined : (call.files ?? task.state.files.checkpoint);
+      if (!child) return void (room.left-- > 0 && startAgent(task, call, input));
       await carryOn(task, child);
       if (input.kind === "attempt") return returned(child, (outcome) => ({ value: reportOf(child, outcome) }));
       return merged(task, child, ({ summary, data }, failure) =>
@@ -104,7 +101,8 @@ function merged(
 ): Due | undefined {
   const waiting = unlanded(task, child);
   if (waiting) {
-    const work = () => land(task, waiting).then(() => undefined);
+    // A change before it in the same round may have been sent back over one of its files.
+    const work = async () => void (canLand(task, waiting) && (await land(task, waiting)));
     return canLand(task, waiting) ? { since: child.returnedAt, work } : undefined;
   }
   const dropped = task.state.own(WorkflowState).dropped.get(child.id);

@@ -7,6 +7,7 @@ import { pathToFileURL } from "node:url";
 import pLimit from "p-limit";
 import type { Piscina } from "piscina";
 import * as z from "zod";
+import type { Checkpoint } from "../../../core/protocol/checkpoint.js";
 import type { Event } from "../../../core/protocol/events.js";
 import { AnyValue } from "../../../core/protocol/fields.js";
 import type { Ending } from "../../../core/protocol/report.js";
@@ -52,6 +53,10 @@ export interface Call {
   key: string;
   input: { kind: string; [field: string]: unknown };
   phase?: string;
+  /** The blob of what its agent gets after the prompt. Default: the run's. */
+  attached?: string;
+  /** The workflow's files when it was made. An agent that waits for room still starts from those. */
+  files?: Checkpoint;
 }
 
 export type Note = Pick<Event<"workflow.noted">, "kind" | "text">;

@@ -88,12 +88,15 @@ async function runScript(task: TaskContext): Promise<Running> {
       const work = await attend(task, call, room).catch((error) => ({ work: () => Promise.reject(error) }));
       if (work) due.push({ ...call, ...work });
     }
-    // One at a time, in the last pass's order, since a script's later prompts may depend on the order of its results.
+    if (due.length === 0) throw waitOrStop(task);
+    // Results that the last pass had come one at a time in its order, since the script's later prompts may depend on that.
     const rank = ({ key }: Call) => state.ranks.get(key) ?? Number.MAX_SAFE_INTEGER;
-    const [first] = due.sort((a, b) => rank(a) - rank(b) || (a.since ?? 0) - (b.since ?? 0));
-    if (!first) throw waitOrStop(task);
-    const result = await first.work().catch(asResult);
-    if (result) task.commit({ type: "workflow.settled", key: first.key, ...result });
+    due.sort((a, b) => rank(a) - rank(b) || (a.since ?? 0) - (b.since ?? 0));
+    for (const { key, work } of due) {
+      const result = await work().catch(asResult);
+      if (result) task.commit({ type: "workflow.settled", key, ...result });
+      if (state.ranks.has(key)) break;
+    }
   }
 }
 
