@@ -26,15 +26,18 @@ export interface Job {
   children?: number;
   steps?: number;
   env?: Env;
+  /** Default: a model that answers at once. */
+  serve?: typeof startLeanModel;
   /** Sees each request, and may hold its reply back. */
   onStep?(step: Step, started: Process): void | Promise<void>;
 }
 
 /** Rejects unless the entrant did all the work. */
-export async function lap(world: World, entrant: Entrant, { children = 16, steps = 10, env, onStep }: Job = {}) {
+export async function lap(world: World, entrant: Entrant, job: Job = {}) {
+  const { children = 16, steps = 10, env, serve = startLeanModel, onStep } = job;
   const names = Array.from({ length: children }, (_, index) => `job${index}`);
   let firstRequestAt = Infinity;
-  const model = await startLeanModel(async (request) => {
+  const model = await serve(async (request) => {
     const { script, step, at } = request;
     firstRequestAt = Math.min(firstRequestAt, at);
     await onStep?.(request, started);
@@ -46,7 +49,8 @@ export async function lap(world: World, entrant: Entrant, { children = 16, steps
   const started = entrant.start(world, { ...env, ANTHROPIC_BASE_URL: model.url }, children);
   started.child.stdin.end();
   const outcome = await started.done.finally(model.close);
-  const times = { ms: performance.now() - began, cpuMs: busyMs() - busy, firstRequestMs: firstRequestAt - began };
+  const endedAt = performance.now();
+  const times = { endedAt, ms: endedAt - began, cpuMs: busyMs() - busy, firstRequestMs: firstRequestAt - began };
 
   const lines = Array.from({ length: steps }, (_, step) => `${step}\n`).join("");
   if (outcome.code !== 0 || names.some((name) => entrant.result(world, outcome, `${name}.txt`) !== lines)) {

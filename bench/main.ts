@@ -6,16 +6,19 @@ import { packagePath } from "../core/util/places.js";
 import { runPrefix, sweep } from "../test/support/folder.js";
 import { printFigures, type Row } from "./figures.js";
 import { installPeer } from "./peer.js";
+import { batch } from "./rows/batch.js";
 import { children } from "./rows/children.js";
 import { docker } from "./rows/docker.js";
 import { files } from "./rows/files.js";
 import { fleet } from "./rows/fleet.js";
+import { large } from "./rows/large.js";
+import { pace } from "./rows/pace.js";
 import { proof } from "./rows/proof.js";
 import { race } from "./rows/race.js";
 import { steps } from "./rows/steps.js";
 import { workflow } from "./rows/workflow.js";
 
-const ROWS: Record<string, Row> = { race, files, children, steps, proof, workflow, fleet, docker };
+const ROWS: Record<string, Row> = { race, pace, files, children, steps, proof, workflow, large, batch, fleet, docker };
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,

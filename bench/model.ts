@@ -1,5 +1,6 @@
 // A scripted model that checks nothing, so that it takes little of the machine and suits the peer too.
 
+import type { ServerResponse } from "node:http";
 import { estimateTokens } from "../core/util/text.js";
 import {
   EVENT_STREAM,
@@ -21,12 +22,17 @@ export interface Step {
 
 export type Answer = (step: Step) => Content | Promise<Content>;
 
-export const startLeanModel = (answer: Answer) =>
+export const listenForSteps = (reply: (step: Step, response: ServerResponse) => Promise<void>) =>
   listen(async (incoming, body, response) => {
     const at = performance.now();
     if (incoming.url?.split("?")[0] !== "/v1/messages") return sendError(response, 404, "not_found_error", "No route.");
     const { prompt, step } = scriptedRequest(incoming, JSON.parse(body).messages);
-    const content = await answer({ script: /@@([\w-]+)/.exec(prompt)?.[1] ?? "", step, body, at });
-    const usage = { input_tokens: estimateTokens(body), output_tokens: 50 };
+    await reply({ script: /@@([\w-]+)/.exec(prompt)?.[1] ?? "", step, body, at }, response);
+  });
+
+export const startLeanModel = (answer: Answer) =>
+  listenForSteps(async (step, response) => {
+    const content = await answer(step);
+    const usage = { input_tokens: estimateTokens(step.body), output_tokens: 50 };
     response.writeHead(200, EVENT_STREAM).end(messageFrames(blocksOf(content), usage).join(""));
   });

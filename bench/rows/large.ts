@@ -1,0 +1,36 @@
+// A task that writes 540 MB, which cannot be compressed, in one command.
+import { bash, report } from "../../test/support/script.js";
+import { openWorld } from "../../test/support/stage.js";
+import { figure, type Row } from "../figures.js";
+import { memoryOf } from "../meters.js";
+
+const TOTAL_MB = 540;
+const SAMPLE_MS = 20;
+
+export const large: Row = async () => {
+  const figures = [];
+  for (const files of [6, 540]) {
+    const { ms, peakMb } = await write(files);
+    figures.push(
+      figure(`${files} files of ${TOTAL_MB / files} MB`, ms, "ms"),
+      figure("  peak memory beside one copy", peakMb - TOTAL_MB, "MB", { atMost: 500 }),
+    );
+  }
+  return figures;
+};
+
+export async function write(files: number) {
+  const command = `for n in $(seq ${files}); do head -c ${TOTAL_MB / files}M /dev/urandom > $n.bin; done`;
+  const world = await openWorld({ scripts: { root: [bash(command), report("Done.", { file: "1.bin" })] } });
+  const began = performance.now();
+  const { child, done } = world.start(["run", "@@root", "--json"]);
+  let peakMb = 0;
+  const sampler = setInterval(() => {
+    peakMb = Math.max(peakMb, memoryOf(child.pid ?? 0));
+  }, SAMPLE_MS);
+  const { code, json, stderr } = await done.finally(() => clearInterval(sampler));
+  const ms = performance.now() - began;
+  if (code !== 0 || json.files.length !== files) throw new Error(`The task exited ${code}:\n${stderr.slice(-2000)}`);
+  world.close();
+  return { ms, peakMb };
+}
