@@ -247,6 +247,8 @@ const PAYLOADS = {
   /** A call gives `value`, or throws `error`. `failed` says why an agent gave null, and `tokens` is what it wrote. */
   "workflow.settled": {
     key: z.string(),
+    /** The checkpoint of the workflow's files by then. */
+    files: z.string().optional(),
     value: AnyValue.optional(),
     error: z.string().optional(),
     failed: z.string().optional(),
@@ -256,6 +258,8 @@ const PAYLOADS = {
   "workflow.ended": {},
   /** The user's message, which an agent gets once the script has ended. `attached` is a blob. */
   "workflow.followed_up": { text: z.string(), attached: z.string().optional() },
+  /** No agent will get the messages that none has got yet. */
+  "workflow.dequeued": {},
 
   /** `problems` went back to the model, unless this is `final`. */
   "verification.completed": {

@@ -64,8 +64,9 @@ export type Planned = z.infer<typeof Planned>;
 /** A batch file as workers get it: expanded, checked, and with placeholders filled. A task follows those that it needs. */
 export const Plan = z.object({
   tasks: z.array(Planned).max(MOST_PLANNED),
-  /** The part of the root's `verify` that each change is held to, where the rest is a goal. Default: all of it. */
+  /** The two parts of the root's `verify`: what each change is held to, and what only the final tree is. Default: all is kept. */
   keep: z.string().optional(),
+  goal: z.string().optional(),
 });
 export type Plan = z.infer<typeof Plan>;
 

@@ -5,9 +5,6 @@ import { AnyValue } from "./fields.js";
 /** The agent name of a workflow's root, which is a script and not a model. */
 export const WORKFLOW = "workflow script";
 
-/** The `tool` of a question that a script asks. Its input is `{ text }`. */
-export const ASK = "Ask";
-
 /** A message that only starts a completed workflow's next turn, in which it runs its edited script. */
 export const RERUN = "/rerun";
 
@@ -21,9 +18,3 @@ export const Workflow = z.object({
   job: z.object({ prompt: z.string(), agent: z.string(), model: z.string().optional() }),
 });
 export type Workflow = z.infer<typeof Workflow>;
-
-/** The text of a question that a script asks. Undefined for a question about a tool call. */
-export function askedText({ tool, input }: { tool: string; input?: unknown }): string | undefined {
-  const { text } = Object(input);
-  return tool === ASK && typeof text === "string" ? text : undefined;
-}

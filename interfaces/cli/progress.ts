@@ -1,7 +1,7 @@
 // A run's progress as plain lines on standard error. A terminal gets live/ instead.
 
+import { askedText } from "../../core/protocol/ask.js";
 import type { Event } from "../../core/protocol/events.js";
-import { askedText } from "../../core/protocol/workflow.js";
 import { oneLine } from "../../core/util/text.js";
 import type { Progress, RunHandle } from "../api/types.js";
 import { print } from "./output.js";

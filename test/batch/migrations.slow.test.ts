@@ -89,5 +89,17 @@ test("each change is held to verify, and only the final tree of a whole batch to
     [],
     { a: "completed", b: "completed" },
   ]);
-  expect(json.reason).toContain("grep -q old");
+  expect(json.reason).toBe("The goal fails on the final tree: `! grep -q old a.txt b.txt` exited with 1.");
+  expect(json.verify.command).toBe("! grep -q old a.txt b.txt");
+  expect((await w.batch("--verify", "exit 3")).json.reason).toBe(
+    "verify fails on the final tree: `exit 3` exited with 3.",
+  );
+});
+
+test("a goal is meant to fail on the base, so that gets no warning", async () => {
+  const w = await batchWorld(
+    { goal: "! grep -q old a.txt", tasks: [task("a")] },
+    { files, scripts: { a: migrates("a") } },
+  );
+  expect((await w.batch()).json).toMatchObject({ status: "completed", warnings: [], verify: { exit: 0 } });
 });

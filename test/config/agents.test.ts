@@ -131,7 +131,7 @@ describe("tools", () => {
     ["tools:Read", ["Read"]],
     ["tools: Read Grep", ["Read", "Grep"]],
     ["tools:\n- Read\n- mcp__db__*", ["Read", "mcp__db__*"]],
-    ["tools: MultiEdit, LS, Task, TaskCreate, WebSearch", ["Edit", "Glob", "Agent", "TodoWrite"]],
+    ["tools: MultiEdit, LS, Task, TaskCreate, WebSearch", ["Edit", "Glob", "Agent", "TaskCreate", "TodoWrite"]],
     ["tools: ['edit/editFiles', 'githubRepo']", ["githubRepo"]],
     ["tools: { '*': false, read: true }", ["Read"]],
   ])("%j holds %j", async (fields, tools) => {

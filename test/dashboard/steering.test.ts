@@ -1,5 +1,5 @@
 import { expect } from "vitest";
-import { agent, bash, call, hang, inTurn, world } from "../support/world.js";
+import { agent, bash, call, hang, inTurn, report, world } from "../support/world.js";
 import { browserTest, follow, inSight, press, runIs, shows, visit } from "./browser.js";
 import { dashboard } from "./fixture.js";
 
@@ -163,4 +163,31 @@ browserTest("steps follow a live run, and a message shows until it is read", asy
   await shows(page, ".message.user", "Mind the gap.");
   expect(await page.locator(".unread").count()).toBe(0);
   expect(await page.locator(".steps").evaluate(({ scrollTop }) => scrollTop)).toBe(0);
+});
+
+browserTest("a plan is answered, edited and approved from the page, which shows the workflow's phases", async () => {
+  const plans = { plan: "Move the sessions.\n\n1. Add a store.\n2. Use it.", "plan-2": "Keep a fallback." };
+  const step = ({ task }) => report(plans[task.slice(9)] ?? "Done.", { file: "README.md" });
+  const w = await world({ scripts: { root: [step] } });
+  const page = await visit((await dashboard(w)).url);
+  const running = w.run("root", "--plan", "--approvals", "wait");
+  await follow(page, /1 question/);
+  const text = page.getByLabel("The text to approve");
+  expect(await text.inputValue()).toBe(plans.plan);
+  await page.screenshot({ path: "/tmp/a_s1.png" }); // SHOT
+  await page.getByLabel("Your answer").fill("And if Redis is down?");
+  await press(page, "Send the answer");
+  await expect.poll(() => text.inputValue(), { timeout: 60_000 }).toBe(plans["plan-2"]);
+  await text.fill("Keep two fallbacks.");
+  await page.setViewportSize({ width: 400, height: 900 }); await page.screenshot({ path: "/tmp/a_s3.png" }); await page.setViewportSize({ width: 1280, height: 900 }); // SHOT
+  await press(page, "Approve as edited");
+  await runIs(page, "completed");
+  await running;
+  expect(w.model.requests.at(-1).prompt).toContain("<plan>\nKeep two fallbacks.\n</plan>");
+
+  const phases = page.getByRole("navigation", { name: "Phases" }).getByRole("button");
+  await page.screenshot({ path: "/tmp/a_s2.png", fullPage: true }); // SHOT
+  await expect.poll(() => phases.allInnerTexts()).toEqual([expect.stringMatching(/Plan 2\/2/), expect.stringMatching(/Implement/)]);
+  await phases.last().click();
+  await expect.poll(() => page.getByRole("treeitem").allInnerTexts()).toEqual([expect.any(String), expect.stringContaining("Implement")]);
 });

@@ -98,6 +98,7 @@ test("a child's work is unmerged until its parent has its last checkpoint", () =
 
 test("each merge of a batch becomes a commit of the changes before it", () => {
   const { view, event } = log();
+  event(ROOT, "queue.opened", { tasks: 2 });
   for (const path of ["a", "b"]) {
     event(ROOT, "files.changed", { changes: [{ path, before: null, after: entry(path) }] });
     event(ROOT, "subagent.merged", {

@@ -61,3 +61,12 @@ test("words on the board do not reach a sibling that may see less than their wri
   expect(board.list(narrow).map(({ subject }) => subject)).toEqual(["three"]);
   expect(update("run.b", "1", { status: "completed" }, narrow.sight).refusal).toContain("no task #1");
 });
+
+test("an edit that would hide a task from its owner is refused", () => {
+  const { update } = boardWith("one");
+  const narrow = { hidden: ["secret/**"], variables: [] };
+  update("run.a", "1", { status: "in_progress" }, narrow);
+  expect(update("run.b", "1", { metadata: { note: "x" } }).refusal).toContain("run.a could not read #1");
+  expect(update("run.c", "1", { description: "More." }, narrow).item).toBe("1");
+  expect(update("run.a", "1", { status: "completed" }, narrow).item).toBe("1");
+});

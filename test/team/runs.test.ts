@@ -66,6 +66,31 @@ test("when everyone waits, the children are told, or their lead if it waits for 
   expect(["a", "b", "c", "lead"].map(told)).toEqual([1, 1, 0, 2]);
 });
 
+test.each([
+  ["completes it", call("TaskUpdate", { taskId: "1", status: "completed" }), false],
+  ["stops with it open", bash("true"), true],
+])("a team that waits for the task of someone outside it, who %s, is told only the truth", async (_, step, told) => {
+  async function subHasLooked() {
+    const { at } = await parked(w, ".kid");
+    await journaled(w, (event) => event.task.endsWith(".sub") && event.waitsFor === "children" && event.at >= at);
+  }
+  const w = await world({
+    files: mates,
+    scripts: {
+      root: [
+        call("TaskCreate", { subject: "Design", description: "" }),
+        [mate("owner"), agent("sub", { name: "sub", subagent_type: "lead" })],
+        done,
+      ],
+      owner: [call("TaskUpdate", { taskId: "1", status: "in_progress" }), after(subHasLooked, step), done],
+      sub: [after(() => w.model.until(() => w.model.steps("owner").length > 1), mate("kid")), done],
+      kid: [call("AwaitTeam", { taskId: "1" }), done],
+    },
+  });
+  expect((await w.run("root", "--agent", "lead")).json.status).toBe("completed");
+  expect(last(w, "kid").includes("Everyone in your team")).toBe(told);
+});
+
 test("nobody is told that while a teammate works", async () => {
   const w = await world({
     files: mates,

@@ -81,7 +81,7 @@ test("a reply without calls waits to be judged, until the agent is told to go on
 });
 
 test("an engine's own fold gets every event: resuming a batch retries what it dropped and forgets failed checks", () => {
-  const verified = (checkpoint, exit) => ({ type: "queue.verified", checkpoint, verify: { exit } });
+  const verified = (checkpoint, exit) => ({ type: "queue.verified", checkpoint, verify: { command: "c", exit } });
   const queue = fold(
     [
       { type: "queue.dropped", child: "root.a", status: "failed" },
@@ -94,7 +94,7 @@ test("an engine's own fold gets every event: resuming a batch retries what it dr
   ).own(QueueState);
   expect([...queue.retries]).toEqual(["root.a"]);
   expect(queue.dropped.size).toBe(0);
-  expect([...queue.verdicts.keys()]).toEqual(["good"]);
+  expect(["good", "bad"].map((checkpoint) => queue.verdicts("c", checkpoint).length)).toEqual([1, 0]);
 });
 
 test.each([

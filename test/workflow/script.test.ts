@@ -46,24 +46,65 @@ test("a call's key follows from what it asks, and from neither its place nor its
 
 test.each([
   ["\nnull.x;", /^my \(flows\)\/flow\.js:3: TypeError/],
-  ["\n\nconst = 1;", /flow\.js:4: SyntaxError/],
   ["Date.now();", /flow\.js:2: Date\.now\(\) would differ/],
   ["new Date();", /flow\.js:2: new Date\(\) would differ/],
   ["Math.random();", /flow\.js:2: Math\.random\(\) would differ/],
   ['require("fs");', /flow\.js:2: ReferenceError/],
   ['await import("fs");', /could not load module/],
-  ['import fs from "fs";', /flow\.js:2: SyntaxError/],
+  ['await workflow({ scriptPath: "a.js" });', /flow\.js:2: TypeError: workflow takes a name/],
   ["await new Promise(() => {});", /waits for a promise that nothing settles/],
   ['await parallel([agent("a")]);', /flow\.js:2: TypeError: parallel takes a list of functions/],
   ["const f = () => f() + 1; f();", /stack/],
   ['const all = []; for (;;) all.push("x".repeat(1e7) + all.length, new ArrayBuffer(1e7));', /out of memory/],
-  ['for (;;) agent("a");', /over 20,000 calls/],
+  ['for (;;) log("a");', /over 20,000 calls/],
   ['for (let i = 0; i < 10001; i++) agent("a");', /over 10,000 calls/],
   ['JSON.stringify = () => "7"; log("a");', /sent something that is no call/],
   ['await stop({ status: "completed", reason: "x" });', /stop takes/],
   ["\nfor (;;);", /flow\.js:\d: It computed for 5 seconds/],
 ])("%j fails, and says where and why", async (body, reason) => {
   expect((await start(body)).ending).toEqual({ status: "failed", reason: expect.stringMatching(reason) });
+});
+
+test.each([
+  ["\n\nconst = 1;\nexport default 1;", 4],
+  ["export default 1;\nconst = 1;", 3],
+  ['import fs from "fs";', 2],
+  ["log(1);\nlog(1", 3],
+  [`log(${"[".repeat(100_000)}`, 1],
+])("syntax error %# is refused with its line, before anything runs", async (body, line) => {
+  await expect(start(body)).rejects.toThrow(`my (flows)/flow.js:${line}: SyntaxError`);
+});
+
+test("`export default` in a prompt stays as it is written", async () => {
+  const prompt = "Write this:\nexport default function App() {}";
+  for (const before of ["return", "export default"]) {
+    const running = await start(`${before} await agent(\`${prompt}\`);`);
+    await settle(running, prompt, { value: "ok" });
+    expect(running.ending.summary).toBe("ok");
+  }
+});
+
+test.each([
+  ['["a"].forEach(async (one) => { await agent(one);\nnull.x; });', {}, [/flow\.js:3: TypeError/]],
+  ['async function f() { await agent("a");\nthrow new Error("No."); }\nf();', {}, [/flow\.js:3: No\./]],
+  ['agent("a");', { error: "No such agent." }, [/flow\.js:2: No such agent/]],
+  ['agent("a").then(log).finally(log);', { error: "No." }, [/flow\.js:2: No\./]],
+  ['workflow("none"); await agent("a");', {}, [/There is no workflow none/]],
+  ['agent("a").catch(log);', { error: "No." }, []],
+  ['await Promise.allSettled([agent("a")]);', { error: "No." }, []],
+  ['const late = Promise.reject(1); await agent("a"); try { await late; } catch {}', {}, []],
+  [
+    'async function* all() { yield await agent("a"); } try { for await (const _ of all()); } catch {}',
+    { error: "No." },
+    [],
+  ],
+])("a rejection in %j is a fault only if nothing handles it", async (body, result, faults) => {
+  const running = await start(body);
+  await settle(running, "a", result);
+  expect([running.ending.status, running.faults]).toEqual([
+    "completed",
+    faults.map((one) => expect.stringMatching(one)),
+  ]);
 });
 
 test("a script has the language, and nothing of the machine", async () => {

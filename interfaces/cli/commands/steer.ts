@@ -2,11 +2,12 @@
 
 import type { Command } from "commander";
 import { InvalidArgumentError } from "commander";
+import { askedText } from "../../../core/protocol/ask.js";
 import { askerOf } from "../../../core/protocol/ids.js";
 import type { Answer } from "../../../core/protocol/mail.js";
 import type { Question } from "../../../core/protocol/report.js";
 import { RunStatus } from "../../../core/protocol/report.js";
-import { askedText } from "../../../core/protocol/workflow.js";
+import { WORKFLOW } from "../../../core/protocol/workflow.js";
 import { UsageError } from "../../../core/util/errors.js";
 import { dollars, formatList, oneLine } from "../../../core/util/text.js";
 import { listRuns, openRun, type RunHandle, type RunListing, resumeRun } from "../../api/index.js";
@@ -98,6 +99,9 @@ type SendFlags = JsonFlag & HostFlags & WideningFlags & OutputFlags & { attach?:
 const ANSWER_FEEDBACK =
   "Deal with the pull request's review comments and failing checks, which are attached. Skip any that you have dealt with.";
 
+const SENT_TO_SCRIPT =
+  "Queued. It is the reply to the script's open or next question. With none, one more agent gets it after the script.";
+
 export const sendCommand = (command: Command) =>
   shipFlags(jsonFlag(detachFlag(hostFlags(wideningFlags(attachFlag(command))))))
     .argument("<run>", "a run or one of its tasks, such as last or last.2")
@@ -109,7 +113,7 @@ export const sendCommand = (command: Command) =>
       const attach = await attachments(flags.attach, words);
       const text = await textArgument(words ?? ANSWER_FEEDBACK, "message");
       const run = await openRun(ref, hostOptions(flags));
-      const { id } = await findTask(run, ref);
+      const { id, agent } = await findTask(run, ref);
       const feedback = flags.fromPr ? await run.feedback() : [];
       if (words === undefined && feedback.length === 0)
         return note("The pull request has no review comment and no failing check.");
@@ -118,6 +122,7 @@ export const sendCommand = (command: Command) =>
       if (over || run.hosting || flags.pr || flags.notify)
         await followWithOutputs(async () => run, { ...flags, continued: true });
       else if (flags.json) printJson({ run: run.id, task: id });
+      else if (agent === WORKFLOW) say(SENT_TO_SCRIPT);
       else say(`Sent. ${id} reads it at its next step.`);
     });
 

@@ -1,8 +1,8 @@
 // One question on the terminal, and which typed lines answer it.
 
+import { askedText } from "../../../core/protocol/ask.js";
 import type { Answer } from "../../../core/protocol/mail.js";
 import type { Question } from "../../../core/protocol/report.js";
-import { askedText } from "../../../core/protocol/workflow.js";
 
 export interface Reply {
   answer: Answer;

@@ -3,10 +3,10 @@
 import { fstatSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { matchesKey } from "@earendil-works/pi-tui";
+import { askedText } from "../../../core/protocol/ask.js";
 import type { Event } from "../../../core/protocol/events.js";
 import type { Answer } from "../../../core/protocol/mail.js";
 import { MERGE_QUEUE } from "../../../core/protocol/run.js";
-import { askedText } from "../../../core/protocol/workflow.js";
 import { messageOf } from "../../../core/util/errors.js";
 import { oneLine } from "../../../core/util/text.js";
 import type { RunView, TaskView } from "../../api/index.js";

@@ -1,7 +1,8 @@
 // Each event in a few words, for the trace and for plain progress lines.
+
+import { ASK } from "../../../core/protocol/ask.js";
 import type { Event } from "../../../core/protocol/events.js";
 import { textOf } from "../../../core/protocol/messages.js";
-import { ASK } from "../../../core/protocol/workflow.js";
 import { dollars, formatList, oneLine, plural } from "../../../core/util/text.js";
 import { findingsOf } from "../../../orchestrator/run/view/findings.js";
 import { hangingIndent } from "./layout.js";

@@ -1,9 +1,10 @@
 // A run's report, and one task's, for people.
 
+import { askedText } from "../../../core/protocol/ask.js";
 import { lineageOf } from "../../../core/protocol/ids.js";
 import type { Denial, Question, Report, TaskReport, Usage } from "../../../core/protocol/report.js";
 import { isCodeRoot, MERGE_QUEUE } from "../../../core/protocol/run.js";
-import { askedText, WORKFLOW } from "../../../core/protocol/workflow.js";
+import { WORKFLOW } from "../../../core/protocol/workflow.js";
 import { dollars, oneLine, plural } from "../../../core/util/text.js";
 import { kindOfFile, unchangedNote } from "../../../orchestrator/run/view/findings.js";
 import { type Checked, checkOf, claimLines, proofLines } from "./claims.js";

@@ -1,8 +1,8 @@
 // The calls that wait for a person, and what became of the last answer.
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { askedText } from "../../../core/protocol/ask.js";
 import type { Answer } from "../../../core/protocol/mail.js";
 import type { Question } from "../../../core/protocol/report.js";
-import { askedText } from "../../../core/protocol/workflow.js";
 import type { Row, RunHead } from "../data.js";
 import { shortId } from "./format.js";
 import { snapshot, useAction } from "./loading.js";

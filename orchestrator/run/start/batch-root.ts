@@ -59,7 +59,7 @@ export async function batchRoot(job: BatchJob, inputs: RootInputs): Promise<Batc
   const verify = joinVerify(keep, isPilot ? undefined : goal);
   const description = `${oneLine(job.file, 60)} (${plural(briefed.length, "task")})`;
   const root = { id, agent: MERGE_QUEUE, description, prompt: `batch ${description}` };
-  const plan: Plan = { tasks: briefed.map(({ planned }) => planned), keep };
+  const plan: Plan = { tasks: briefed.map(({ planned }) => planned), keep, goal: isPilot ? undefined : goal };
   const warnings = [...new Set(briefed.flatMap((one) => one.warnings))];
   const more = warnings.splice(MOST_WARNINGS).length;
   if (more > 0) warnings.push(`${job.file} asks for ${more} more things that its tasks cannot have.`);

@@ -192,7 +192,7 @@ export class RunView {
         break;
       }
       case "workflow.started":
-        for (const child of task.children) Object.assign(child, { merged: undefined, dropped: undefined });
+        for (const child of task.children) child.merged = undefined;
         break;
       case "workflow.called":
         this.#task(event.child).phase = event.phase;

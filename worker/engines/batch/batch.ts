@@ -21,6 +21,8 @@ interface Batch {
   plan: BatchTask[];
   /** The command that each change is held to. */
   keep?: string;
+  /** The command that only the final tree must pass. */
+  goal?: string;
 }
 
 /** A plan can be megabytes long, and its task wakes each time that a child returns. */
@@ -30,14 +32,15 @@ export const batchEngine: Engine = {
   createState: () => new QueueState(),
 
   async run(task) {
-    const { plan, keep } = await planOf(task);
+    const batch = await planOf(task);
+    const { plan } = batch;
     try {
       if (!task.state.own(QueueState).opened) task.commit({ type: "queue.opened", tasks: plan.length });
       task.signal.throwIfAborted();
       if (task.state.children.all.length === 0) await task.checks.preflight({ closeSandbox: true });
       for (;;) {
-        while (await advance(task, { plan, keep }));
-        const ending = await finish(task, plan);
+        while (await advance(task, batch));
+        const ending = await finish(task, batch);
         const { verify } = ending;
         if (verify?.exit !== 0 || !task.config.checks?.proof) return ending;
         const proved = await proveLanded(task, plan, verify.command);
@@ -47,7 +50,7 @@ export const batchEngine: Engine = {
       }
     } catch (thrown) {
       const error = task.signal.aborted ? task.signal.reason : thrown;
-      if (error instanceof Stop) return finish(task, plan, error.ending);
+      if (error instanceof Stop) return finish(task, batch, error.ending);
       if (!(error instanceof Park || error instanceof LeaseLost)) dropTheRest(task, plan, "failed");
       throw error;
     }
@@ -58,10 +61,14 @@ async function planOf({ id, run, brief, state, blobs }: TaskContext): Promise<Ba
   const queue = state.own(QueueState);
   const known = plans.get(queue);
   if (known) return known;
-  const { tasks, keep = brief.verify } = Plan.parse(JSON.parse((await blobs.read(run.plan ?? "")).toString()));
+  const {
+    tasks,
+    goal,
+    keep = goal ? undefined : brief.verify,
+  } = Plan.parse(JSON.parse((await blobs.read(run.plan ?? "")).toString()));
   const plan = tasks.map((planned) => ({ ...planned, id: childId(id, planned.name) }));
-  plans.set(queue, { plan, keep });
-  return { plan, keep };
+  plans.set(queue, { plan, keep, goal });
+  return { plan, keep, goal };
 }
 
 /** Does the next piece of work, and says whether there may be more. Throws `Park` when it must wait for children. */
@@ -95,17 +102,21 @@ async function advance(task: TaskContext, { plan, keep }: Batch): Promise<boolea
 }
 
 /** The batch's ending, with every task accounted for. With `stop`, it was cut short. */
-async function finish(task: TaskContext, plan: BatchTask[], stop?: Ending): Promise<Ending> {
+async function finish(task: TaskContext, { plan, keep, goal }: Batch, stop?: Ending): Promise<Ending> {
   const { children, files } = task.state;
   const queue = task.state.own(QueueState);
   const command = task.brief.verify;
-  const known = (checkpoint: string) => queue.verdicts(command ?? "", checkpoint).at(-1);
   const final =
     command && !stop
       ? await verifyTree(task, files.checkpoint, [], command, { confirm: true })
-      : known(files.checkpoint.id);
-  const baseExit = known(task.brief.checkpoint)?.verify.exit;
-  const verify = final?.verify.exit ? { ...final.verify, baseExit } : (final?.verify ?? null);
+      : queue.verdicts(command ?? "", files.checkpoint.id).at(-1);
+  let verify = final?.verify ?? null;
+  if (verify?.exit) {
+    // The user wrote two commands, and is shown the one that failed.
+    const kept = keep && goal && !stop ? (await verifyTree(task, files.checkpoint, [], keep)).verify : undefined;
+    if (kept && goal) verify = kept.exit ? kept : { ...verify, command: goal };
+    verify = { ...verify, baseExit: queue.verdicts(verify.command, task.brief.checkpoint).at(-1)?.verify.exit };
+  }
 
   dropTheRest(task, plan, stop?.status ?? "failed");
   const missing = plan.filter(({ id }) => !children.get(id)?.reported).map(({ name }) => name);
@@ -118,7 +129,7 @@ async function finish(task: TaskContext, plan: BatchTask[], stop?: Ending): Prom
   const ending =
     stop ??
     sharedSetupFailure(children.all) ??
-    verdictOf(missing, verify, takenOut.length > 0 ? "Every other task" : "Every task");
+    verdictOf(missing, verify, takenOut.length > 0 ? "Every other task" : "Every task", goal);
   return { ...ending, summary, verify };
 }
 
@@ -142,11 +153,12 @@ function sharedSetupFailure(children: Child[]): Ending | undefined {
   return { status: "failed", reason: first.reason, setup: true };
 }
 
-function verdictOf(missing: string[], verify: Verify | null, all: string): Ending {
+function verdictOf(missing: string[], verify: Verify | null, all: string, goal?: string): Ending {
   if (verify && verify.exit !== 0) {
+    const check = verify.command === goal ? "The goal" : "verify";
     return {
       status: "failed",
-      reason: `verify fails on the final tree: \`${oneLine(verify.command)}\` exited with ${verify.exit}.`,
+      reason: `${check} fails on the final tree: \`${oneLine(verify.command)}\` exited with ${verify.exit}.`,
     };
   }
   if (missing.length > 0) return { status: "failed", reason: `${plural(missing.length, "task")} did not land.` };

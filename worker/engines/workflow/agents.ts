@@ -2,7 +2,7 @@
 
 import * as z from "zod";
 import { whyNotVerify } from "../../../core/policy/decide.js";
-import { limitsProblem } from "../../../core/policy/narrow.js";
+import { limitsProblem, narrow } from "../../../core/policy/narrow.js";
 import { Effort, findAgent } from "../../../core/protocol/config.js";
 import { Budget, DEFAULTS, SandboxLimits } from "../../../core/protocol/grant.js";
 import { childId } from "../../../core/protocol/ids.js";
@@ -42,7 +42,8 @@ export type AgentCall = z.infer<typeof AgentCall>;
 export function startAgent(task: TaskContext, made: Call, call: AgentCall): void {
   const { key, phase, attached = task.brief.attached, files = task.state.files.checkpoint } = made;
   const { prompt, options } = call;
-  const { label, schema: output, model, effort, agentType = DEFAULTS.childAgent, sandbox, budget, verify } = options;
+  const { label, schema: output, effort, agentType = DEFAULTS.childAgent, sandbox, budget, verify } = options;
+  const model = options.model === "inherit" ? undefined : options.model;
   const problem = limitsProblem(sandbox) ?? (verify && commandProblem(task, verify)) ?? schemaProblem(output);
   if (problem) throw new UsageError(problem);
   const id = childId(task.id, freeName(task, label));
@@ -60,6 +61,13 @@ export function startAgent(task: TaskContext, made: Call, call: AgentCall): void
     child: id,
     phase,
   });
+}
+
+/** Whether the call, or its agent's file, left the child less than the run's whole grant. */
+export function isNarrowed({ config, grant }: TaskContext, { agent }: Child, { input }: Call): boolean {
+  const { layer } = findAgent(config, agent) ?? {};
+  const asked = { ...AgentCall.parse(input).options.sandbox, kind: "call", from: "" } as const;
+  return !layer || narrow(narrow(grant, layer).grant, asked).grant.length > grant.length;
 }
 
 /** The run's own `verify` is the user's. Any other command may be a model's words, and meets the run's rules. */

@@ -2,10 +2,10 @@
 
 import * as z from "zod";
 import { diffText } from "../../../core/git/diff.js";
+import { ASK } from "../../../core/protocol/ask.js";
 import type { Fact } from "../../../core/protocol/events.js";
 import { questionId } from "../../../core/protocol/ids.js";
 import type { Outcome } from "../../../core/protocol/report.js";
-import { ASK } from "../../../core/protocol/workflow.js";
 import { UsageError } from "../../../core/util/errors.js";
 import { memo } from "../../../core/util/memo.js";
 import { clipMiddle, oneLine } from "../../../core/util/text.js";
@@ -32,7 +32,7 @@ const Input = z.discriminatedUnion("kind", [
 
 const parse = memo((input: Call["input"]) => Input.safeParse(input));
 
-export type Result = Omit<Fact<"workflow.settled">, "type" | "key">;
+export type Result = Omit<Fact<"workflow.settled">, "type" | "key" | "files">;
 
 /** Work that can be done now. It gives the call's result, unless the call must wait again. `since` is when it became due. */
 export interface Due {
@@ -57,9 +57,15 @@ export async function attend(task: TaskContext, call: Call, room: Room): Promise
       call.files = child ? undefined : (call.files ?? task.state.files.checkpoint);
       if (!child) return void (room.left-- > 0 && startAgent(task, call, input));
       await carryOn(task, child);
-      if (input.kind === "attempt") return returned(child, (outcome) => ({ value: reportOf(child, outcome) }));
-      return merged(task, child, ({ summary, data }, failure) =>
-        failure ? { value: null, failed: `${child.id}: ${failure}` } : { value: input.options.schema ? data : summary },
+      const orFirst = ({ status }: Outcome, value: unknown): Result => {
+        const first = status === "completed" && task.state.own(WorkflowState).firstResults.get(call.key);
+        return first ? { value: first.value, tokens: first.tokens } : { value };
+      };
+      if (input.kind === "attempt") return returned(child, (outcome) => orFirst(outcome, reportOf(child, outcome)));
+      return merged(task, child, (outcome, failure) =>
+        failure
+          ? { value: null, failed: `${child.id}: ${failure}` }
+          : orFirst(outcome, input.options.schema ? outcome.data : outcome.summary),
       );
     }
     case "merge": {
@@ -151,23 +157,30 @@ async function check(task: TaskContext, command: string | undefined, id?: string
 }
 
 function ask(task: TaskContext, key: string, question: string, text: string): Due | undefined {
-  const { questions, answers } = task.state.own(WorkflowState);
-  const id = questions.get(key);
+  const { questions, answers, queued } = task.state.own(WorkflowState);
   if (task.run.approvals === "deny") {
     task.warn(
       `Nobody was there to answer "${oneLine(question, 100)}", so the answer was no. --approvals wait would park it.`,
     );
     return { work: async () => ({ value: { approved: false, text, reply: "" } }) };
   }
-  if (!id) {
+  if (!questions.has(key)) {
     const id = questionId(task.id, task.state.calls.questions + 1);
     const [reason, input] = [task.mask(oneLine(question, 1000)), { text: task.mask(text) }];
-    return void task.commit({ type: "approval.requested", id, tool: ASK, input, reason, key });
+    // What the user wrote before the question came is their reply to it.
+    const reply: Fact[] = queued.length > 0 ? [{ type: "workflow.dequeued" }, replyTo(task, id, queued)] : [];
+    task.commit({ type: "approval.requested", id, tool: ASK, input, reason, key }, ...reply);
   }
-  const { answer, reason, at } = answers.get(id) ?? {};
+  const { answer, reason, at } = answers.get(questions.get(key) ?? "") ?? {};
   const value =
     answer === "no"
       ? { approved: false, text, reply: reason ?? "" }
       : { approved: true, text: reason ?? text, reply: "" };
   return answer && { since: at, work: async () => ({ value }) };
+}
+
+export function replyTo(task: TaskContext, id: string, messages: { text: string; attached?: string }[]): Fact {
+  if (messages.some(({ attached }) => attached))
+    task.warn("A reply to a script's question is only text, so what you attached to it was left out.");
+  return { type: "approval.answered", id, answer: "no", reason: messages.map(({ text }) => text).join("\n\n") };
 }

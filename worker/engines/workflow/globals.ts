@@ -3,6 +3,8 @@
 
 type Step = (...values: unknown[]) => unknown;
 
+type Handler<Given, Result> = ((given: Given) => Result | PromiseLike<Result>) | null;
+
 export interface Host {
   emit(json: string): void;
   /** Compiles a script. Undefined if there is none of that name. */
@@ -34,6 +36,37 @@ export function install(emit: Host["emit"], load: Host["load"], start: string): 
   const asText = (value: unknown) => (typeof value === "string" ? value : (JSON.stringify(value) ?? String(value)));
   const faultOf = (error: unknown) =>
     error instanceof Error ? { text: String(error), stack: error.stack } : { text: asText(error) };
+
+  // A rejection is a fault for as long as nothing handles it.
+  let [rejections, watching] = [0, false];
+  class Watched<Value> extends Promise<Value> {
+    #handled = false;
+    #rejection?: number;
+
+    constructor(...executor: ConstructorParameters<typeof Promise<Value>>) {
+      super(...executor);
+      // Watching makes one more promise, which must not be watched in turn.
+      if (watching) return;
+      watching = true;
+      try {
+        super.then(undefined, (error) => {
+          if (this.#handled) return;
+          this.#rejection = rejections++;
+          tell({ kind: "fault", rejection: this.#rejection, ...faultOf(error) });
+        });
+      } finally {
+        watching = false;
+      }
+    }
+
+    // biome-ignore lint/suspicious/noThenProperty: it is a promise
+    override then<A, B>(fulfilled?: Handler<Value, A>, rejected?: Handler<unknown, B>): Promise<A | B> {
+      if (!this.#handled && this.#rejection !== undefined) tell({ kind: "handled", rejection: this.#rejection });
+      this.#handled = true;
+      return super.then(fulfilled, rejected);
+    }
+  }
+  Object.assign(globalThis, { Promise: Watched });
 
   function call(kind: string, input: object): Promise<unknown> {
     // It is made now, while the stack still shows the script's line.
@@ -71,7 +104,9 @@ export function install(emit: Host["emit"], load: Host["load"], start: string): 
       }),
     );
 
-  function run(name: string, given: unknown, workflow: Step): unknown {
+  function run(name: unknown, given: unknown, workflow: Step): unknown {
+    if (typeof name !== "string")
+      throw new TypeError('workflow takes a name, and no scriptPath. Save the script as workflows/x.js, and pass "x".');
     const script = load(name);
     if (script) return script(given, workflow);
     throw new Error(`There is no workflow ${name}. Write its name out in the script, so that it is sent along.`);
@@ -112,8 +147,11 @@ export function install(emit: Host["emit"], load: Host["load"], start: string): 
     ...{ job, log, parallel, pipeline },
   });
 
-  const nested: Step = async (name, given) =>
-    run(String(name), given, async () => refuse("workflow() nests only one level deep.")());
+  const promised =
+    (step: Step): Step =>
+    (...values) =>
+      new Promise((resolve) => resolve(step(...values)));
+  const nested = promised((name, given) => run(name, given, promised(refuse("workflow() nests only one level deep."))));
   Promise.resolve()
     .then(() => run(main, args, nested))
     .then((value) => tell({ kind: "return", value }))

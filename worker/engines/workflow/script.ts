@@ -18,6 +18,7 @@ import { nestsDeeperThan } from "../../../core/util/json.js";
 import { packagePath } from "../../../core/util/places.js";
 import { clip, oneLine } from "../../../core/util/text.js";
 import { MAX_INPUT_DEPTH } from "../../tools/tool.js";
+import { type Compiled, compile } from "./compile.js";
 import type { Start } from "./globals.js";
 import type { Emitted, Job, Work } from "./thread.js";
 
@@ -36,7 +37,9 @@ const Message = z.discriminatedUnion("kind", [
     phase: z.string().optional(),
   }),
   z.object({ kind: z.enum(["phase", "log"]), text: z.string() }),
-  z.object({ kind: z.enum(["fault", "throw"]), ...Fault }),
+  z.object({ kind: z.literal("throw"), ...Fault }),
+  z.object({ kind: z.literal("fault"), rejection: z.number().optional(), ...Fault }),
+  z.object({ kind: z.literal("handled"), rejection: z.number() }),
   z.object({ kind: z.literal("return"), value: AnyValue }),
   z.object({ kind: z.literal("stop"), ending: AnyValue }),
 ]);
@@ -53,6 +56,8 @@ export interface Call {
   key: string;
   input: { kind: string; [field: string]: unknown };
   phase?: string;
+  /** How many results the script had had when it made the call. Absent for a follow-up. */
+  after?: number;
   /** The blob of what its agent gets after the prompt. Default: the run's. */
   attached?: string;
   /** The workflow's files when it was made. An agent that waits for room still starts from those. */
@@ -67,8 +72,6 @@ export class Script {
   /** Every call that it has made. */
   readonly calls: Call[] = [];
   readonly notes: Note[] = [];
-  /** What was thrown inside `parallel` or `pipeline`, which went on with a null. */
-  readonly faults: string[] = [];
   /** `completed` says only that it returned. */
   ending?: Ending;
   /** How many of the journal's results it has had. */
@@ -76,13 +79,23 @@ export class Script {
 
   readonly #session = randomUUID();
   readonly #repeats = new Map<string, number>();
+  readonly #faults = new Map<number | symbol, string>();
 
-  private constructor(private readonly scripts: Workflow["scripts"]) {}
+  private constructor(private readonly scripts: Compiled[]) {}
 
-  static async start({ scripts, args }: Workflow, job: Start["job"]): Promise<Script> {
-    const script = new Script(scripts);
+  /** Throws a `UsageError` if one of the scripts has a syntax error. */
+  static async start({ scripts: sources, args }: Workflow, job: Start["job"]): Promise<Script> {
+    const compiled: Compiled[] = [];
+    for (const source of sources) compiled.push(await compile(source));
+    const script = new Script(compiled);
+    const scripts = compiled.map(({ name, file, code }) => ({ name, file, code }));
     await script.#advance({ start: { main: scripts[0]?.name ?? "", args, job }, scripts });
     return script;
+  }
+
+  /** What was thrown and did not end the script: inside `parallel` or `pipeline`, or in a promise that nothing handles. */
+  get faults(): string[] {
+    return [...this.#faults.values()];
   }
 
   /** False if its instance is gone, so that it must be started again. */
@@ -117,7 +130,10 @@ export class Script {
         if (this.notes.length < MOST_NOTES) this.notes.push({ kind: message.kind, text: noteText(message) });
         break;
       case "fault":
-        this.faults.push(this.#describe(message));
+        this.#faults.set(message.rejection ?? Symbol(), this.#describe(message));
+        break;
+      case "handled":
+        this.#faults.delete(message.rejection);
         break;
       case "throw":
         this.#fail(message);
@@ -148,7 +164,13 @@ export class Script {
     const repeat = this.#repeats.get(hash) ?? 0;
     this.#repeats.set(hash, repeat + 1);
     const title = typeof own === "string" ? own : phase;
-    const call = { id, key: `${hash} ${repeat}`, input, phase: title && noteText({ kind: "phase", text: title }) };
+    const call = {
+      id,
+      key: `${hash} ${repeat}`,
+      input,
+      phase: title && noteText({ kind: "phase", text: title }),
+      after: this.results,
+    };
     this.open.set(call.key, call);
     this.calls.push(call);
   }
@@ -165,8 +187,10 @@ export class Script {
   /** With the innermost place on the stack that lies in a script. */
   #describe({ text, stack = "" }: z.infer<z.ZodObject<typeof Fault>>): string {
     const places = stack.split("\n").flatMap((frame) => {
-      const { file } = this.scripts.find((one) => frame.includes(`${one.file}:`)) ?? {};
-      return file ? `${file}:${/(\d+):\d+\)?$/.exec(frame)?.[1]}` : [];
+      const script = this.scripts.find(({ file }) => frame.includes(`${file}:`));
+      const [, line, column = 1] = /:(\d+)(?::(\d+))?\)?$/.exec(frame) ?? [];
+      const own = line && script?.lineAt(Number(line), Number(column));
+      return own ? `${script?.file}:${own}` : [];
     });
     return oneLine(`${places[0] ?? this.scripts[0]?.file}: ${text.replace(/^Error: /, "")}`, 2000);
   }

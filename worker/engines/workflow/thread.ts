@@ -9,10 +9,12 @@ import {
   type QuickJSHandle,
   type QuickJSSyncVariant,
 } from "quickjs-emscripten-core";
-import type { Workflow } from "../../../core/protocol/workflow.js";
+import type { Compiled } from "./compile.js";
 import { install, type Settled, type Start } from "./globals.js";
 
-export type Work = { start: Start; scripts: Workflow["scripts"] } | { settled: Settled };
+type Code = Omit<Compiled, "lineAt">;
+
+export type Work = { start: Start; scripts: Code[] } | { settled: Settled };
 
 /** `seconds` is how long the script may compute. */
 export type Job = Work & { session: string; seconds: number };
@@ -27,15 +29,6 @@ const MEMORY_MB = 256;
 const PAGES_IN_MB = 16;
 const STACK_BYTES = 512 * 1024;
 const MOST_EMITTED = { characters: 64 * 1024 * 1024, messages: 20_000 };
-
-/** A script is a function's body, but for `export const meta` and `export default`. Its lines keep their numbers. */
-function asFunction(source: string): string {
-  const body = source
-    .replace(/^#!.*/, "")
-    .replace(/^([ \t]*)export(?=\s+const\s+meta\b)/m, "$1")
-    .replace(/^export default(?![\s\S]*^export default\b)(?=\s)/m, "return");
-  return `(async (args, workflow) => {{${body}\n}})`;
-}
 
 class Session {
   #emitted: string[] = [];
@@ -70,7 +63,7 @@ class Session {
     return this.#passed ? [JSON.stringify({ kind: "throw", ...this.#faultOfLimit() })] : this.#emitted;
   }
 
-  #start(start: Start, scripts: Workflow["scripts"]): void {
+  #start(start: Start, scripts: Code[]): void {
     const { vm } = this;
     const emit = vm.newFunction("emit", (json) => {
       const message = vm.getString(json);
@@ -81,7 +74,7 @@ class Session {
     });
     const load = vm.newFunction("load", (name) => {
       const script = scripts.find((one) => one.name === vm.getString(name));
-      return script && vm.evalCode(asFunction(script.source), script.file, { type: "global" });
+      return script && vm.evalCode(script.code, script.file, { type: "global" });
     });
     const installer = vm.unwrapResult(vm.evalCode(`(${install})`, "cordon"));
     const json = vm.newString(JSON.stringify(start));

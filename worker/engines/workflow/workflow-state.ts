@@ -7,9 +7,14 @@ import type { Event } from "../../../core/protocol/events.js";
 import type { Outcome, Status, Verify } from "../../../core/protocol/report.js";
 import { QueueState } from "../queue/queue-state.js";
 
-const ENDED_BADLY: Status[] = ["failed", "unverified", "blocked"];
+export const ENDED_BADLY: Status[] = ["failed", "unverified", "blocked"];
 
 export type Change = Pick<Outcome, "origin" | "checkpoint">;
+
+/** `origin` is the files on which the agent made it. */
+type FirstResult = Event<"workflow.settled"> & Pick<Outcome, "origin">;
+
+export const followUpKey = (index: number): string => `follow-up-${index}`;
 
 export class WorkflowState extends QueueState {
   pass?: Event<"workflow.started">;
@@ -20,8 +25,10 @@ export class WorkflowState extends QueueState {
   ranks = new Map<string, number>();
   /** The script has ended in this pass. */
   ended = false;
-  /** The user has seen how it ended, and has followed up. From then on, only the last follow-up counts. */
+  /** The user has seen how it ended, and has followed up. */
   followedUp = false;
+  /** When such a follow-up last changed the files. That makes up for whatever failed before. */
+  mendedAt?: number;
   /** A run that ended badly is being resumed. */
   retrying = false;
 
@@ -30,17 +37,24 @@ export class WorkflowState extends QueueState {
   readonly questions = new Map<string, string>();
   readonly answers = new Map<string, Event<"approval.answered">>();
   readonly followUps: Event<"workflow.followed_up">[] = [];
+  /** By key, what a call gave when its agent first completed. Later prompts hold that, so every pass gets the same. */
+  readonly firstResults = new Map<string, FirstResult>();
   /** The first verdict of each command on each checkpoint. */
   readonly firstVerdicts = new Map<string, Verify>();
   /** By child, each change of it that was merged. One that was sent back after a merge has several. */
   readonly merges = new Map<string, Change[]>();
 
-  readonly #returned = new Map<string, Change>();
+  readonly #returned = new Map<string, Outcome>();
   #endedBadly = false;
 
   /** The question that waits for the user, if one does. */
   get openQuestion(): string | undefined {
     return [...this.questions.values()].find((id) => !this.answers.has(id));
+  }
+
+  /** The user's messages that no agent has got yet. */
+  get queued(): Event<"workflow.followed_up">[] {
+    return this.followUps.slice(this.followUps.findLastIndex((_, index) => this.children.has(followUpKey(index))) + 1);
   }
 
   override apply(event: Event): void {
@@ -52,9 +66,13 @@ export class WorkflowState extends QueueState {
       case "workflow.called":
         this.children.set(event.key, event.child);
         break;
-      case "workflow.settled":
+      case "workflow.settled": {
         this.results.push(event);
+        const outcome = this.#returned.get(this.children.get(event.key) ?? "");
+        if (outcome?.status === "completed" && !event.failed && !event.error && !this.firstResults.has(event.key))
+          this.firstResults.set(event.key, { ...event, origin: outcome.origin });
         break;
+      }
       case "workflow.noted":
         this.notes++;
         break;
@@ -63,6 +81,9 @@ export class WorkflowState extends QueueState {
         break;
       case "workflow.followed_up":
         this.followUps.push(event);
+        break;
+      case "workflow.dequeued":
+        this.followUps.length -= this.queued.length;
         break;
       case "approval.requested":
         this.questions.set(event.key, event.id);
@@ -75,13 +96,19 @@ export class WorkflowState extends QueueState {
         if (!this.firstVerdicts.has(key)) this.firstVerdicts.set(key, event.verify);
         break;
       }
-      case "subagent.returned":
-        this.#returned.set(event.child, event.outcome);
+      case "subagent.returned": {
+        const { child, outcome } = event;
+        this.#returned.set(child, outcome);
+        // If it was sent back and has nothing to land now, no other change must wait for it.
+        if (outcome.status !== "completed" || outcome.checkpoint === outcome.origin) this.rejected.delete(child);
         break;
+      }
       case "subagent.merged": {
         const { origin = "" } = this.#returned.get(event.child) ?? {};
         const others = (this.merges.get(event.child) ?? []).filter((change) => change.origin !== origin);
         this.merges.set(event.child, [...others, { origin, checkpoint: event.checkpoint }]);
+        if (this.followedUp && this.followUps.some((_, index) => this.children.get(followUpKey(index)) === event.child))
+          this.mendedAt = event.at;
         break;
       }
       case "turn.stopped":
@@ -89,7 +116,7 @@ export class WorkflowState extends QueueState {
         this.#forgetQuestions((answer) => !answer);
         break;
       case "turn.started":
-        this.retrying ||= this.#endedBadly && event.cause === "resume" && !this.followedUp;
+        this.retrying ||= this.#endedBadly && event.cause === "resume";
         this.followedUp ||= this.ended && event.cause === "message";
         this.#endedBadly = false;
         break;
@@ -98,8 +125,18 @@ export class WorkflowState extends QueueState {
 
   #beginPass(pass: Event<"workflow.started">): void {
     this.ranks = new Map(this.results.map(({ key }, rank) => [key, rank]));
-    Object.assign(this, { pass, results: [], notes: 0, ended: false, followedUp: false, retrying: false });
-    for (const collection of [this.authors, this.takenOut, this.dropped, this.rejected]) collection.clear();
+    // The same script may end as badly again, and the follow-ups that made up for that must land again.
+    const followedUp = this.mendedAt !== undefined && pass.script === this.pass?.script;
+    Object.assign(this, {
+      pass,
+      results: [],
+      notes: 0,
+      ended: false,
+      followedUp,
+      mendedAt: undefined,
+      retrying: false,
+    });
+    for (const collection of [this.authors, this.dropped, this.rejected]) collection.clear();
     // A plain no may be why the last pass ended.
     this.#forgetQuestions((answer) => answer?.answer === "no" && !answer.reason);
   }

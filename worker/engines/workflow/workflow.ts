@@ -2,18 +2,16 @@
 
 import { RERUN, Workflow } from "../../../core/protocol/workflow.js";
 import { UsageError } from "../../../core/util/errors.js";
-import { clipMiddle } from "../../../core/util/text.js";
+import { clipMiddle, oneLine } from "../../../core/util/text.js";
 import { hasHeldOut } from "../../proof/checker.js";
 import { Park, Stop } from "../../runtime/signals.js";
-import type { Child } from "../../runtime/state/children.js";
 import type { Engine, TaskContext } from "../engine.js";
-import type { Job } from "../queue/landed-proof.js";
 import { mostUnderWay } from "../queue/round.js";
 import { canLand, carryOn, land, unlanded } from "./agents.js";
-import { attend, type Due, type Result } from "./calls.js";
-import { draftOf, endingOf, followUpKey } from "./ending.js";
+import { attend, type Due, type Result, replyTo } from "./calls.js";
+import { type CalledJob, draftOf, endingOf, warnOfStaleResults } from "./ending.js";
 import { type Call, Script } from "./script.js";
-import { WorkflowState } from "./workflow-state.js";
+import { ENDED_BADLY, followUpKey, WorkflowState } from "./workflow-state.js";
 
 const BACKGROUND_CHARACTERS = 100_000;
 
@@ -22,10 +20,10 @@ interface Running {
   script: Script;
 }
 
-type CalledJob = Job & { kind: string };
-
 /** By pass. A task that wakes where it parked finds its script as it left it. */
 const running = new WeakMap<object, Running>();
+
+const passOf = ({ state }: TaskContext): object => state.own(WorkflowState).pass ?? state;
 
 export const workflowEngine: Engine = {
   createState: () => new WorkflowState(),
@@ -35,16 +33,20 @@ export const workflowEngine: Engine = {
     if (!task.state.own(WorkflowState).pass) await task.checks.preflight({ closeSandbox: true });
     for (;;) {
       await task.beginStep();
-      await beginPassIfDue(task);
       takeMessages(task);
+      await beginPassIfDue(task);
       const now = await runScript(task);
       const draft = draftOf(task, now.script);
       const jobs = jobsOf(task, now);
-      if (draft.status === "completed" && (await landLaterTurns(task, jobs))) continue;
+      const goesOn = draft.status === "completed" || task.state.own(WorkflowState).followedUp;
+      if (goesOn && (await landLaterTurns(task, jobs))) continue;
       const ending = await endingOf(task, draft, jobs);
       if (ending === "sent back") continue;
       await task.beginStep();
-      if (task.state.inputs.length === 0) return ending;
+      if (task.state.inputs.length > 0) continue;
+      warnOfStaleResults(task, jobs);
+      if (ENDED_BADLY.includes(ending.status)) discardMessages(task);
+      return ending;
     }
   },
 };
@@ -53,12 +55,15 @@ async function beginPassIfDue(task: TaskContext): Promise<void> {
   const { pass, retrying } = task.state.own(WorkflowState);
   const { plan: script = "" } = task.run;
   if (pass?.script === script && !retrying) return;
+  // This comes first, so that a script with a syntax error leaves the last pass's files as they are.
+  const now = await startScript(task);
   const { origin, checkpoint } = task.state.files;
   const changes = (await task.blobs.readCheckpoint(origin)).since(checkpoint);
   task.commit({ type: "files.changed", changes }, { type: "workflow.started", script, retry: retrying });
+  running.set(passOf(task), now);
 }
 
-/** A message answers the open question, if there is one. Any other is a follow-up, for when the script has ended. */
+/** A message answers the open question, if there is one. Any other waits for the next one, or for the script's end. */
 function takeMessages(task: TaskContext): void {
   const { inputs } = task.state;
   for (let input = inputs[0]; input; input = inputs[0]) {
@@ -66,9 +71,19 @@ function takeMessages(task: TaskContext): void {
     const id = task.state.own(WorkflowState).openQuestion;
     const attached = blocks?.length ? task.blobs.save(Buffer.from(JSON.stringify(blocks))) : undefined;
     if (text === RERUN) task.commit({ type: "input.handled" });
-    else if (id) task.commit({ type: "input.handled" }, { type: "approval.answered", id, answer: "no", reason: text });
+    else if (id) task.commit({ type: "input.handled" }, replyTo(task, id, [{ text, attached }]));
     else task.commit({ type: "input.handled" }, { type: "workflow.followed_up", text, attached });
   }
+}
+
+/** They were written for work that did not come about, and must not start an agent in some later turn. */
+function discardMessages(task: TaskContext): void {
+  const { queued } = task.state.own(WorkflowState);
+  for (const { text } of queued)
+    task.warn(
+      `The script ended before any agent got your message "${oneLine(text, 100)}". Send it again if it still holds.`,
+    );
+  if (queued.length > 0) task.commit({ type: "workflow.dequeued" });
 }
 
 /** Returns when no call is open. Throws `Park` when all that are must wait. */
@@ -94,7 +109,7 @@ async function runScript(task: TaskContext): Promise<Running> {
     due.sort((a, b) => rank(a) - rank(b) || (a.since ?? 0) - (b.since ?? 0));
     for (const { key, work } of due) {
       const result = await work().catch(asResult);
-      if (result) task.commit({ type: "workflow.settled", key, ...result });
+      if (result) task.commit({ type: "workflow.settled", key, files: task.state.files.checkpoint.id, ...result });
       if (state.ranks.has(key)) break;
     }
   }
@@ -111,15 +126,22 @@ const stoppedByLimit = ({ state }: TaskContext) =>
 
 function waitOrStop(task: TaskContext): Park | Stop {
   const [{ state }, stopped] = [task, stoppedByLimit(task)];
-  if (stopped && state.children.running.length === 0)
+  const { openQuestion } = state.own(WorkflowState);
+  const idle = state.children.running.length === 0;
+  if (idle && stopped)
     return new Stop({ status: stopped.status, reason: stopped.reason, stoppedBy: stopped.stoppedBy });
-  return new Park(state.own(WorkflowState).openQuestion ? "approval" : "children");
+  if (idle && !openQuestion)
+    return new Stop({
+      status: "failed",
+      reason: "The script waits, but no agent is at work and no question is open. Resume the run.",
+    });
+  return new Park(openQuestion ? "approval" : "children");
 }
 
 /** Gives the script each result of the journal that it has not had, and journals what it has newly noted. */
 async function catchUp(task: TaskContext): Promise<Running> {
   const state = task.state.own(WorkflowState);
-  const pass = state.pass ?? state;
+  const pass = passOf(task);
   const now = running.get(pass) ?? (await startScript(task));
   const { script } = now;
   running.set(pass, now);
@@ -171,23 +193,24 @@ function followUpCalls(task: TaskContext, { workflow: { job }, script: { ending 
 
 /** The children that this pass has called for. */
 function jobsOf(task: TaskContext, now: Running): CalledJob[] {
-  const { children } = task.state.own(WorkflowState);
-  return [...now.script.calls, ...followUpCalls(task, now)].flatMap(({ key, input }) => {
-    const id = children.get(key);
-    return id ? { id, name: id.slice(task.id.length + 1), prompt: String(input.prompt), kind: input.kind } : [];
+  const { children, results, authors, takenOut } = task.state.own(WorkflowState);
+  const settled = new Set(results.map(({ key }) => key));
+  return [...now.script.calls, ...followUpCalls(task, now)].flatMap((call) => {
+    const child = task.state.children.get(children.get(call.key) ?? "");
+    if (!child) return [];
+    const { id } = child;
+    const lands = !takenOut.has(id) && (authors.has(id) || (call.input.kind === "agent" && settled.has(call.key)));
+    return { id, name: id.slice(task.id.length + 1), prompt: String(call.input.prompt), call, child, lands };
   });
 }
 
 /** A child may work on after its call has its result, as when it is sent back or written to. Says whether any landed. */
 async function landLaterTurns(task: TaskContext, jobs: CalledJob[]): Promise<boolean> {
-  const { authors } = task.state.own(WorkflowState);
-  const merged = new Set(jobs.flatMap(({ id, kind }) => (kind === "agent" ? id : [])));
-  const children = jobs.flatMap(({ id }): Child | [] => task.state.children.get(id) ?? []);
-  for (const child of children.filter(({ id }) => authors.has(id) || merged.has(id))) {
-    await carryOn(task, child);
-    const waiting = unlanded(task, child);
+  for (const { child, lands } of jobs) {
+    if (lands || child.interrupted) await carryOn(task, child);
+    const waiting = lands && unlanded(task, child);
     if (waiting && canLand(task, waiting)) return land(task, waiting).then(() => true);
   }
-  if (children.some(({ outcome, interrupted }) => !outcome || interrupted)) throw waitOrStop(task);
+  if (jobs.some(({ child }) => !child.outcome || child.interrupted)) throw waitOrStop(task);
   return false;
 }

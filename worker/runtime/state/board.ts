@@ -23,6 +23,7 @@ type Wait = BoardEntry & { change: { kind: "wait" } };
 export type BoardResult = { item: string } | { refusal: string };
 
 const isOver = ({ status }: Item) => status === "completed" || status === "deleted";
+const isFreeFor = ({ status, owner }: Item, task: string) => status === "pending" && (owner ?? task) === task;
 
 /** An agent may tell those beneath it anything, since it writes their prompts. */
 const mayRead = ({ by, sight }: { by: string; sight: Sight }, { writers }: Item): boolean =>
@@ -33,6 +34,8 @@ export class Board {
   readonly waits = new Map<string, Wait>();
   readonly #items = new Map<string, Item>();
   readonly #results = new Map<string, BoardResult>();
+  /** Of each task that has made an entry. */
+  readonly #sights = new Map<string, Sight>();
 
   /** Absent for a wait that goes on. */
   resultOf(task: string, receipt: string): BoardResult | undefined {
@@ -53,10 +56,23 @@ export class Board {
     return blockedBy.filter((id) => !isOver(this.#items.get(id) as Item));
   }
 
+  /** The owners of the open items that a task's wait depends on. */
+  awaitedOwners(task: string): string[] {
+    const wait = this.waits.get(task);
+    if (!wait) return [];
+    const { taskId } = wait.change;
+    const awaited = this.list(wait).filter((item) =>
+      taskId === undefined ? isFreeFor(item, task) : item.id === taskId,
+    );
+    const ids = new Set(awaited.flatMap((item) => [item.id, ...this.#dependenciesOf(item)]));
+    return [...this.#items.values()].flatMap((item) => (ids.has(item.id) && !isOver(item) && item.owner) || []);
+  }
+
   /** Gives the tasks whose waits the entry has ended. */
   apply(entry: BoardEntry): string[] {
     const { by, receipt, change } = entry;
     this.waits.delete(by);
+    this.#sights.set(by, entry.sight);
     if (this.resultOf(by, receipt)) return [];
     if (change.kind === "wait") this.waits.set(by, { ...entry, change });
     else {
@@ -76,9 +92,7 @@ export class Board {
   #awaited(wait: Wait): Item | undefined {
     const { taskId } = wait.change;
     if (taskId !== undefined) return [...this.#items.values()].find((item) => item.id === taskId && isOver(item));
-    return this.list(wait).find(
-      (item) => item.status === "pending" && (item.owner ?? wait.by) === wait.by && this.blockersOf(item).length === 0,
-    );
+    return this.list(wait).find((item) => isFreeFor(item, wait.by) && this.blockersOf(item).length === 0);
   }
 
   #create({ by, sight }: BoardEntry, text: ItemText): BoardResult {
@@ -123,6 +137,11 @@ export class Board {
         Object.entries({ ...item.metadata, ...metadata }).filter(([, value]) => value !== null),
       );
     if (metadata || Object.keys(text).length > 0) next.writers = [...item.writers, { by, sight }];
+    const ownerSight = this.#sights.get(next.owner ?? "");
+    if (next.owner && ownerSight && !isOver(next) && !mayRead({ by: next.owner, sight: ownerSight }, next))
+      return {
+        refusal: `${next.owner} could not read #${item.id} as its owner, since it may see less than one who wrote in it. Make another task.`,
+      };
     this.#items.set(item.id, next);
     for (const other of blocked) other.blockedBy = [...new Set([...other.blockedBy, item.id])];
     return { item: item.id };
