@@ -1,19 +1,19 @@
-// Claude Code, installed outside the project.
+// Other agents' commands, installed outside the project, and Claude Code as an entrant.
 import { execFileSync } from "node:child_process";
-import { existsSync, readFileSync } from "node:fs";
+import { readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { packagePath } from "../core/util/places.js";
 import type { Entrant } from "./fan-out.js";
 
-const VERSION = "2.1.358";
-const FOLDER = join(homedir(), ".cache", "cordon-bench", `claude-code-${VERSION}`);
-const PROGRAM = join(FOLDER, "node_modules/.bin/claude");
+const FOLDER = join(homedir(), ".cache", "cordon-bench", "peers");
+export const PEERS_BIN = join(FOLDER, "node_modules/.bin");
+const PROGRAM = join(PEERS_BIN, "claude");
 
-export function installPeer(): void {
-  if (existsSync(PROGRAM)) return;
-  console.error(`Installing Claude Code ${VERSION} in ${FOLDER}.`);
-  const install = ["install", "--silent", "--prefix", FOLDER, `@anthropic-ai/claude-code@${VERSION}`];
-  execFileSync("npm", install, { stdio: "inherit" });
+export function installPeers(): void {
+  const packages = readFileSync(packagePath("test/engines/packages.txt"), "utf8").trim().split("\n");
+  console.error(`Installing ${packages.join(", ")} in ${FOLDER}.`);
+  execFileSync("npm", ["install", "--silent", "--prefix", FOLDER, ...packages], { stdio: "inherit" });
 }
 
 const SANDBOX = { enabled: true, autoAllowBashIfSandboxed: true, failIfUnavailable: true };

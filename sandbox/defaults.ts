@@ -13,10 +13,12 @@ export const workspaceRoot = (backend: BackendName, local: SandboxPlan["local"])
   backend === "bubblewrap" && local ? local.checkout : FIXED_ROOT;
 
 export const PROXY_PORT = 3128;
+/** Where an external engine finds its model and Cordon's tools. */
+export const GATEWAY_PORT = 3129;
 
 /** Each port on which a sandbox's relay listens, with what takes its connections. */
 export const relayedPorts = ({ proxy, ports }: Pick<SandboxPlan, "proxy" | "ports">) =>
-  Object.entries(proxy ? { ...ports, [PROXY_PORT]: proxy } : {}).map(([port, accept]) => ({
+  Object.entries({ ...ports, ...(proxy && { [PROXY_PORT]: proxy }) }).map(([port, accept]) => ({
     port: Number(port),
     accept,
   }));

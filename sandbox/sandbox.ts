@@ -55,7 +55,7 @@ export interface SandboxPlan {
   proxy?: (connection: Duplex) => void;
   /** Whether the proxy lets it reach a host without asking. */
   reaches?(host: string, port: number): boolean;
-  /** With `proxy`: more ports of the sandbox's loopback, and what takes the connections made to each. */
+  /** More ports of the sandbox's loopback, and what takes the connections made to each. */
   ports?: Record<number, (connection: Duplex) => void>;
   image?: string;
   resources: Resources;

@@ -2,6 +2,8 @@
 
 import type { TaskContext } from "./engines/engine.js";
 import { runHooks } from "./hooks/run-hooks.js";
+import { isHooked } from "./hooks/select.js";
+import { endpointOf } from "./models/endpoint.js";
 import { executeCalls } from "./pipeline.js";
 import { gapWarning, runCheck, startBaseRun, toVerify, verifyCheck } from "./proof/checker.js";
 import { isProved, proveBatch } from "./proof/examine.js";
@@ -55,7 +57,20 @@ export function createContext(task: Task, crashLoops: CrashLoopGuard): TaskConte
       place: () => placeOf(worker, run),
       hasSingleCommit: () => files.hasSingleCommit(access.hide),
     },
+    sandbox: {
+      open: () => sandbox.openForCommands(),
+      serve(accept, onClose) {
+        sandbox.gateway = accept;
+        sandbox.onClose(onClose);
+      },
+      capture: async () => (await sandbox.capture()).undone,
+      close: () => sandbox.close(),
+    },
     model: {
+      async describe() {
+        const { model } = await providerOf(task);
+        return { ...model, idleMs: endpointOf(model, worker.providers.env).idleMs };
+      },
       contextWindow: async () => (await (await providerOf(task)).provider.sizes()).window,
       call: (call) => callModel(task, call),
     },
@@ -67,6 +82,7 @@ export function createContext(task: Task, crashLoops: CrashLoopGuard): TaskConte
       updateDependencies: () => sandbox.updateDependencies(),
     },
     hooks: {
+      watch: (tool) => isHooked(task, tool),
       run: (event, fields) => runHooks(task, event, fields),
     },
     children: {

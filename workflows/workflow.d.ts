@@ -9,6 +9,8 @@ interface AgentOptions {
   schema?: object;
   model?: string;
   effort?: "low" | "medium" | "high" | "xhigh" | "max";
+  /** The program that takes its steps. Default: its agent's, or else the run's. */
+  engine?: "cordon" | "claude-code" | "codex" | "opencode" | { acp: string[] };
   /** Default: `implementer`. */
   agentType?: string;
   /** Has no effect: every agent has files of its own. */

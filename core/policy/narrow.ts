@@ -95,7 +95,7 @@ export function tightest(...budgets: (Budget | undefined)[]): Budget {
 
 /** What a delegating call, a batch entry or a command line asks for. */
 export interface Assignment
-  extends Pick<Brief, "id" | "description" | "prompt" | "checkpoint" | "folder" | "effort" | "attached"> {
+  extends Pick<Brief, "id" | "description" | "prompt" | "checkpoint" | "folder" | "effort" | "engine" | "attached"> {
   agent: Agent;
   model?: string;
   layer?: Layer;
@@ -123,6 +123,7 @@ export function briefFor(parent: Parent, asked: Assignment, config: Config): { b
     ...given,
     agent: agent.name,
     model,
+    engine: asked.engine ?? agent.engine,
     grant: byCall.grant,
     budget,
     capped,

@@ -1,5 +1,6 @@
 // A run's config as it travels to workers: read once, in one dialect, with all that was not trusted left out.
 import * as z from "zod";
+import { EngineChoice } from "./engines.js";
 import { Budget, Layer } from "./grant.js";
 
 const texts = z.array(z.string());
@@ -102,6 +103,8 @@ export const Agent = z.object({
   /** Absent: its parent's. */
   model: z.string().optional(),
   effort: Effort.optional(),
+  /** Absent: Cordon's own. A child never has its parent's. */
+  engine: EngineChoice.optional(),
   /** Steps in one turn, from `maxTurns`. */
   maxSteps: z.number().int().positive().optional(),
   /** Its `sandbox`, `permissions`, mode and `Agent(a, b)`. */

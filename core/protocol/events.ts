@@ -2,7 +2,7 @@
 // This is a stored format: add to it, never change it.
 
 import * as z from "zod";
-import { Change } from "./checkpoint.js";
+import { Change, Oid } from "./checkpoint.js";
 import { HookEvent } from "./config.js";
 import { AnyValue, FutureTime } from "./fields.js";
 import { Budget, Effect } from "./grant.js";
@@ -138,6 +138,15 @@ const PAYLOADS = {
   "model.responded": { purpose: Purpose, stop: StopReason, tokens: Tokens, usd: z.number() },
   "model.failed": { purpose: Purpose, error: z.string(), usd: z.number(), retryAt: FutureTime.optional() },
   "model.tool_requested": { receipt: z.string(), callId: z.string(), tool: z.string(), input: AnyValue },
+
+  /** What the model told another agent's program. `calls` are those of the program's own tools, and are no evidence. */
+  "engine.replied": {
+    text: z.string(),
+    calls: z.array(z.object({ id: z.string(), name: z.string(), input: AnyValue })),
+  },
+  /** The program's own record of its conversation, from which it resumes. */
+  "engine.saved": { transcript: Oid, session: z.string() },
+  "engine.failed": { error: z.string() },
 
   /** A denial holds the call's `input`. */
   "permission.decided": {

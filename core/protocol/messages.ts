@@ -55,7 +55,8 @@ export const Tokens = z.object({
 });
 export type Tokens = z.infer<typeof Tokens>;
 
-export const Purpose = z.enum(["step", "compact", "hook", "memory"]);
+/** `side` is a call without tools that an external engine makes for itself, as for a title. */
+export const Purpose = z.enum(["step", "compact", "hook", "memory", "side"]);
 export type Purpose = z.infer<typeof Purpose>;
 
 export const StopReason = z.enum([

@@ -4,6 +4,7 @@ import { join } from "node:path";
 import * as z from "zod";
 import { Oid } from "./checkpoint.js";
 import { Config, Effort } from "./config.js";
+import { EngineChoice } from "./engines.js";
 import { Budget, Grant, Layer } from "./grant.js";
 import { RunId, TaskId } from "./ids.js";
 import { Local } from "./local.js";
@@ -55,6 +56,7 @@ export const Planned = z.object({
   description: z.string(),
   prompt: z.string(),
   model: z.string().optional(),
+  engine: EngineChoice.optional(),
   layer: Layer.extend({ kind: z.literal("call") }).optional(),
   budget: Budget,
   verify: z.string().optional(),
@@ -83,6 +85,8 @@ export const Brief = z.object({
   model: z.string(),
   /** Default: its agent's. */
   effort: Effort.optional(),
+  /** Default: Cordon's own turn loop. */
+  engine: EngineChoice.optional(),
   grant: Grant,
   /** Its own limits. Those of the tasks above it hold too. */
   budget: Budget,

@@ -5,6 +5,7 @@ import { isReserved } from "../../core/policy/access.js";
 import { hostProblem } from "../../core/policy/hosts.js";
 import { ruleProblem } from "../../core/policy/rules.js";
 import { Checks, Resources } from "../../core/protocol/config.js";
+import { EngineChoice } from "../../core/protocol/engines.js";
 import { Budget, Permissions, SandboxLimits } from "../../core/protocol/grant.js";
 import { messageOf, UsageError } from "../../core/util/errors.js";
 import type { Env } from "../../core/util/places.js";
@@ -63,6 +64,7 @@ export function checkRunOptions(options: Omit<RunOptions, "prompt">): void {
   checkBudget(options.budget);
   checkOneOf("The approvals mode", options.approvals, ["ask", "deny", "wait"]);
   checkOneOf("The review mode", options.review, Checks.shape.review.options);
+  checkShape("engine", EngineChoice, options.engine);
   checkShape("proof", z.boolean(), options.proof);
   checkShape("mayChange", z.array(z.string().trim().min(1)), options.mayChange);
   if (options.proof === false && options.review === "always")

@@ -1,6 +1,7 @@
 // The flags that commands share, and the library's options that they stand for.
 
 import { Argument, type Command, InvalidArgumentError, Option } from "commander";
+import { EngineName } from "../../core/protocol/engines.js";
 import type { Budget } from "../../core/protocol/grant.js";
 import type { Approvals } from "../../core/protocol/run.js";
 import type { Widening } from "../api/index.js";
@@ -106,6 +107,7 @@ export const wideningOf = ({ allowHost, env, trust, allowWrites }: WideningFlags
 export interface RunFlags extends JsonFlag, HostFlags, LimitFlags, AccessFlags {
   agent?: string;
   model?: string;
+  engine?: EngineName;
   verify?: string;
   base?: string;
   branch?: string;
@@ -161,6 +163,11 @@ export function runFlags(command: Command): Command {
   command
     .option("--agent <name>", "the agent that takes the job (default: orchestrator)", nonEmpty)
     .option("--model <id>", "opus, sonnet, haiku or a model's id (default: sonnet)", nonEmpty)
+    .addOption(
+      new Option("--engine <name>", "the program that runs the agent's turns (default: cordon)").choices(
+        EngineName.options,
+      ),
+    )
     .option("--verify <command>", "a command that must pass on the final files", nonEmpty);
   proofFlags(command)
     .option("--read-only", "answer a question: no file may change")
@@ -179,6 +186,7 @@ export function runOptions(flags: RunFlags): Omit<RunOptions, "prompt"> {
     ...decided,
     agent,
     model,
+    engine: flags.engine,
     verify,
     base,
     branch,

@@ -179,7 +179,9 @@ browserTest("a plan is answered, edited and approved from the page, which shows 
   await press(page, "Send the answer");
   await expect.poll(() => text.inputValue(), { timeout: 60_000 }).toBe(plans["plan-2"]);
   await text.fill("Keep two fallbacks.");
-  await page.setViewportSize({ width: 400, height: 900 }); await page.screenshot({ path: "/tmp/a_s3.png" }); await page.setViewportSize({ width: 1280, height: 900 }); // SHOT
+  await page.setViewportSize({ width: 400, height: 900 });
+  await page.screenshot({ path: "/tmp/a_s3.png" });
+  await page.setViewportSize({ width: 1280, height: 900 }); // SHOT
   await press(page, "Approve as edited");
   await runIs(page, "completed");
   await running;
@@ -187,7 +189,11 @@ browserTest("a plan is answered, edited and approved from the page, which shows 
 
   const phases = page.getByRole("navigation", { name: "Phases" }).getByRole("button");
   await page.screenshot({ path: "/tmp/a_s2.png", fullPage: true }); // SHOT
-  await expect.poll(() => phases.allInnerTexts()).toEqual([expect.stringMatching(/Plan 2\/2/), expect.stringMatching(/Implement/)]);
+  await expect
+    .poll(() => phases.allInnerTexts())
+    .toEqual([expect.stringMatching(/Plan 2\/2/), expect.stringMatching(/Implement/)]);
   await phases.last().click();
-  await expect.poll(() => page.getByRole("treeitem").allInnerTexts()).toEqual([expect.any(String), expect.stringContaining("Implement")]);
+  await expect
+    .poll(() => page.getByRole("treeitem").allInnerTexts())
+    .toEqual([expect.any(String), expect.stringContaining("Implement")]);
 });

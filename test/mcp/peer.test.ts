@@ -8,10 +8,11 @@ import {
   scriptedRequest,
   sendError,
 } from "../../interfaces/cli/demo/model-server.js";
+import { ENGINES_BIN } from "../engines/support.js";
 import { bash, blocksOf, call, KEY, play, report, world } from "../support/world.js";
 import { SERVER } from "./client.js";
 
-const claude = process.env.CORDON_TEST_CLAUDE;
+const claude = ENGINES_BIN && `${ENGINES_BIN}/claude`;
 
 test("Claude Code hands a job over, reads the evidence, and leaves a run that goes on", async ({
   skip,

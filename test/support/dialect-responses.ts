@@ -9,10 +9,11 @@ const newId = (kind: string) => `${kind}_${randomUUID().slice(-12)}`;
 const isCall = ({ type }) => type === "function_call";
 
 export const responsesDialect: Dialect = (body, raw, { thinking }) => {
-  const { instructions = "", tools = [], input, include = [] } = body;
+  const { instructions = "", input, include = [] } = body;
+  const tools = [...(body.tools ?? []), ...input.flatMap((item) => item.tools ?? [])];
   return {
     system: instructions,
-    tools: tools.map(({ name }) => name),
+    tools: tools.flatMap(({ name, tools }) => tools?.map((inner) => `${name}/${inner.name}`) ?? name),
     messages: asMessages(input.filter(({ type }) => type !== "reasoning").map(asMessage)),
     violation: requestViolation(body, raw) ?? historyViolation(body),
     overflow: () => "Your input exceeds the context window of this model. Please adjust your input and try again.",
@@ -61,7 +62,9 @@ function itemOf({ type, id = newId("call"), name, input, text }: WireBlock, afte
   if (type !== "tool_use")
     return { ...message(`msg_${after}`, { type: "output_text", text, annotations: [] }), phase: "commentary" };
   const json = typeof input === "string" ? input : JSON.stringify(input);
-  return { type: "function_call", id: `fc_${after}`, status: "completed", call_id: id, name, arguments: json };
+  const [bare, namespace] = name.split("/").reverse();
+  const called = { call_id: id, name: bare, namespace, arguments: json };
+  return { type: "function_call", id: `fc_${after}`, status: "completed", ...called };
 }
 
 function itemFrames(item, output_index: number): string[] {

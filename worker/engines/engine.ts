@@ -1,11 +1,14 @@
 // The seam between the runtime and an engine. The runtime makes a task durable and safe; an engine decides what it does
 // next, and can act only through its `TaskContext`.
 
+import type { Duplex } from "node:stream";
 import type { Assignment } from "../../core/policy/narrow.js";
 import type { Checkpoint } from "../../core/protocol/checkpoint.js";
 import type { HookEvent } from "../../core/protocol/config.js";
 import type { Fact } from "../../core/protocol/events.js";
+import type { Model } from "../../core/protocol/models.js";
 import type { Ending, ReportDraft, Verify } from "../../core/protocol/report.js";
+import type { Sandbox } from "../../sandbox/sandbox.js";
 import type { HookFields } from "../hooks/protocol.js";
 import type { HookResult } from "../hooks/responses.js";
 import { hookEvents } from "../hooks/responses.js";
@@ -57,7 +60,20 @@ export interface TaskContext extends TaskInfo {
     hasSingleCommit(): Promise<boolean>;
   };
 
+  /** For an engine that runs a program beside the task's files. Each may throw `SandboxDied`. */
+  readonly sandbox: {
+    /** With the task's current files, and its services started. */
+    open(): Promise<Pick<Sandbox, "root" | "run" | "read" | "write" | "connect">>;
+    /** `accept` takes the connections to the gateway's port, until `onClose` is called. */
+    serve(accept: (connection: Duplex) => void, onClose: () => void): void;
+    /** Finds what changed, for the next commit. Gives the paths that it put back, since the grant does not allow them. */
+    capture(): Promise<string[]>;
+    close(): Promise<void>;
+  };
+
   readonly model: {
+    /** The task's model, and how long its provider may be silent. */
+    describe(): Promise<Model & { idleMs: number }>;
     contextWindow(): Promise<number>;
     /** Reserves, retries and charges. */
     call(call: ModelCall): Promise<ModelReply>;
@@ -76,6 +92,8 @@ export interface TaskContext extends TaskInfo {
   };
 
   readonly hooks: {
+    /** Whether any hook or extension must see this tool's calls. */
+    watch(tool: string): boolean;
     run(event: HookEvent, fields?: HookFields): Promise<HookResult>;
   };
 

@@ -59,7 +59,8 @@ export class AnthropicProvider extends StreamingProvider<Api.RawMessageStreamEve
   }
 
   protected async send(request: ModelRequest, options: SendOptions) {
-    return (await this.#client).messages.create(messageParams(this.endpoint.model.id, request), options);
+    const given = request.wire?.body(request.maxTokens) as Api.MessageCreateParamsStreaming | undefined;
+    return (await this.#client).messages.create(given ?? messageParams(this.endpoint.model.id, request), options);
   }
 
   protected reader() {

@@ -20,6 +20,8 @@ export interface ModelRequest {
   messages: Message[];
   maxTokens: number;
   effort?: Effort;
+  /** A request that an external engine wrote in the API's own form. It goes in place of all that the fields above say. */
+  wire?: { body(maxTokens: number): object; headers: Record<string, string> };
   signal: AbortSignal;
   /** Called when the reply begins, by which time the prompt cache is written. */
   onStart?: () => void;
@@ -41,6 +43,8 @@ export interface ModelReply {
   refusal?: string;
   /** Absent if the provider sent none. */
   tokens?: Tokens;
+  /** For a `wire` request: the stream's events as they came, each as JSON. */
+  events?: string[];
 }
 
 export interface Provider {

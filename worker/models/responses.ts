@@ -31,6 +31,8 @@ export class ResponsesProvider extends StreamingProvider<Api.ResponseStreamEvent
   }
 
   protected send(request: ModelRequest, options: SendOptions) {
+    const given = request.wire?.body(request.maxTokens) as Api.ResponseCreateParamsStreaming | undefined;
+    if (given) return this.#client.responses.create(given, options);
     const params = responseParams(this.endpoint.model.id, request);
     if (this.#reasons) params.include = ["reasoning.encrypted_content"];
     return this.#client.responses.create(params, options);
@@ -144,8 +146,12 @@ function blocksOf(items: Api.ResponseOutputItem[]): AssistantBlock[] {
   const kept = (raw: object): AssistantBlock[] => (replayable ? [{ type: "thinking", raw }] : []);
   const blocks = items.flatMap((item): AssistantBlock[] => {
     if (item.type === "reasoning") return kept({ reasoning: item });
+    // Only an external engine offers custom tools, or puts tools in a namespace.
+    if (item.type === "custom_tool_call")
+      return [{ type: "tool_call", id: item.call_id, name: item.name, input: item.input }];
     if (item.type === "function_call") {
-      const { type, call_id, name, arguments: json, ...fields } = item;
+      const { type, call_id, name: bare = "", arguments: json, ...fields } = item;
+      const name = item.namespace ? `${item.namespace}__${bare}` : bare;
       return [
         ...kept({ fields }),
         { type: "tool_call", id: call_id ?? "", name: name ?? "", input: parseInput(json ?? "") },

@@ -55,25 +55,28 @@ export abstract class StreamingProvider<Event> implements Provider {
   }
 
   async call(request: ModelRequest): Promise<ModelReply> {
-    const { signal, task, purpose, messages } = request;
+    const { signal, task, purpose, messages, wire } = request;
     const headers = {
+      ...wire?.headers,
       "x-cordon-task": task.toWellFormed().replace(/[^\x21-\x7e]+/g, encodeURIComponent),
       "x-cordon-purpose": request.review && purpose === "step" ? "review" : purpose,
     };
     const effort = request.effort && (await this.#nearestEffort(request.effort));
     const sent = { ...request, system: request.system.toWellFormed(), messages: sendable(messages), effort };
     const reader = this.reader();
+    const events: string[] | undefined = wire && [];
     let streaming = false;
     try {
       for await (const event of await this.#open(sent, { signal, headers })) {
         if (!streaming) request.onStart?.();
         streaming = true;
+        events?.push(JSON.stringify(event));
         reader.take(event);
         request.onProgress?.(reader.progress);
       }
       const reply = reader.finish();
       if (!reply) throw new Error("the stream ended early");
-      return { ...reply, content: tidyReply(reply.content, messages) };
+      return { ...reply, content: tidyReply(reply.content, messages), ...(events && { events }) };
     } catch (error) {
       signal.throwIfAborted();
       const mask = (text: string) => this.credentials.mask(text);

@@ -37,7 +37,8 @@ const MAX_CONNECT_MS = 30_000;
 /** A reused connection that ends this soon had been closed by the server before the request went out. */
 const STALE_CONNECTION_MS = 1000;
 /** The SDKs also add headers from this process's variables, such as ANTHROPIC_CUSTOM_HEADERS, with no way to opt out. */
-const FORWARDED_HEADERS = /^(accept|content-type|user-agent|anthropic-version|x-cordon-.*|x-stainless-(?!timeout).*)$/;
+const FORWARDED_HEADERS =
+  /^(accept|content-type|user-agent|anthropic-(version|beta)|x-openai-internal-.*|x-cordon-.*|x-stainless-(?!timeout).*)$/;
 
 const SECRET_HEADERS = ["authorization", "x-api-key", "x-amz-security-token"];
 

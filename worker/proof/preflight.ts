@@ -1,6 +1,8 @@
-// Whether a `verify` can work at all, found out before anything is spent.
+// Whether a task's engine and its `verify` can work at all, found out before anything is spent.
 
 import { covers } from "../../core/policy/glob.js";
+import { type ExternalEngine, isExternal, missingProgram, programOf } from "../../core/protocol/engines.js";
+import { shellWord } from "../../core/protocol/names.js";
 import { messageOf, UsageError } from "../../core/util/errors.js";
 import { SetupFailed } from "../../sandbox/sandbox.js";
 import type { Task } from "../runtime/task.js";
@@ -10,22 +12,35 @@ import { Trees } from "./trees.js";
 export async function checkSandbox(task: Task): Promise<void> {
   const programs = requiredPrograms(task.brief.verify ?? "");
   if (!task.parent) {
-    await checkEngine(task);
+    await checkDocker(task);
     // A child may start on a change that broke one, and needs its shell to fix that.
     const failure = await task.sandbox.startServices();
     if (failure) throw failure;
   }
-  if (programs.length === 0 && !task.config.setup) return;
-  const sandbox = await task.sandbox.open();
+  await checkEngines(task);
+  if (task.config.setup) await task.sandbox.open();
   for (const program of programs) {
-    const { exit } = await sandbox.run(`command -v ${program}`, { timeoutMs: 60_000, signal: task.signal });
-    if (exit !== 0)
+    if (!(await hasProgram(task, program)))
       throw new UsageError(`verify needs ${program}, which the sandbox does not have. ${cureFor(program)}`);
   }
 }
 
-/** Engines differ in what they accept, and only a real sandbox tries it all. */
-async function checkEngine({ worker, sandbox, signal }: Task): Promise<void> {
+async function hasProgram({ sandbox, signal }: Task, program: string): Promise<boolean> {
+  const options = { timeoutMs: 60_000, signal };
+  return (await (await sandbox.open()).run(`command -v -- ${shellWord(program)}`, options)).exit === 0;
+}
+
+/** The task's own must be there. A root also warns of those that its agents name, since it may never start them. */
+async function checkEngines(task: Task): Promise<void> {
+  const isMissing = async (engine: ExternalEngine) => !(await hasProgram(task, programOf(engine)));
+  const own = task.brief.engine;
+  if (isExternal(own) && (await isMissing(own))) throw new UsageError(missingProgram(own));
+  for (const { name, engine } of task.parent ? [] : task.config.agents)
+    if (isExternal(engine) && (await isMissing(engine))) task.warn(`${name} cannot start. ${missingProgram(engine)}`);
+}
+
+/** Docker's engines differ in what they accept, and only a real sandbox tries it all. */
+async function checkDocker({ worker, sandbox, signal }: Task): Promise<void> {
   if ((await worker.backend).name !== "docker") return;
   await sandbox.open().catch((error: unknown) => {
     signal.throwIfAborted();

@@ -26,7 +26,7 @@ const LONGEST_IN_SLOT_MS = 5000;
 
 export type Granted = Extract<Reservation, { kind: "granted" }>;
 
-export interface ModelCall extends Pick<ModelRequest, "purpose" | "system" | "tools" | "messages" | "effort"> {
+export interface ModelCall extends Pick<ModelRequest, "purpose" | "system" | "tools" | "messages" | "effort" | "wire"> {
   /** Default: the task's. */
   model?: string;
   why: string;
@@ -76,7 +76,7 @@ async function callWithRetries(task: Task, call: ModelCall, onStart?: () => void
   };
 
   for (;;) {
-    const granted = await reserve(task, ask, purpose === "step" || purpose === "compact", signal);
+    const granted = await reserve(task, ask, purpose !== "hook" && purpose !== "memory", signal);
     const { maxTokens, usd: reservedUsd } = granted;
     const reason = task.turn.faults > 0 ? "retry" : why;
     task.commit(...(call.onReserved?.(granted) ?? []), {

@@ -1,12 +1,15 @@
 // A task's sandbox. It opens when it is first needed, follows the task's checkpoint, and outlives an activation that parks.
 
+import type { Duplex } from "node:stream";
 import { runList } from "../../core/policy/access.js";
 import { covers } from "../../core/policy/glob.js";
 import { secretFinder } from "../../core/policy/mask.js";
 import { type Change, Checkpoint } from "../../core/protocol/checkpoint.js";
+import { isExternal } from "../../core/protocol/engines.js";
 import type { Fact } from "../../core/protocol/events.js";
 import { unlessAborted } from "../../core/util/abort.js";
 import { formatList } from "../../core/util/text.js";
+import { GATEWAY_PORT } from "../../sandbox/defaults.js";
 import { changedLockFiles } from "../../sandbox/environment/install.js";
 import { startServices } from "../../sandbox/environment/services.js";
 import type { EgressPolicy } from "../../sandbox/network/policy.js";
@@ -50,6 +53,8 @@ export interface FreshOptions {
 export class TaskSandbox {
   /** The paths that captures have put back, in order. No checkpoint shows that they ever changed. */
   readonly undone: string[] = [];
+  /** Takes the connections to the gateway's port, which only the sandbox of a task with an external engine has. */
+  gateway = (connection: Duplex): void => void connection.destroy();
   #attached?: { task: Owner; egress: EgressPolicy };
   #opened?: Promise<OpenWorkspace>;
   /** Ends a `setup` that nothing waits for any more. */
@@ -278,8 +283,9 @@ export class TaskSandbox {
   }
 
   async #open(): Promise<OpenWorkspace> {
-    const { state, files, run } = this.#task;
+    const { state, files, run, brief } = this.#task;
     const [options, { checkpoint }] = [this.#options(), state.files];
+    if (isExternal(brief.engine)) options.served = { [GATEWAY_PORT]: (connection) => this.gateway(connection) };
     this.#synced = checkpoint;
     const opened = await openWorkspace(options, checkpoint).catch(async (error: unknown) => {
       if (!(error instanceof SetupFailed) || checkpoint.id === run.root.checkpoint) throw error;

@@ -28,6 +28,8 @@ export interface WorkspaceOptions {
   heldOut?: boolean;
   /** Absent: the sandbox has no proxy. */
   egress?: EgressPolicy;
+  /** Ports on which the worker itself answers. `setup` gets none. */
+  served?: SandboxPlan["ports"];
   signal?: AbortSignal;
   record?(decision: EgressDecision): void | Promise<void>;
   warn?(text: string): void;
@@ -87,7 +89,8 @@ export async function openWorkspace(
         : run.config.resources,
     };
     const prepared = await dependenciesFor(options, plan, setUpOn);
-    const workspace = await Workspace.open(backend, { ...plan, prepared }, checkpoint, files.read, options.signal);
+    const whole = { ...plan, prepared, ports: { ...plan.ports, ...options.served } };
+    const workspace = await Workspace.open(backend, whole, checkpoint, files.read, options.signal);
     return { workspace, close: () => workspace.close().finally(() => checkout.release()) };
   } catch (error) {
     checkout.release();

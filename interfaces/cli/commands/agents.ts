@@ -1,6 +1,7 @@
 import type { Command } from "commander";
 import { type Explanation, explainGrant } from "../../../core/policy/explain.js";
 import { type Agent, type Config, findAgent, type Problem } from "../../../core/protocol/config.js";
+import { engineName } from "../../../core/protocol/engines.js";
 import type { Budget, Grant } from "../../../core/protocol/grant.js";
 import type { Run } from "../../../core/protocol/run.js";
 import { packagePath } from "../../../core/util/places.js";
@@ -45,10 +46,23 @@ async function explainAgent(name: string, flags: RunFlags): Promise<void> {
 
 function listingOf(agent: Agent, config: Config, grant: Grant) {
   const tools = heldTools(agent, config, grant) ?? null;
-  const { name, description, file, disallowedTools, model = null, verify = null, budget, skills } = agent;
+  const { name, description, file, disallowedTools, model = null, engine, verify = null, budget, skills } = agent;
   const { write, hide, network, env, permissions = {} } = agent.layer;
   const sandbox = { write, hide, network, env };
-  return { name, description, file, tools, disallowedTools, model, sandbox, permissions, budget, verify, skills };
+  return {
+    name,
+    description,
+    file,
+    tools,
+    disallowedTools,
+    model,
+    engine,
+    sandbox,
+    permissions,
+    budget,
+    verify,
+    skills,
+  };
 }
 
 function ownParts(
@@ -72,6 +86,7 @@ function ownParts(
   const refused = withheld.length > 0 ? ` except ${withheld.join(", ")}` : "";
   return [
     { part: "model", value: brief.model, from: from(agent.model, !agent.model && settings.model) },
+    ...(brief.engine ? [{ part: "engine", value: engineName(brief.engine), from: from(true) }] : []),
     {
       part: "tools",
       value: (tools ? tools.join(", ") || "none" : "all") + refused,

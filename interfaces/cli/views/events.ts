@@ -1,6 +1,7 @@
 // Each event in a few words, for the trace and for plain progress lines.
 
 import { ASK } from "../../../core/protocol/ask.js";
+import { engineName, isExternal } from "../../../core/protocol/engines.js";
 import type { Event } from "../../../core/protocol/events.js";
 import { textOf } from "../../../core/protocol/messages.js";
 import { dollars, formatList, oneLine, plural } from "../../../core/util/text.js";
@@ -27,8 +28,10 @@ const after = (event: Event, at: number) => elapsed(at - event.at + 999);
 /** Undefined for bookkeeping events, and for those that another event covers. */
 export function summarizeEvent(event: Event): EventSummary | undefined {
   switch (event.type) {
-    case "task.created":
-      return summary("task", dotted(event.brief.agent, event.brief.model, event.brief.description));
+    case "task.created": {
+      const { agent, engine, model, description } = event.brief;
+      return summary("task", dotted(agent, isExternal(engine) && engineName(engine), model, description));
+    }
     case "task.activated":
       return event.crashes > 0
         ? summary("worker", `${event.worker} took over after ${event.crashes} lost`, "interrupted")
@@ -71,6 +74,13 @@ export function summarizeEvent(event: Event): EventSummary | undefined {
         : summary("model", event.error);
     case "model.tool_requested":
       return summary("call", `${event.receipt} ${summarizeCall(event.tool, event.input)}`);
+    case "engine.replied": {
+      const calls = event.calls.map(({ name, input }) => summarizeCall(name, input));
+      if (calls.length > 0) return summary("call", dotted(event.text, ...calls));
+      return event.text.trim() ? summary("says", event.text) : undefined;
+    }
+    case "engine.failed":
+      return summary("engine", event.error, "interrupted");
     case "permission.decided":
       if (event.effect === "allow" && event.rule === "default") return undefined;
       return event.effect === "deny"

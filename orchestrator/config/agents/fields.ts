@@ -2,6 +2,7 @@
 
 import * as z from "zod";
 import { type Agent, Effort } from "../../../core/protocol/config.js";
+import { EngineChoice } from "../../../core/protocol/engines.js";
 import type { Layer, Permissions } from "../../../core/protocol/grant.js";
 import { isRecord } from "../../../core/util/json.js";
 import { oneLine } from "../../../core/util/text.js";
@@ -49,6 +50,7 @@ const Fields = looseMap({
   disallowedTools: Anything,
   model: text.catch(undefined),
   effort: Anything,
+  engine: EngineChoice.optional(),
   maxTurns: steps,
   maxSteps: steps,
   steps,
@@ -133,6 +135,7 @@ export function parseAgent(
     model: fields.model,
     modelLine: fields.model ? data.at("model").line : undefined,
     effort: readEffort(scope, data.at("effort")),
+    engine: fields.engine,
     maxSteps: fields.maxTurns ?? fields.steps ?? fields.maxSteps,
     layer: withMode(withMode(layer, fields.permissionMode), fields.readonly ? "plan" : undefined),
     budget: fields.budget ?? {},

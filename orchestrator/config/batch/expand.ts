@@ -16,6 +16,7 @@ const MAX_CHARACTERS = { prompt: 1_000_000, plan: 100_000_000 };
 export interface Flags {
   agent?: string;
   model?: string;
+  engine?: Planned["engine"];
 }
 
 export interface Expanded {
@@ -82,6 +83,7 @@ function entryFiller(
       description: oneLine(subject, description ? 200 : SUBJECT_CHARACTERS),
       prompt: text,
       model: model?.fill(values) || flags.model,
+      engine: entry.value.engine ?? flags.engine ?? defaults.value?.engine,
       layer: { kind: "call", from, ...sandbox(values) },
       budget: { ...defaults.value?.budget, ...entry.value.budget },
       verify: verify?.(values),

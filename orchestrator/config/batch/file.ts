@@ -1,6 +1,7 @@
 // A batch file: its schema, whose descriptions editors show, and how it is read.
 
 import * as z from "zod";
+import { EngineChoice } from "../../../core/protocol/engines.js";
 import { UsageError } from "../../../core/util/errors.js";
 import { isRecord } from "../../../core/util/json.js";
 import { oneLine } from "../../../core/util/text.js";
@@ -37,6 +38,7 @@ const Each = z.union(
 const Defaults = strictMap({
   agent: text("The agent that takes the task. Default: implementer."),
   model: text("opus, sonnet, haiku, a model's id, or a name in the `models` of cordon.yaml."),
+  engine: EngineChoice.optional().describe("The program that takes the task's steps. Default: its agent's."),
   sandbox: strictMap({
     ...SandboxSettings.out.shape,
     network: SandboxSettings.out.shape.network.describe("Those of the run's hosts that it may reach."),

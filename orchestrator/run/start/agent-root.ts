@@ -14,20 +14,24 @@ export interface AgentJob {
   prompt: string;
   agent?: string;
   model?: string;
+  engine?: Brief["engine"];
   readOnly?: boolean;
   output?: Brief["output"];
   attached?: Attached;
   issue?: number;
 }
 
-export function agentRoot({ prompt, model, output, attached = [], issue, ...job }: AgentJob, inputs: RootInputs): Root {
+export function agentRoot(
+  { prompt, model, engine, output, attached = [], issue, ...job }: AgentJob,
+  inputs: RootInputs,
+): Root {
   const { id, config, parent, budget, verify, checkpoint } = inputs;
   const command = commandIn(prompt, config);
   const chosen = agentNamed(job.agent ?? command?.agent ?? "orchestrator", config);
   const agent = job.readOnly ? { ...chosen, verify: undefined } : chosen;
   const description = oneLine(prompt, 60);
   const folder = inputs.repo.folder || undefined;
-  const assignment = { id, agent, description, prompt, model, budget, verify, folder, checkpoint, output };
+  const assignment = { id, agent, description, prompt, model, engine, budget, verify, folder, checkpoint, output };
   const { brief, warnings } = briefFor(parent, assignment, config);
   if (attached.length === 0) return { brief, warnings };
   const blob = Buffer.from(JSON.stringify(attached));

@@ -2,6 +2,7 @@
 import { resolve } from "node:path";
 import { listFiles } from "../../../core/git/repo.js";
 import { briefFor, joinVerify } from "../../../core/policy/narrow.js";
+import { isExternal } from "../../../core/protocol/engines.js";
 import type { Budget } from "../../../core/protocol/grant.js";
 import { childId } from "../../../core/protocol/ids.js";
 import { resolveModel } from "../../../core/protocol/models.js";
@@ -57,6 +58,8 @@ export async function batchRoot(job: BatchJob, inputs: RootInputs): Promise<Batc
   const keep = typedVerify(inputs.repo, job.verify) || written("verify") || inputs.verify;
   const goal = written("goal");
   const verify = joinVerify(keep, isPilot ? undefined : goal);
+  // The root checks for this program before any task spends.
+  const engine = briefed.map(({ brief }) => brief.engine).find(isExternal);
   const description = `${oneLine(job.file, 60)} (${plural(briefed.length, "task")})`;
   const root = { id, agent: MERGE_QUEUE, description, prompt: `batch ${description}` };
   const plan: Plan = { tasks: briefed.map(({ planned }) => planned), keep, goal: isPilot ? undefined : goal };
@@ -71,7 +74,7 @@ export async function batchRoot(job: BatchJob, inputs: RootInputs): Promise<Batc
     warnings.push(`The money limit does not count tasks whose models have no known price: ${formatList(unpriced)}.`);
   }
   return {
-    brief: { ...parent, ...root, model, depth, budget, verify, checkpoint },
+    brief: { ...parent, ...root, model, engine, depth, budget, verify, checkpoint },
     plan: Buffer.from(JSON.stringify(plan)),
     warnings,
     tasks: briefed,

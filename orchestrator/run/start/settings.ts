@@ -1,5 +1,6 @@
 // The settings that runs and batches share.
 import type { Checks } from "../../../core/protocol/config.js";
+import type { EngineChoice } from "../../../core/protocol/engines.js";
 import type { Budget, Permissions, SandboxLimits } from "../../../core/protocol/grant.js";
 import type { Approvals } from "../../../core/protocol/run.js";
 
@@ -14,6 +15,8 @@ export interface Narrowing extends SandboxLimits {
 
 export interface RunSettings {
   model?: string;
+  /** The program that takes the root's steps, or those of a batch's or a workflow's agents. Default: the agent's. */
+  engine?: EngineChoice;
   image?: string;
   /** A commit or branch to start from, in place of the working tree. Config is still read from the working tree. */
   base?: string;

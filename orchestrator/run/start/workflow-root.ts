@@ -60,7 +60,11 @@ export function workflowRoot({ cwd, env }: ProcessContext, job: WorkflowJob, inp
   // A script is no level of delegation, so its agents have a root's whole depth.
   const own = { id, agent: WORKFLOW, description, prompt, budget, verify, checkpoint, folder, attached };
   const capped = budget.usd !== undefined;
-  return { ...root, brief: { ...parent, ...own, capped }, plan: Buffer.from(JSON.stringify(workflow)) };
+  return {
+    ...root,
+    brief: { ...parent, ...own, capped, engine: job.engine },
+    plan: Buffer.from(JSON.stringify(workflow)),
+  };
 }
 
 function checkChoice({ workflow, plan, attempts, output, approvals = "deny", readOnly }: WorkflowJob): void {

@@ -30,8 +30,8 @@ export async function openSandbox(machine: Machine, layering: Layering, plan: Sa
     const layers = new Layers(machine, folder, layering);
     const layout = await layOut(machine, layers, plan);
     const channels = layers.folder("channels", 0o300);
-    const relay = plan.proxy && (await chooseRelay(machine));
     const ports = relayedPorts(plan);
+    const relay = ports.length > 0 ? await chooseRelay(machine) : undefined;
     for (const { port, accept } of ports) cleanups.push(await listenIn(channels, String(port), accept));
     const mounts = [...layout.mounts, ...(relay?.mounts ?? [])];
     const premount = layering === "premounted";

@@ -63,7 +63,7 @@ export async function openDocker({
 
   async function start(plan: SandboxPlan): Promise<ShellSandbox> {
     const image = await imageNamed(plan.image);
-    if (plan.proxy && image.relay !== "perl") await ensureSidecarImage(image);
+    if (relayedPorts(plan).length > 0 && image.relay !== "perl") await ensureSidecarImage(image);
     const contents = contentsOf(plan, { home, native: image.native });
     const slow = plan.local?.carried.length ? setTimeout(reportWait, SLOW_MS) : undefined;
     const running = await launcher

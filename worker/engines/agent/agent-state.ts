@@ -46,6 +46,9 @@ export class AgentState implements Fold {
         this.#refused = { lastStep: this.#refused.thisStep, thisStep: new Map() };
         this.#stepsSinceCallRan++;
         break;
+      case "engine.replied":
+        if (event.calls.length > 0) this.#stepsSinceCallRan = 0;
+        break;
       case "model.tool_requested":
         this.#calls.set(event.receipt, JSON.stringify([event.tool, event.input]));
         break;

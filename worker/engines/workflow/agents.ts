@@ -4,6 +4,7 @@ import * as z from "zod";
 import { whyNotVerify } from "../../../core/policy/decide.js";
 import { limitsProblem, narrow } from "../../../core/policy/narrow.js";
 import { Effort, findAgent } from "../../../core/protocol/config.js";
+import { EngineChoice } from "../../../core/protocol/engines.js";
 import { Budget, DEFAULTS, SandboxLimits } from "../../../core/protocol/grant.js";
 import { childId } from "../../../core/protocol/ids.js";
 import { messageOf, UsageError } from "../../../core/util/errors.js";
@@ -22,6 +23,7 @@ const Options = z
     schema: z.record(z.string(), z.unknown()),
     model: z.string(),
     effort: Effort,
+    engine: EngineChoice,
     agentType: z.string(),
     // Every agent has files of its own anyway.
     isolation: z.string(),
@@ -47,9 +49,11 @@ export function startAgent(task: TaskContext, made: Call, call: AgentCall): void
   const problem = limitsProblem(sandbox) ?? (verify && commandProblem(task, verify)) ?? schemaProblem(output);
   if (problem) throw new UsageError(problem);
   const id = childId(task.id, freeName(task, label));
+  const agent = agentNamed(task, agentType);
   const assignment = {
     ...{ id, prompt, model, effort, budget, verify, output, attached },
-    agent: agentNamed(task, agentType),
+    agent,
+    engine: options.engine ?? agent.engine ?? task.brief.engine,
     description: oneLine(label || prompt, 72),
     layer: { ...sandbox, kind: "call", from: `the call that started ${id}` } as const,
     folder: task.brief.folder,
