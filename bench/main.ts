@@ -5,10 +5,11 @@ import { parseArgs } from "node:util";
 import { packagePath } from "../core/util/places.js";
 import { runPrefix, sweep } from "../test/support/folder.js";
 import { printFigures, type Row } from "./figures.js";
-import { installPeer } from "./peer.js";
+import { installPeers } from "./peer.js";
 import { batch } from "./rows/batch.js";
 import { children } from "./rows/children.js";
 import { docker } from "./rows/docker.js";
+import { engines } from "./rows/engines.js";
 import { files } from "./rows/files.js";
 import { fleet } from "./rows/fleet.js";
 import { large } from "./rows/large.js";
@@ -18,7 +19,20 @@ import { race } from "./rows/race.js";
 import { steps } from "./rows/steps.js";
 import { workflow } from "./rows/workflow.js";
 
-const ROWS: Record<string, Row> = { race, pace, files, children, steps, proof, workflow, large, batch, fleet, docker };
+const ROWS: Record<string, Row> = {
+  race,
+  pace,
+  files,
+  children,
+  steps,
+  proof,
+  workflow,
+  large,
+  batch,
+  fleet,
+  engines,
+  docker,
+};
 
 const { values, positionals } = parseArgs({
   allowPositionals: true,
@@ -38,7 +52,7 @@ if (values.inside) {
   // The sweep ends what the worlds still hold.
   process.exit();
 } else {
-  if (names.includes("race")) installPeer();
+  if (names.includes("race") || names.includes("engines")) installPeers();
   const machine = `${cpus().length} cores of ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB`;
   console.log(`${machine}, Node ${process.versions.node}, ${laps} laps`);
   for (const name of names) if (!isolated(name)) process.exitCode = 1;
