@@ -8,6 +8,9 @@ import { PROBE } from "./keys.js";
 /** A connection that owes an answer for this long is replaced. A large write gets more time, as for a slow link. */
 const SILENCE = { seconds: 10, bytesPerSecond: 100_000 };
 
+/** A connection that has owed an answer for this long no longer counts as healthy. */
+const SLOW_SECONDS = 2;
+
 /** How long Redis may then be out of reach before that is an outage. A server on this machine restarts sooner. */
 const OUTAGE_SECONDS = { socket: 10, network: 60 };
 
@@ -34,6 +37,10 @@ export class Heartbeat extends EventEmitter<{ outage: [message: string] }> {
     this.#address = address;
     redis.on("close", () => this.#noteTrouble());
     redis.on("error", (error) => error.name === "ReplyError" && this.#noteTrouble(error));
+  }
+
+  get healthy(): boolean {
+    return !this.#trouble && this.#silentSeconds < SLOW_SECONDS;
   }
 
   stop(): void {

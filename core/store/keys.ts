@@ -1,10 +1,32 @@
-// Every name that Cordon uses in Redis, except BullMQ's, which are in queue.ts.
+// Every name that Cordon uses in Redis.
+
+export const QUEUE = { prefix: "cordon", name: "tasks" };
+
+/**
+ * BullMQ's keys start with this. These follow it:
+ *
+ *   <job>                  a hash, with the job's `priority` and the name `pb` of the worker that took it
+ *   <job>:lock             the token of the activation that holds the job
+ *   de:<id>, dn:<id>       the job that has a deduplication id, and the one to add when that has finished
+ *   wait, active           lists of jobs
+ *   prioritized, delayed   sorted sets of jobs
+ *   stalled                the set of jobs that the next check for stalls examines
+ *   marker                 what idle workers block on
+ *   meta                   a hash of the queue's settings
+ */
+export const QUEUE_KEYS = `${QUEUE.prefix}:${QUEUE.name}:`;
 
 /** A hash of the wakes that follow from a write and are not yet known to be in the queue. */
 export const PENDING_WAKES = "cordon:owed";
 
 /** A hash of the runs that are safe in an archive and that nobody follows. */
 export const RELEASED = "cordon:released";
+
+/** A hash of the money that each task has reserved for a call under way. */
+export const HELD = "cordon:held";
+
+/** Followed by a day's number. What all runs have spent on it. */
+export const SPENT = "cordon:spent:";
 
 /** Never exists. Deleting it shows whether Redis takes writes. */
 export const PROBE = "cordon:probe";
@@ -34,6 +56,9 @@ export const PARTS = {
   writes: ":writes",
 };
 
+/** Beside `runKey` too: a set of the deduplication ids of the run's jobs. It stays when a restore replaces the parts. */
+export const JOBS = ":jobs";
+
 export const coolDownKey = (account: string): string => `cordon:cool:${account}`;
 
 /** Channels are shared by all the databases of a server, so their names hold the database's number. */
@@ -44,6 +69,10 @@ export const channelsOf = (db: number) => ({
   workers: `cordon:${db}:workers`,
   /** Followed by a worker's name. That worker subscribes for as long as it holds tasks or takes them. */
   worker: `cordon:${db}:worker:`,
+  /** Followed by a worker's profile, as JSON. */
+  profile: `cordon:${db}:profile:`,
+  /** Followed by a run's id. Its host subscribes. */
+  host: `cordon:${db}:host:`,
   /** `<run> <message>`, where the run is `*` for all. */
   alerts: `cordon:${db}:trouble`,
   /** Followed by a run's id. Announces that its log has grown. */

@@ -1,6 +1,7 @@
 // An activation's access to its task. Every script here starts with the fence, so a worker that lost the job cannot write.
 
 import { nanoid } from "nanoid";
+import type { MoneyCeilings } from "../protocol/fleet.js";
 import { runOf } from "../protocol/ids.js";
 import type { Letter } from "../protocol/mail.js";
 import { type Argument, type Connection, type Script, script } from "./connection.js";
@@ -9,6 +10,7 @@ import { INBOX, JOURNAL, READING, readFrom, type SeriesPage } from "./log.js";
 import { BASICS, Batch, FENCE, mailArguments, NO_TIP, type Tip, WRITING } from "./lua.js";
 import { Wakeup } from "./pubsub.js";
 import type { TaskJob, TaskQueue } from "./queue.js";
+import { SPENDING } from "./spending.js";
 import {
   type Cancellation,
   type Lease,
@@ -34,7 +36,7 @@ takeBlobs()
 `);
 
 /** The one atomic write: blobs, events, mail and their cost. A repeat is recognised by its first event, or else by its id. */
-const append = script<TaskStatus>(`${BASICS}${FENCE}${WRITING}${LEDGER}
+const append = script<TaskStatus>(`${BASICS}${FENCE}${WRITING}${LEDGER}${SPENDING}
 local write, at, postings = take(), take(), cjson.decode(take())
 local seq, events = tonumber(take()), tonumber(take())
 local journal = task .. '#'
@@ -53,6 +55,7 @@ takeBlobs()
 for index = 1, events do push(journal, ARGV[first + index]) end
 takeMail(write, at)
 book(postings)
+fleet.book(postings, at)
 call('PUBLISH', logChannel .. run, '')
 return status()
 `);
@@ -65,28 +68,36 @@ export class Progress {
   rewound = false;
 }
 
+/** What the leases of one worker share. */
+export interface LeaseServices {
+  connection: Connection;
+  queue: TaskQueue;
+  maxUsd: MoneyCeilings;
+  progressIn(run: string): Progress;
+  hasTooManySlots(run: string): Promise<boolean>;
+}
+
 export class JobLease implements Lease {
   readonly task: string;
   readonly job: string;
   readonly #token: string;
+  readonly #services: LeaseServices;
   readonly #connection: Connection;
-  readonly #queue: TaskQueue;
   readonly #lost = new AbortController();
   readonly #cancelled = new AbortController();
   readonly #waiters = new Set<Wakeup>();
-  readonly #currentProgress: () => Progress;
   #progress: Progress;
   #opened = false;
   #letters = 0;
+  #refreshed: Promise<unknown> = Promise.resolve();
 
-  constructor(connection: Connection, queue: TaskQueue, { task, id, token }: TaskJob, currentProgress: () => Progress) {
-    this.#currentProgress = currentProgress;
-    this.#progress = currentProgress();
+  constructor(services: LeaseServices, { task, id, token }: TaskJob) {
+    this.#services = services;
+    this.#progress = services.progressIn(runOf(task));
     this.task = task;
     this.job = id;
     this.#token = token;
-    this.#connection = connection;
-    this.#queue = queue;
+    this.#connection = services.connection;
   }
 
   get lost(): AbortSignal {
@@ -101,7 +112,7 @@ export class JobLease implements Lease {
     const [status, page, held, copy] = await this.#send(open, [from]).catch((error: unknown) => {
       if (!(error instanceof Rewound) || this.#opened) throw this.#endOn(error);
       // This activation has read nothing yet, so it can start from what Redis has now.
-      this.#progress = this.#currentProgress();
+      this.#progress = this.#services.progressIn(runOf(this.task));
       return this.#fenced(open, [from]);
     });
     this.#opened = true;
@@ -111,6 +122,15 @@ export class JobLease implements Lease {
 
   letters(from: number): Promise<Letter[]> {
     return readFrom(this.#connection, this.task, INBOX, from);
+  }
+
+  async knownLetters(): Promise<number> {
+    await this.#refreshed;
+    return this.#letters;
+  }
+
+  shouldYield(): Promise<boolean> {
+    return this.#services.hasTooManySlots(runOf(this.task));
   }
 
   /** Rejects with the signal's reason, or with `LeaseLost`. */
@@ -146,7 +166,7 @@ export class JobLease implements Lease {
       }
       const count = this.#update(await this.#fenced(append, [...head, ...texts, ...batch.take(), ...letters]));
       // The write stands even if waking fails: its wakes stay pending in Redis, and any worker sends them later.
-      await this.#queue
+      await this.#services.queue
         .wakeRecipients(write, mail)
         .catch((error) => this.#connection.alertIfFull(runOf(this.task), error));
       return { letters: count };
@@ -157,7 +177,7 @@ export class JobLease implements Lease {
   }
 
   async reserve(request: ReservationRequest): Promise<Reservation> {
-    return reservationOf(await this.#write(reserve, reserveArguments(request)));
+    return reservationOf(await this.#write(reserve, reserveArguments(request, this.#services.maxUsd)));
   }
 
   async countChild(child: string): ReturnType<Lease["countChild"]> {
@@ -167,7 +187,7 @@ export class JobLease implements Lease {
 
   /** Checks for mail, a cancellation or the loss of the lock. */
   refresh(): void {
-    this.#send(readStatus, []).then(
+    this.#refreshed = this.#send(readStatus, []).then(
       (status) => this.#update(status),
       (error) => this.#opened && this.#endOn(error),
     );

@@ -5,9 +5,11 @@
 // The task's own:             ownUsd, ownSteps (its reservation), admitted (it is counted in `tasks`)
 
 import type { LogEntry } from "../protocol/events.js";
+import type { MoneyCeilings } from "../protocol/fleet.js";
 import { type Argument, script } from "./connection.js";
 import { coolDownKey } from "./keys.js";
 import { BASICS, FENCE } from "./lua.js";
+import { SPENDING } from "./spending.js";
 import type { Reservation, ReservationRequest } from "./store.js";
 
 export const LEDGER = `
@@ -55,26 +57,36 @@ end
 type ReserveReply =
   | ["granted", maxTokens: number, usd: number, usdLeft: number, stepsLeft: number]
   | ["spent", of: "usd" | "steps", task: string, limit: number]
+  | ["ceiling", of: keyof MoneyCeilings, limit: number]
   | ["crowded"]
   | ["cooling", until: string];
 
 /** It replaces what the task holds, so sending it twice is harmless. What is left is -1 where there is no limit. */
-export const reserve = script<ReserveReply>(`${BASICS}${FENCE}${LEDGER}
+export const reserve = script<ReserveReply>(`${BASICS}${FENCE}${LEDGER}${SPENDING}
 local coolDown, now = take(), tonumber(take())
 local input, price, least = tonumber(take()), tonumber(take()), tonumber(take())
 local tokens, steps = tonumber(take()), tonumber(take())
 local stretched, share = tonumber(take()), tonumber(take())
-local function refuse(reply) ledger.hold(task, 0, 0) return reply end
+local perRun, perDay = tonumber(take()), tonumber(take())
+local function hold(usd, count) ledger.hold(task, usd, count) fleet.hold(task, usd) end
+local function refuse(reply) hold(0, 0) return reply end
 
 local usdLeft, stepsLeft, usdFree, stepsFree = math.huge, math.huge, math.huge, math.huge
+local function affords(left, heldByOthers)
+  usdLeft, usdFree = math.min(usdLeft, left), math.min(usdFree, left - heldByOthers)
+  return left >= input + least * price
+end
+local function within(id, maxUsd)
+  return affords(maxUsd - total(id, 'usd'), total(id, 'heldUsd') - total(task, 'ownUsd'))
+end
+
+if perRun and not within(run, perRun) then return refuse({ 'ceiling', 'perRun', perRun }) end
+if perDay and not affords(perDay - fleet.spent(now), fleet.heldBesides(task)) then
+  return refuse({ 'ceiling', 'perDay', perDay })
+end
 for _, id in ipairs(lineageOf(task)) do
   local maxUsd, maxSteps = read(id, 'maxUsd'), read(id, 'maxSteps')
-  if maxUsd then
-    local left = maxUsd - total(id, 'usd')
-    if left < input + least * price then return refuse({ 'spent', 'usd', id, maxUsd }) end
-    usdLeft = math.min(usdLeft, left)
-    usdFree = math.min(usdFree, left - total(id, 'heldUsd') + total(task, 'ownUsd'))
-  end
+  if maxUsd and not within(id, maxUsd) then return refuse({ 'spent', 'usd', id, maxUsd }) end
   if maxSteps then
     local left = math.max(0, maxSteps - total(id, 'steps'))
     if left < steps then return refuse({ 'spent', 'steps', id, maxSteps }) end
@@ -92,7 +104,7 @@ if price > 0 then tokens = math.min(tokens, math.floor((usdLeft - input) / price
 local usd = math.min(usdLeft, math.ceil(input + tokens * price))
 if usd > usdFree or (steps > 0 and steps > stepsFree) then return refuse({ 'crowded' }) end
 
-ledger.hold(task, usd, steps)
+hold(usd, steps)
 local function finite(left) return left == math.huge and -1 or left end
 return { 'granted', tokens, usd, finite(usdLeft), finite(stepsLeft) }
 `);
@@ -158,7 +170,7 @@ export function replayedPostingsOf(entry: LogEntry): Posting[] {
   return postingsOf(entry);
 }
 
-export const reserveArguments = (request: ReservationRequest): Argument[] => [
+export const reserveArguments = (request: ReservationRequest, { perRun, perDay }: MoneyCeilings): Argument[] => [
   coolDownKey(request.account),
   Date.now(),
   toNano(request.inputUsd),
@@ -168,6 +180,8 @@ export const reserveArguments = (request: ReservationRequest): Argument[] => [
   request.step ? 1 : 0,
   amount(request.stretch?.tokens ?? 0),
   amount(request.stretch?.share ?? 1),
+  cap(perRun, NANO) ?? "",
+  cap(perDay, NANO) ?? "",
 ];
 
 export function reservationOf(reply: ReserveReply): Reservation {
@@ -181,6 +195,8 @@ export function reservationOf(reply: ReserveReply): Reservation {
       const [kind, of, task, limit] = reply;
       return { kind, of, task, limit: of === "usd" ? toUsd(limit) : limit };
     }
+    case "ceiling":
+      return { kind: "ceiling", of: reply[1], limit: toUsd(reply[2]) };
     case "crowded":
       return { kind: "crowded" };
     case "cooling":

@@ -1,57 +1,50 @@
 // The task queue. A task has at most one job, and at most one more to follow it while it is active.
 //
-// Only this file knows BullMQ. It relies on BullMQ's private keys, error messages and a protected method, so
-// package.json pins the exact version. Check this file against BullMQ's source before changing that.
+// Only this file and shares.ts know BullMQ. They rely on its private keys, error messages and protected methods, so
+// package.json pins the exact version. Check both against BullMQ's source before changing that.
 import { setTimeout as sleep } from "node:timers/promises";
 import { DelayedError, type Job, type JobsOptions, Queue, Worker } from "bullmq";
 import * as z from "zod";
 import { runOf, TaskId } from "../protocol/ids.js";
 import type { Mail } from "../protocol/mail.js";
 import { type Connection, script } from "./connection.js";
-import { PENDING_WAKES, runKey } from "./keys.js";
-
-const QUEUE = { prefix: "cordon", name: "tasks" };
-
-/**
- * BullMQ's keys start with this. These follow it:
- *
- *   <job>                  a hash, with the job's `data` and its deduplication id `deid`
- *   <job>:lock             the token of the activation that holds the job
- *   de:<id>, dn:<id>       the job that has a deduplication id, and the one to add when that has finished
- *   wait, active           lists of jobs
- *   prioritized, delayed   sorted sets of jobs
- *   stalled                the set of jobs that the next check for stalls examines
- *   marker                 what idle workers block on
- */
-const KEYS = `${QUEUE.prefix}:${QUEUE.name}:`;
+import { JOBS, QUEUE_KEYS as KEYS, PENDING_WAKES, QUEUE, runKey } from "./keys.js";
+import { chooseNextJob, priorityOf } from "./shares.js";
 
 /** A Lua condition: `token` holds the lock of `job`, and that is the one job that may act for `task`. */
 export const HOLDS_JOB = `(call('GET', '${KEYS}' .. job .. ':lock') == token and call('GET', '${KEYS}de:' .. task) == job)`;
 
-/** Lua that deletes the jobs of `run`, except those that are locked. */
-export const DROP_JOBS = `
-local queue = '${KEYS}'
-local function drop(job)
-  local data, deduplication = unpack(call('HMGET', queue .. job, 'data', 'deid'))
-  if not startsWith(data, '{"task":"' .. run) then return false end
-  if deduplication then call('DEL', queue .. 'dn:' .. deduplication) end
-  if call('EXISTS', queue .. job .. ':lock') == 1 then return false end
-  if deduplication then call('DEL', queue .. 'de:' .. deduplication) end
-  call('DEL', queue .. job)
+/** Lua for `dropJob`, which deletes the job that has a deduplication id, unless it is locked. */
+export const DROPPING = `
+local function dropJob(id)
+  local queue = '${KEYS}'
+  local job = call('GET', queue .. 'de:' .. id)
+  call('DEL', queue .. 'dn:' .. id)
+  if not job or call('EXISTS', queue .. job .. ':lock') == 1 then return end
+  call('DEL', queue .. job, queue .. 'de:' .. id)
+  if call('ZREM', queue .. 'prioritized', job) + call('ZREM', queue .. 'delayed', job) > 0 then return end
+  -- Only a job that has stalled or is about to start is in one of the lists, which are as short as the fleet has slots.
+  call('LREM', queue .. 'wait', 1, job)
+  call('LREM', queue .. 'active', 1, job)
   call('SREM', queue .. 'stalled', job)
-  return true
-end
-for _, list in ipairs({ queue .. 'wait', queue .. 'active' }) do
-  for _, job in ipairs(call('LRANGE', list, 0, -1)) do
-    if drop(job) then call('LREM', list, 1, job) end
-  end
-end
-for _, set in ipairs({ queue .. 'prioritized', queue .. 'delayed' }) do
-  for _, job in ipairs(call('ZRANGE', set, 0, -1)) do
-    if drop(job) then call('ZREM', set, job) end
-  end
 end
 `;
+
+const noteJob = script<null>(`
+local runKey, id = unpack(ARGV, #ARGV - 1)
+if redis.call('EXISTS', runKey) == 1 then redis.call('SADD', runKey .. '${JOBS}', id) end
+`);
+
+const readBusySlots = script<(string | null)[]>(`
+local workers = {}
+for index, job in ipairs(redis.call('LRANGE', '${KEYS}active', 0, -1)) do
+  workers[index] = redis.call('HGET', '${KEYS}' .. job, 'pb')
+end
+return workers
+`);
+
+/** For each active job, the name of its worker. */
+export const busySlots = (connection: Connection): Promise<(string | null)[]> => connection.run(readBusySlots, []);
 
 /** What BullMQ does with a stalled job, done at once for every active job but those named. */
 const reclaim = script<null>(`
@@ -75,9 +68,9 @@ export class TaskQueue {
     this.#connection = connection;
   }
 
-  /** A job with a priority waits behind all that have none. So work under way ends before new work begins. */
+  /** A new task waits behind the others of its run, so that work under way ends before new work begins. */
   async wake(task: string, isNew = false): Promise<void> {
-    await this.#add("activate", task, task, isNew ? { priority: 1 } : {});
+    await this.#add("activate", task, task, { priority: priorityOf(task, isNew) });
   }
 
   /** A timer is a job of its own: as the task's job, it would absorb every wake that comes before it is due. */
@@ -113,11 +106,16 @@ export class TaskQueue {
     await this.#queue?.close();
   }
 
-  #add(name: string, task: string, id: string, options: JobsOptions) {
+  async #add(name: string, task: string, id: string, options: JobsOptions) {
     const data = { task: TaskId.parse(task) };
-    return this.#connection.call(() =>
-      this.#open().add(name, data, { ...options, deduplication: { id, keepLastIfActive: true } }),
-    );
+    // Both go in one round trip, the note first, so that the run's removal finds every job.
+    const [, job] = await Promise.all([
+      this.#connection.run(noteJob, [runKey(runOf(task)), id]),
+      this.#connection.call(() =>
+        this.#open().add(name, data, { ...options, deduplication: { id, keepLastIfActive: true } }),
+      ),
+    ]);
+    return job;
   }
 
   #open(): Queue {
@@ -149,6 +147,7 @@ export interface TaskJob {
 }
 
 interface JobWorkerOptions {
+  name: string;
   concurrency: number;
   leaseMs: number;
   /** Resolves with a delay to have the job run again after it. A job must never fail, which would lose its wake. */
@@ -159,21 +158,26 @@ interface JobWorkerOptions {
 
 /** Takes jobs from the queue. */
 export class JobWorker extends Worker {
+  readonly #connection: Connection;
   #hadError = false;
 
   constructor(connection: Connection, options: JobWorkerOptions) {
     super(QUEUE.name, (job, token = "") => runJob(connection, options, job, token), {
       connection: connection.redis,
       prefix: QUEUE.prefix,
+      name: options.name,
       concurrency: options.concurrency,
       lockDuration: options.leaseMs,
-      stalledInterval: options.leaseMs,
+      // A live worker's lock always has three quarters of the lease left, and a dead one's job is back within a fifth more.
+      lockRenewTime: options.leaseMs / 4,
+      stalledInterval: Math.ceil(options.leaseMs / 10),
       // The worker counts a task's crashes in its journal, and can say why it gives up.
       maxStalledCount: Number.MAX_SAFE_INTEGER,
       runRetryDelay: RETRY_MS.first,
       removeOnComplete: { count: 0 },
       removeOnFail: { count: 0 },
     });
+    this.#connection = connection;
     this.on("lockRenewalFailed", options.onLockLost);
     this.on("error", (error) => {
       this.#hadError = true;
@@ -189,9 +193,16 @@ export class JobWorker extends Worker {
     await this.startStalledCheckTimer();
   }
 
+  /** BullMQ would take the next job as it finishes this one, with no regard to whose turn it is. */
+  override processJob(job: Job, token: string) {
+    return super.processJob(job, token, () => false);
+  }
+
   /** When Redis refuses to hand out a job, as it does while it is full, BullMQ would ask again at once. */
   protected override async moveToActive(token: string, name?: string) {
     try {
+      // Both go in one round trip. Whatever makes the choice fail, such as a full Redis, makes the move fail too.
+      chooseNextJob(this.#connection).catch(() => {});
       return await super.moveToActive(token, name);
     } catch (error) {
       if (!this.closing) await sleep(RETRY_MS.whenFull);

@@ -7,6 +7,7 @@ import { runOf } from "../protocol/ids.js";
 import type { Envelope, Letter } from "../protocol/mail.js";
 import type { Run } from "../protocol/run.js";
 import { type Connection, script } from "./connection.js";
+import { readFleet, spentBy, subscribersOf } from "./fleet.js";
 import { coolDownKey, PENDING_WAKES } from "./keys.js";
 import { coolDown } from "./ledger.js";
 import { findBlob, follow, INBOX, JOURNAL, journalLength, readFrom } from "./log.js";
@@ -17,6 +18,7 @@ import { TaskQueue } from "./queue.js";
 import { findRun, listRuns, loadRun, releaseRun, removeRun } from "./runs.js";
 import { QueueConsumer } from "./serve.js";
 import {
+  type Fleet,
   type Lease,
   type LogPage,
   type Replacement,
@@ -88,6 +90,23 @@ export class RedisStore implements Store {
 
   runs(): Promise<string[]> {
     return listRuns(this.#connection);
+  }
+
+  spentBy(run: string): Promise<number> {
+    return spentBy(this.#connection, run);
+  }
+
+  announceHost(run: string): void {
+    this.#pubSub.listen(this.#connection.channels.host + run, () => {});
+  }
+
+  async followers(run: string): ReturnType<Store["followers"]> {
+    const { host, log } = this.#connection.channels;
+    const [hosts, count] = await Promise.all([
+      subscribersOf(this.#connection, host + run),
+      subscribersOf(this.#connection, log + run),
+    ]);
+    return { hosted: hosts > 0, count };
   }
 
   follow(run: string, skip: number, signal: AbortSignal): AsyncIterable<LogPage> {
@@ -169,12 +188,17 @@ export class RedisStore implements Store {
     return consumer;
   }
 
-  async workers(name?: string): Promise<number> {
+  workers(name?: string): Promise<number> {
     const { workers, worker } = this.#connection.channels;
-    const [, count] = await this.#connection.call((redis) =>
-      redis.pubsub("NUMSUB", name === undefined ? workers : worker + name),
-    );
-    return Number(count);
+    return subscribersOf(this.#connection, name === undefined ? workers : worker + name);
+  }
+
+  fleet(): Promise<Fleet> {
+    return readFleet(this.#connection);
+  }
+
+  get reachable(): boolean {
+    return this.#connection.heartbeat.healthy;
   }
 
   async reclaim(): Promise<void> {

@@ -5,12 +5,13 @@ import { RunId } from "../protocol/ids.js";
 import { Run } from "../protocol/run.js";
 import { messageOf } from "../util/errors.js";
 import { type Connection, script } from "./connection.js";
-import { KEEP_MS, PENDING_WAKES, RELEASED, RUNS, runKey, UPLOADS } from "./keys.js";
+import { JOBS, KEEP_MS, PENDING_WAKES, RELEASED, RUNS, runKey, UPLOADS } from "./keys.js";
 import { LEDGER, type Posting, replayedPostingsOf } from "./ledger.js";
 import { seriesOf } from "./log.js";
 import { BASICS, Batch, WRITING } from "./lua.js";
 import { PINNING } from "./packs.js";
-import { DROP_JOBS } from "./queue.js";
+import { DROPPING } from "./queue.js";
+import { SPENDING } from "./spending.js";
 import { type Replacement, StoreDamaged } from "./store.js";
 
 const RELEASED_MS = 7 * 24 * 3_600_000;
@@ -75,8 +76,9 @@ return 1
  * The run's jobs go in the same step as the run, or a wake for the run restored could fall on a job about to be removed.
  * An activation under way keeps its job, which goes when it returns.
  */
-const remove = script<0 | 1>(`${BASICS}${PINNING}${STAGING}
-if call('LLEN', keys.log) > tonumber(take()) then return 0 end
+const remove = script<0 | 1>(`${BASICS}${PINNING}${STAGING}${DROPPING}${SPENDING}
+local length, at = tonumber(take()), take()
+if call('LLEN', keys.log) > length then return 0 end
 call('HDEL', '${RELEASED}', run)
 for _, field in ipairs(call('HKEYS', runKey)) do
   if string.sub(field, 1, 5) == 'pack ' then unpin(string.sub(field, 6)) end
@@ -89,7 +91,11 @@ local pending = call('HGETALL', '${PENDING_WAKES}')
 for index = 1, #pending, 2 do
   if startsWith(pending[index + 1], run) then call('HDEL', '${PENDING_WAKES}', pending[index]) end
 end
-${DROP_JOBS}
+for _, id in ipairs(call('SMEMBERS', runKey .. '${JOBS}')) do
+  dropJob(id)
+  fleet.abandon(id, at)
+end
+call('UNLINK', runKey .. '${JOBS}')
 return 1
 `);
 
@@ -167,7 +173,7 @@ export async function listRuns(connection: Connection): Promise<string[]> {
 }
 
 export const removeRun = async (connection: Connection, run: string, length: number): Promise<boolean> =>
-  (await connection.run(remove, [RunId.parse(run), length])) === 1;
+  (await connection.run(remove, [RunId.parse(run), length, Date.now()])) === 1;
 
 export async function releaseRun(connection: Connection, run: string, length: number): Promise<void> {
   await connection.call((redis) => redis.hset(RELEASED, run, `${length} ${Date.now() + RELEASED_MS}`));

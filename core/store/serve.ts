@@ -1,18 +1,24 @@
 // Turns each job from the queue into an activation with a lease.
 import { LRUCache } from "lru-cache";
+import type { WorkerProfile } from "../protocol/fleet.js";
 import { isWithin, runOf } from "../protocol/ids.js";
 import { messageOf } from "../util/errors.js";
 import { oneLine } from "../util/text.js";
 import { type Connection, infoField } from "./connection.js";
+import { profileChannel } from "./fleet.js";
 import { runKey } from "./keys.js";
-import { JobLease, Progress } from "./lease.js";
+import { JobLease, type LeaseServices, Progress } from "./lease.js";
 import type { PubSub, Subscription } from "./pubsub.js";
 import { JobWorker, RETRY_MS, type TaskJob, type TaskQueue } from "./queue.js";
 import { removeReleased } from "./runs.js";
+import { Shares } from "./shares.js";
 import { type Lease, LeaseLost, type ServeOptions, type Serving, StoreFull } from "./store.js";
 
 /** After this many failed activations of a task, those who wait for its run are told why it is stuck. */
 const ATTEMPTS_BEFORE_ALERT = 5;
+
+/** How often a worker whose slots are full looks whether they are fairly shared. */
+const SHARES_MS = 1000;
 
 const evictedLocks = ({ address }: Connection) =>
   new StoreFull(
@@ -27,6 +33,7 @@ interface Services {
 
 export class QueueConsumer implements Serving {
   readonly #services: Services;
+  readonly #leaseServices: LeaseServices;
   readonly #options: ServeOptions;
   readonly #activate: (lease: Lease) => Promise<void>;
   readonly #active = new Map<string, { lease: JobLease; returned: Promise<unknown> }>();
@@ -36,34 +43,49 @@ export class QueueConsumer implements Serving {
   /** These two carry no messages. Others count their subscribers to learn who takes jobs, and who is alive. */
   readonly #takingJobs: Subscription;
   readonly #alive: Subscription;
-  readonly #maintenance: NodeJS.Timeout;
+  readonly #profile: WorkerProfile;
+  #shownProfile: Subscription;
+  readonly #timers: NodeJS.Timeout[];
+  /** As they were a moment ago. Absent while this worker has a free slot. */
+  #shares?: Shares;
   /** How many keys Redis had evicted when it was last asked. */
   #evicted = Number.POSITIVE_INFINITY;
   #lastError?: { message: string; at: number };
 
   constructor(services: Services, options: ServeOptions, activate: (lease: Lease) => Promise<void>) {
-    const { connection, pubSub } = services;
+    const { connection, pubSub, queue } = services;
+    const { name, version, sandbox, concurrency, leaseMs, maxUsd = {} } = options;
     connection.outlastsOutages = true;
     connection.heartbeat.on("outage", (message) => this.#reportError(new Error(message)));
     this.#services = services;
+    this.#leaseServices = {
+      ...{ connection, queue, maxUsd },
+      progressIn: (run) => this.#progressIn(run),
+      hasTooManySlots: (run) => this.#hasTooManySlots(run),
+    };
     this.#options = options;
     this.#activate = activate;
     this.#taskMessages = pubSub.listen(connection.channels.tasks, (message) => this.#refreshLeases(message));
     this.#takingJobs = pubSub.listen(connection.channels.workers, () => {});
-    this.#alive = pubSub.listen(connection.channels.worker + options.name, () => {});
+    this.#alive = pubSub.listen(connection.channels.worker + name, () => {});
+    this.#profile = { name, version, sandbox, startedAt: Date.now(), slots: concurrency, maxUsd, draining: false };
+    this.#shownProfile = pubSub.listen(profileChannel(connection, this.#profile), () => {});
     this.#worker = new JobWorker(connection, {
-      concurrency: options.concurrency,
-      leaseMs: options.leaseMs,
+      ...{ name, concurrency, leaseMs },
       handle: (job) => this.#handle(job),
       onLockLost: () => this.#refreshLeases(),
       onError: (error) => this.#reportError(error),
     });
-    this.#maintenance = setInterval(() => this.#maintain(), options.leaseMs).unref();
+    this.#timers = [
+      setInterval(() => this.#maintain(), leaseMs).unref(),
+      setInterval(() => this.#readShares(), SHARES_MS).unref(),
+    ];
     this.#maintain();
   }
 
   get ready(): Promise<unknown> {
-    return Promise.all([this.#taskMessages.ready, this.#takingJobs.ready, this.#alive.ready, this.#hasEvicted()]);
+    const subscriptions = [this.#taskMessages, this.#takingJobs, this.#alive, this.#shownProfile];
+    return Promise.all([...subscriptions.map(({ ready }) => ready), this.#hasEvicted()]);
   }
 
   get jobs(): string[] {
@@ -72,19 +94,22 @@ export class QueueConsumer implements Serving {
 
   async close(): Promise<void> {
     this.#takingJobs.stop();
-    clearInterval(this.#maintenance);
-    const { connection } = this.#services;
+    for (const timer of this.#timers) clearInterval(timer);
+    const { connection, pubSub } = this.#services;
+    this.#shownProfile.stop();
+    this.#shownProfile = pubSub.listen(profileChannel(connection, { ...this.#profile, draining: true }), () => {});
     const closed = connection.call(() => this.#worker.close()).catch(() => {});
     await Promise.all([...this.#active.values()].map(({ returned }) => returned));
     // Without Redis the jobs cannot be finished, and will stall instead.
     await connection.whileConnected(closed);
     this.#taskMessages.stop();
     this.#alive.stop();
+    this.#shownProfile.stop();
   }
 
   /** Stops without waiting for anything. The jobs under way stall, as after a crash. */
   abandon(): void {
-    clearInterval(this.#maintenance);
+    for (const timer of this.#timers) clearInterval(timer);
     for (const { lease } of this.#active.values()) lease.end(new LeaseLost("The store was closed."));
     this.#worker.close(true).catch(() => {});
   }
@@ -100,9 +125,7 @@ export class QueueConsumer implements Serving {
 
   async #runActivation(job: TaskJob): Promise<void> {
     const { task } = job;
-    const lease = new JobLease(this.#services.connection, this.#services.queue, job, () =>
-      this.#progressIn(runOf(task)),
-    );
+    const lease = new JobLease(this.#leaseServices, job);
     // A stalled job can come back to the process in which its last activation is still running.
     const earlier = this.#active.get(task);
     earlier?.lease.end(new LeaseLost("The task was activated again."));
@@ -123,6 +146,18 @@ export class QueueConsumer implements Serving {
     const progress = known && !known.rewound ? known : new Progress();
     this.#progress.set(run, progress);
     return progress;
+  }
+
+  async #readShares(): Promise<void> {
+    const { connection } = this.#services;
+    const isFull = this.#active.size >= this.#options.concurrency && connection.heartbeat.healthy;
+    this.#shares = isFull ? await Shares.read(connection).catch(() => undefined) : undefined;
+  }
+
+  /** Only a run that had too many a moment ago asks Redis again, so an ordinary step takes no round trip for it. */
+  async #hasTooManySlots(run: string): Promise<boolean> {
+    if (this.#shares?.hasTooMany(run)) await this.#readShares();
+    return this.#shares?.hasTooMany(run) ?? false;
   }
 
   /** Whether Redis has evicted keys since the last call. */

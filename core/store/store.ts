@@ -1,6 +1,7 @@
 // Where the orchestrator and the workers meet.
 import type { Blobs } from "../protocol/checkpoint.js";
 import type { Event, LogEntry } from "../protocol/events.js";
+import type { MoneyCeilings, WorkerProfile } from "../protocol/fleet.js";
 import type { Envelope, Letter } from "../protocol/mail.js";
 import type { Run } from "../protocol/run.js";
 
@@ -28,6 +29,12 @@ export interface Store {
   release(run: string, length: number): Promise<void>;
   /** The ids of the runs that are in Redis. */
   runs(): Promise<string[]>;
+  /** In dollars, by all of the run's tasks. */
+  spentBy(run: string): Promise<number>;
+  /** Shows the run as hosted for as long as this store is connected. */
+  announceHost(run: string): void;
+  /** Whether a host of the run is connected, and how many processes follow its log, the host among them. */
+  followers(run: string): Promise<{ hosted: boolean; count: number }>;
 
   /** Rejects if it is missing, or if its content does not have that id. */
   blob(run: string, id: string): Promise<Buffer>;
@@ -60,6 +67,9 @@ export interface Store {
   serve(options: ServeOptions, activate: (lease: Lease) => Promise<void>): Promise<Serving>;
   /** How many workers are listening. With a name: whether that one is still connected, as 1 or 0. */
   workers(name?: string): Promise<number>;
+  fleet(): Promise<Fleet>;
+  /** Whether Redis is connected and took the last write that was tried. */
+  readonly reachable: boolean;
   /** Frees the jobs that dead processes hold, without waiting for their locks. Only for a private server. */
   reclaim(): Promise<void>;
   /** Calls back when the run is stuck: Redis is full or gone, or a task keeps failing to start. Returns a way to unsubscribe. */
@@ -79,7 +89,31 @@ export interface LogPage {
   blobs: string[];
 }
 
-export interface ServeOptions {
+export interface Fleet {
+  /** Oldest first. */
+  workers: FleetWorker[];
+  /** How many tasks wait for a slot. */
+  queued: number;
+  /** What all runs have spent since midnight UTC. */
+  usdToday: number;
+  shareOf(run: string): Share;
+}
+
+export interface FleetWorker extends WorkerProfile {
+  /** How many of its slots are in use. */
+  busy: number;
+}
+
+export interface Share {
+  /** How many slots the run holds. */
+  slots: number;
+  /** How many of its tasks wait for one. */
+  queued: number;
+  /** If any do: how many other runs get a slot first. */
+  ahead?: number;
+}
+
+export interface ServeOptions extends Partial<Pick<WorkerProfile, "version" | "sandbox" | "maxUsd">> {
   name: string;
   concurrency: number;
   leaseMs: number;
@@ -111,6 +145,10 @@ export interface Lease {
   open(from: number): Promise<{ events: Event[]; letters: number; heldUsd: number; copy: string }>;
   /** The inbox from letter `from` on. */
   letters(from: number): Promise<Letter[]>;
+  /** The inbox's length, with all mail that has been announced. It takes no round trip unless some has just come. */
+  knownLetters(): Promise<number>;
+  /** Whether the task's run holds more than its share of the slots, while another waits for one. */
+  shouldYield(): Promise<boolean>;
   /** Resolves once the inbox holds more than `count` letters. */
   waitForMail(count: number, signal: AbortSignal): Promise<void>;
 
@@ -143,6 +181,8 @@ export type Reservation =
   | { kind: "granted"; maxTokens: number; usd: number; usdLeft?: number; stepsLeft?: number }
   /** That task's limit is too low for it, even if all other reservations are released. */
   | { kind: "spent"; of: "usd" | "steps"; task: string; limit: number }
+  /** Likewise, a ceiling of the worker is. */
+  | { kind: "ceiling"; of: keyof MoneyCeilings; limit: number }
   /** Only other tasks' reservations stand in the way. */
   | { kind: "crowded" }
   | { kind: "cooling"; until: number };

@@ -52,12 +52,12 @@ export const message = (to, text = "hello") => ({ to, mail: { kind: "message", f
 export const warning = (text) => ({ type: "warning", text });
 
 /** A worker whose activations the test steers: each waits until it is told to `finish` or `fail`. */
-export async function steer(store, { concurrency = 16, leaseMs = 15_000 } = {}) {
+export async function steer(store, { concurrency = 16, leaseMs = 15_000, ...more } = {}) {
   const arrivals = new EventEmitter();
   const queue = on(arrivals, "lease");
   const [errors, seen] = [[], []];
   const serving = await store.serve(
-    { name: "steered", concurrency, leaseMs, onError: (error) => errors.push(error) },
+    { name: "steered", concurrency, leaseMs, onError: (error) => errors.push(error), ...more },
     async (lease) => {
       const opened = await lease.open(0);
       let seq = opened.events.length;

@@ -77,11 +77,11 @@ export async function openRedis(flags: (port: number) => string[] = () => []) {
         await start();
       };
     },
-    /** Keys that belong to a run or a job. Packs that no run uses are on their way out, and do not count. */
+    /** Keys that belong to a run or a job. Idle packs and a day's total are on their way out, and do not count. */
     async leftKeys() {
       const keys = (await admin.keys("*")).filter((key) => !QUEUE_KEY.test(key));
       const expiring = await Promise.all(
-        keys.map(async (key) => /:(pack|cool):/.test(key) && (await admin.pttl(key)) !== -1),
+        keys.map(async (key) => /:(pack|cool|spent):/.test(key) && (await admin.pttl(key)) !== -1),
       );
       return keys.filter((_, index) => !expiring[index]).sort();
     },
