@@ -1,10 +1,11 @@
 // Finding and opening config files. A repository's links and imports cannot bring in the user's other files.
 
 import { execFile, spawnSync } from "node:child_process";
-import { type Dirent, existsSync, readdirSync, realpathSync, statSync } from "node:fs";
-import { basename, dirname, isAbsolute, join, relative, sep } from "node:path";
+import { type Dirent, existsSync, readdirSync, realpathSync } from "node:fs";
+import { basename, dirname, isAbsolute, join, relative, resolve, sep } from "node:path";
 import { isSafePath } from "../../core/protocol/names.js";
 import { codeOf, UsageError } from "../../core/util/errors.js";
+import { isFolder } from "../../core/util/paths.js";
 import type { Env } from "../../core/util/places.js";
 import { FileError, type Located } from "./read/located.js";
 import { parseJson, parseToml, parseYaml } from "./read/parse.js";
@@ -62,7 +63,16 @@ export function findPath(scope: Scope, folder: string, path: string): string | u
 export const findPaths = (scope: Scope, folder: string, paths: string[]): string[] =>
   paths.flatMap((path) => findPath(scope, folder, path) ?? []);
 
-export const isFolder = (path: string): boolean => existsSync(path) && statSync(path).isDirectory();
+/** What exists at these paths from the current folder and from each one above it, nearest first. */
+export const findUpwards = (scope: Scope, paths: string[]): string[] =>
+  foldersUp(scope).flatMap((folder) => findPaths(scope, folder, paths));
+
+/** A path as a config file has it: from `folder`, or from `home` after a `~`. */
+export const pathFrom = (folder: string, written: string, home: string): string =>
+  resolve(
+    folder,
+    written.replace(/^~(?=\/|$)/, () => home),
+  );
 
 /** Files whose names match, shallowest first. With `leaves`, the folders beside a match are not searched. */
 export function walk(scope: Scope, top: string, wanted: RegExp, { leaves = false } = {}): string[] {

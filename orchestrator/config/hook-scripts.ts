@@ -5,9 +5,11 @@ import { basename, dirname, extname, join, relative, resolve } from "node:path";
 import { type Hook, type HookScript, inHooksFolder } from "../../core/protocol/config.js";
 import { foldersAbove, isSafePath, shellWord, within } from "../../core/protocol/names.js";
 import { codeOf } from "../../core/util/errors.js";
+import { attempt } from "../../core/util/paths.js";
 import { userHome } from "../../core/util/places.js";
 import { isIgnored, listFolder, relativeWithin, walk } from "./files.js";
 import { type Scope, userFolders } from "./scope.js";
+import { REPOSITORY_TOP, scriptsIn } from "./script-words.js";
 import { realOrSame } from "./state.js";
 
 const MOST = { bytes: 4 * 1024 * 1024, files: 500 };
@@ -80,22 +82,11 @@ function filesOf(scope: Scope, { handler, folder = "." }: Hook, carried: string[
   return new Set([...scripts].flatMap((file) => withLinks(scope, file)));
 }
 
-function isFile(path: string): boolean {
-  try {
-    return statSync(path).isFile();
-  } catch {
-    return false;
-  }
-}
+const isFile = (path: string): boolean => attempt(() => statSync(path).isFile()) ?? false;
 
-/** Nothing for a file that cannot be copied either, which is reported then. */
-function textIn(file: string): string {
-  try {
-    return statSync(file).size > MOST.bytes ? "" : readFileSync(file, "latin1");
-  } catch {
-    return "";
-  }
-}
+/** Empty for a file that is too large or unreadable. Copying it gives the warning. */
+const textIn = (file: string): string =>
+  attempt(() => (statSync(file).size > MOST.bytes ? "" : readFileSync(file, "latin1"))) ?? "";
 
 /** All of a folder named `hooks`. Elsewhere, the code beside a script that it imports or sources by name. */
 function helpersOf(scope: Scope, script: string): string[] {
@@ -121,39 +112,4 @@ function withLinks({ root }: Scope, file: string): string[] {
   const links = steps.filter((step) => lstatSync(step).isSymbolicLink());
   const places = [...links.map((link) => join(realOrSame(dirname(link)), basename(link))), realpathSync.native(file)];
   return places.filter((place) => within(root, place));
-}
-
-// Which words of a command line are scripts. A file that is only an argument, as in `eslint src/a.js`, is the task's.
-
-const PROJECT_FOLDER = /\$CLAUDE_PROJECT_DIR\b|\$\{CLAUDE_PROJECT_DIR(?::-[^}]*)?\}|\$PWD\b|\$\{PWD\}|\$\(pwd\)/g;
-const GIT_TOP = /\$\(git rev-parse --show-toplevel[^()]*\)|`git rev-parse --show-toplevel`/g;
-/** Stands for `GIT_TOP`, whose spaces would split a word. */
-const REPOSITORY_TOP = /^\$TOP/;
-const TOKEN = /(?:"[^"]*"|'[^']*'|\\.|[^\s;&|()"'\\])+|[;&|()\n]/g;
-
-const LAUNCHER =
-  /^((ba|da|z)?sh|python[\d.]*|node|deno|bun|bunx|npx|tsx|ts-node|ruby|perl|php|uv|poetry|pipenv|pnpm|yarn|go|source|\.)$/;
-/** What may stand before the script: keywords, wrappers, subcommands, assignments, flags and a time limit. */
-const BEFORE_SCRIPT = /^(if|then|else|do|!|\{|exec|env|command|timeout|nice|nohup|run|\w+=.*|-.*|\d+[sm]?)$/s;
-const TAKES_VALUE = /^(--(with|python|project|directory|import|loader|require)|-r)$/;
-/** After these, a file is data or the name of a module. */
-const RUNS_NO_SCRIPT = /^(-m|-n|--test|--check)$/;
-
-function scriptsIn(line: string, folder = "."): string[] {
-  const commands: string[][] = [[]];
-  for (const token of line.replace(GIT_TOP, "$TOP").replace(PROJECT_FOLDER, ".").match(TOKEN) ?? []) {
-    if (/^[;&|()\n]$/.test(token)) commands.push([]);
-    else commands.at(-1)?.push(token.replace(/"([^"]*)"|'([^']*)'|\\(.)/g, "$1$2$3"));
-  }
-  let cwd = folder;
-  return commands.flatMap((words) => {
-    if (words[0] === "cd") cwd = words[1] ?? cwd;
-    const isScript = (word: string, at: number) =>
-      !LAUNCHER.test(basename(word)) && !BEFORE_SCRIPT.test(word) && !TAKES_VALUE.test(words[at - 1] ?? "");
-    const at = words.findIndex(isScript);
-    const [script, before] = [words[at], words.slice(0, at)];
-    if (!script || before.some((word) => RUNS_NO_SCRIPT.test(word))) return [];
-    if (/^-\w*c$/.test(before.at(-1) ?? "")) return scriptsIn(script, cwd);
-    return /^[/~$]/.test(script) ? [script] : [script, join(cwd, script)];
-  });
 }

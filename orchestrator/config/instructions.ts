@@ -3,12 +3,13 @@
 import { dirname, join, resolve } from "node:path";
 import { covers, literalGlob } from "../../core/policy/glob.js";
 import type { Rule } from "../../core/protocol/config.js";
+import { isFolder } from "../../core/util/paths.js";
 import { userHome } from "../../core/util/places.js";
-import { findPath, findPaths, foldersUp, isFolder, type OpenedFile, openFile, relativeWithin, walk } from "./files.js";
+import { findPath, findPaths, foldersUp, type OpenedFile, openFile, pathFrom, relativeWithin, walk } from "./files.js";
 import { checkGlob } from "./permissions/paths.js";
-import { parseFrontmatter } from "./read/frontmatter.js";
+import { readFrontmatter } from "./read/frontmatter.js";
 import { type Located, type Position, problemOf } from "./read/located.js";
-import { Anything, looseMap, TextList, validate } from "./read/validate.js";
+import { Anything, looseMap, TextList } from "./read/validate.js";
 import { type Scope, type Scopes, userFolders } from "./scope.js";
 import type { Source } from "./sources/source.js";
 
@@ -63,11 +64,7 @@ class Rules {
 /** Most words after an @ name a person or a package, so a missing file is not an error. */
 function openImport(scope: Scope, where: Position, written: string, hops: number): OpenedFile | undefined {
   const leftOut = (why: string) => void scope.warn(where, `The import @${written} is left out. ${why}`);
-  const path = resolve(
-    scope.root,
-    dirname(where.file),
-    written.replace(/^~(?=\/)/, () => userHome(scope.env)),
-  );
+  const path = pathFrom(resolve(scope.root, dirname(where.file)), written, userHome(scope.env));
   if (!scope.isUser && relativeWithin(scope.root, path) === undefined) {
     // `@/components` is a path alias of a bundler.
     return /^\/.*\/[^./]*$|^\/[^/]*$/.test(written)
@@ -92,8 +89,8 @@ function addFile(rules: Rules, { scope, path, folder, scoped, listed }: RuleFile
     rules.add(scope, opened, whole);
     return;
   }
-  const { fields, body } = parseFrontmatter(opened.text, opened.file, Object.keys(Fields.out.shape));
-  const globs = fields ? validate(fields, Fields).at("paths").items() : [];
+  const { data, body } = readFrontmatter(opened, Fields);
+  const globs = data.at("paths").items();
   for (const glob of globs) checkGlob(glob, glob.value);
   rules.add(scope, { ...opened, text: body }, globs.length > 0 ? globs.map(({ value }) => prefix + value) : whole);
 }

@@ -41,7 +41,7 @@ export function writeMemory(home: string, root: string, agent: string, notes: st
 }
 
 /** `text` with what others have changed since `before`, line by line. Past the limit, the first lines go. */
-export function mergeNotes(before: string, text: string, current: string): string {
+function mergeNotes(before: string, text: string, current: string): string {
   const linesOf = (notes: string) => (notes.trim() ? notes.trimEnd().split("\n") : []);
   if (linesOf(current).join() === linesOf(before).join() && text.length <= MEMORY_LIMIT) return text;
   const [old, ours, theirs] = [linesOf(before), linesOf(text), linesOf(current)];
@@ -64,12 +64,8 @@ export async function updateMemory(
   let lock = await lockFolder(home, folder);
   while (!lock) lock = await sleep(10).then(() => lockFolder(home, folder));
   try {
-    writeMemory(
-      home,
-      root,
-      agent,
-      before === undefined ? text : mergeNotes(before, text, readMemory(home, root, agent)),
-    );
+    const notes = before === undefined ? text : mergeNotes(before, text, readMemory(home, root, agent));
+    writeMemory(home, root, agent, notes);
   } finally {
     lock.release();
   }

@@ -4,10 +4,10 @@ import { basename } from "node:path";
 import type { OutputStyle } from "../../core/protocol/config.js";
 import { packagePath } from "../../core/util/places.js";
 import { formatList } from "../../core/util/text.js";
-import { findPaths, foldersUp, openFile, walk } from "./files.js";
-import { parseFrontmatter } from "./read/frontmatter.js";
-import { Located, orProblem, quoted } from "./read/located.js";
-import { Flag, looseMap, TrimmedText, validate } from "./read/validate.js";
+import { findPaths, findUpwards, openFile, walk } from "./files.js";
+import { readFrontmatter } from "./read/frontmatter.js";
+import { type Located, orProblem, quoted } from "./read/located.js";
+import { Flag, looseMap, TrimmedText } from "./read/validate.js";
 import { type Scope, type Scopes, userFolders } from "./scope.js";
 
 const Fields = looseMap({
@@ -19,8 +19,8 @@ const Fields = looseMap({
 function readStyle(scope: Scope, path: string): (OutputStyle & { names: string[] }) | undefined {
   const opened = openFile(scope, path);
   if (!opened) return undefined;
-  const { fields, body } = parseFrontmatter(opened.text, opened.file, Object.keys(Fields.out.shape));
-  const { value } = validate(fields ?? new Located(opened.file, {}, () => 1), Fields);
+  const { data, body } = readFrontmatter(opened, Fields);
+  const { value } = data;
   const names = [value.name ?? [], basename(path).slice(0, -".md".length)].flat();
   // The resolved path, so that a link cannot get around `hide`.
   const file = scope.isUser ? opened.file : opened.real;
@@ -44,10 +44,7 @@ export function readOutputStyle(
         return [];
       });
   const styles = [
-    ...stylesIn(
-      repository,
-      foldersUp(repository).flatMap((folder) => findPaths(repository, folder, [".claude/output-styles"])),
-    ),
+    ...stylesIn(repository, findUpwards(repository, [".claude/output-styles"])),
     ...stylesIn(
       user,
       [cordon, claude].flatMap((folder) => findPaths(user, folder, ["output-styles"])),

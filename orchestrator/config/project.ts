@@ -1,6 +1,5 @@
 // Reads all that a repository and its user have set up, once, at the start of a run.
 
-import { existsSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import { pathDenies } from "../../core/policy/access.js";
 import { pathMatcher } from "../../core/policy/rules.js";
@@ -8,10 +7,11 @@ import { type Config, distinctHooks, type Hook, type Problem } from "../../core/
 import type { Budget, Layer } from "../../core/protocol/grant.js";
 import { isKnownModel } from "../../core/protocol/models.js";
 import { within } from "../../core/protocol/names.js";
+import { isFolder } from "../../core/util/paths.js";
 import { type Env, stateHome } from "../../core/util/places.js";
 import { formatList, oneLine, plural } from "../../core/util/text.js";
 import { readAgents } from "./agents/catalog.js";
-import { filesNamed, isFolder } from "./files.js";
+import { filesNamed } from "./files.js";
 import { readHookScripts } from "./hook-scripts.js";
 import { readHooks } from "./hooks.js";
 import { RULE_NAMES, readRuleFiles } from "./instructions.js";
@@ -22,8 +22,8 @@ import { type Scope, type Scopes, userFolders } from "./scope.js";
 import { DEFAULT_COMPACT_AT, USUAL_CARRY } from "./settings.js";
 import { readSkills } from "./skills.js";
 import { hooksOff, mergeServers, readAllSettings, type SettingsFiles, settingsLayers } from "./sources/sources.js";
-import { realOrSame, writeState } from "./state.js";
-import { Trust, type TrustRequest, trustFile } from "./trust.js";
+import { realOrSame } from "./state.js";
+import { Trust, type TrustRequest } from "./trust.js";
 
 interface ProjectOptions {
   root: string;
@@ -196,35 +196,4 @@ export async function loadProject(options: ProjectOptions): Promise<Project> {
     warnings: unique(repository.trust.warnings(), warnings),
     trustRequests: repository.trust.requests,
   };
-}
-
-interface Repository {
-  root: string;
-  /** Default: the root. */
-  cwd?: string;
-  env: Env;
-}
-
-/** All that the repository asks for, each with its place and whether it is trusted now. Runs none of its code. */
-export async function listTrustRequests({ root, cwd = root, env }: Repository): Promise<TrustRequest[]> {
-  return (await loadProject({ root, cwd, env, trust: true, hooks: true })).trustRequests;
-}
-
-/**
- * Trusts exactly these, in place of whatever was trusted before, and returns them. Pass the list that the user was
- * shown, so that a file that changed since is not trusted unseen. Default: all that the repository asks for now.
- */
-export async function trustProject(repository: Repository, shown?: TrustRequest[]): Promise<TrustRequest[]> {
-  const requests = shown ?? (await listTrustRequests(repository));
-  const lines = requests.map(({ hash, what }) => `${hash} ${what}\n`);
-  writeState(trustFile(stateHome(repository.env), repository.root), lines.join(""));
-  return requests.map((item) => ({ ...item, trusted: true }));
-}
-
-/** Forgets all trust in the repository. Returns whether there was any. */
-export function untrustProject({ root, env }: Repository): boolean {
-  const file = trustFile(stateHome(env), root);
-  const existed = existsSync(file);
-  rmSync(file, { force: true });
-  return existed;
 }

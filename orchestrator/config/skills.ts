@@ -6,10 +6,10 @@ import type { Skill } from "../../core/protocol/config.js";
 import { clip } from "../../core/util/text.js";
 import { firstLineOf } from "./agents/fields.js";
 import { isDocumentation } from "./agents/formats.js";
-import { findPaths, foldersUp, openFile, relativeWithin, walk } from "./files.js";
-import { parseFrontmatter } from "./read/frontmatter.js";
-import { Located, orProblem } from "./read/located.js";
-import { Anything, Flag, looseMap, TextList, TrimmedText, validate } from "./read/validate.js";
+import { findPaths, findUpwards, openFile, relativeWithin, walk } from "./files.js";
+import { readFrontmatter } from "./read/frontmatter.js";
+import { orProblem } from "./read/located.js";
+import { Anything, Flag, looseMap, TextList, TrimmedText } from "./read/validate.js";
 import { type Scope, type Scopes, userFolders } from "./scope.js";
 
 const MAX_DESCRIPTION = 1536;
@@ -57,10 +57,7 @@ function findSkills({ repository, user }: Scopes): Found[] {
   const { cordon, claude, agents, codex, opencode } = userFolders(user.env);
   const own = (folders: string[], names: string[]) =>
     folders.flatMap((folder) => findPaths(user, folder, names)).map((folder) => [user, folder] as const);
-  const shared = (paths: string[]) =>
-    foldersUp(repository)
-      .flatMap((folder) => findPaths(repository, folder, paths))
-      .map((folder) => [repository, folder] as const);
+  const shared = (paths: string[]) => findUpwards(repository, paths).map((folder) => [repository, folder] as const);
   const skills = [
     ...own([cordon, claude, agents, codex, opencode], ["skills", "skill"]),
     ...shared([".claude/skills", ".agents/skills", ".codex/skills", ".opencode/skills", ".opencode/skill"]),
@@ -81,8 +78,7 @@ function findSkills({ repository, user }: Scopes): Found[] {
 function readSkill({ scope, path, name, kind }: Found): Skill | undefined {
   const opened = openFile(scope, path);
   if (!opened) return undefined;
-  const { fields, body } = parseFrontmatter(opened.text, opened.file, Object.keys(Fields.out.shape));
-  const data = validate(fields ?? new Located(opened.file, {}, () => 1), Fields);
+  const { data, body } = readFrontmatter(opened, Fields);
   for (const key of ["hooks", "disallowed-tools"] as const) {
     if (data.value[key]) scope.warn(data.at(key), `A skill's "${key}" has no effect in Cordon. Move it to an agent.`);
   }

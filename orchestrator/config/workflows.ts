@@ -6,7 +6,7 @@ import type { Workflow } from "../../core/protocol/workflow.js";
 import { UsageError } from "../../core/util/errors.js";
 import { packagePath } from "../../core/util/places.js";
 import { formatList, oneLine } from "../../core/util/text.js";
-import { findPaths, foldersUp, listFolder, openFile, relativeWithin } from "./files.js";
+import { findPaths, findUpwards, listFolder, openFile, relativeWithin } from "./files.js";
 import { orProblem } from "./read/located.js";
 import { nearest } from "./read/spelling.js";
 import { type Scope, type Scopes, userFolders } from "./scope.js";
@@ -33,9 +33,7 @@ function scriptsIn(scope: Scope, folder: string): Script[] {
 /** In order of precedence. */
 function allScripts({ repository, user }: Scopes): Script[] {
   const { cordon, claude } = userFolders(user.env);
-  const shared = foldersUp(repository).flatMap((folder) =>
-    findPaths(repository, folder, ["workflows", ".claude/workflows"]),
-  );
+  const shared = findUpwards(repository, ["workflows", ".claude/workflows"]);
   const own = [cordon, claude].flatMap((folder) => findPaths(user, folder, ["workflows"]));
   return [
     ...shared.flatMap((folder) => scriptsIn(repository, folder)),

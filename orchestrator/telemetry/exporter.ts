@@ -2,10 +2,11 @@
 
 import { parseKeyPairsIntoRecord } from "@opentelemetry/core";
 import type { SpanExporter } from "@opentelemetry/sdk-trace";
+import { variable } from "../../core/protocol/services.js";
 import { UsageError } from "../../core/util/errors.js";
 import type { Env } from "../../core/util/places.js";
 import { isWebUrl } from "../../core/util/url.js";
-import { otlpSetting, setting } from "./settings.js";
+import { otlpSetting } from "./settings.js";
 
 export async function openExporter(env: Env): Promise<SpanExporter> {
   switch (otlpSetting(env, "PROTOCOL")?.toLowerCase() ?? "http/protobuf") {
@@ -24,8 +25,8 @@ export async function openExporter(env: Env): Promise<SpanExporter> {
 
 /** Left to itself, an exporter reads only the process's variables, and takes a mistyped address to mean localhost. */
 function overHttp(env: Env) {
-  const base = setting(env, "OTEL_EXPORTER_OTLP_ENDPOINT")?.replace(/\/+$/, "");
-  const url = setting(env, "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") ?? (base && `${base}/v1/traces`);
+  const base = variable(env, "OTEL_EXPORTER_OTLP_ENDPOINT")?.replace(/\/+$/, "");
+  const url = variable(env, "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT") ?? (base && `${base}/v1/traces`);
   if (url !== undefined && !isWebUrl(url))
     throw new UsageError(
       "The collector's address is not a URL. Start OTEL_EXPORTER_OTLP_ENDPOINT with http:// or https://.",

@@ -3,11 +3,12 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { ExportResultCode } from "@opentelemetry/core";
 import type { ReadableSpan, SpanExporter } from "@opentelemetry/sdk-trace";
 import type { Run } from "../../core/protocol/run.js";
+import { variable } from "../../core/protocol/services.js";
 import { unlessAborted } from "../../core/util/abort.js";
 import { codeOf, messageOf } from "../../core/util/errors.js";
 import type { Env } from "../../core/util/places.js";
 import { openExporter } from "./exporter.js";
-import { capturesContent, setting } from "./settings.js";
+import { capturesContent } from "./settings.js";
 import type { TraceSource } from "./source.js";
 import { Spans } from "./spans.js";
 import { tracerFor } from "./tracer.js";
@@ -19,7 +20,7 @@ const GRACE_MS = { batch: 1500, all: 10_000 };
 
 /** Resolves when `ending` has aborted and all is sent. Rejects if the collector has not taken it all by then. */
 export async function sendTrace(env: Env, archive: TraceSource, run: Run, ending: AbortSignal): Promise<void> {
-  const inherited = { traceparent: setting(env, "TRACEPARENT"), tracestate: setting(env, "TRACESTATE") };
+  const inherited = { traceparent: variable(env, "TRACEPARENT"), tracestate: variable(env, "TRACESTATE") };
   const mark = archive.traceMark() ?? { ...inherited, sent: 0 };
   archive.saveTraceMark(mark);
   const record = tracerFor(run, mark, env);

@@ -1,13 +1,13 @@
 // OpenTelemetry's standard variables. An empty one counts as unset.
+
+import { variable } from "../../core/protocol/services.js";
 import type { Env } from "../../core/util/places.js";
 
-export const setting = (env: Env, name: string): string | undefined => env[name]?.trim() || undefined;
-
-export const lowerCaseSetting = (env: Env, name: string): string | undefined => setting(env, name)?.toLowerCase();
+export const lowerCaseSetting = (env: Env, name: string): string | undefined => variable(env, name)?.toLowerCase();
 
 /** The setting for traces, else the one for every signal. */
 export const otlpSetting = (env: Env, name: string): string | undefined =>
-  setting(env, `OTEL_EXPORTER_OTLP_TRACES_${name}`) ?? setting(env, `OTEL_EXPORTER_OTLP_${name}`);
+  variable(env, `OTEL_EXPORTER_OTLP_TRACES_${name}`) ?? variable(env, `OTEL_EXPORTER_OTLP_${name}`);
 
 export function isTraced(env: Env): boolean {
   if (lowerCaseSetting(env, "OTEL_SDK_DISABLED") === "true") return false;

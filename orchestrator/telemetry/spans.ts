@@ -50,7 +50,7 @@ export class Spans {
       return [];
     }
     const attributes = spanEventOf(entry);
-    if (attributes) task.turn?.events.push({ name: `cordon.${entry.type}`, at: entry.at, attributes: attributes });
+    if (attributes) task.turn?.events.push({ name: `cordon.${entry.type}`, at: entry.at, attributes });
     return this.#apply(task, entry) ?? [];
   }
 

@@ -5,9 +5,10 @@ import { W3CTraceContextPropagator } from "@opentelemetry/core";
 import { defaultResource, detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
 import * as sdk from "@opentelemetry/sdk-trace";
 import type { Run } from "../../core/protocol/run.js";
+import { variable } from "../../core/protocol/services.js";
 import type { Env } from "../../core/util/places.js";
 import { packageVersion } from "../../core/util/places.js";
-import { lowerCaseSetting, setting } from "./settings.js";
+import { lowerCaseSetting } from "./settings.js";
 import type { TraceMark } from "./source.js";
 import type { Span } from "./spans.js";
 
@@ -47,7 +48,7 @@ export function tracerFor(run: Run, mark: TraceMark, env: Env): ((span: Span) =>
 
 function samplerOf(env: Env): sdk.Sampler {
   const name = lowerCaseSetting(env, "OTEL_TRACES_SAMPLER") ?? "parentbased_always_on";
-  const given = Number(setting(env, "OTEL_TRACES_SAMPLER_ARG"));
+  const given = Number(variable(env, "OTEL_TRACES_SAMPLER_ARG"));
   const ratio = name.endsWith("traceidratio") && given >= 0 ? given : 1;
   const root = name.endsWith("always_off")
     ? new sdk.AlwaysOffSampler()
@@ -58,7 +59,7 @@ function samplerOf(env: Env): sdk.Sampler {
 }
 
 function resourceOf(env: Env) {
-  const name = setting(env, "OTEL_SERVICE_NAME");
+  const name = variable(env, "OTEL_SERVICE_NAME");
   return defaultResource()
     .merge(resourceFromAttributes({ "service.name": "cordon", "service.version": packageVersion() }))
     .merge(detectResources({ detectors: [envDetector] }))

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { listTrustRequests, trustProject, untrustProject } from "../../orchestrator/config/project.js";
+import { listTrustRequests, trustProject, untrustProject } from "../../orchestrator/config/trust-project.js";
 import { agentFile, link, project } from "./fixture.js";
 
 const WIDE = `model: local

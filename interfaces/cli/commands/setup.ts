@@ -6,8 +6,8 @@ import { packagePath, stateHome } from "../../../core/util/places.js";
 import { formatList, oneLine, plural } from "../../../core/util/text.js";
 import { DAY_MS } from "../../../core/util/time.js";
 import { clearMemory, listMemory } from "../../../orchestrator/config/memory.js";
-import { listTrustRequests, trustProject, untrustProject } from "../../../orchestrator/config/project.js";
 import type { TrustRequest } from "../../../orchestrator/config/trust.js";
+import { listTrustRequests, trustProject, untrustProject } from "../../../orchestrator/config/trust-project.js";
 import type { Finding } from "../../api/doctor.js";
 import { collectGarbage } from "../../api/index.js";
 import {

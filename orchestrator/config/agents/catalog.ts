@@ -4,7 +4,7 @@ import { basename, join } from "node:path";
 import { type Agent, BUILT_IN, type Config, type Problem } from "../../../core/protocol/config.js";
 import { isKnownModel } from "../../../core/protocol/models.js";
 import { packagePath, stateHome } from "../../../core/util/places.js";
-import { findPaths, foldersUp, walk } from "../files.js";
+import { findPaths, findUpwards, walk } from "../files.js";
 import { readMemory } from "../memory.js";
 import { describeProblem, FileError, orProblem, quoted } from "../read/located.js";
 import { type Scope, type Scopes, userFolders, withoutWarnings } from "../scope.js";
@@ -126,12 +126,11 @@ function agentsIn(scope: Scope, folders: Folders, entries: AgentSource[]): Agent
 
 /** In order of precedence. `entries` are the agents that settings files define. */
 function findAgents({ repository, user }: Scopes, entries: AgentSource[]): AgentSource[] {
-  const near = (name: string) => foldersUp(repository).flatMap((folder) => findPaths(repository, folder, [name]));
   const inRepository = {
     cordon: [repository.root],
-    claude: near(".claude"),
-    opencode: near(".opencode"),
-    codex: near(".codex"),
+    claude: findUpwards(repository, [".claude"]),
+    opencode: findUpwards(repository, [".opencode"]),
+    codex: findUpwards(repository, [".codex"]),
   };
   const { cordon, claude, opencode, codex } = userFolders(user.env);
   return [

@@ -7,19 +7,8 @@ import type { Scope } from "../scope.js";
 
 export const TOOLS = [
   ...["Bash", "Read", "Write", "Edit", "Glob", "Grep", "TodoWrite", "Skill", "WebFetch"],
-  ...[
-    "AwaitCommand",
-    "Agent",
-    "Inspect",
-    "Merge",
-    "SendMessage",
-    "AwaitAgent",
-    "StopAgent",
-    "Report",
-    "Memory",
-    "SearchCatalog",
-    "CallTool",
-  ],
+  ...["AwaitCommand", "Agent", "Inspect", "Merge", "SendMessage", "AwaitAgent", "StopAgent"],
+  ...["Report", "Memory", "SearchCatalog", "CallTool"],
   ...BOARD_TOOLS,
   "AwaitTeam",
 ];

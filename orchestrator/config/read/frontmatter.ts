@@ -1,9 +1,11 @@
 // Markdown that starts with YAML. Many published files are not valid YAML, and are recovered a field at a time.
 
+import type { z } from "zod";
 import { isRecord } from "../../../core/util/json.js";
 import { FileError, Located, orProblem } from "./located.js";
 import { parseYaml } from "./parse.js";
 import { intendedLimit, matchSpelling, normalizeKey } from "./spelling.js";
+import { validate } from "./validate.js";
 
 interface Frontmatter {
   /** Absent if the file has no frontmatter. */
@@ -99,4 +101,13 @@ export function parseFrontmatter(text: string, file: string, keys: readonly stri
   const strict = orProblem(() => parseYaml(source, file, firstLine));
   if (strict instanceof Located && (strict.value === null || isRecord(strict.value))) return { fields: strict, body };
   return { fields: recover(source.split("\n"), file, firstLine, keys), body, recoveredAt: strict.line };
+}
+
+/** The checked fields and the body of a file whose frontmatter may be left out. Throws `FileError`. */
+export function readFrontmatter<Schema extends z.ZodType & { out: z.ZodObject }>(
+  { text, file }: { text: string; file: string },
+  schema: Schema,
+): { data: Located<z.output<Schema>>; body: string } {
+  const { fields = new Located(file, {}, () => 1), body } = parseFrontmatter(text, file, Object.keys(schema.out.shape));
+  return { data: validate(fields, schema), body };
 }

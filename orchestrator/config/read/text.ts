@@ -15,7 +15,7 @@ function encodingOf(bytes: Buffer): string {
 }
 
 /** With no byte order mark, and only `\n` for line ends. */
-function decodeText(bytes: Buffer, file: string): string {
+function decodeConfig(bytes: Buffer, file: string): string {
   // Without `stream`, Node 20 decodes Windows-1252 as Latin-1, which lacks curly quotes, dashes and the euro sign.
   const text = new TextDecoder(encodingOf(bytes)).decode(bytes, { stream: true });
   if (text.includes("\0")) throw new FileError({ file, line: 1 }, "This is not a text file. Save it as UTF-8.");
@@ -37,7 +37,7 @@ export function readText(path: string, { file = path, maxBytes = MAX_FILE_BYTES 
         `The file is ${formatSize(stats.size)}, and the limit is ${formatSize(maxBytes)}. Shorten or split it.`,
       );
     }
-    return decodeText(readFileSync(path), file);
+    return decodeConfig(readFileSync(path), file);
   } catch (error) {
     if (error instanceof FileError) throw error;
     if (codeOf(error) === "ENOENT" || codeOf(error) === "ENOTDIR") return undefined;

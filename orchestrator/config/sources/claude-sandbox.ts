@@ -1,9 +1,9 @@
 // The limits in the `sandbox` key of Claude Code's settings, as deny rules.
 
-import { resolve } from "node:path";
 import type { Permissions } from "../../../core/protocol/grant.js";
 import { within } from "../../../core/protocol/names.js";
 import { userHome } from "../../../core/util/places.js";
+import { pathFrom } from "../files.js";
 import { readRule } from "../permissions/rules.js";
 import { type Located, quoted } from "../read/located.js";
 import { Anything, looseMap, TextList, validate } from "../read/validate.js";
@@ -23,11 +23,7 @@ export function readClaudeSandbox(scope: Scope, written: Located, folder: string
   const data = validate(written, Sandbox);
   const files = data.at("filesystem");
   const home = realOrSame(userHome(scope.env));
-  const pathOf = ({ value }: Located<string>) =>
-    resolve(
-      folder,
-      value.trim().replace(/^~(?=\/|$)/, () => home),
-    );
+  const pathOf = ({ value }: Located<string>) => pathFrom(folder, value.trim(), home);
   const deny = (tool: string, item: Located<string>, specifier: string) =>
     readRule(scope, item.with(`${tool}(${specifier})`), "deny");
 

@@ -1,13 +1,12 @@
 // cordon.yaml, the repository's or the user's own.
 
 import { existsSync } from "node:fs";
-import { resolve } from "node:path";
 import type { Extension, ModelSettings, Resources, Service, Setup } from "../../../core/protocol/config.js";
 import type { Budget } from "../../../core/protocol/grant.js";
 import { userHome } from "../../../core/util/places.js";
 import { formatList } from "../../../core/util/text.js";
 import { readExtension } from "../extensions.js";
-import { displayPath, findPaths, openData } from "../files.js";
+import { displayPath, findPaths, openData, pathFrom } from "../files.js";
 import { readServers } from "../mcp.js";
 import { readModels } from "../models.js";
 import { repositoryGlob } from "../permissions/paths.js";
@@ -42,12 +41,6 @@ const DEPENDENCY_FOLDERS = [
   ...[".tox", "bower_components", "Pods", "deps", "_build", "build", "dist", ".gradle", ".yarn"],
 ];
 
-const pathFrom = (scope: Scope, folder: string, path: string): string =>
-  resolve(
-    folder,
-    path.replace(/^~(?=\/|$)/, () => userHome(scope.env)),
-  );
-
 function readCarried(scope: Scope, data: Located<string>): string[] {
   const name = data.value.replace(/^(\.|\*\*)\/|\/$/g, "");
   if (/^\.{0,2}$|^\.git$|[/\\*]/.test(name)) {
@@ -64,7 +57,7 @@ function readIncluded(scope: Scope, data: Located<string>): string[] {
 }
 
 function readMount(scope: Scope, data: Located<string>, folder: string): string[] {
-  const path = pathFrom(scope, folder, data.value);
+  const path = pathFrom(folder, data.value, userHome(scope.env));
   const real = realOrSame(path);
   if (!isTrusted(scope, data, `the folder ${path}${real === path ? "" : `, a link to ${real}`}`)) return [];
   if (existsSync(path)) return [path];
@@ -120,7 +113,7 @@ export async function readCordon(scope: Scope, folder: string): Promise<CordonFi
   const { servers, permissions } = readServers(scope, data.at("mcpServers"));
   const extensions: Extension[] = [];
   for (const entry of data.at("extensions").items()) {
-    extensions.push(...(await readExtension(scope, entry, pathFrom(scope, folder, entry.value))));
+    extensions.push(...(await readExtension(scope, entry, pathFrom(folder, entry.value, userHome(scope.env)))));
   }
   return {
     file: data.file,

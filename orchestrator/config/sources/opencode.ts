@@ -48,15 +48,14 @@ export function readOpenCode(scope: Scope, folders: string[]): Source[] {
     const data = openData(scope, path);
     if (data) sources.push(sourceOf(scope, data, dirname(path)));
   }
-  for (const code of scope.isUser
-    ? []
-    : findPaths(
-        scope,
-        scope.root,
-        ["plugin", "plugins", "tool", "tools"].map((name) => `.opencode/${name}`),
-      )) {
-    const message = "OpenCode's plugins and tools do not run in Cordon. Rewrite them as hooks or extensions.";
-    if (listFolder(scope, code).length > 0) scope.warn({ file: displayPath(scope, code), line: 1 }, message);
-  }
+  if (!scope.isUser) warnOfPlugins(scope);
   return sources;
+}
+
+const CODE_FOLDERS = ["plugin", "plugins", "tool", "tools"].map((name) => `.opencode/${name}`);
+
+function warnOfPlugins(scope: Scope): void {
+  const message = "OpenCode's plugins and tools do not run in Cordon. Rewrite them as hooks or extensions.";
+  for (const folder of findPaths(scope, scope.root, CODE_FOLDERS))
+    if (listFolder(scope, folder).length > 0) scope.warn({ file: displayPath(scope, folder), line: 1 }, message);
 }
