@@ -3,7 +3,7 @@
 import { briefNow } from "../core/policy/narrow.js";
 import { runOf } from "../core/protocol/ids.js";
 import type { Envelope } from "../core/protocol/mail.js";
-import { addUsage, type Ending, type Outcome } from "../core/protocol/report.js";
+import { addUsage, type Ending, type Outcome, type Status, type Usage } from "../core/protocol/report.js";
 import { Brief, type Run } from "../core/protocol/run.js";
 import { type Lease, LeaseLost, StoreFull } from "../core/store/store.js";
 import { codeOf, messageOf, UsageError } from "../core/util/errors.js";
@@ -32,10 +32,22 @@ export interface OpenRun {
   files: RunFiles;
 }
 
+/** One activation, for a worker's log. The usage is its own, so that a sum over records counts nothing twice. */
+export interface ActivationRecord extends Usage {
+  run: string;
+  task: string;
+  owner?: string;
+  repository?: string;
+  /** The status with which the task stopped, if it did. `interrupted`: it goes on in another activation. */
+  outcome: Status | "parked" | "interrupted";
+  ms: number;
+}
+
 /** What a worker's activations share. */
 export interface Worker extends WorkerServices {
   parked: ParkedTasks;
   crashLoops: CrashLoopGuard;
+  onActivation?(record: ActivationRecord): void;
   /** Undefined if the run has left Redis. */
   openRun(run: string, copy: string): Promise<OpenRun | undefined>;
 }
@@ -48,34 +60,49 @@ export async function activate(worker: Worker, lease: Lease): Promise<void> {
   const journal = new Journal(lease, state, files, letters);
   const interrupts = new Interrupts(worker, lease, state);
   const task = new Task(worker, run, files, lease, state, journal, sandbox, interrupts.signal);
-  let parked = false;
+  const began = { at: Date.now(), usage: { ...state.usage } };
+  let outcome: ActivationRecord["outcome"] | undefined = "interrupted";
   sandbox.attach(task, taskEgressPolicy(task));
   try {
     if (state.events === 0) task.commit({ type: "task.created", brief: state.brief });
     await readMail(task);
-    if (state.turn) {
+    const hasTurn = state.turn !== undefined;
+    if (hasTurn) {
       interrupts.watch();
       await recover(task, worker.crashLoops, heldUsd);
       if (!task.turn.ending) await runEngine(task, worker.crashLoops);
       await endTurn(task);
     }
     await journal.flush();
+    outcome = hasTurn ? state.lastStatus : undefined;
   } catch (error) {
     if (error instanceof LeaseLost && !worker.closing.aborted)
       return worker.log?.(`${task.id} moved to another worker.`);
     if (!(error instanceof Park)) throw error;
     if (error.waitsFor === "children" && error.until === undefined) await breakDeadlock(task);
     await park(task, error);
-    parked = true;
+    outcome = "parked";
   } finally {
     journal.close();
     interrupts.close();
     worker.crashLoops.release(task);
     sandbox.detach();
-    if (parked) worker.parked.put(task.id, { state, sandbox, copy });
+    if (outcome === "parked") worker.parked.put(task.id, { state, sandbox, copy });
     else worker.parked.discard(sandbox);
+    if (outcome) worker.onActivation?.({ ...recordOf(task, began), outcome });
   }
 }
+
+const recordOf = ({ id, run, state: { usage } }: Task, began: { at: number; usage: Usage }) => ({
+  run: run.id,
+  task: id,
+  owner: run.user,
+  repository: run.repository,
+  usd: Number((usage.usd - began.usage.usd).toFixed(9)),
+  inputTokens: usage.inputTokens - began.usage.inputTokens,
+  outputTokens: usage.outputTokens - began.usage.outputTokens,
+  ms: Date.now() - began.at,
+});
 
 type LoadedTask = ParkedTask & OpenRun & { letters: number; heldUsd: number };
 
@@ -155,7 +182,7 @@ function endingOf(task: Task, error: unknown): Ending {
 
 /** Hands the outcome to the parent. Throws `Park` until no child is left running. */
 async function endTurn(task: Task): Promise<void> {
-  const { id, parent, state, worker } = task;
+  const { id, parent, state } = task;
   await stopChildren(task);
   await runSessionEndHooks(task);
   if (state.inputs.length > 0) task.warn(`${id} stopped before it read a message. Its next turn gets it.`);
@@ -163,7 +190,6 @@ async function endTurn(task: Task): Promise<void> {
   const outcome = await outcomeOf(task);
   const returned: Envelope[] = parent ? [{ to: parent, mail: { kind: "returned", child: id, outcome } }] : [];
   task.commit({ type: "turn.stopped", ...outcome }, ...returned);
-  if (worker.fleet) worker.log?.(`${id} ${outcome.status}`);
 }
 
 async function stopChildren({ id, state, journal, worker, turn, sandbox }: Task): Promise<void> {

@@ -27,6 +27,7 @@ import { toolsOf } from "./toolset.js";
 export function createContext(task: Task, crashLoops: CrashLoopGuard): TaskContext {
   const { id, parent, run, config, brief, grant, access, state, signal, mask } = task;
   const { worker, journal, sandbox, files } = task;
+  let steps = 0;
   return {
     ...{ id, parent, run, config, brief, grant, access, state, signal, mask },
     get agent() {
@@ -39,11 +40,12 @@ export function createContext(task: Task, crashLoops: CrashLoopGuard): TaskConte
     commit: (...writes) => task.commitWithFiles(...writes),
 
     async beginStep() {
-      // A write also tells how much mail there is.
-      await journal.flush();
+      await journal.checkMail();
       signal.throwIfAborted();
-      if (state.crashes === 0) crashLoops.release(task);
-      if (worker.draining.aborted) throw new Park("worker", Date.now());
+      await crashLoops.releaseIfRecovered(task);
+      // Its first step is never given up, so that a task gets somewhere with each slot that it takes.
+      const yields = steps++ > 0 && (await task.lease.shouldYield());
+      if (yields || worker.draining.aborted) throw new Park("worker", Date.now());
       await readMail(task);
     },
 

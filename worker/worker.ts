@@ -7,7 +7,8 @@ import { nanoid } from "nanoid";
 import { Checkouts } from "../core/git/checkouts.js";
 import { LeaseLost, type Store } from "../core/store/store.js";
 import { messageOf } from "../core/util/errors.js";
-import type { OpenRun, Worker } from "./activation.js";
+import { packageVersion } from "../core/util/places.js";
+import type { ActivationRecord, OpenRun, Worker } from "./activation.js";
 import { activate } from "./activation.js";
 import { CacheLeaders } from "./models/cache-leaders.js";
 import { Providers } from "./models/providers.js";
@@ -21,9 +22,14 @@ export interface WorkerOptions extends Machine {
   concurrency: number;
   leaseMs: number;
   log?(line: string): void;
+  onActivation?(record: ActivationRecord): void;
 }
 
 export interface RunningWorker {
+  readonly name: string;
+  /** How many of its slots are in use. */
+  readonly busy: number;
+  readonly draining: boolean;
   /** Hands each task back at its next step, and then stops. */
   drain(): Promise<void>;
   /** Stops at once. Its tasks recover as after a crash. */
@@ -31,7 +37,7 @@ export interface RunningWorker {
 }
 
 export async function startWorker(options: WorkerOptions): Promise<RunningWorker> {
-  const { store, home, env, concurrency, leaseMs, log } = options;
+  const { store, home, env, concurrency, leaseMs, log, fleet } = options;
   const [draining, closing] = [new AbortController(), new AbortController()];
   const checkouts = new Checkouts(home, env, (name, file) => store.fetchPack(name, file));
   const parked = new ParkedTasks(store);
@@ -61,9 +67,12 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
   setMaxListeners(0, worker.draining, worker.closing);
 
   const onError = (error: Error) => log?.(messageOf(error));
-  const serving = await store.serve({ name: worker.name, concurrency, leaseMs, onError }, (lease) =>
-    activate(worker, lease),
-  );
+  const profile = fleet && { version: packageVersion(), sandbox: (await options.backend).name, maxUsd: fleet.maxUsd };
+  let busy = 0;
+  const serving = await store.serve({ name: worker.name, ...profile, concurrency, leaseMs, onError }, (lease) => {
+    busy++;
+    return activate(worker, lease).finally(() => busy--);
+  });
 
   let stopped: Promise<void> | undefined;
   async function stop(): Promise<void> {
@@ -74,6 +83,13 @@ export async function startWorker(options: WorkerOptions): Promise<RunningWorker
   }
   const drain = () => (stopped ??= stop());
   return {
+    name: worker.name,
+    get busy() {
+      return busy;
+    },
+    get draining() {
+      return draining.signal.aborted;
+    },
     drain,
     close() {
       closing.abort(new LeaseLost("The worker is closing."));

@@ -2,7 +2,7 @@
 import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
 import { mkdir, mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join, relative, resolve } from "node:path";
+import { basename, join, relative, resolve } from "node:path";
 import { isSafePath, shellWord } from "../protocol/names.js";
 import { UsageError } from "../util/errors.js";
 import type { Env } from "../util/places.js";
@@ -66,6 +66,18 @@ function explain({ stderr, message }: GitError, cwd: string): string {
     return `${cwd} is not in a git repository. Change to one, or run \`git init\` and commit your files.`;
   }
   return `${message}. Fix the repository until \`git status\` works.`;
+}
+
+/** What others know the repository by: the end of its origin's address, as in `acme/shop`, or else its folder's name. */
+export async function nameOf(repo: Repo): Promise<string> {
+  const [address = ""] = await gitLines(repo, ["config", "--default=", "remote.origin.url"]);
+  // All before the path goes, since it may hold a password.
+  const path = /^(?:\w+:\/\/[^/]*|[^/]*:)([^?#@]*)$/.exec(address)?.[1] ?? "";
+  const names = path
+    .replace(/(\.git)?\/*$/, "")
+    .split("/")
+    .filter(Boolean);
+  return names.slice(-2).join("/") || basename(repo.top);
 }
 
 /** The files of the working tree that git does not ignore, tracked or not, in path order. */

@@ -135,6 +135,8 @@ export const Run = z.object({
   issue: z.number().int().positive().optional(),
   /** The account that started it. */
   user: z.string().optional(),
+  /** What a fleet lists its repository as. */
+  repository: z.string().optional(),
   /** What was wrong with the config, for the report. */
   warnings: z.array(z.string()),
 });

@@ -9,7 +9,7 @@ import type { Event, LogEntry } from "../../core/protocol/events.js";
 import type { Budget } from "../../core/protocol/grant.js";
 import type { Answer } from "../../core/protocol/mail.js";
 import { resolveModel } from "../../core/protocol/models.js";
-import { MERGE_QUEUE } from "../../core/protocol/run.js";
+import { MERGE_QUEUE, type Run } from "../../core/protocol/run.js";
 import { WORKFLOW } from "../../core/protocol/workflow.js";
 import { UsageError } from "../../core/util/errors.js";
 import { clipMiddle, formatList, oneLine } from "../../core/util/text.js";
@@ -52,6 +52,14 @@ import type {
 
 const isEvent = (entry: LogEntry): entry is Event => entry.type !== "letter";
 
+export function infoOf(run: Run, places: Pick<RunInfo, "sandbox" | "repository" | "archive">): RunInfo {
+  const { id, createdAt, approvals, warnings, user: owner } = run;
+  const { prompt, agent, model, budget, verify } = run.root;
+  const checks = { verify, ...(run.config.checks?.heldOut.length && { heldOut: true }) };
+  const batch = agent === MERGE_QUEUE;
+  return { id, createdAt, prompt, agent, model, budget, ...checks, approvals, batch, owner, ...places, warnings };
+}
+
 export class Handle<Data> implements RunHandle<Data> {
   readonly id: string;
   #limits: Budget = {};
@@ -66,24 +74,8 @@ export class Handle<Data> implements RunHandle<Data> {
 
   get info(): RunInfo {
     const { run, sandbox, repository } = this.archived.record;
-    const { id, createdAt, approvals, warnings } = run;
-    const { prompt, agent, model, verify } = run.root;
-    const budget = { ...run.root.budget, ...this.#limits };
-    const places = { sandbox, repository: repository.top, archive: this.archived.archive.folder };
-    const checks = { verify, ...(run.config.checks?.heldOut.length && { heldOut: true }) };
-    return {
-      id,
-      createdAt,
-      prompt,
-      agent,
-      model,
-      budget,
-      ...checks,
-      approvals,
-      batch: agent === MERGE_QUEUE,
-      ...places,
-      warnings,
-    };
+    const info = infoOf(run, { sandbox, repository: repository.top, archive: this.archived.archive.folder });
+    return { ...info, budget: { ...info.budget, ...this.#limits } };
   }
 
   get hosting(): boolean {

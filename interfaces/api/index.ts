@@ -52,6 +52,7 @@ export { UsageError } from "../../core/util/errors.js";
 export type { RunView, TaskState, TaskView } from "../../orchestrator/run/view/run.js";
 export type * from "../../worker/tools/extensions/api.js";
 export { defineExtension } from "../../worker/tools/extensions/api.js";
+export { fetchRun, listFleetRuns, openFleetRun, readFleet } from "./fleet.js";
 export type * from "./types.js";
 
 /** Resolves once the run is under way. Rejects with a `UsageError`, and leaves nothing behind, if it cannot start. */

@@ -5,6 +5,7 @@ import type { Budget } from "../../core/protocol/grant.js";
 import type { Answer } from "../../core/protocol/mail.js";
 import type { Report } from "../../core/protocol/report.js";
 import type { Approvals } from "../../core/protocol/run.js";
+import type { Fleet } from "../../core/store/store.js";
 import type { Env } from "../../core/util/places.js";
 import type { Pilot } from "../../orchestrator/config/batch/pilot.js";
 import type { OpenedReceipt } from "../../orchestrator/run/archive/contents.js";
@@ -16,11 +17,14 @@ import type { WorkflowChoice } from "../../orchestrator/run/start/workflow-root.
 import type { StatsQuery } from "../../orchestrator/run/stats.js";
 import type { Widening } from "../../orchestrator/run/steer.js";
 import type { RunView } from "../../orchestrator/run/view/run.js";
+import type { ActivationRecord } from "../../worker/activation.js";
 
+export type { FleetWorker } from "../../core/store/store.js";
+export type { FleetRunListing } from "../../orchestrator/run/fleet/runs.js";
 export type { GcResult } from "../../orchestrator/run/gc.js";
 export type { RunListing } from "../../orchestrator/run/list.js";
 export type { Stats, Totals } from "../../orchestrator/run/stats.js";
-export type { Attachment, Narrowing, OpenedReceipt, Widening };
+export type { ActivationRecord, Attachment, Narrowing, OpenedReceipt, Widening };
 
 export interface PlaceOptions {
   /** A folder in the git repository to act on. Default: the process's. */
@@ -118,9 +122,11 @@ export interface RunInfo {
   batch: boolean;
   /** Where its tasks were set to run. `remote`: on the workers of a shared Redis. */
   sandbox: "bubblewrap" | "docker" | "remote";
-  /** The checkout that it started from. */
+  /** Who started it. */
+  owner?: string;
+  /** The checkout that it started from. In a `FleetRunHandle`, the repository's name. */
   repository: string;
-  /** The folder of its archive. */
+  /** The folder of its archive. Empty in a `FleetRunHandle`. */
   archive: string;
   /** What was wrong with the config. */
   warnings: string[];
@@ -221,6 +227,17 @@ export interface RunHandle<Data = unknown> {
   file(path: string, task?: string): Promise<Buffer>;
 }
 
+export type FleetOptions = PlaceOptions & Pick<HostOptions, "redis" | "onNotice">;
+
+export type FleetStatus = Pick<Fleet, "workers" | "queued" | "usdToday">;
+
+/** Anyone's run in a shared Redis. `watch` gives each event once, and `close` disconnects. Its report has no branch. */
+export interface FleetRunHandle
+  extends Pick<RunHandle, "id" | "info" | "view" | "report" | "wait" | "answer" | "cancel" | "close"> {
+  watch(options?: Pick<FollowOptions, "signal">): AsyncIterable<Progress>;
+  send(text: string, task?: string): Promise<void>;
+}
+
 export interface WorkerOptions {
   env?: Env;
   /** Default: `CORDON_REDIS_URL`. */
@@ -232,7 +249,7 @@ export interface WorkerOptions {
   resources?: { memoryMb?: number; cpus?: number; processes?: number };
   /** Default: 16. */
   concurrency?: number;
-  /** How long a silent worker keeps its tasks. Default: 15,000. */
+  /** How long a silent worker keeps its tasks. Default: 7,000. */
   leaseMs?: number;
   /** The ceiling that no job can exceed. By default it allows none of these. */
   allowHosts?: string[];
@@ -240,10 +257,20 @@ export interface WorkerOptions {
   /** Each is a URL, or `KEY_VARIABLE=URL` if it may be sent the key in that variable. */
   allowEndpoints?: string[];
   allowExtensions?: boolean;
+  /** The most that one run may cost, and all runs in a day of UTC. What other workers have spent counts too. */
+  maxUsdPerRun?: number;
+  maxUsdPerDay?: number;
+  /** `HOST:PORT`, where it serves `/healthz`, `/readyz` and `/metrics`. */
+  listen?: string;
   onNotice?(text: string): void;
+  /** Called each time that a task stops, parks or is lost on this worker. */
+  onActivation?(record: ActivationRecord): void;
 }
 
 export interface WorkerHandle {
+  readonly name: string;
+  /** Where it listens, if it does. */
+  readonly url?: string;
   readonly sandbox: "bubblewrap" | "docker";
   /** Hands its tasks back at a step boundary, then closes. */
   drain(): Promise<void>;

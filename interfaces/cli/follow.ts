@@ -4,9 +4,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { EXIT_CODES, type Report } from "../../core/protocol/report.js";
 import { messageOf } from "../../core/util/errors.js";
 import { dollars, oneLine, plural } from "../../core/util/text.js";
-import type { RunHandle, RunInfo } from "../api/types.js";
+import type { RunInfo } from "../api/types.js";
 import { exit, note, notice, print, printJson, say } from "./output.js";
-import { plainProgress } from "./progress.js";
+import { type FollowedRun, plainProgress } from "./progress.js";
 import { onStop } from "./terminal.js";
 import { hangingIndent } from "./views/layout.js";
 import { reportView } from "./views/report.js";
@@ -19,10 +19,12 @@ export interface FollowOptions {
   watchOnly?: boolean;
   /** The run started before this command, and its earlier events are not shown. */
   continued?: boolean;
+  /** This machine has no archive of the run, so the report suggests no commands. */
+  unarchived?: boolean;
 }
 
 /** Shows progress, then prints the report and sets the exit code. Under `detach` it prints the run's id alone. */
-export async function followRun(opening: Promise<RunHandle>, options: FollowOptions): Promise<Report | undefined> {
+export async function followRun(opening: Promise<FollowedRun>, options: FollowOptions): Promise<Report | undefined> {
   const stopListening = handleSignals(opening, options);
   try {
     const run = await opening;
@@ -37,9 +39,9 @@ export async function followRun(opening: Promise<RunHandle>, options: FollowOpti
   }
 }
 
-export function printReport(report: Report, { json }: FollowOptions): void {
+export function printReport(report: Report, { json, unarchived }: FollowOptions): void {
   if (json) printJson(report);
-  else print(reportView(styleOf(), report));
+  else print(reportView(styleOf(), report, { commands: !unarchived }));
 }
 
 function printDetached(run: string, { json }: FollowOptions): void {
@@ -51,7 +53,7 @@ function printDetached(run: string, { json }: FollowOptions): void {
 /** A continued run's events from before this time are old news. A conversation follows one run many times. */
 let shownUntil = performance.timeOrigin;
 
-async function showProgress(run: RunHandle, { continued, watchOnly }: FollowOptions): Promise<Report> {
+async function showProgress(run: FollowedRun, { continued, watchOnly }: FollowOptions): Promise<Report> {
   const since = continued ? shownUntil : 0;
   // Loaded only here, since the terminal library would slow the start of every other command.
   const progress = isTerminal(process.stderr)
@@ -67,7 +69,7 @@ async function showProgress(run: RunHandle, { continued, watchOnly }: FollowOpti
   return goesOn ? showProgress(run, { continued: true, watchOnly }) : run.wait();
 }
 
-function handleSignals(opening: Promise<RunHandle>, { watchOnly }: FollowOptions): () => void {
+function handleSignals(opening: Promise<FollowedRun>, { watchOnly }: FollowOptions): () => void {
   const leave = async (advice: (id: string) => string) => {
     // Closing stops the sandboxes and the private Redis. It gets one second, since the user has asked to leave.
     const closed = opening.then((run) => {

@@ -97,7 +97,7 @@ export const currentProject = async (trust = false): Promise<Project> =>
   loadProject({ ...(await currentRepository()), trust, hooks: true });
 
 /** The task that `last.2` or `ab3.2` names in its run. Without a dot, that is the root. */
-export async function findTask(run: RunHandle, ref: string): Promise<TaskView> {
+export async function findTask(run: Pick<RunHandle, "id" | "view">, ref: string): Promise<TaskView> {
   const id = parentOf(ref) ? run.id + ref.slice(ref.indexOf(".")) : run.id;
   const task = (await run.view()).tasks.get(id);
   if (!task) throw new UsageError(`There is no task ${id}. cordon show ${run.id} lists the run's tasks.`);

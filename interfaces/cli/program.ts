@@ -6,11 +6,12 @@ import { packagePath } from "../../core/util/places.js";
 import { agentsCommand } from "./commands/agents.js";
 import { completionCommand } from "./commands/completion.js";
 import { demoCommand } from "./commands/demo.js";
+import { workersCommand } from "./commands/fleet.js";
 import { initCommand } from "./commands/init.js";
 import { applyCommand, diffCommand, prCommand, showCommand, traceCommand } from "./commands/results.js";
 import { doctorCommand, gcCommand, memoryCommand, trustCommand } from "./commands/setup.js";
 import { shellCommand } from "./commands/shell.js";
-import { batchCommand, forkCommand, mcpCommand, runCommand, workerCommand } from "./commands/start.js";
+import { batchCommand, forkCommand, mcpCommand, runCommand } from "./commands/start.js";
 import { statsCommand } from "./commands/stats.js";
 import {
   approveCommand,
@@ -23,6 +24,7 @@ import {
   watchCommand,
 } from "./commands/steer.js";
 import { uiCommand } from "./commands/ui.js";
+import { workerCommand } from "./commands/worker.js";
 import { note } from "./output.js";
 
 type Entry = [summary: string, define: (command: Command) => unknown];
@@ -37,6 +39,7 @@ const GROUPS: Record<string, Record<string, Entry>> = {
   },
   "Follow and steer a run:": {
     ls: ["list runs", lsCommand],
+    workers: ["list the workers of a shared Redis", workersCommand],
     watch: ["follow a run to its end", watchCommand],
     ui: ["open a dashboard of runs, in the browser", uiCommand],
     send: ["steer a running task, or give a finished one more to do", sendCommand],

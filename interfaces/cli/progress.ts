@@ -3,12 +3,15 @@
 import { askedText } from "../../core/protocol/ask.js";
 import type { Event } from "../../core/protocol/events.js";
 import { oneLine } from "../../core/util/text.js";
-import type { Progress, RunHandle } from "../api/types.js";
+import type { FleetRunHandle, Progress } from "../api/types.js";
 import { print } from "./output.js";
 import { summarizeEvent } from "./views/events.js";
 import { printable } from "./views/layout.js";
 import { elapsed, shortId } from "./views/style.js";
 import { queueCounts } from "./views/tree.js";
+
+/** What following takes. One's own run and someone else's both have it. */
+export type FollowedRun = FleetRunHandle;
 
 /** Shows a run on standard error as it goes. */
 export interface ProgressView {
@@ -31,7 +34,7 @@ const QUEUE_EVENTS = new Set<Event["type"]>(["queue.opened", "queue.dropped", "s
 const CALL_EVENTS = new Set<Event["type"]>(["model.tool_requested", "tool.completed"]);
 
 /** One line for each notable event from the time `since` on. */
-export const plainProgress = ({ info }: RunHandle, since: number): ProgressView => ({
+export const plainProgress = ({ info }: FollowedRun, since: number): ProgressView => ({
   update({ events: all, view }) {
     const events = all.filter(({ at }) => at >= since);
     const lines = events.flatMap((event) => {

@@ -32,7 +32,12 @@ export type Action =
 export const CANCELLED_ON_REQUEST = "It was cancelled on request.";
 
 /** False if the run has left Redis. */
-export async function performAction(action: Action, store: Store, archive: Archive, view: RunView): Promise<boolean> {
+export async function performAction(
+  action: Action,
+  store: Store,
+  archive: Pick<Archive, "id" | "cancelled">,
+  view: RunView,
+): Promise<boolean> {
   switch (action.kind) {
     case "send": {
       // The message restarts the task's highest finished ancestor, which may still be marked as cancelled.

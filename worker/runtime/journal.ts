@@ -12,6 +12,9 @@ export type JournalWrite = Fact | Envelope;
 /** Waiting this long lets most commits share a round trip to Redis with the next one. */
 const FLUSH_AFTER_MS = 100;
 
+/** The events that set a task's limits or settle its reservation. */
+const IN_LEDGER = new Set<Event["type"]>(["turn.started", "model.responded", "model.failed", "turn.stopped"]);
+
 export class Journal {
   #events: Event[] = [];
   #blobs: Blobs = new Map();
@@ -23,7 +26,7 @@ export class Journal {
     private readonly lease: Lease,
     private readonly state: TaskState,
     private readonly files: RunFiles,
-    /** The inbox's length as of the last write. */
+    /** The inbox's length as last heard of. */
     private letters: number,
   ) {}
 
@@ -68,6 +71,16 @@ export class Journal {
       this.files.markStored(write.blobs.keys());
     });
     return this.#written;
+  }
+
+  /** Like `flush`, for the commits that the ledger follows from. Any others can then share a later write. */
+  flushLedger(): Promise<void> {
+    return this.#events.some(({ type }) => IN_LEDGER.has(type)) ? this.flush() : this.#written;
+  }
+
+  /** Brings `hasMail` up to date without a write. */
+  async checkMail(): Promise<void> {
+    this.letters = Math.max(await this.lease.knownLetters(), this.letters);
   }
 
   /** A failure shows at the next `flush`. */

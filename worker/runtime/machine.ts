@@ -3,6 +3,7 @@
 import { accessOf, reachedBy } from "../../core/policy/access.js";
 import { covers } from "../../core/policy/glob.js";
 import type { Config, Resources } from "../../core/protocol/config.js";
+import type { MoneyCeilings } from "../../core/protocol/fleet.js";
 import type { Grant, Layer } from "../../core/protocol/grant.js";
 import { credentialTest } from "../../core/protocol/models.js";
 import type { Run } from "../../core/protocol/run.js";
@@ -37,6 +38,7 @@ export interface WorkerLimits {
   image?: string;
   /** The most for one task. Absent: the default. */
   resources?: Resources;
+  maxUsd?: MoneyCeilings;
 }
 
 /** The values of some granted variables. A model's key is never among them, whatever it is called. */

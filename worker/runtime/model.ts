@@ -177,12 +177,14 @@ async function reserve(task: Task, ask: ReservationRequest, mayPark: boolean, si
 
   for (let since = Date.now(), pause = 10; ; pause = Math.min(pause * 2, 500)) {
     // The journal goes first, since it settles the last call and sets the limits.
-    await task.journal.flush();
+    await task.journal.flushLedger();
     signal.throwIfAborted();
     const answer = await task.lease.reserve(ask);
     if (answer.kind === "granted") return answer;
     if (answer.kind === "spent")
       throw new Stop({ status: "limit", reason: describeSpent(task, answer), stoppedBy: answer.task });
+    if (answer.kind === "ceiling")
+      throw new Stop({ status: "limit", reason: describeCeiling(answer), stoppedBy: task.run.id });
     // Jitter keeps those who waited together from all calling at one instant.
     if (answer.kind === "cooling") await wait("rate limit", answer.until + Math.ceil(Math.random() * 250));
     else await wait("budget", Date.now() + pause, since);
@@ -195,3 +197,8 @@ function describeSpent(task: Task, { of, limit, task: owner }: Extract<Reservati
     ? `${whose} budget of ${dollars(limit)} cannot pay for another step.`
     : `${whose} budget of ${plural(limit, "step")} is used up.`;
 }
+
+const describeCeiling = ({ of, limit }: Extract<Reservation, { kind: "ceiling" }>): string =>
+  of === "perRun"
+    ? `A worker's ceiling of ${dollars(limit)} for a run (--max-usd-per-run) cannot pay for another step. Only who runs the worker can raise it.`
+    : `A worker's ceiling of ${dollars(limit)} for the fleet's day (--max-usd-per-day) cannot pay for another step. Resume the run after midnight UTC.`;

@@ -32,6 +32,13 @@ export class CrashLoopGuard {
     this.#running ??= task;
   }
 
+  /** Once what the task has finished is stored, a death no longer counts against it. */
+  async releaseIfRecovered(task: Task): Promise<void> {
+    if (this.#running !== task || task.state.crashes > 0) return;
+    await task.journal.flush();
+    this.release(task);
+  }
+
   release(task: Task): void {
     if (this.#running !== task) return;
     this.#running = undefined;

@@ -1,14 +1,12 @@
-// The commands that start work: run, batch, mcp and worker.
+// The commands that start work: run, fork, batch and mcp.
 
 import { type Command, Option } from "commander";
 import type { WorkflowChoice } from "../../../orchestrator/run/start/workflow-root.js";
-import { forkRun, planBatch, startBatch, startRun, startWorker } from "../../api/index.js";
+import { forkRun, planBatch, startBatch, startRun } from "../../api/index.js";
 import { runService } from "../../mcp/service.js";
 import { followWithOutputs, type OutputFlags, outputFlags, shipFlags } from "../ci/outputs.js";
 import type { WideningFlags } from "../flags.js";
 import {
-  type AccessFlags,
-  aboveZero,
   accessFlags,
   approvalMode,
   approvalsFlag,
@@ -17,8 +15,6 @@ import {
   branchFlag,
   budgetFromFlags,
   detachFlag,
-  duration,
-  type HostFlags,
   hostFlags,
   hostOptions,
   issueNumber,
@@ -26,7 +22,6 @@ import {
   jsonValue,
   limitFlags,
   list,
-  memorySize,
   nonEmpty,
   proofFlags,
   type RunFlags,
@@ -39,7 +34,6 @@ import {
 } from "../flags.js";
 import { attachments, jsonObjectFile, textArgument, withoutInput } from "../input.js";
 import { note, print, printJson } from "../output.js";
-import { onStop } from "../terminal.js";
 import { planView } from "../views/plan.js";
 import { styleOf } from "../views/style.js";
 
@@ -147,47 +141,4 @@ export const mcpCommand = (command: Command) =>
       const { serveMcp } = await import("../../mcp/server.js");
       await serveMcp(service, note);
       await service.settled();
-    });
-
-interface WorkerFlags extends HostFlags, AccessFlags {
-  lease?: number;
-  allowEndpoint?: string[];
-  allowExtensions?: boolean;
-  memory?: number;
-  cpus?: number;
-  processes?: number;
-}
-
-const WORKER_DESCRIPTIONS = {
-  "--redis": "the shared Redis to serve (default: CORDON_REDIS_URL)",
-  "--image": "the only Docker image that runs may have (default: any)",
-  "--allow-host": "let runs ask for host, *.host or host:port (repeatable)",
-  "--env": "let runs ask for this variable of the worker (repeatable)",
-};
-
-export const workerCommand = (command: Command) =>
-  withDescriptions(accessFlags(hostFlags(command)), WORKER_DESCRIPTIONS)
-    .option(
-      "--allow-endpoint <url>",
-      "let runs use this model endpoint; KEY_VARIABLE=URL adds a key (repeatable)",
-      list,
-    )
-    .option("--allow-extensions", "let runs bring extensions, which run outside the sandbox")
-    .option("--memory <size>", "the most memory for one task (default: 8g)", memorySize)
-    .option("--cpus <n>", "the most processors for one task on Docker (default: all)", aboveZero)
-    .option("--processes <n>", "the most processes in one task (default: 4096)", wholeNumber)
-    .option("--lease <time>", "how long a silent worker keeps its tasks (default: 15s)", duration)
-    .action(async ({ lease, allowHost, env, allowEndpoint, memory, cpus, processes, ...flags }: WorkerFlags) => {
-      const resources = { memoryMb: memory, cpus, processes };
-      const ceiling = { allowHosts: allowHost, allowEnv: env, allowEndpoints: allowEndpoint, resources };
-      const worker = await startWorker({ ...flags, ...ceiling, leaseMs: lease, onNotice: note });
-      await new Promise<void>((resolve, reject) => {
-        const drain = () => {
-          note("Draining: tasks go back to the queue as their steps end. A second signal stops at once.");
-          worker.drain().then(resolve, reject);
-        };
-        onStop(drain, () => worker.close().then(resolve, reject));
-        note(`Worker ready: sandbox ${worker.sandbox}, waiting for tasks.`);
-      });
-      note("Worker stopped.");
     });

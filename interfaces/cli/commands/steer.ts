@@ -10,7 +10,15 @@ import { RunStatus } from "../../../core/protocol/report.js";
 import { WORKFLOW } from "../../../core/protocol/workflow.js";
 import { UsageError } from "../../../core/util/errors.js";
 import { dollars, formatList, oneLine } from "../../../core/util/text.js";
-import { listRuns, openRun, type RunHandle, type RunListing, resumeRun } from "../../api/index.js";
+import {
+  fetchRun,
+  listRuns,
+  openFleetRun,
+  openRun,
+  type RunHandle,
+  type RunListing,
+  resumeRun,
+} from "../../api/index.js";
 import type { ListOptions } from "../../api/types.js";
 import { checkOutputs, followWithOutputs, type OutputFlags, outputFlags, shipFlags } from "../ci/outputs.js";
 import { editText } from "../editor.js";
@@ -35,19 +43,27 @@ import {
   taskArgument,
   wideningFlags,
   wideningOf,
+  withDescriptions,
 } from "../flags.js";
 import { followRun } from "../follow.js";
 import { attachments, findTask, textArgument } from "../input.js";
 import { note, print, printJson, say } from "../output.js";
+import type { FollowedRun } from "../progress.js";
 import { table } from "../views/layout.js";
-import { mark, type Style, styleOf, summarizeCall, tint } from "../views/style.js";
+import { ago, mark, type Style, styleOf, summarizeCall, tint } from "../views/style.js";
+import { isOthers, printFleetRuns, watchOthers } from "./fleet.js";
 
 export const lsCommand = (command: Command) =>
-  sinceFlag(jsonFlag(command))
+  withDescriptions(sinceFlag(jsonFlag(redisFlag(command))), {
+    "--redis": "with --fleet, its Redis (default: CORDON_REDIS_URL)",
+  })
     .option("-a, --all", "list the runs of every repository")
+    .option("--fleet", "list everyone's runs in a shared Redis")
     .option("--status <status>", "only runs with this status, such as failed (repeatable)", statuses)
     .option("--agent <name>", "only runs that this agent took", nonEmpty)
-    .action(async ({ json, ...filter }: JsonFlag & ListOptions) => {
+    .action(async ({ json, fleet, redis, ...filter }: JsonFlag & RedisFlag & ListOptions & { fleet?: boolean }) => {
+      if (fleet) return printFleetRuns({ json, redis, ...filter });
+      if (redis) throw new UsageError("--redis goes with --fleet. Without that, ls lists this machine's runs.");
       const [runs, { all, status, agent, since }] = [await listRuns(filter), filter];
       if (json) return printJson({ runs });
       if (runs.length === 0 && (status || agent || since)) return note("No run fits those filters.");
@@ -80,18 +96,15 @@ const listingRow = (style: Style, run: RunListing, all?: boolean): string[] => [
   promptAndReason(style, run),
 ];
 
-function ago(ms: number): string {
-  const minutes = Math.floor(ms / 60_000);
-  if (minutes < 1) return "just now";
-  if (minutes < 60) return `${minutes}m ago`;
-  return minutes < 48 * 60 ? `${Math.floor(minutes / 60)}h ago` : `${Math.floor(minutes / 1440)}d ago`;
-}
-
 export const watchCommand = (command: Command) =>
   shipFlags(outputFlags(jsonFlag(redisFlag(command))))
     .addArgument(runArgument())
-    .action(async (ref: string, flags: JsonFlag & RedisFlag & OutputFlags) => {
-      await followWithOutputs(() => openRun(ref, hostOptions(flags)), { ...flags, watchOnly: true });
+    .option("--fetch", "land a fleet's run whose host has gone in this repository, whoever started it")
+    .action(async (ref: string, flags: JsonFlag & RedisFlag & OutputFlags & { fetch?: boolean }) => {
+      const others = isOthers(ref, flags);
+      if (others && !flags.fetch) return watchOthers(ref, flags);
+      const open = others ? fetchRun : openRun;
+      await followWithOutputs(() => open(ref, hostOptions(flags)), { ...flags, watchOnly: true });
     });
 
 type SendFlags = JsonFlag & HostFlags & WideningFlags & OutputFlags & { attach?: string[]; fromPr?: boolean };
@@ -185,19 +198,25 @@ export const cancelCommand = (command: Command) =>
     .addArgument(taskArgument())
     .action(async (ref: string, flags: JsonFlag & RedisFlag) => {
       // If the rest of an interrupted run has to go on, it does so in the background.
-      const run = await openRun(ref, hostOptions({ ...flags, detach: ref.includes(".") }));
-      const { id, outcome, parent } = await findTask(run, ref);
-      await run.cancel(id);
-      const signal = AbortSignal.timeout(CANCEL_WAIT_MS);
-      for await (const { view } of run.watch({ signal })) if (parent && view.tasks.get(id)?.outcome) break;
-      const report = parent || signal.aborted ? await run.report() : await run.wait();
-      const status = report.tasks.find((task) => task.id === id)?.status;
-
-      if (flags.json) printJson({ run: run.id, task: id, status, branch: report.branch });
-      else if (status === "running") say(`${id} is being cancelled, and stops as soon as a worker gets the request.`);
-      else if (outcome || status !== "cancelled") say(`${id} had already ended: ${status}.`);
-      else say(`Cancelled ${id}.${report.branch && !parent ? ` Its work so far is on ${report.branch}.` : ""}`);
+      const options = hostOptions({ ...flags, detach: ref.includes(".") });
+      if (!isOthers(ref, flags)) return cancelTask(await openRun(ref, options), ref, flags);
+      const run = await openFleetRun(ref, options);
+      await cancelTask(run, ref, flags).finally(() => run.close());
     });
+
+async function cancelTask(run: FollowedRun, ref: string, flags: JsonFlag): Promise<void> {
+  const { id, outcome, parent } = await findTask(run, ref);
+  await run.cancel(id);
+  const signal = AbortSignal.timeout(CANCEL_WAIT_MS);
+  for await (const { view } of run.watch({ signal })) if (parent && view.tasks.get(id)?.outcome) break;
+  const report = parent || signal.aborted ? await run.report() : await run.wait();
+  const status = report.tasks.find((task) => task.id === id)?.status;
+
+  if (flags.json) printJson({ run: run.id, task: id, status, branch: report.branch });
+  else if (status === "running") say(`${id} is being cancelled, and stops as soon as a worker gets the request.`);
+  else if (outcome || status !== "cancelled") say(`${id} had already ended: ${status}.`);
+  else say(`Cancelled ${id}.${report.branch && !parent ? ` Its work so far is on ${report.branch}.` : ""}`);
+}
 
 export const resumeCommand = (command: Command) =>
   shipFlags(outputFlags(jsonFlag(detachFlag(hostFlags(wideningFlags(limitFlags(command)))))))

@@ -10,10 +10,10 @@ import { MERGE_QUEUE } from "../../../core/protocol/run.js";
 import { messageOf } from "../../../core/util/errors.js";
 import { oneLine } from "../../../core/util/text.js";
 import type { RunView, TaskView } from "../../api/index.js";
-import type { Progress, RunHandle } from "../../api/types.js";
+import type { Progress } from "../../api/types.js";
 import { editText } from "../editor.js";
 import { notice, print } from "../output.js";
-import { type ProgressView, plainProgress } from "../progress.js";
+import { type FollowedRun, type ProgressView, plainProgress } from "../progress.js";
 import { canAsk } from "../terminal.js";
 import { summarizeEvent } from "../views/events.js";
 import { LastSteps } from "../views/last-steps.js";
@@ -56,7 +56,7 @@ export class LiveProgress implements ProgressView, Page {
   #asking?: Asking;
 
   constructor(
-    private readonly run: RunHandle,
+    private readonly run: FollowedRun,
     private readonly options: { since: number; watchOnly?: boolean },
   ) {
     this.#chosen = run.id;

@@ -13,7 +13,7 @@ import { dotted, elapsed, figure, mark, type Style, shortId, summarizeCall, tint
 
 const LISTED = 30;
 
-export function reportView(style: Style, report: Report): string[] {
+export function reportView(style: Style, report: Report, { commands = true } = {}): string[] {
   const { run, tasks, usage, data } = report;
   const working = tasks.filter(({ reviewer }) => !reviewer);
   const agents = working.filter(({ agent }) => !isCodeRoot(agent));
@@ -52,7 +52,7 @@ export function reportView(style: Style, report: Report): string[] {
       report.approvals.flatMap((one) => questionLines(style, one)),
     ),
     ...section(style, "The agent suggests", bullets(report.next)),
-    ...section(style, "Next", commandTable(style, nextSteps(report))),
+    ...section(style, "Next", commands ? commandTable(style, nextSteps(report)) : []),
   ];
 }
 

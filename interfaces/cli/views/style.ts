@@ -54,6 +54,13 @@ export function elapsed(ms: number): string {
   return seconds < 3600 ? pair(seconds / 60, "m", seconds, "s") : pair(seconds / 3600, "h", seconds / 60, "m");
 }
 
+export function ago(ms: number): string {
+  const minutes = Math.floor(ms / 60_000);
+  if (minutes < 1) return "just now";
+  if (minutes < 60) return `${minutes}m ago`;
+  return minutes < 48 * 60 ? `${Math.floor(minutes / 60)}h ago` : `${Math.floor(minutes / 1440)}d ago`;
+}
+
 /** `toLocaleString` would first load its tables, for 10 ms. */
 export const figure = (n: number): string => n.toFixed(0).replace(/\B(?=(\d{3})+$)/g, ",");
 

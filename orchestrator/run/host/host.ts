@@ -26,6 +26,8 @@ import { describeFailure, Watchdog, watchRedis } from "./watchdog.js";
 /** How often the watchdog runs while the log is quiet. */
 const TICK_MS = 200;
 const WORKER_CLOSE_MS = 3000;
+/** How long a run that has ended stays in a shared Redis for those who watch it to read its end. */
+const WATCHERS_MS = 2000;
 
 /** A worker in this process, with its sandboxes. The library supplies it. */
 export interface LocalWorker {
@@ -131,6 +133,7 @@ export class Host {
     const { signal } = this.#stop;
     const fail = (error: unknown) => this.#stop.abort(error);
     const unsubscribe = watchRedis(redis, archive.id, fail);
+    if (redis.shared) redis.store.announceHost(archive.id);
     let recording = this.#record().catch(fail);
     const watchdog = new Watchdog(this.resources, context.notify);
     try {
@@ -141,6 +144,7 @@ export class Host {
           recording = this.#record().catch(fail);
         }
         const done = this.view.over || (await unlessAborted(watchdog.isAbandoned(), signal));
+        if (done && redis.shared) await unlessAborted(this.#waitForWatchers(), signal);
         if (done && (await unlessAborted(recorder.removeFromRedis(redis.store), signal))) return;
         await unlessAborted(
           sleep(TICK_MS, undefined, { signal: this.#wakeUp.signal }).catch(() => {}),
@@ -153,6 +157,12 @@ export class Host {
       unsubscribe();
       await recording;
     }
+  }
+
+  async #waitForWatchers(): Promise<void> {
+    const { archive, redis } = this.resources;
+    const until = Date.now() + WATCHERS_MS;
+    while (Date.now() < until && (await redis.store.followers(archive.id)).count > 1) await sleep(TICK_MS / 4);
   }
 
   /** Ends with the host, or at a rewind. */

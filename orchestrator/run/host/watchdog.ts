@@ -1,8 +1,9 @@
-// Detects what a run's log cannot show: that no worker is listening, or that Redis is full, gone or has lost the run.
+// Detects what a run's log cannot show: that no worker is listening or free, or that Redis is full, gone or has lost the run.
 
 import { StoreFull } from "../../../core/store/store.js";
 import { unlessAborted } from "../../../core/util/abort.js";
 import { codeOf, messageOf } from "../../../core/util/errors.js";
+import { plural } from "../../../core/util/text.js";
 import type { Archive } from "../archive/archive.js";
 import type { RunRedis } from "../redis/connection.js";
 import { CANCELLED_ON_REQUEST } from "../steer.js";
@@ -18,6 +19,8 @@ export class Watchdog {
   #checkedAt = 0;
   #cancelledAt?: number;
   #noWorkers = false;
+  /** What the user was last told of the run's place in the queue, until a task of it runs. */
+  #place?: string;
 
   constructor(
     private readonly resources: { archive: Archive; recorder: Recorder; redis: RunRedis; localWorker?: object },
@@ -51,6 +54,7 @@ export class Watchdog {
     if (!seen) return;
     const [workers, present] = seen;
     if (!present) throw new Error("Redis no longer has the run, as after a restart without persistence.");
+    if (shared && workers > 0) await this.#tellPlace(quiet).catch(() => {});
     if (!shared || this.#noWorkers === (workers === 0)) return;
     this.#noWorkers = workers === 0;
     if (this.#cancelledAt !== undefined) return;
@@ -59,6 +63,19 @@ export class Watchdog {
         ? "No worker is listening. Start one with `cordon worker --redis URL`; the run waits."
         : "A worker is listening.",
     );
+  }
+
+  async #tellPlace(quiet: boolean): Promise<void> {
+    const { archive, recorder, redis } = this.resources;
+    if (recorder.view.counts.running) this.#place = undefined;
+    if (recorder.view.counts.running || !quiet) return;
+    const { workers, shareOf } = await redis.store.fleet();
+    const { slots, ahead } = shareOf(archive.id);
+    if (slots > 0 || ahead === undefined) return;
+    const busy = workers.reduce((sum, worker) => sum + worker.busy, 0);
+    const place = ahead === 0 ? "This run is next" : `This run is behind ${plural(ahead, "other run")}`;
+    if (place !== this.#place) this.notify(`Waiting for a slot, with ${plural(busy, "slot")} in use. ${place}.`);
+    this.#place = place;
   }
 }
 

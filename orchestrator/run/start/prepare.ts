@@ -3,7 +3,7 @@
 import { noLines } from "../../../core/git/commits.js";
 import { gitLines } from "../../../core/git/git.js";
 import { readRefs } from "../../../core/git/land.js";
-import { findRepo, type Repo } from "../../../core/git/repo.js";
+import { findRepo, nameOf, type Repo } from "../../../core/git/repo.js";
 import { type Snapshot, snapshot } from "../../../core/git/snapshot.js";
 import { settleTree } from "../../../core/git/transaction.js";
 import { runList } from "../../../core/policy/access.js";
@@ -130,6 +130,7 @@ export async function prepareRun(
     branch: await newBranch(repo, settings.branch),
     issue: root.issue,
     user: userName(repo.env),
+    repository: settings.remote ? await nameOf(repo) : undefined,
     warnings: [
       ...project.warnings,
       ...captured.warnings,
