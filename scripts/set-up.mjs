@@ -1,4 +1,4 @@
-// Makes a fresh clone ready to run, with nothing but Node: npm packages, then programs, then the build.
+// Makes a fresh clone ready to run, with nothing but Node: programs, then npm packages, then the build.
 // Usage: node scripts/set-up.mjs [PROGRAM...] [flags for the build]
 import { spawnSync } from "node:child_process";
 import { existsSync, readFileSync } from "node:fs";
@@ -36,14 +36,17 @@ if (process.versions.node.localeCompare(oldest, "en", { numeric: true }) < 0)
 if (process.env.npm_config_global === "true" && process.env._PACOTE_NO_PREPARE_)
   refuse("npm cannot build a git URL under --global. Clone it, and run `npm link` in the clone.");
 
+// These come first, so that someone who cannot install them learns that before the long download.
+// Elsewhere Docker provides both the sandbox and Redis.
+if (process.platform === "linux") run("sh", "assets/install-programs.sh", ...programs);
+
 if (Object.keys({ ...dependencies, ...devDependencies }).some((name) => !existsSync(`node_modules/${name}`))) {
   if (!(await agreed("Cordon's npm packages are missing. Install them into node_modules?")))
     refuse("Nothing was installed. To do it yourself: npm ci");
   console.error("Installing the npm packages of package-lock.json.");
-  const flags = ["--no-save", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund"];
+  // On Node 20, npm would warn of a package that asks for Node 22 and is tested here without it.
+  const flags = ["--no-save", "--include=dev", "--ignore-scripts", "--no-audit", "--no-fund", "--loglevel=error"];
   // `npm install --global .` hands its setting down.
   run("npm", "install", "--global=false", "--location=project", ...flags);
 }
-// Elsewhere Docker provides both the sandbox and Redis.
-if (process.platform === "linux") run("sh", "assets/install-programs.sh", ...programs);
 run(process.execPath, "scripts/build.mjs", ...buildFlags);

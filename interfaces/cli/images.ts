@@ -8,7 +8,7 @@ import { type CheckedEvidence, type Claim, citedChild, type Report } from "../..
 import { messageOf } from "../../core/util/errors.js";
 import { writeWhole } from "../../core/util/write.js";
 import { withContents } from "../../orchestrator/run/archive/contents.js";
-import { type ArchivedRun, findRun, repoOf } from "../../orchestrator/run/archive/runs.js";
+import { type ArchivedRun, findRun, receiptNamed, repoOf } from "../../orchestrator/run/archive/runs.js";
 import { type ProcessContext, processContext } from "../../orchestrator/run/context.js";
 import { note } from "./output.js";
 import type { ImageCopy, ShownEvidence } from "./views/claims.js";
@@ -43,7 +43,7 @@ export class ImageCopies {
   }
 
   async #cited(task: string, { receipt, file, found }: CheckedEvidence): Promise<ImageCopy[]> {
-    if (receipt && found && found.tool !== "Bash") return this.ofReceipt(task, receipt.replace(/^\[|\]$/g, ""));
+    if (receipt && found && found.tool !== "Bash") return this.ofReceipt(task, receiptNamed(receipt));
     if (!file || !found?.blob || !/\.(png|jpe?g|gif|webp)$/i.test(file)) return [];
     const { archive } = this.archived;
     const entry = { oid: found.blob, mode: "100644" } as const;

@@ -64,8 +64,8 @@ export interface RunHead extends Pick<Report, "status" | "reason" | "branch" | "
 export type Span = { from: number; to?: number } & ({ worker: number; lost?: true } | { waitsFor: Wait });
 
 export interface Row extends Pick<TaskReport, "id" | "parent" | "agent" | "description" | "reviewer" | "phase"> {
-  /** It is a batch's merge queue or a workflow's script. Like a reviewer, it does not count as a task. */
-  queue?: true;
+  /** Present for a batch's merge queue and a workflow's script. Like a reviewer, neither counts as a task. */
+  code?: "queue" | "script";
   state: RowState;
   /** What it is doing or waiting for. */
   doing?: string;

@@ -1,13 +1,14 @@
 // One task's journal, folded into what its page shows.
 
-import { isAbsolute } from "node:path";
 import type { Event, Input } from "../../core/protocol/events.js";
 import type { Letter } from "../../core/protocol/mail.js";
 import { type ImageBlock, textOf } from "../../core/protocol/messages.js";
 import { type Claim, citedChild } from "../../core/protocol/report.js";
-import { clipMiddle, estimateTokens, plain } from "../../core/util/text.js";
+import { clipMiddle, plain } from "../../core/util/text.js";
 import type { Drop } from "../../orchestrator/run/view/run.js";
-import type { CallDetail, Context, KeyedClaim, Span, Step } from "./data.js";
+import { ContextHistory, sourceName } from "./context-history.js";
+import type { CallDetail, KeyedClaim, Step } from "./data.js";
+import { Spans } from "./spans.js";
 
 /** The CLI's one-line summaries, so that the page and `cordon trace` agree. */
 export interface Summarizers {
@@ -191,99 +192,4 @@ function isNote(event: Event): boolean {
   if (event.type === "task.activated") return event.crashes > 0;
   if (event.type === "turn.started") return event.cause !== "prompt";
   return !SHOWN_ELSEWHERE.includes(event.type);
-}
-
-/** When a task ran, on which worker, and what it waited for in between. */
-export class Spans {
-  readonly all: Span[] = [];
-  #worker = 0;
-  #stopped = false;
-  #last: number;
-
-  /** `workers` is shared by the run's tasks, and grows. */
-  constructor(
-    private readonly workers: string[],
-    createdAt: number,
-  ) {
-    this.#last = createdAt;
-    this.all.push({ from: createdAt, waitsFor: "worker" });
-  }
-
-  add(event: Event, time: number): void {
-    if (event.type === "task.activated") {
-      if (!this.workers.includes(event.worker)) this.workers.push(event.worker);
-      this.#worker = this.workers.indexOf(event.worker);
-      const open = this.all.at(-1);
-      // A worker that dies writes no event, so its span ends at the task's last event.
-      if (event.crashes > 0 && open && "worker" in open && open.to === undefined) {
-        open.lost = true;
-        this.#enter(this.#last, { from: this.#last, waitsFor: "worker" });
-      }
-      if (!this.#stopped) this.#enter(time, { from: time, worker: this.#worker });
-    } else if (event.type === "turn.started" && this.#stopped) {
-      this.#stopped = false;
-      this.#enter(time, { from: time, worker: this.#worker });
-    } else if (event.type === "task.parked" && !this.#stopped) {
-      this.#enter(time, { from: time, waitsFor: event.waitsFor });
-    } else if (event.type === "turn.stopped") {
-      this.#stopped = true;
-      this.#enter(time);
-    }
-    this.#last = time;
-  }
-
-  #enter(time: number, next?: Span): void {
-    const open = this.all.at(-1);
-    if (open) open.to ??= time;
-    if (next) this.all.push(next);
-  }
-}
-
-/** The page may be published, so a file outside the repository is named without the folders above it. */
-const sourceName = (source: string): string =>
-  isAbsolute(source) ? `…/${source.split("/").slice(-2).join("/")}` : source;
-
-/** What a task's context held at each step. */
-class ContextHistory {
-  readonly context: Context = { requests: [], compactions: [], sources: [] };
-  readonly #keys = new WeakMap<object, string>();
-  #compacting = 0;
-
-  add(event: Event, time: number): void {
-    const { requests, compactions, sources } = this.context;
-    const from = requests.length;
-    switch (event.type) {
-      case "context.built":
-        for (const source of sources) if (source.layer !== "history") source.until ??= from;
-        sources.push(...event.manifest.map((one) => ({ ...one, source: sourceName(one.source), from })));
-        break;
-      case "message.appended": {
-        if (event.message.role === "assistant") break;
-        const tokens = estimateTokens(textOf(event.message.content));
-        const source = { layer: "history" as const, source: sourceName(event.source), tokens, from };
-        sources.push(source);
-        if (event.key) this.#keys.set(source, event.key);
-        break;
-      }
-      case "model.requested":
-        if (event.purpose === "step" && event.layers) requests.push({ time, layers: event.layers });
-        break;
-      case "model.responded": {
-        const { inputTokens: measured, cacheReadTokens: cached } = event.tokens;
-        if (event.purpose === "step") Object.assign(requests.at(-1) ?? {}, { measured, cached, usd: event.usd });
-        break;
-      }
-      case "compaction.started":
-        this.#compacting = event.tokens;
-        break;
-      case "compaction.completed":
-        compactions.push({ request: from, kind: event.kind, before: this.#compacting, after: event.tokens });
-        if (event.kind === "prune") break;
-        for (const source of sources) {
-          const kept = source.source === "prompt" || Object.hasOwn(event.keys, this.#keys.get(source) ?? "");
-          if (source.layer === "history" && !kept) source.until ??= from;
-        }
-        break;
-    }
-  }
 }

@@ -4,6 +4,8 @@ import type { LogEntry } from "../../core/protocol/events.js";
 import type { Budget } from "../../core/protocol/grant.js";
 import type { Answer } from "../../core/protocol/mail.js";
 import type { Report, TaskReport } from "../../core/protocol/report.js";
+import { MERGE_QUEUE } from "../../core/protocol/run.js";
+import { WORKFLOW } from "../../core/protocol/workflow.js";
 import { UsageError } from "../../core/util/errors.js";
 import { clip, oneLine } from "../../core/util/text.js";
 import { liveHost } from "../../orchestrator/run/archive/host-lock.js";
@@ -172,7 +174,7 @@ export class RunReader {
       agent,
       reviewer,
       phase,
-      ...(!parent && this.found.record.run.plan && { queue: true }),
+      code: agent === MERGE_QUEUE ? "queue" : agent === WORKFLOW ? "script" : undefined,
       description: oneLine(description),
       state,
       steps,

@@ -7,7 +7,7 @@ import type { CheckedEvidence } from "../../core/protocol/report.js";
 import { messageOf, UsageError } from "../../core/util/errors.js";
 import { clip, oneLine, plural } from "../../core/util/text.js";
 import { changesOf } from "../../orchestrator/run/archive/contents.js";
-import { repoOf } from "../../orchestrator/run/archive/runs.js";
+import { receiptNamed, repoOf } from "../../orchestrator/run/archive/runs.js";
 import type { ProcessContext } from "../../orchestrator/run/context.js";
 import type { EvidenceDetail, FileDiff, Image, Resources } from "./data.js";
 import { excerpt } from "./excerpt.js";
@@ -85,7 +85,7 @@ export class RunResources {
     const { receipt, file, quote, found, verdict } = evidence;
     if (verdict === "unsupported") return {};
     if (receipt && found) {
-      const { text, ms, images } = this.#output(task, receipt.replace(/^\[|\]$/g, ""));
+      const { text, ms, images } = this.#output(task, receiptNamed(receipt));
       return { ms, images, excerpt: excerpt(text, { quote, maxLines: MAX_LINES.citedOutput, end: "end" }) };
     }
     if (file && found?.blob) return this.#file(file, found.blob, evidence);

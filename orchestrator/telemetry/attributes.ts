@@ -5,6 +5,7 @@ import { textOf } from "../../core/protocol/messages.js";
 import { type Model, resolveModel } from "../../core/protocol/models.js";
 import type { Proof } from "../../core/protocol/report.js";
 import type { Brief, Run } from "../../core/protocol/run.js";
+import { MERGE_QUEUE } from "../../core/protocol/run.js";
 import { clipMiddle } from "../../core/util/text.js";
 
 const CONTENT_CHARACTERS = 4000;
@@ -18,14 +19,16 @@ const PROVIDER_NAMES: Partial<Record<Model["provider"], string>> = {
 };
 const providerName = (model?: Model) => model && (PROVIDER_NAMES[model.provider] ?? model.provider);
 
-export function attributesOf(event: Event, brief: Brief | undefined, { id, plan, config }: Run): Attributes {
+export function attributesOf(event: Event, brief: Brief | undefined, { id, root, plan, config }: Run): Attributes {
   const models = (...names: string[]) => names.map((name) => resolveModel(name, config.models));
   const own = brief ? models(brief.model) : [];
   switch (event.type) {
     case "turn.started": {
       const turn = { "cordon.turn": event.turn, "cordon.turn.cause": event.cause };
-      if (plan && event.task === id)
-        return { "gen_ai.operation.name": "invoke_workflow", "gen_ai.workflow.name": "batch", ...turn };
+      if (plan && event.task === id) {
+        const name = root.agent === MERGE_QUEUE ? "batch" : "script";
+        return { "gen_ai.operation.name": "invoke_workflow", "gen_ai.workflow.name": name, ...turn };
+      }
       return {
         "gen_ai.operation.name": "invoke_agent",
         "gen_ai.agent.name": brief?.agent,

@@ -96,5 +96,6 @@ test("completion knows commands, flags, choices, agents and runs", async () => {
   expect(await complete("run", "--approvals", "")).toBe("ask deny wait");
   expect(await complete("run", "--agent", "rev")).toBe("reviewer");
   expect(await complete("diff", "--json", "")).toBe(`last ${json.run}`);
+  for (const command of ["fork", "drop", "approve"]) expect(await complete(command, "la")).toBe("last");
   expect(await complete("run", "--output-schema", "")).toBe("");
 });

@@ -3,6 +3,8 @@ import pc from "picocolors";
 import { describe, expect, test } from "vitest";
 import { Region } from "../../interfaces/cli/live/region.js";
 import { toJson } from "../../interfaces/cli/output.js";
+import { summarizeEvent } from "../../interfaces/cli/views/events.js";
+import { LastSteps } from "../../interfaces/cli/views/last-steps.js";
 import { widthOf } from "../../interfaces/cli/views/layout.js";
 import { questionLines, reportView } from "../../interfaces/cli/views/report.js";
 import { choosableTasks, treeView } from "../../interfaces/cli/views/tree.js";
@@ -193,4 +195,17 @@ test("a region that is redrawn in a narrowed window leaves no trace and spares t
   region.draw([]);
   await screen.write("");
   expect(screen.text()).toBe("kept");
+});
+
+test("what another engine says and calls is shown as plainly as Cordon's own steps", () => {
+  const calls = [
+    { id: "1", name: "shell", input: '{"command":"npm test"}' },
+    { id: "2", name: "apply_patch", input: "*** Begin Patch\n*** Add File: a" },
+  ];
+  const event = { type: "engine.replied", task: "abcdefgh", text: "Testing.", calls };
+  const [first, second] = ["shell npm test", "apply_patch *** Begin Patch *** Add File: a"];
+  const steps = new LastSteps();
+  steps.add(event);
+  expect(steps.view(styled(80), { id: "abcdefgh" }, 5)).toEqual(["  │ Testing.", `  ○ ${first}`, `  ○ ${second}`]);
+  expect(summarizeEvent(event).text).toBe(`Testing. · ${first} · ${second}`);
 });

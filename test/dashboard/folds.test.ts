@@ -1,8 +1,8 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { excerpt } from "../../interfaces/dashboard/excerpt.js";
-import { Spans } from "../../interfaces/dashboard/history.js";
 import { safeJson } from "../../interfaces/dashboard/html.js";
+import { Spans } from "../../interfaces/dashboard/spans.js";
 
 const focus = { maxLines: 100, end: "end" } as const;
 const marked = ({ lines }) => lines.flatMap(({ text, mark }) => (mark ? text.slice(...mark) : []));

@@ -123,6 +123,14 @@ test("a batch is a workflow, with its tasks beneath it", async () => {
   expect(outline(collector.spans).slice(0, 2)).toEqual(["invoke_workflow batch", "  invoke_agent implementer"]);
 });
 
+test("a workflow's script is not named a batch", async () => {
+  const collector = await startCollector();
+  const files = { "workflows/one.js": 'export const meta = { name: "one", description: "" };\nreturn 1;' };
+  const w = await world({ files, scripts, env: collector.env });
+  await w.cordon("run", "--workflow", "one");
+  expect(outline(collector.spans)).toEqual(["invoke_workflow script"]);
+});
+
 test("protobuf is the default, and gRPC works too", async () => {
   const collector = await startCollector();
   const w = await world({ scripts });

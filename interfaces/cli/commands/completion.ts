@@ -39,7 +39,10 @@ async function agents(): Promise<string[]> {
 const models = async () => ["opus", "sonnet", "haiku"];
 
 /** By the name of a flag or an argument. */
-const SOURCES: Record<string, () => Promise<string[]>> = { run: runs, agent: agents, name: agents, model: models };
+const SOURCES: Record<string, () => Promise<string[]>> = {
+  ...{ run: runs, task: runs, "task@receipt": runs, id: runs },
+  ...{ agent: agents, name: agents, model: models },
+};
 
 const valuesOf = async (slot?: Argument | Option): Promise<readonly string[]> =>
   slot?.argChoices ?? (await SOURCES[slot?.name() ?? ""]?.()) ?? [];

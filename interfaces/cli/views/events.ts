@@ -4,6 +4,8 @@ import { ASK } from "../../../core/protocol/ask.js";
 import { engineName, isExternal } from "../../../core/protocol/engines.js";
 import type { Event } from "../../../core/protocol/events.js";
 import { textOf } from "../../../core/protocol/messages.js";
+import { isRecord } from "../../../core/util/json.js";
+import { attempt } from "../../../core/util/paths.js";
 import { dollars, formatList, oneLine, plural } from "../../../core/util/text.js";
 import { findingsOf } from "../../../orchestrator/run/view/findings.js";
 import { hangingIndent } from "./layout.js";
@@ -24,6 +26,12 @@ const summary = (kind: string, text: string, state?: State): EventSummary => ({
 const tokens = (n: number) => `${figure(n)} tokens`;
 const took = (ms: number) => (ms < 1000 ? `${Math.round(ms)}ms` : elapsed(ms));
 const after = (event: Event, at: number) => elapsed(at - event.at + 999);
+
+/** A call of an engine's own tool. Its input is stored as text, which is JSON unless it was cut or is free-form. */
+export function summarizeEngineCall({ name, input }: Event<"engine.replied">["calls"][number]): string {
+  const fields: unknown = attempt(() => JSON.parse(String(input)));
+  return isRecord(fields) ? summarizeCall(name, fields) : oneLine(`${name} ${input}`);
+}
 
 /** Undefined for bookkeeping events, and for those that another event covers. */
 export function summarizeEvent(event: Event): EventSummary | undefined {
@@ -75,7 +83,7 @@ export function summarizeEvent(event: Event): EventSummary | undefined {
     case "model.tool_requested":
       return summary("call", `${event.receipt} ${summarizeCall(event.tool, event.input)}`);
     case "engine.replied": {
-      const calls = event.calls.map(({ name, input }) => summarizeCall(name, input));
+      const calls = event.calls.map(summarizeEngineCall);
       if (calls.length > 0) return summary("call", dotted(event.text, ...calls));
       return event.text.trim() ? summary("says", event.text) : undefined;
     }

@@ -4,6 +4,7 @@ import type { Event } from "../../../core/protocol/events.js";
 import { textOf } from "../../../core/protocol/messages.js";
 import { clip } from "../../../core/util/text.js";
 import type { TaskView } from "../../api/index.js";
+import { summarizeEngineCall } from "./events.js";
 import { cut, hangingIndent, printable } from "./layout.js";
 import { mark, type State, type Style, summarizeCall } from "./style.js";
 
@@ -27,8 +28,8 @@ export class LastSteps {
 
   add(event: Event): void {
     const steps = this.#byTask.get(event.task) ?? [];
-    const step = stepOf(event);
-    if (step?.text) this.#byTask.set(event.task, [...steps, step].slice(-KEPT));
+    const added = stepsOf(event).filter(({ text }) => text);
+    if (added.length > 0) this.#byTask.set(event.task, [...steps, ...added].slice(-KEPT));
     if (event.type !== "tool.completed") return;
     const call = steps.find(({ receipt }) => receipt === event.receipt);
     if (!call) return;
@@ -59,14 +60,25 @@ export class LastSteps {
   }
 }
 
-function stepOf(event: Event): Step | undefined {
+function stepsOf(event: Event): Step[] {
   const prose = (text: string) =>
     clip(printable(text), MAX_CHARACTERS)
       .trim()
       .replace(/\n\s*\n/g, "\n");
-  if (event.type === "input.received") return { kind: "told", text: prose(event.text) };
-  if (event.type === "model.tool_requested")
-    return { kind: "call", text: summarizeCall(event.tool, event.input), receipt: event.receipt };
-  if (event.type !== "message.appended" || event.message.role !== "assistant") return undefined;
-  return { kind: "said", text: prose(textOf(event.message.content)) };
+  switch (event.type) {
+    case "input.received":
+      return [{ kind: "told", text: prose(event.text) }];
+    case "message.appended":
+      return event.message.role === "assistant" ? [{ kind: "said", text: prose(textOf(event.message.content)) }] : [];
+    case "model.tool_requested":
+      return [{ kind: "call", text: summarizeCall(event.tool, event.input), receipt: event.receipt }];
+    case "engine.replied":
+      // An engine's own call has no receipt, so how it ended is unknown.
+      return [
+        { kind: "said", text: prose(event.text) },
+        ...event.calls.map((call): Step => ({ kind: "call", text: summarizeEngineCall(call), state: "waiting" })),
+      ];
+    default:
+      return [];
+  }
 }

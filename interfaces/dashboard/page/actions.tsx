@@ -7,9 +7,9 @@ import { snapshot, useAction } from "./loading.js";
 import { ErrorNotice, isActive, Prose } from "./parts.js";
 
 export function TaskActions({ row, run }: { row: Row; run: RunHead }) {
-  const { parent, state, files, queue } = row;
+  const { parent, state, files, code } = row;
   const ended = run.status !== "running" && run.status !== "interrupted";
-  const stoppedEarly = ["limit", "cancelled", "blocked"].includes(state) || (queue && state === "failed");
+  const stoppedEarly = ["limit", "cancelled", "blocked"].includes(state) || (code && state === "failed");
   return (
     <div class="buttons">
       {(isActive(state) || (state === "interrupted" && !parent)) && <Cancel row={row} />}

@@ -14,12 +14,12 @@ interface Draft {
 const drafts = new Map<string, Draft>();
 let redrawBox = () => {};
 
-export function Composer({ row: { id, state, queue }, unread = [] }: { row: Row; unread?: string[] }) {
+export function Composer({ row: { id, state, code }, unread = [] }: { row: Row; unread?: string[] }) {
   const [, redraw] = useReducer<number, void>((n) => n + 1, 0);
   useLayoutEffect(() => {
     redrawBox = redraw;
   }, []);
-  if (snapshot || queue || state === "skipped") return null;
+  if (snapshot || code === "queue" || state === "skipped") return null;
   const { text, error, state: progress } = drafts.get(id) ?? { text: "" };
   const busy = progress === "Sending…";
   const write = (draft: Draft) => {

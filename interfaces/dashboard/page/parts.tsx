@@ -124,7 +124,7 @@ export const toneOf = (state: string): Tone => STATE_STYLES[state as RowState]?.
 
 export const isActive = (state: RowState): boolean => ["queued", "running", "waiting"].includes(state);
 
-export const isTask = ({ queue, reviewer }: Row): boolean => !queue && !reviewer;
+export const isTask = ({ code, reviewer }: Row): boolean => !code && !reviewer;
 
 export function Mark({ state }: { state: State }) {
   const [tone, shape] = STATE_STYLES[state];

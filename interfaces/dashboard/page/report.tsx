@@ -34,7 +34,7 @@ export function ReportView({ row, detail, chosen }: { row: Row; detail: Detail; 
             </p>
           )
         )}
-        {detail.failures.length > 0 && <Failures failures={detail.failures} batch={row.queue} />}
+        {detail.failures.length > 0 && <Failures failures={detail.failures} merges={!!row.code} />}
         {(proof || verify) && <Proved task={row.id} proof={proof} verify={verify} />}
         {files.length > 0 && <Files task={row.id} files={files} />}
         {summary && (
@@ -86,8 +86,8 @@ const Line = ({ state, children }: { state: RowState; children: ComponentChildre
   </p>
 );
 
-const Failures = ({ failures, batch }: { failures: Detail["failures"]; batch?: boolean }) => (
-  <Section title={batch ? "Did not land" : "Tasks that did not complete"}>
+const Failures = ({ failures, merges }: { failures: Detail["failures"]; merges: boolean }) => (
+  <Section title={merges ? "Did not land" : "Tasks that did not complete"}>
     <div class="claims failures">
       <Paged items={failures} size={20}>
         {({ id, description, status, reason }) => (
