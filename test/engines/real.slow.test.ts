@@ -187,7 +187,8 @@ describe.skipIf(!ENGINES_BIN)("together", () => {
   });
 
   test("in a workflow, Claude Code implements and Codex reviews", async () => {
-    const script = `await agent("@@do", { verify: "test -f a" });
+    const script = `export const meta = { name: "flow", description: "Two engines" };
+await agent("@@do", { verify: "test -f a" });
 return agent("@@judge", { engine: "codex", model: "gpt-5.4", schema: { type: "object", required: ["fine"] } });`;
     const w = await engineWorld({
       files: { "flow.js": script },

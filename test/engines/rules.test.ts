@@ -15,6 +15,10 @@ describe("the gateway", () => {
     { tools: [{ type: "tool_search" }] },
     { tools: [{ type: "namespace", tools: [{ type: "mcp" }] }] },
     { input: [{ type: "additional_tools", tools: [{ type: "image_generation" }] }] },
+    {
+      messages: [{ role: "system", content: [{ type: "tool_addition", tool: { definition: { type: "web_fetch" } } }] }],
+    },
+    { messages: [user({ type: "document", source: { type: "base64", media_type: "application/pdf" } })] },
     { input: [{ id: "msg_1" }] },
     { input: [user({ type: "input_image", image_url: "https://example.com/a.png" })] },
     { input: [{ type: "function_call_output", output: [{ type: "input_file", file_id: "file_1" }] }] },

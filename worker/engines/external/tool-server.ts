@@ -38,7 +38,7 @@ export async function serveTools(
           get gone() {
             return signal.aborted;
           },
-          answer: ({ content, isError }) => resolve({ content: content.map(asMcp), isError }),
+          answer: ({ content, isError }) => resolve({ content: content.flatMap(asMcp), isError }),
         }),
       ),
   );
@@ -47,5 +47,8 @@ export async function serveTools(
   connection.resume();
 }
 
-const asMcp = (block: ToolResult["content"][number]): CallToolResult["content"][number] =>
-  block.type === "text" ? block : { type: "image", mimeType: block.mediaType, data: block.base64 };
+function asMcp(block: ToolResult["content"][number]): CallToolResult["content"] {
+  if (block.type === "image") return [{ type: "image", mimeType: block.mediaType, data: block.base64 }];
+  // An engine passes blank text on, and the Messages API refuses it.
+  return block.text.trim() ? [block] : [];
+}

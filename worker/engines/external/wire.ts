@@ -28,20 +28,32 @@ const LEAST_THINKING = 1024;
 
 const listOf = (value: unknown): Body[] => [value].flat().filter(isRecord);
 
-/** Every tool on offer, those in a namespace or in an item of the input too. */
-export function toolsIn({ tools, input }: Body): Body[] {
+/** All the blocks of a request's history, however deep. A call's input is the model's own data, and is no block. */
+function blocksIn({ system, messages, input }: Body): Body[] {
+  const within = (block: Body): Body[] => [
+    block,
+    ...[block.source, block.content, block.output, block.tool_changes].flatMap(listOf).flatMap(within),
+  ];
+  return [system, messages, input].flatMap(listOf).flatMap(within);
+}
+
+/** Every tool on offer, those in a namespace and those that the history adds too. */
+export function toolsIn(body: Body): Body[] {
   const within = (tool: Body): Body[] => [tool, ...listOf(tool.tools).flatMap(within)];
-  return [...listOf(tools), ...listOf(input).flatMap((item) => listOf(item.tools))].flatMap(within);
+  const added = blocksIn(body).flatMap(({ tools, tool }) => [tools, Object(tool).definition]);
+  return [body.tools, ...added].flatMap(listOf).flatMap(within);
 }
 
 /** Whether a block has the provider fetch an address, or a file or an item that it has stored. */
-function refersOutside(block: Body): boolean {
-  const { type, source, image_url, file_url, file_id, content, output, id, role } = block;
+function refersOutside({ type, source, image_url, file_url, file_id, id, role }: Body): boolean {
   if (file_url || file_id || type === "item_reference" || (id && !type && !role)) return true;
   if (image_url && !String(image_url).startsWith("data:")) return true;
-  if (isRecord(source) && !["base64", "text", "content"].includes(String(source.type))) return true;
-  return [source, content, output].flatMap(listOf).some(refersOutside);
+  return isRecord(source) && !["base64", "text", "content"].includes(String(source.type));
 }
+
+/** The pages of a PDF can count as far more tokens than it has bytes. */
+const isFile = ({ type, source }: Body): boolean =>
+  type === "input_file" || (type === "document" && Object(source).type === "base64");
 
 export function whyRefuse(body: Body, model: string): string | undefined {
   if (body.model !== model)
@@ -54,9 +66,11 @@ export function whyRefuse(body: Body, model: string): string | undefined {
   if (tool) return `It offered ${oneLine(String(tool.type), 80)}, a tool that would run outside the sandbox.`;
   const edit = listOf(Object(body.context_management).edits).find(({ type }) => !String(type).startsWith("clear_"));
   if (edit) return `It asked for ${oneLine(String(edit.type), 80)}, whose cost cannot be reserved.`;
-  const outside = [body.system, body.messages, body.input].flatMap(listOf).some(refersOutside);
-  return outside
-    ? "It named an address or a stored file, which the provider would fetch outside the sandbox."
+  const blocks = blocksIn(body);
+  if (blocks.some(refersOutside))
+    return "It named an address or a stored file, which the provider would fetch outside the sandbox.";
+  return blocks.some(isFile)
+    ? "It sent a PDF, whose cost cannot be reserved. Cordon's Read gives its text."
     : undefined;
 }
 
