@@ -1,6 +1,6 @@
 import { readdirSync } from "node:fs";
 import { expect, test } from "vitest";
-import { agent, bash, makeCalls, report, resultsOf, world } from "../run/fixture.js";
+import { agent, agentFile, bash, call, makeCalls, report, resultsOf, world } from "../run/fixture.js";
 
 const POSTGRES = `/usr/lib/postgresql/${readdirSync("/usr/lib/postgresql").at(-1)}/bin`;
 const config = (services) => ({ "cordon.yaml": JSON.stringify({ services }) });
@@ -48,6 +48,21 @@ test("a change that breaks a service fails verify, and leaves a child its shell"
   expect(resultsOf(w, "child")[0].text).toContain("works");
   expect(w.model.steps("child")[1].raw).toContain("The service web exited 1");
   expect([json.status, json.verify.output]).toEqual(["failed", expect.stringMatching(/web exited 1.*broken/s)]);
+});
+
+test("a child's services are up for the commands of an extension's tool", async () => {
+  const tool = "{ description: 'Looks.', run: async (_, { bash }) => (await bash('cat /tmp/up')).output }";
+  const services = { web: { run: "echo serving >/tmp/up", ready: "test -s /tmp/up" } };
+  const w = await world({
+    files: {
+      "cordon.yaml": JSON.stringify({ services, extensions: ["look.js"] }),
+      "look.js": `export default { tools: { Look: ${tool} } };`,
+      "agents/looker.md": agentFile("looker", "tools: Look"),
+    },
+    scripts: { root: [agent("child", { subagent_type: "looker" }), done], child: [call("Look", {}), done] },
+  });
+  await w.run("root", "--trust");
+  expect(resultsOf(w, "child")[0].text).toContain("serving");
 });
 
 test("a granted loopback port leads to the host's, for those that hold the grant", async () => {

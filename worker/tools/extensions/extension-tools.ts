@@ -59,7 +59,7 @@ async function runTool(
 }
 
 async function runBash(task: Task, { command, stdin, reply }: BashRequest, signal: AbortSignal): Promise<void> {
-  const sandbox = await task.sandbox.open();
+  const sandbox = await task.sandbox.openForCommands();
   const ran = await sandbox.run(task.withPrelude(command), { timeoutMs: Number.POSITIVE_INFINITY, stdin, signal });
   reply.postMessage({ exit: pipefailStatus(command, ran), output: ran.output });
 }
