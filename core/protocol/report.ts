@@ -58,9 +58,9 @@ export const CheckedEvidence = Evidence.extend({
 });
 export type CheckedEvidence = z.infer<typeof CheckedEvidence>;
 
-/** The whole id of the child that a task's evidence names. An agent may give the child's own name alone. */
+/** The whole id of the child that a task's evidence names. An agent may give the child's own name alone, in any letter case. */
 export const citedChild = (parent: string, { task, verdict }: CheckedEvidence): string | undefined =>
-  task && verdict !== "unsupported" && !isWithin(task, parent) ? childId(parent, task) : task;
+  task && verdict !== "unsupported" && !isWithin(task, parent) ? childId(parent, task.toLowerCase()) : task;
 
 export const Claim = z.object({ text: z.string(), verdict: Verdict, evidence: z.array(CheckedEvidence) });
 export type Claim = z.infer<typeof Claim>;

@@ -62,6 +62,20 @@ describe("with no verify", () => {
     expect(told(3)).toContain("Code has changed since 1 checked it: src/cart.js");
   });
 
+  test("a child's name is cited in any letter case", async () => {
+    const scripts = { child: [edit(js.fix), bash(js.verify), cites("r2")] };
+    const { json } = await run([agent("child", { name: "Fixer" }), report("Checked.", { task: "Fixer" })], { scripts });
+    expect(json, json.reason).toMatchObject({ status: "completed", proof: { command: js.verify } });
+  });
+
+  test.each([
+    ["in brackets", [bash("exit 3")], "[r1]"],
+    ["through its wait", [bash("exit 3", { run_in_background: true }), call("AwaitCommand", { receipt: "r1" })], "r2"],
+  ])("a failing last command counts as mentioned when it is cited %s", async (_, calls, receipt) => {
+    const { json } = await run([...calls, report("It fails.", { receipt, exit: 3 })]);
+    expect([json.status, json.warnings]).toEqual(["completed", []]);
+  });
+
   test("a failing last command is mentioned, where a Write's receipt is cited for the tests", async () => {
     const write = call("Write", { file_path: "src/cart.js", content: js.source("-") });
     const { json, told } = await run([call("Read", { file_path: "src/cart.js" }), write, bash(js.verify), cites("r2")]);
@@ -202,4 +216,10 @@ describe("with a verify", () => {
       proof: { unnoticed: ["src/cart.js"], doubts: [expect.stringContaining("build output")] },
     });
   });
+});
+
+test("a fork's proof counts from the files before any change, not from those at the fork", async () => {
+  const { w } = await run([edit(js.fix), done], { flags: ["--verify", js.verify] });
+  const { json } = await w.cordon("fork", "last@r1", "Report now.", "--json");
+  expect(json.proof).toMatchObject({ base: { exit: 1 }, tests: { fixed: ["prices a line"] } });
 });

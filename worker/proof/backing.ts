@@ -1,8 +1,7 @@
 // With no `verify`, changed code needs a cited command that can notice it. That command then stands in for `verify`.
 
 import type { Checkpoint } from "../../core/protocol/checkpoint.js";
-import { childId, isWithin } from "../../core/protocol/ids.js";
-import type { Claim } from "../../core/protocol/report.js";
+import { type Claim, citedChild } from "../../core/protocol/report.js";
 import { clipMiddle, oneLine } from "../../core/util/text.js";
 import type { Task } from "../runtime/task.js";
 import type { CheckRun } from "./checker.js";
@@ -58,11 +57,12 @@ function toBreak(trees: Trees, base: Checkpoint, final: Checkpoint): [Checkpoint
 /** The commands behind a task's current claims, and behind those of the children that they cite. */
 async function citedCommands(task: Task, author: string, claims: Claim[]): Promise<string[]> {
   const commands: string[] = [];
-  for (const { verdict, past, found, task: child } of claims.flatMap(({ evidence }) => evidence)) {
+  for (const evidence of claims.flatMap((claim) => claim.evidence)) {
+    const { verdict, past, found } = evidence;
     if (verdict !== "supported" || past) continue;
     if (found?.tool === "Bash" && found.exit === 0 && found.command) commands.push(found.command);
-    if (!child) continue;
-    const id = isWithin(child, author) ? child : childId(author, child);
+    const id = citedChild(author, evidence);
+    if (!id) continue;
     const outcome = (await task.worker.store.journal(id)).findLast((event) => event.type === "turn.stopped");
     if (outcome?.verify) commands.push(outcome.verify.command);
     commands.push(...(await citedCommands(task, id, outcome?.claims ?? [])));

@@ -154,11 +154,10 @@ export class Checker implements AsyncDisposable {
 
   /** A run on files that hold none of the change. It may come from the cache, so it must decide no verdict. */
   runBase(base: Checkpoint): Promise<CheckRun> {
-    const early = earlyRuns.get(this.task.sandbox)?.get(this.check.script);
+    const early = earlyRuns.get(this.task.sandbox);
     const now = () => cached(this.task, this.check, base, () => this.run(base));
-    return handled(
-      early && base.id === this.task.brief.checkpoint ? unlessAborted(early, this.#signal).catch(now) : now(),
-    );
+    const fits = early?.tree === base.id && early.script === this.check.script;
+    return handled(fits ? unlessAborted(early.run, this.#signal).catch(now) : now());
   }
 
   async [Symbol.asyncDispose](): Promise<void> {
@@ -169,15 +168,17 @@ export class Checker implements AsyncDisposable {
 
 const isOffline = (task: Task, { offline, heldOut }: Check) => offline || heldOut || !mayReachOutside(task);
 
-const earlyRuns = new WeakMap<TaskSandbox, Map<string, Promise<CheckRun>>>();
+const earlyRuns = new WeakMap<TaskSandbox, { tree: string; script: string; run: Promise<CheckRun> }>();
 
 /** Starts the base's run while the agent works. It outlives a park, and ends with the task's sandbox. */
 export function startBaseRun(task: Task, check: Check): void {
   if (!isOffline(task, check)) return;
   const closed = new AbortController();
-  const base = task.state.files.checkpoint;
-  const run = cached(task, check, base, () => runCheck(task, { ...check, offline: true }, base, closed.signal));
-  earlyRuns.set(task.sandbox, new Map([[check.script, handled(run)]]));
+  const { origin } = task.state.files;
+  const runOn = (base: Checkpoint) =>
+    cached(task, check, base, () => runCheck(task, { ...check, offline: true }, base, closed.signal));
+  const run = task.files.checkpoint(origin).then(runOn);
+  earlyRuns.set(task.sandbox, { tree: origin, script: check.script, run: handled(run) });
   handled(run.then((base) => task.sandbox.warn(gapWarning(check, base))));
   task.sandbox.onClose(() => {
     closed.abort();

@@ -1,8 +1,10 @@
 // Whether evidence exists, matches and is current. It cannot tell whether a claim follows from it.
+
 import { continuesAfterCheck } from "../../core/policy/shell/statements.js";
 import type { Receipt } from "../../core/protocol/events.js";
 import { type CheckedEvidence, type Claim, type Evidence, type Status, Verdict } from "../../core/protocol/report.js";
 import { clip, formatList, oneLine, plain, plural } from "../../core/util/text.js";
+import { bareReceipt } from "../runtime/state/calls.js";
 
 /** What the runtime knows of a task, against which its report is held. */
 export interface TaskRecord {
@@ -47,7 +49,7 @@ async function check(evidence: Evidence, record: TaskRecord): Promise<Finding> {
   if ([receipt, file, task].filter(Boolean).length > 1) {
     return unsupported("One piece of evidence names only one of receipt, file and task. List them apart.");
   }
-  if (receipt) return checkReceipt(receipt.replace(/^\[|\]$/g, ""), evidence, record);
+  if (receipt) return checkReceipt(bareReceipt(receipt), evidence, record);
   if (file) return checkFile(file, evidence, record);
   return task ? checkChild(task, evidence, record) : unsupported("It names no receipt, file or task.");
 }

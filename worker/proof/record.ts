@@ -18,7 +18,7 @@ export async function checkClaims(task: Task, drafts: ReportDraft["claims"] = []
   const claims = await Promise.all(drafts.map((claim) => checkClaim(claim, record)));
   for (const evidence of claims.flatMap((claim) => claim.evidence)) {
     const { tool, command = "" } = evidence.found ?? {};
-    if (tool === "Bash") evidence.warning = await mayHideFailure(command);
+    if (tool === "Bash") evidence.warning = mayHideFailure(command);
   }
   return claims;
 }
@@ -31,7 +31,7 @@ function recordOf(task: Task, verified?: string): TaskRecord {
     strict: task.config.checks?.proof ?? false,
     receipts: [...calls.receipts.keys()],
     async receipt(id) {
-      const receipt = calls.receipts.get(calls.receipts.get(id)?.awaited ?? id);
+      const receipt = calls.cited(id);
       if (!receipt) return undefined;
       return { ...receipt, text: await outputText(task.files, receipt), changedSince: files.changedAfter(receipt.seq) };
     },

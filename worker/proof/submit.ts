@@ -60,7 +60,7 @@ export async function submitReport(task: Task, draft: ReportDraft): Promise<{ ev
 /** The last command, if it failed and neither a claim nor a `verify` accounts for that. */
 function unmentionedFailure({ state, brief }: Task, claims: Claim[]): string[] {
   const last = [...state.calls.receipts.values()].findLast(({ tool }) => tool === "Bash");
-  const cited = claims.some(({ evidence }) => evidence.some(({ receipt }) => receipt === last?.receipt));
+  const cited = claims.some(({ evidence }) => evidence.some(({ receipt = "" }) => state.calls.cited(receipt) === last));
   if (!last?.exit || cited || last.command.trim() === brief.verify?.trim()) return [];
   return [
     `The last command, \`${oneLine(last.command, 100)}\` (${last.receipt}), exited with ${last.exit}, and the report does not mention it.`,

@@ -18,6 +18,7 @@ import {
 } from "../runtime/background.js";
 import { mayReachOutside } from "../runtime/network.js";
 import { outputText } from "../runtime/run-files.js";
+import { bareReceipt } from "../runtime/state/calls.js";
 import type { Task } from "../runtime/task.js";
 import { workingFolder } from "../runtime/task-info.js";
 import { defineTool, inWorkspace, ToolError, type ToolOutput } from "./tool.js";
@@ -115,7 +116,7 @@ export const awaitCommand = defineTool({
   }),
   access: ({ receipt }) => ({ name: receipt }),
   async run({ receipt: written, timeout = TIMEOUT_MS.wait }, { task }): Promise<ToolOutput> {
-    const receipt = written.trim().replace(/^\[|\]$/g, "");
+    const receipt = bareReceipt(written);
     const running = backgroundCommands(task.sandbox).get(receipt);
     if (running) await waitFor(task, running.ended, Math.min(timeout, TIMEOUT_MS.longest));
     await recordEndedCommands(task);

@@ -22,6 +22,9 @@ export type CompletedCall = Event<"tool.completed"> & Partial<Pick<Fact<"command
 /** What the tool gave, without the runtime's notes, which are the result's later blocks. */
 export const outputOf = ({ result }: CompletedCall): string => (result.content[0] as TextBlock | undefined)?.text ?? "";
 
+/** A result ends with `[r7]`, and agents often copy the brackets too. */
+export const bareReceipt = (written: string): string => written.trim().replace(/^\[|\]$/g, "");
+
 /** The receipt of a call that was answered without running. */
 export const callNotRun = (
   { receipt, callId, tool, input }: OpenCall,
@@ -59,6 +62,12 @@ export class Calls {
   /** How many calls have been requested. Receipts are numbered on from here. */
   get count(): number {
     return this.open.size + this.receipts.size;
+  }
+
+  /** The call that a receipt stands for as evidence. That of a wait stands for the command that it waited for. */
+  cited(written: string): CompletedCall | undefined {
+    const call = this.receipts.get(bareReceipt(written));
+    return call?.awaited ? this.receipts.get(call.awaited) : call;
   }
 
   /** How many times in a row this very call has just changed nothing and given one result. */
