@@ -101,7 +101,7 @@ async function checkGit(): Promise<Finding> {
     : ok("git", version);
 }
 
-export async function checkSharedRedis(address: string): Promise<Finding> {
+async function checkSharedRedis(address: string): Promise<Finding> {
   const store = await connect(address);
   const workers = await store.workers().finally(() => store.close());
   const { shown } = parseAddress(address);
@@ -212,7 +212,7 @@ async function checkVerify(prepared: PreparedRun, backend: Backend, env: Env, re
     );
   if (exit === 126 || exit === 127)
     return failure(
-      "needs a program that the sandbox lacks. Put it on your PATH, or provide it with `setup`, `sandbox.mounts` or `image` in cordon.yaml.",
+      "needs a program that the sandbox lacks. If it is one of the project's dependencies, install them in your checkout. Otherwise put it on your PATH, or provide it with `setup`, `sandbox.mounts` or `image` in cordon.yaml.",
     );
   const advice = "If it passes outside, `cordon init --dry-run --compare` looks for what the sandbox lacks.";
   const detail = `${command} runs in a sandbox, and fails on your files as they are (exit ${exit}). ${advice}`;

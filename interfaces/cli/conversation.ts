@@ -5,6 +5,7 @@ import { CommanderError } from "commander";
 import type { Report } from "../../core/protocol/report.js";
 import { messageOf, UsageError } from "../../core/util/errors.js";
 import { oneLine } from "../../core/util/text.js";
+import { dotted } from "../../orchestrator/run/view/format.js";
 import { openRun, startRun } from "../api/index.js";
 import { runOptions } from "./flags.js";
 import { followRun } from "./follow.js";
@@ -14,7 +15,7 @@ import { Screen } from "./live/screen.js";
 import { note, notice, print } from "./output.js";
 import { createProgram } from "./program.js";
 import { commandTable } from "./views/report.js";
-import { dotted, styleOf } from "./views/style.js";
+import { styleOf } from "./views/style.js";
 
 /** Each is the command of that name on the present run, and takes its flags. */
 const RUN_COMMANDS = {

@@ -4,13 +4,14 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { EXIT_CODES, type Report } from "../../core/protocol/report.js";
 import { messageOf } from "../../core/util/errors.js";
 import { dollars, oneLine, plural } from "../../core/util/text.js";
+import { dotted, elapsed } from "../../orchestrator/run/view/format.js";
 import type { RunInfo } from "../api/types.js";
 import { exit, note, notice, print, printJson, say } from "./output.js";
 import { type FollowedRun, plainProgress } from "./progress.js";
 import { onStop } from "./terminal.js";
 import { hangingIndent } from "./views/layout.js";
 import { reportView } from "./views/report.js";
-import { dotted, elapsed, isTerminal, type Style, styleOf } from "./views/style.js";
+import { isTerminal, type Style, styleOf } from "./views/style.js";
 
 export interface FollowOptions {
   json?: boolean;

@@ -7,11 +7,11 @@ import { basename } from "node:path";
 import type { Readable } from "node:stream";
 import { type ParseError, parse, printParseErrorCode } from "jsonc-parser";
 import { findRepo } from "../../core/git/repo.js";
-import { parentOf } from "../../core/protocol/ids.js";
 import { codeOf, messageOf, UsageError } from "../../core/util/errors.js";
 import { isRecord } from "../../core/util/json.js";
 import { decodeText, lineAt } from "../../core/util/text.js";
 import { loadProject, type Project } from "../../orchestrator/config/project.js";
+import { taskIn } from "../../orchestrator/run/archive/runs.js";
 import type { Attachment, TaskView } from "../api/index.js";
 import type { RunHandle } from "../api/types.js";
 import { note, notice } from "./output.js";
@@ -97,9 +97,5 @@ export const currentProject = async (trust = false): Promise<Project> =>
   loadProject({ ...(await currentRepository()), trust, hooks: true });
 
 /** The task that `last.2` or `ab3.2` names in its run. Without a dot, that is the root. */
-export async function findTask(run: Pick<RunHandle, "id" | "view">, ref: string): Promise<TaskView> {
-  const id = parentOf(ref) ? run.id + ref.slice(ref.indexOf(".")) : run.id;
-  const task = (await run.view()).tasks.get(id);
-  if (!task) throw new UsageError(`There is no task ${id}. cordon show ${run.id} lists the run's tasks.`);
-  return task;
-}
+export const findTask = async (run: Pick<RunHandle, "view">, ref: string): Promise<TaskView> =>
+  taskIn(await run.view(), ref);

@@ -30,42 +30,46 @@ import { note } from "./output.js";
 type Entry = [summary: string, define: (command: Command) => unknown];
 
 const GROUPS: Record<string, Record<string, Entry>> = {
-  "Start work:": {
+  "Most used:": {
     run: ["hand a job to a team of sandboxed agents", runCommand],
-    batch: ["run the many tasks of a file, and land them through a merge queue", batchCommand],
-    fork: ["start a new run from an earlier step of another", forkCommand],
-    mcp: ["let Claude Code, Codex or another MCP client start runs", mcpCommand],
-    worker: ["do the work of a shared Redis", workerCommand],
-  },
-  "Follow and steer a run:": {
-    ls: ["list runs", lsCommand],
-    workers: ["list the workers of a shared Redis", workersCommand],
-    watch: ["follow a run to its end", watchCommand],
-    ui: ["open a dashboard of runs, in the browser", uiCommand],
+    diff: ["print a run's changes as a patch", diffCommand],
     send: ["steer a running task, or give a finished one more to do", sendCommand],
-    approve: ["allow a call that waits for an answer", approveCommand],
-    deny: ["refuse a call that waits for an answer", denyCommand],
-    cancel: ["stop a run or a task, and keep its work", cancelCommand],
-    resume: ["carry on a run that was cut short", resumeCommand],
-  },
-  "Take the result:": {
-    show: ["print a report, or a receipt's whole output", showCommand],
-    trace: ["print each step of a run", traceCommand],
-    diff: ["print the changes as a patch", diffCommand],
-    apply: ["merge the changes into your files", applyCommand],
-    pr: ["push the changes, and open or update a pull request", prCommand],
-    shell: ["open a sandbox on a task's files, at any step", shellCommand],
-    drop: ["take one task's change out, and verify again", dropCommand],
-    stats: ["add up what runs have cost, and how they went", statsCommand],
+    apply: ["merge a run's changes into your files", applyCommand],
+    pr: ["push a run's changes, and open or update a pull request", prCommand],
   },
   "Set up:": {
     demo: ["watch a team fix a small project, with no key", demoCommand],
     init: ["write a cordon.yaml that fits this repository", initCommand],
     doctor: ["check that runs can work here", doctorCommand],
-    agents: ["list agents, or show what one may do", agentsCommand],
     trust: ["let this repository's config reach outside the sandbox", trustCommand],
-    memory: ["read or clear the notes that agents keep", memoryCommand],
+    agents: ["list agents, or show what one may do", agentsCommand],
     completion: ["print a completion script for a shell", completionCommand],
+  },
+  "Follow and steer a run:": {
+    ls: ["list runs", lsCommand],
+    watch: ["follow a run to its end", watchCommand],
+    ui: ["open a dashboard of runs, in the browser", uiCommand],
+    approve: ["allow a call that waits for an answer", approveCommand],
+    deny: ["refuse a call that waits for an answer", denyCommand],
+    cancel: ["stop a run or a task, and keep its work", cancelCommand],
+    resume: ["carry on a run that was cut short", resumeCommand],
+  },
+  "Look into a result, or change it:": {
+    show: ["print a report, or a receipt's whole output", showCommand],
+    trace: ["print each step of a run", traceCommand],
+    shell: ["open a sandbox on a task's files, at any step", shellCommand],
+    drop: ["take one task's change out, and verify again", dropCommand],
+    fork: ["start a new run from an earlier step of another", forkCommand],
+  },
+  "Many tasks, other programs and other machines:": {
+    batch: ["run the many tasks of a file, and merge them onto one branch", batchCommand],
+    mcp: ["let Claude Code, Codex or another MCP client start runs", mcpCommand],
+    worker: ["do the work of a shared Redis", workerCommand],
+    workers: ["list the workers of a shared Redis", workersCommand],
+  },
+  "Keep track:": {
+    stats: ["add up what runs have cost, and how they went", statsCommand],
+    memory: ["read or clear the notes that agents keep", memoryCommand],
     gc: ["remove old archives and caches", gcCommand],
   },
 };

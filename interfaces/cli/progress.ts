@@ -3,11 +3,11 @@
 import { askedText } from "../../core/protocol/ask.js";
 import type { Event } from "../../core/protocol/events.js";
 import { oneLine } from "../../core/util/text.js";
+import { elapsed, shortId } from "../../orchestrator/run/view/format.js";
+import { summarizeEvent } from "../../orchestrator/run/view/summary.js";
 import type { FleetRunHandle, Progress } from "../api/types.js";
 import { print } from "./output.js";
-import { summarizeEvent } from "./views/events.js";
 import { printable } from "./views/layout.js";
-import { elapsed, shortId } from "./views/style.js";
 import { queueCounts } from "./views/tree.js";
 
 /** What following takes. One's own run and someone else's both have it. */

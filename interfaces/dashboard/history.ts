@@ -6,15 +6,10 @@ import { type ImageBlock, textOf } from "../../core/protocol/messages.js";
 import { type Claim, citedChild } from "../../core/protocol/report.js";
 import { clipMiddle, plain } from "../../core/util/text.js";
 import type { Drop } from "../../orchestrator/run/view/run.js";
+import { summarizeCall, summarizeEvent } from "../../orchestrator/run/view/summary.js";
 import { ContextHistory, sourceName } from "./context-history.js";
 import type { CallDetail, KeyedClaim, Step } from "./data.js";
 import { Spans } from "./spans.js";
-
-/** The CLI's one-line summaries, so that the page and `cordon trace` agree. */
-export interface Summarizers {
-  summarizeEvent(event: Event): { kind: string; text: string; state?: string } | undefined;
-  summarizeCall(tool: string, input: unknown): string;
-}
 
 const LIMITS = { message: 20_000, input: 4000, output: 3000 };
 
@@ -45,11 +40,7 @@ export class TaskHistory {
   letters = 0;
   readonly #open = new Map<string, CallDetail>();
 
-  constructor(
-    private readonly summarizers: Summarizers,
-    workers: string[],
-    createdAt: number,
-  ) {
+  constructor(workers: string[], createdAt: number) {
     this.spans = new Spans(workers, createdAt);
   }
 
@@ -68,7 +59,7 @@ export class TaskHistory {
     else if (event.type === "verification.completed" && !event.final) {
       this.#sendBack(time, event.problems, this.#keep(event));
     } else if (isNote(event)) {
-      const summary = this.summarizers.summarizeEvent(event);
+      const summary = summarizeEvent(event);
       if (summary)
         this.steps.push({ kind: "note", time, label: summary.kind, text: summary.text, state: summary.state });
     }
@@ -127,9 +118,7 @@ export class TaskHistory {
   #call({ receipt, tool, input }: Event<"model.tool_requested">, time: number): void {
     const script = tool === "Bash" && input instanceof Object && "command" in input && input.command;
     const command =
-      typeof script === "string"
-        ? clipMiddle(script, LIMITS.input)
-        : this.summarizers.summarizeCall(tool, input).slice(tool.length + 1);
+      typeof script === "string" ? clipMiddle(script, LIMITS.input) : summarizeCall(tool, input).slice(tool.length + 1);
     const json = clipMiddle(JSON.stringify(input ?? null, null, 2), LIMITS.input);
     const step = { kind: "call" as const, time, receipt, tool, command, input: json };
     this.steps.push(step);

@@ -6,7 +6,6 @@ import { packagePath } from "../../core/util/places.js";
 import { findRun } from "../../orchestrator/run/archive/runs.js";
 import type { ProcessContext } from "../../orchestrator/run/context.js";
 import type { Snapshot } from "./data.js";
-import type { Summarizers } from "./history.js";
 import { RunReader } from "./reader.js";
 import { RunResources } from "./resources.js";
 
@@ -70,8 +69,8 @@ const showControls = (text: string): string =>
 const UNREADABLE = "This could not be read when the page was saved: the run's repository or archive was incomplete.";
 
 /** A run as one self-contained page. */
-export async function snapshotPage(context: ProcessContext, task: string, summarizers: Summarizers): Promise<string> {
-  const reader = new RunReader(await findRun(context, task), summarizers).advance();
+export async function snapshotPage(context: ProcessContext, task: string): Promise<string> {
+  const reader = new RunReader(await findRun(context, task)).advance();
   const paths = reader.overview().rows.flatMap(({ id }) => {
     const claims = [...reader.history(id).claims.keys()].map((key) => `claim/${id}/${key}`);
     return [`detail/${id}`, `diff/${id}`, ...claims];

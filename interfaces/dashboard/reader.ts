@@ -12,10 +12,12 @@ import { liveHost } from "../../orchestrator/run/archive/host-lock.js";
 import type { LogFile } from "../../orchestrator/run/archive/log-file.js";
 import { type ArchivedRun, currentReport } from "../../orchestrator/run/archive/runs.js";
 import { findingsOf, fixedTests, kindOfFile, unchangedNote } from "../../orchestrator/run/view/findings.js";
+import { requestOf } from "../../orchestrator/run/view/format.js";
 import { DROPPED } from "../../orchestrator/run/view/report.js";
 import { phasesOf, proofActivity, RunView } from "../../orchestrator/run/view/run.js";
+import { summarizeCall } from "../../orchestrator/run/view/summary.js";
 import type { Detail, Overview, Row, RowState, RunHead } from "./data.js";
-import { type Summarizers, TaskHistory } from "./history.js";
+import { TaskHistory } from "./history.js";
 
 const PROMPT_CHARACTERS = 2000;
 
@@ -33,10 +35,7 @@ export class RunReader {
   #lastState = "";
   #revision = 0;
 
-  constructor(
-    readonly found: ArchivedRun,
-    private readonly summarizers: Summarizers,
-  ) {
+  constructor(readonly found: ArchivedRun) {
     this.view = new RunView(found.record.run);
     this.#journal = found.archive.journal();
     this.#zero = found.record.run.createdAt;
@@ -70,7 +69,7 @@ export class RunReader {
     const denials = this.view.denials
       .filter(({ task }) => task === id)
       .map(({ tool, input, rule, reason }) => ({
-        call: this.summarizers.summarizeCall(tool, input),
+        call: summarizeCall(tool, input),
         reason: reason || rule,
       }));
     const failures = children
@@ -121,8 +120,7 @@ export class RunReader {
 
   history(id: string): TaskHistory {
     const createdAt = this.view.tasks.get(id)?.createdAt ?? this.#zero;
-    const history =
-      this.#histories.get(id) ?? new TaskHistory(this.summarizers, this.#workers, Math.max(0, createdAt - this.#zero));
+    const history = this.#histories.get(id) ?? new TaskHistory(this.#workers, Math.max(0, createdAt - this.#zero));
     this.#histories.set(id, history);
     return history;
   }
@@ -197,7 +195,7 @@ export class RunReader {
     if (queue && id === root.id) return `${queue.landed.size} of ${queue.total} landed`;
     if (id === root.id && !root.outcome && this.view.noted.log) return this.view.noted.log;
     if (state === "waiting") return `waits for ${waitsFor}`;
-    return state === "running" && call ? this.summarizers.summarizeCall(call.tool, call.input) : undefined;
+    return state === "running" && call ? summarizeCall(call.tool, call.input) : undefined;
   }
 
   #head(): RunHead {
@@ -213,7 +211,7 @@ export class RunReader {
       warnings,
       questions,
       sandbox,
-      prompt: clip(run.root.fork?.text ?? run.root.prompt, PROMPT_CHARACTERS),
+      prompt: clip(requestOf(run), PROMPT_CHARACTERS),
       forkOf: run.root.fork?.of,
       model: run.root.model,
       budget: this.#budget,

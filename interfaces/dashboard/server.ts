@@ -15,7 +15,6 @@ import { GROUPINGS } from "../../orchestrator/run/stats.js";
 import { type HostOptions, listRuns, readStats } from "../api/index.js";
 import { NewRun, RunAction } from "./action.js";
 import type { Listing } from "./data.js";
-import type { Summarizers } from "./history.js";
 import { renderPage, safeJson } from "./html.js";
 import { perform, start } from "./perform.js";
 import { RunReader } from "./reader.js";
@@ -25,7 +24,6 @@ interface DashboardOptions {
   context: ProcessContext;
   /** Default: any that is free. */
   port?: number;
-  summarizers: Summarizers;
   /** List and add up the runs of every repository. */
   all?: boolean;
   /** For the runs that the page starts or resumes. */
@@ -42,18 +40,12 @@ const BODY_BYTES = 4 * 1024 * 1024;
 const OPEN_RUNS = 8;
 const ROUTE = /^\/api\/runs\/([a-z][a-z0-9]{7})\/(.+)$/;
 
-export async function serveDashboard({
-  context,
-  port = 0,
-  summarizers,
-  all,
-  hosting,
-}: DashboardOptions): Promise<Dashboard> {
+export async function serveDashboard({ context, port = 0, all, hosting }: DashboardOptions): Promise<Dashboard> {
   const token = randomBytes(24).toString("base64url");
   const { html, policy } = renderPage();
   const readers = new LRUCache<string, RunReader>({
     max: OPEN_RUNS,
-    fetchMethod: async (run) => new RunReader(await findRun(context, run), summarizers),
+    fetchMethod: async (run) => new RunReader(await findRun(context, run)),
   });
 
   async function read(run: string, path: string, since: number): Promise<unknown> {

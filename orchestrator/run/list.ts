@@ -4,6 +4,7 @@ import { statSync } from "node:fs";
 import type { RunStatus, Usage } from "../../core/protocol/report.js";
 import { type ArchivedRun, allRuns, currentReport, readable, runsHere } from "./archive/runs.js";
 import type { ProcessContext } from "./context.js";
+import { requestOf } from "./view/format.js";
 
 export interface RunListing {
   id: string;
@@ -48,7 +49,7 @@ function listingOf(archived: ArchivedRun): RunListing {
     updatedAt: Math.round(statSync(archived.archive.journal().file, { throwIfNoEntry: false })?.mtimeMs ?? createdAt),
     status,
     reason,
-    prompt: root.fork?.text ?? root.prompt,
+    prompt: requestOf(archived.record.run),
     agent: root.agent,
     repository: archived.record.repository.top,
     branch,

@@ -5,6 +5,7 @@ import type { Run } from "../../core/protocol/run.js";
 import { blocks, bullets, code, inline, prose } from "../../core/util/markdown.js";
 import { dollars, oneLine, plain, plural } from "../../core/util/text.js";
 import { findingsOf } from "../run/view/findings.js";
+import { requestOf } from "../run/view/format.js";
 import { READ_BEFORE_MERGE } from "../run/view/report.js";
 import { isGoodMessage } from "./commits.js";
 
@@ -12,14 +13,14 @@ const LISTED = 30;
 const MARKS = { completed: "✓", unverified: "?", failed: "✗" };
 
 /** The first sentence of the agent's summary, if that fits a subject line, and else the start of the request. */
-export function titleOf(summary: string, { root, plan }: Run): string {
+export function titleOf(summary: string, run: Run): string {
   const sentence = oneLine(
     plain(summary)
       .trim()
       .split(/\.(?:\s|$)|\n/, 1)[0] ?? "",
   );
-  const fits = !plan && sentence.length <= 72 && isGoodMessage(sentence);
-  return fits ? sentence : oneLine(root.fork?.text ?? root.prompt, 72);
+  const fits = !run.plan && sentence.length <= 72 && isGoodMessage(sentence);
+  return fits ? sentence : oneLine(requestOf(run), 72);
 }
 
 const listed = <Item>(items: Item[], line: (item: Item) => string): string =>

@@ -81,6 +81,12 @@ describe("doctor", () => {
     expect([w.git("status", "--porcelain"), w.processes(), w.model.requests]).toEqual(["", [], []]);
   });
 
+  test("outside a repository, where it tries no key, does not say that Cordon is ready", async () => {
+    const w = await world();
+    const { code, stdout } = await w.launch("sh", ["-c", 'cd && "$@"', "sh", ...CORDON, "doctor"]).done;
+    expect([code, stdout]).toEqual([0, expect.stringMatching(/\nThis machine is ready.*in a repository\.\n$/)]);
+  });
+
   test("names all that is missing at once", async () => {
     const w = await world();
     const bare = { PATH: w.home, DOCKER_HOST: `unix://${w.root}/no-engine.sock` };

@@ -61,7 +61,7 @@ test("a value given to --env is not repeated", async () => {
 test("help and the version go to standard output", async () => {
   const w = await world();
   for (const [args, text] of [
-    [[], /Start work:/],
+    [[], /print help\n\nMost used:\n {2}run .*\n {2}diff .*\n {2}send .*\n {2}apply .*\n {2}pr .*\n\n/],
     [["help", "run"], /--max-usd/],
     [["batch", "--help"], /never\s+prompts/],
     [["worker", "--help"], /only\s+Docker\s+image/],

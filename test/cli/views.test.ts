@@ -3,12 +3,12 @@ import pc from "picocolors";
 import { describe, expect, test } from "vitest";
 import { Region } from "../../interfaces/cli/live/region.js";
 import { toJson } from "../../interfaces/cli/output.js";
-import { summarizeEvent } from "../../interfaces/cli/views/events.js";
 import { LastSteps } from "../../interfaces/cli/views/last-steps.js";
 import { widthOf } from "../../interfaces/cli/views/layout.js";
 import { questionLines, reportView } from "../../interfaces/cli/views/report.js";
 import { choosableTasks, treeView } from "../../interfaces/cli/views/tree.js";
 import { RunView } from "../../orchestrator/run/view/run.js";
+import { summarizeEvent } from "../../orchestrator/run/view/summary.js";
 import { screenOf } from "./terminal.js";
 
 const styled = (width = Number.POSITIVE_INFINITY, colours = false) => ({ ...pc.createColors(colours), width });

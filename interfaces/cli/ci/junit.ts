@@ -2,9 +2,10 @@
 import type { Report } from "../../../core/protocol/report.js";
 import { clipMiddle, dollars, formatList, oneLine, plain } from "../../../core/util/text.js";
 import { findingsOf, unchangedNote } from "../../../orchestrator/run/view/findings.js";
+import { summarizeCall } from "../../../orchestrator/run/view/summary.js";
 import type { RunView } from "../../api/index.js";
 import { checkOf, claimLines, proofLines } from "../views/claims.js";
-import { summarizeCall, UNSTYLED } from "../views/style.js";
+import { UNSTYLED } from "../views/style.js";
 import { batchFailure, fileFactsOf, isBatch, isDone, type TaskResult, taskResults } from "./results.js";
 
 const DETAIL_CHARACTERS = 16_000;

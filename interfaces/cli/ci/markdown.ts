@@ -4,7 +4,9 @@ import type { CheckedEvidence, Claim, Proof, Report, Verify } from "../../../cor
 import { blocks, bullets, code, fenced, inline, prose } from "../../../core/util/markdown.js";
 import { dollars, plural } from "../../../core/util/text.js";
 import { type Finding, findingsOf, fixedTests, unchangedNote } from "../../../orchestrator/run/view/findings.js";
-import { dotted, mark, shortId, summarizeCall, UNSTYLED } from "../views/style.js";
+import { dotted, shortId } from "../../../orchestrator/run/view/format.js";
+import { summarizeCall } from "../../../orchestrator/run/view/summary.js";
+import { mark, UNSTYLED } from "../views/style.js";
 import { fileFactsOf, isDone, type TaskResult, taskResults } from "./results.js";
 
 /** GitHub refuses a body of over 65,536 characters. */

@@ -5,8 +5,8 @@ import type { RunStatus } from "../../../core/protocol/report.js";
 import { messageOf } from "../../../core/util/errors.js";
 import { dollars } from "../../../core/util/text.js";
 import { basicAuthorization, proxyFor } from "../../../core/util/url.js";
+import { dotted } from "../../../orchestrator/run/view/format.js";
 import { note } from "../output.js";
-import { dotted } from "../views/style.js";
 
 export interface Notice {
   run?: string;

@@ -3,7 +3,7 @@ import { lineageOf } from "../../../core/protocol/ids.js";
 import type { Denial, Report, TaskReport } from "../../../core/protocol/report.js";
 import { MERGE_QUEUE } from "../../../core/protocol/run.js";
 import { kindOfFile } from "../../../orchestrator/run/view/findings.js";
-import { shortId } from "../views/style.js";
+import { shortId } from "../../../orchestrator/run/view/format.js";
 
 export interface TaskResult extends TaskReport {
   name: string;

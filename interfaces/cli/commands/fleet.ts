@@ -5,6 +5,7 @@ import { UsageError } from "../../../core/util/errors.js";
 import { dollars, oneLine, plural } from "../../../core/util/text.js";
 import { archivesIn, runPart } from "../../../orchestrator/run/archive/runs.js";
 import { processContext } from "../../../orchestrator/run/context.js";
+import { ago, dotted } from "../../../orchestrator/run/view/format.js";
 import { type FleetRunListing, type FleetWorker, listFleetRuns, openFleetRun, readFleet } from "../../api/index.js";
 import { defaultRedis } from "../../api/options.js";
 import type { ListOptions } from "../../api/types.js";
@@ -13,7 +14,7 @@ import { type JsonFlag, jsonFlag, type RedisFlag, redisFlag, withDescriptions } 
 import { followRun } from "../follow.js";
 import { note, print, printJson } from "../output.js";
 import { table } from "../views/layout.js";
-import { ago, dotted, mark, type Style, styleOf, tint } from "../views/style.js";
+import { mark, type Style, styleOf, tint } from "../views/style.js";
 
 export const workersCommand = (command: Command) =>
   withDescriptions(jsonFlag(redisFlag(command)), { "--redis": "the fleet's Redis (default: CORDON_REDIS_URL)" }).action(
@@ -76,7 +77,7 @@ function stateOf(style: Style, { status, ahead = 0 }: FleetRunListing): string {
 
 /** Whether `ref` can only mean someone else's run: there is a fleet to look in, and no run on this machine fits. */
 export function isOthers(ref: string, { redis = defaultRedis(process.env) }: RedisFlag): boolean {
-  const name = runPart(ref.replace(/^cordon\//, ""));
+  const name = runPart(ref);
   const { home } = processContext({});
   return redis !== undefined && name !== "last" && !archivesIn(home).some(({ id }) => id.startsWith(name));
 }

@@ -6,6 +6,7 @@ import { isWithin } from "../../../core/protocol/ids.js";
 import { oneLine, plural } from "../../../core/util/text.js";
 import { receiptNamed } from "../../../orchestrator/run/archive/runs.js";
 import { processContext } from "../../../orchestrator/run/context.js";
+import { dotted } from "../../../orchestrator/run/view/format.js";
 import { type OpenedReceipt, openRun, UsageError } from "../../api/index.js";
 import { snapshotPage } from "../../dashboard/html.js";
 import { checkOutputs, type OutputFlags, outputFlags, writeOutputs } from "../ci/outputs.js";
@@ -15,10 +16,10 @@ import { ImageCopies } from "../images.js";
 import { findTask } from "../input.js";
 import { note, print, printJson, say, toJson } from "../output.js";
 import { imageLines } from "../views/claims.js";
-import { summarizeEvent, traceView } from "../views/events.js";
 import { showControls } from "../views/layout.js";
 import { taskView } from "../views/report.js";
-import { dotted, mark, type Style, styleOf, summarizeCall } from "../views/style.js";
+import { mark, type Style, styleOf } from "../views/style.js";
+import { traceView } from "../views/trace.js";
 
 export const showCommand = (command: Command) =>
   outputFlags(jsonFlag(command))
@@ -50,9 +51,7 @@ export const showCommand = (command: Command) =>
 
 async function printPage(task: string): Promise<void> {
   // Not through `print`, which on GitHub alters what looks like a command to the runner.
-  process.stdout.write(
-    `${await snapshotPage(processContext({ onNotice: note }), task, { summarizeEvent, summarizeCall })}\n`,
-  );
+  process.stdout.write(`${await snapshotPage(processContext({ onNotice: note }), task)}\n`);
 }
 
 async function printReceipt(run: string, opened: OpenedReceipt): Promise<void> {

@@ -8,6 +8,7 @@ import { DAY_MS } from "../../../core/util/time.js";
 import { clearMemory, listMemory } from "../../../orchestrator/config/memory.js";
 import type { TrustRequest } from "../../../orchestrator/config/trust.js";
 import { listTrustRequests, trustProject, untrustProject } from "../../../orchestrator/config/trust-project.js";
+import { dotted } from "../../../orchestrator/run/view/format.js";
 import type { Finding } from "../../api/doctor.js";
 import { collectGarbage } from "../../api/index.js";
 import {
@@ -26,7 +27,7 @@ import { currentRepository } from "../input.js";
 import { note, print, printJson, say } from "../output.js";
 import { canAsk, confirm } from "../terminal.js";
 import { cut, hangingIndent, printable } from "../views/layout.js";
-import { dotted, mark, type Style, styleOf } from "../views/style.js";
+import { mark, type Style, styleOf } from "../views/style.js";
 
 const MARKED_AS = { ok: "completed", warning: "blocked", failed: "failed" } as const;
 
@@ -46,10 +47,16 @@ export const doctorCommand = (command: Command) =>
       }
       const failures = checks.filter(({ state }) => state === "failed").length;
       if (flags.json) printJson({ ok: failures === 0, checks });
-      else
-        print(["", failures === 0 ? "Cordon is ready." : `${plural(failures, "thing")} to fix before a run can work.`]);
+      else print(["", conclusion(checks, failures)]);
       if (failures > 0) process.exitCode = 2;
     });
+
+function conclusion(checks: Finding[], failures: number): string {
+  if (failures > 0) return `${plural(failures, "thing")} to fix before a run can work.`;
+  return checks.some(({ name, state }) => name === "repository" && state === "ok")
+    ? "Cordon is ready."
+    : "This machine is ready. To check the model and the tests too, run cordon doctor in a repository.";
+}
 
 /** Its exit status is ignored: the checks that follow show what is still missing. */
 function install(): void {

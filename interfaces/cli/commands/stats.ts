@@ -3,12 +3,13 @@
 import { type Command, Option } from "commander";
 import { dollars, oneLine } from "../../../core/util/text.js";
 import { GROUPINGS } from "../../../orchestrator/run/stats.js";
+import { elapsed, figure } from "../../../orchestrator/run/view/format.js";
 import { readStats, type StatsOptions, type Totals } from "../../api/index.js";
 import type { JsonFlag } from "../flags.js";
 import { jsonFlag, sinceFlag } from "../flags.js";
 import { note, print, printJson } from "../output.js";
 import { table } from "../views/layout.js";
-import { elapsed, figure, styleOf } from "../views/style.js";
+import { styleOf } from "../views/style.js";
 
 export const statsCommand = (command: Command) =>
   sinceFlag(jsonFlag(command))

@@ -10,6 +10,8 @@ import { RunStatus } from "../../../core/protocol/report.js";
 import { WORKFLOW } from "../../../core/protocol/workflow.js";
 import { UsageError } from "../../../core/util/errors.js";
 import { dollars, formatList, oneLine } from "../../../core/util/text.js";
+import { ago } from "../../../orchestrator/run/view/format.js";
+import { summarizeCall } from "../../../orchestrator/run/view/summary.js";
 import {
   fetchRun,
   listRuns,
@@ -50,7 +52,7 @@ import { attachments, findTask, textArgument } from "../input.js";
 import { note, print, printJson, say } from "../output.js";
 import type { FollowedRun } from "../progress.js";
 import { table } from "../views/layout.js";
-import { ago, mark, type Style, styleOf, summarizeCall, tint } from "../views/style.js";
+import { mark, type Style, styleOf, tint } from "../views/style.js";
 import { isOthers, printFleetRuns, watchOthers } from "./fleet.js";
 
 export const lsCommand = (command: Command) =>

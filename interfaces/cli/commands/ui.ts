@@ -6,8 +6,6 @@ import { type HostFlags, hostFlags, hostOptions, type JsonFlag, jsonFlag } from 
 import { findTask } from "../input.js";
 import { note, printJson, say } from "../output.js";
 import { onStop } from "../terminal.js";
-import { summarizeEvent } from "../views/events.js";
-import { summarizeCall } from "../views/style.js";
 
 interface Flags extends JsonFlag, HostFlags {
   port?: number;
@@ -26,7 +24,6 @@ export const uiCommand = (command: Command) =>
       const dashboard = await serveDashboard({
         context: processContext({}),
         port: flags.port,
-        summarizers: { summarizeEvent, summarizeCall },
         all: flags.all,
         hosting: hostOptions(flags),
       });

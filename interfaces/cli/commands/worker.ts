@@ -2,6 +2,7 @@
 
 import type { Command } from "commander";
 import { dollars, oneLine } from "../../../core/util/text.js";
+import { dotted } from "../../../orchestrator/run/view/format.js";
 import { type ActivationRecord, startWorker } from "../../api/index.js";
 import {
   type AccessFlags,
@@ -19,7 +20,6 @@ import {
 } from "../flags.js";
 import { note, print, toJson } from "../output.js";
 import { onStop } from "../terminal.js";
-import { dotted } from "../views/style.js";
 
 interface WorkerFlags extends HostFlags, AccessFlags {
   lease?: number;

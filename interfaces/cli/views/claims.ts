@@ -2,8 +2,9 @@
 import { type CheckedEvidence, type Claim, citedChild, type TaskReport } from "../../../core/protocol/report.js";
 import { oneLine, plural } from "../../../core/util/text.js";
 import { findingsOf, fixedTests } from "../../../orchestrator/run/view/findings.js";
+import { dotted } from "../../../orchestrator/run/view/format.js";
 import { cut, hangingIndent, printable } from "./layout.js";
-import { dotted, mark, type Style, tint } from "./style.js";
+import { mark, type Style, tint } from "./style.js";
 
 const EXCERPT_LINES = 8;
 /** Of an output that backs its claim and is not quoted. */

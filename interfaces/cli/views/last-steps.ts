@@ -3,10 +3,10 @@
 import type { Event } from "../../../core/protocol/events.js";
 import { textOf } from "../../../core/protocol/messages.js";
 import { clip } from "../../../core/util/text.js";
+import { summarizeCall, summarizeEngineCall } from "../../../orchestrator/run/view/summary.js";
 import type { TaskView } from "../../api/index.js";
-import { summarizeEngineCall } from "./events.js";
 import { cut, hangingIndent, printable } from "./layout.js";
-import { mark, type State, type Style, summarizeCall } from "./style.js";
+import { mark, type State, type Style } from "./style.js";
 
 interface Step {
   kind: "said" | "told" | "call";

@@ -1,9 +1,10 @@
 // A batch as `--dry-run` shows it.
 import type { Budget } from "../../../core/protocol/grant.js";
 import { dollars, oneLine, plural } from "../../../core/util/text.js";
+import { dotted, elapsed } from "../../../orchestrator/run/view/format.js";
 import type { BatchPlan } from "../../api/types.js";
 import { printable, showControls, table, warningSection } from "./layout.js";
-import { dotted, elapsed, type Style } from "./style.js";
+import type { Style } from "./style.js";
 
 const limitsOf = ({ usd, steps, minutes, depth, tasks }: Budget): string =>
   dotted(

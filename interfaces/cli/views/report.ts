@@ -7,9 +7,11 @@ import { isCodeRoot, MERGE_QUEUE } from "../../../core/protocol/run.js";
 import { WORKFLOW } from "../../../core/protocol/workflow.js";
 import { dollars, oneLine, plural } from "../../../core/util/text.js";
 import { kindOfFile, unchangedNote } from "../../../orchestrator/run/view/findings.js";
+import { dotted, elapsed, figure, shortId } from "../../../orchestrator/run/view/format.js";
+import { summarizeCall } from "../../../orchestrator/run/view/summary.js";
 import { type Checked, checkOf, claimLines, proofLines } from "./claims.js";
 import { firstOf, hangingIndent, printable, section, showControls, table } from "./layout.js";
-import { dotted, elapsed, figure, mark, type Style, shortId, summarizeCall, tint } from "./style.js";
+import { mark, type Style, tint } from "./style.js";
 
 const LISTED = 30;
 

@@ -1,8 +1,6 @@
-// How views look: colours, marks and number formats.
+// How views look: colours and marks.
 import pc from "picocolors";
-import { parentOf } from "../../../core/protocol/ids.js";
 import type { TaskReport, Verdict } from "../../../core/protocol/report.js";
-import { oneLine } from "../../../core/util/text.js";
 
 export type Style = ReturnType<typeof pc.createColors> & {
   /** In columns. It is infinite off a terminal, where nothing is wrapped or cut. */
@@ -43,35 +41,3 @@ const MARKS: Record<State, [mark: string, colour: "green" | "red" | "yellow" | "
 export const tint = (style: Style, state: State, text: string = state): string => style[MARKS[state][1]](text);
 
 export const mark = (style: Style, state: State): string => tint(style, state, MARKS[state][0]);
-
-export const dotted = (...parts: (string | false | undefined)[]): string => parts.filter(Boolean).join(" · ");
-
-export function elapsed(ms: number): string {
-  const seconds = Math.max(0, Math.floor(ms / 1000));
-  const pair = (whole: number, unit: string, part: number, small: string) =>
-    `${Math.floor(whole)}${unit}${String(Math.floor(part % 60)).padStart(2, "0")}${small}`;
-  if (seconds < 60) return `${seconds}s`;
-  return seconds < 3600 ? pair(seconds / 60, "m", seconds, "s") : pair(seconds / 3600, "h", seconds / 60, "m");
-}
-
-export function ago(ms: number): string {
-  const minutes = Math.floor(ms / 60_000);
-  if (minutes < 1) return "just now";
-  if (minutes < 60) return `${minutes}m ago`;
-  return minutes < 48 * 60 ? `${Math.floor(minutes / 60)}h ago` : `${Math.floor(minutes / 1440)}d ago`;
-}
-
-/** `toLocaleString` would first load its tables, for 10 ms. */
-export const figure = (n: number): string => n.toFixed(0).replace(/\B(?=(\d{3})+$)/g, ",");
-
-/** A task's id without its run's, which every line would repeat. */
-export const shortId = (task: string): string => (parentOf(task) ? task.slice(task.indexOf(".") + 1) : "root");
-
-const KEY_FIELDS = ["command", "pattern", "file_path", "url", "skill", "description", "status", "task", "host"];
-
-/** A tool call in one line: its tool and its most informative field. */
-export function summarizeCall(tool: string, input: unknown, limit = 200): string {
-  const fields = new Map(Object.entries(input ?? {}));
-  const value = KEY_FIELDS.map((name) => fields.get(name)).find((value) => typeof value === "string");
-  return oneLine(`${tool} ${value ?? (fields.size > 0 ? JSON.stringify(input) : "")}`, limit);
-}

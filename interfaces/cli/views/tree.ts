@@ -2,6 +2,7 @@
 import { MERGE_QUEUE } from "../../../core/protocol/run.js";
 import { WORKFLOW } from "../../../core/protocol/workflow.js";
 import { dollars, oneLine } from "../../../core/util/text.js";
+import { dotted, elapsed } from "../../../orchestrator/run/view/format.js";
 import {
   phasesOf,
   proofActivity,
@@ -9,9 +10,10 @@ import {
   type RunView,
   type TaskView,
 } from "../../../orchestrator/run/view/run.js";
+import { summarizeCall } from "../../../orchestrator/run/view/summary.js";
 import type { RunInfo } from "../../api/types.js";
 import { cut, pad, widthOf } from "./layout.js";
-import { dotted, elapsed, mark, type Style, summarizeCall, tint } from "./style.js";
+import { mark, type Style, tint } from "./style.js";
 
 const SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏";
 

@@ -32,20 +32,16 @@ export function allRuns(
   { home, notify }: Pick<ProcessContext, "home" | "notify">,
   among = archivesIn(home),
 ): ArchivedRun[] {
-  const archived = among.flatMap((archive) => {
-    try {
-      return isRun(archive) ? { archive, record: archive.record() } : [];
-    } catch (error) {
-      if (!(error instanceof UsageError)) throw error;
-      notify(error.message);
-      return [];
-    }
-  });
+  const archived = readable({ notify }, among.filter(isRun), (archive) => ({ archive, record: archive.record() }));
   return archived.sort((a, b) => b.record.run.createdAt - a.record.run.createdAt);
 }
 
 /** What `read` gives for each run. A damaged one is reported and left out. */
-export function readable<T>({ notify }: ProcessContext, runs: ArchivedRun[], read: (run: ArchivedRun) => T): T[] {
+export function readable<Stored, T>(
+  { notify }: Pick<ProcessContext, "notify">,
+  runs: Stored[],
+  read: (run: Stored) => T,
+): T[] {
   return runs.flatMap((run) => {
     try {
       return [read(run)];
@@ -78,12 +74,14 @@ export async function runsHere(context: ProcessContext): Promise<ArchivedRun[]> 
   );
 }
 
-/** The part of a task's or a question's id that names its run. */
-export const runPart = (ref: string): string => ref.trim().split(/[.@]/, 1)[0] ?? "";
+const withoutBranchPrefix = (ref: string): string => ref.trim().replace(/^cordon\//, "");
+
+/** The part of a task's or a question's id, or of a run's branch, that names the run. */
+export const runPart = (ref: string): string => withoutBranchPrefix(ref).split(/[.@]/, 1)[0] ?? "";
 
 /** A task's or a question's id, with the run's own in place of a prefix or `last`. */
 export function fullId(run: string, given: string): string {
-  const ref = given.trim().replace(/^cordon\//, "");
+  const ref = withoutBranchPrefix(given);
   const name = runPart(ref);
   return name === "last" || (name && run.startsWith(name)) ? run + ref.slice(name.length) : ref;
 }
@@ -106,7 +104,7 @@ export const receiptIn = (ref: string): string | undefined =>
 
 /** A whole id names a run wherever it is. A prefix or `last` names one of this repository. */
 export async function findRun(context: ProcessContext, ref: string): Promise<ArchivedRun> {
-  const name = runPart(ref.replace(/^cordon\//, ""));
+  const name = runPart(ref);
   const archive = new Archive(context.home, name);
   if (RunId.safeParse(name).success && isRun(archive)) return { archive, record: archive.record() };
 

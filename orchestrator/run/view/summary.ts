@@ -1,24 +1,23 @@
-// Each event in a few words, for the trace and for plain progress lines.
-
+// Each event and each call in a few words, for the trace, the progress lines and the dashboard.
 import { ASK } from "../../../core/protocol/ask.js";
 import { engineName, isExternal } from "../../../core/protocol/engines.js";
 import type { Event } from "../../../core/protocol/events.js";
 import { textOf } from "../../../core/protocol/messages.js";
+import type { TaskReport } from "../../../core/protocol/report.js";
 import { isRecord } from "../../../core/util/json.js";
 import { attempt } from "../../../core/util/paths.js";
 import { dollars, formatList, oneLine, plural } from "../../../core/util/text.js";
-import { findingsOf } from "../../../orchestrator/run/view/findings.js";
-import { hangingIndent } from "./layout.js";
-import { dotted, elapsed, figure, type State, type Style, shortId, summarizeCall, tint } from "./style.js";
+import { findingsOf } from "./findings.js";
+import { dotted, elapsed, figure, shortId } from "./format.js";
 
 interface EventSummary {
   kind: string;
   text: string;
   /** Set where something ended or went wrong. */
-  state?: State;
+  state?: TaskReport["status"];
 }
 
-const summary = (kind: string, text: string, state?: State): EventSummary => ({
+const summary = (kind: string, text: string, state?: TaskReport["status"]): EventSummary => ({
   kind,
   text: oneLine(text, 600),
   state,
@@ -199,37 +198,11 @@ export function summarizeEvent(event: Event): EventSummary | undefined {
   }
 }
 
-/** What agents did and said stands out. The runtime's own steps are dim. */
-const PROMINENT = new Set(["task", "call", "says", "files", "delegates", "merged", "checked", "phase", "log"]);
+const KEY_FIELDS = ["command", "pattern", "file_path", "url", "skill", "description", "status", "task", "host"];
 
-/** Tasks store their events in batches, so the log's order is not quite that of time. No task's own order changes. */
-function inTimeOrder(events: Event[]): Event[] {
-  const latest = new Map<string, number>();
-  const timed = events.map((event) => {
-    const at = Math.max(event.at, latest.get(event.task) ?? 0);
-    latest.set(event.task, at);
-    return { event, at };
-  });
-  return timed.sort((a, b) => a.at - b.at).map(({ event }) => event);
-}
-
-export function traceView(style: Style, logged: Event[]): string[] {
-  const events = inTimeOrder(logged);
-  const start = events[0]?.at ?? 0;
-  const clock = (at: number) => `${((at - start) / 1000).toFixed(2)}s`;
-  const clockWidth = clock(events.at(-1)?.at ?? 0).length;
-  const taskWidth = events.reduce((widest, { task }) => Math.max(widest, shortId(task).length), 0);
-  return events.flatMap((event) => {
-    const summary = summarizeEvent(event);
-    if (!summary) return [];
-    const { kind, text, state } = summary;
-    const colour = (words: string) =>
-      state ? tint(style, state, words) : PROMINENT.has(kind) ? words : style.dim(words);
-    const when = style.dim(clock(event.at).padStart(clockWidth));
-    return hangingIndent(
-      style,
-      `${when}  ${style.cyan(shortId(event.task).padEnd(taskWidth))}  ${colour(kind.padEnd(10))} `,
-      colour(text),
-    );
-  });
+/** A tool call in one line: its tool and its most informative field. */
+export function summarizeCall(tool: string, input: unknown, limit = 200): string {
+  const fields = new Map(Object.entries(input ?? {}));
+  const value = KEY_FIELDS.map((name) => fields.get(name)).find((value) => typeof value === "string");
+  return oneLine(`${tool} ${value ?? (fields.size > 0 ? JSON.stringify(input) : "")}`, limit);
 }
