@@ -38,7 +38,7 @@ describe.skipIf(!ENGINES_BIN).each(Object.entries(MODEL_OF))("%s", (engine, mode
     for (const words of ["Bash(rm *)", "hook-says-no", "_API_KEY=", "not in the output"]) expect(raw).toContain(words);
     expect(raw.split("rule-words")).toHaveLength(2);
     expect(raw).not.toContain(KEY);
-    expect(tools.filter((name) => !/cordon|mcp_resource|request_user_input/.test(name))).toEqual([]);
+    expect(tools.filter((name) => !name.includes("cordon"))).toEqual([]);
     const trace = await w.trace();
     const paid = trace.filter(({ type }) => type === "model.responded");
     expect(paid).toHaveLength(w.model.requests.length);
@@ -166,6 +166,14 @@ describe.skipIf(!ENGINES_BIN).each(Object.entries(MODEL_OF))("%s", (engine, mode
   });
 });
 
+test.skipIf(!ENGINES_BIN)("Codex cannot get around the rules with its own patch tool", async () => {
+  const patch = call("apply_patch", { input: "*** Begin Patch\n*** Add File: a\n+a\n*** End Patch" });
+  const w = await engineWorld({ scripts: { root: [({ seen }) => inTurn(patch, "Done.")({ seen })] } });
+  const { json } = await w.run("root", "--engine", "codex", "--model", MODEL_OF.codex);
+  expect(json.files).toEqual([]);
+  expect(w.model.requests.at(-1).raw).toContain("unsupported call: apply_patch");
+});
+
 describe.skipIf(!ENGINES_BIN)("together", () => {
   test("in a batch, Claude Code and Codex each resolve what conflicts", async () => {
     const edit = (word: string) => [
@@ -176,7 +184,7 @@ describe.skipIf(!ENGINES_BIN)("together", () => {
     ];
     const tasks = [
       { id: "a", prompt: "@@a", engine: "claude-code" },
-      { id: "b", prompt: "@@b", engine: "codex", model: "gpt-5.4" },
+      { id: "b", prompt: "@@b", engine: "codex", model: "gpt-6.2-sol" },
     ];
     const w = await engineWorld({
       files: { "same.txt": "old\n", "batch.json": JSON.stringify({ tasks, defaults: { verify: "test -s same.txt" } }) },
@@ -189,7 +197,7 @@ describe.skipIf(!ENGINES_BIN)("together", () => {
   test("in a workflow, Claude Code implements and Codex reviews", async () => {
     const script = `export const meta = { name: "flow", description: "Two engines" };
 await agent("@@do", { verify: "test -f a" });
-return agent("@@judge", { engine: "codex", model: "gpt-5.4", schema: { type: "object", required: ["fine"] } });`;
+return agent("@@judge", { engine: "codex", model: "gpt-6.2-sol", schema: { type: "object", required: ["fine"] } });`;
     const w = await engineWorld({
       files: { "flow.js": script },
       scripts: {

@@ -1,7 +1,14 @@
 import { describe, expect, test } from "vitest";
 import { unenforceableRule } from "../../worker/engines/external/fit.js";
 import { retell } from "../../worker/engines/external/transcript.js";
-import { forwarded, inputTokens, partsOf, whyRefuse, withoutLongCache } from "../../worker/engines/external/wire.js";
+import {
+  forwarded,
+  inputTokens,
+  partsOf,
+  whyRefuse,
+  withCordonToolsOnly,
+  withoutLongCache,
+} from "../../worker/engines/external/wire.js";
 
 const user = (...content: object[]) => ({ role: "user", content });
 
@@ -56,6 +63,15 @@ describe("the gateway", () => {
     },
     { input: [user({ type: "input_image", image_url: "data:image/png;base64,AAAA" })] },
   ])("lets %j through", (fields) => expect(whyRefuse({ model: "m", ...fields }, "m")).toBeUndefined());
+
+  test("offers a named engine's model only Cordon's tools", () => {
+    const [ours, theirs] = [
+      [{ name: "cordon_Bash" }, { name: "mcp__cordon" }],
+      [{ name: "apply_patch" }, { name: "cordoned" }],
+    ];
+    const offering = (tools) => ({ tools, input: [{ type: "additional_tools", tools }, user()] });
+    expect(withCordonToolsOnly(offering([...ours, ...theirs]))).toEqual(offering(ours));
+  });
 
   test("forwards nothing that would cost more than was reserved", () => {
     const asked = {

@@ -4,7 +4,7 @@ import type { WorldOptions } from "../support/stage.js";
 
 export const ENGINES_BIN = process.env.CORDON_TEST_ENGINES;
 
-export const MODEL_OF = { "claude-code": "sonnet", codex: "gpt-5.4", opencode: "sonnet" };
+export const MODEL_OF = { "claude-code": "sonnet", codex: "gpt-6.2-sol", opencode: "sonnet" };
 
 /** A restarted engine is told of its last steps in a prompt, so a step is known by the receipts so far. */
 export const receiptsIn = ({ raw }: Request): number =>
@@ -41,4 +41,4 @@ export function engineOptions({ scripts = {}, env, ...options }: WorldOptions): 
 
 /** A `cordon.yaml` is not trusted with an address, so the user's own file names the scripted model. */
 export const gptSettings = (url: string): string =>
-  `models:\n  gpt-5.4: { provider: openai-responses, baseUrl: "${url}/v1", keyEnv: OPENAI_API_KEY }\n`;
+  `models:\n  gpt-6.2-sol: { provider: openai-responses, baseUrl: "${url}/v1", keyEnv: OPENAI_API_KEY }\n`;

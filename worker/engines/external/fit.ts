@@ -21,7 +21,7 @@ const BYPASSED = ["Bash", "Read", "Grep", "Glob", "Edit", "Write", "WebFetch"];
 const ONLY_API: Record<string, Api> = { "claude-code": "messages", codex: "responses" };
 const MODELS_OF = {
   messages: "a Claude model",
-  responses: "a model with `provider: openai-responses`, such as gpt-5.4",
+  responses: "a model with `provider: openai-responses`, such as gpt-6.2-sol",
 };
 
 export function apiFor(engine: ExternalEngine, { provider, name }: Model): Api {

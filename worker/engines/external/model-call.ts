@@ -8,12 +8,10 @@ import { replyEvents } from "../agent/reply.js";
 import { checkLimits, limitWarnings } from "../agent/turn.js";
 import type { TaskContext } from "../engine.js";
 import type { ModelAsked } from "./gateway.js";
-import type { Setting } from "./presets.js";
+import type { Served } from "./presets.js";
 import type { Session } from "./session.js";
-import { forwarded, inputTokens, partsOf, toolsIn, whyRefuse } from "./wire.js";
+import { CORDON_TOOL, forwarded, inputTokens, partsOf, toolsIn, whyRefuse, withCordonToolsOnly } from "./wire.js";
 
-/** Each program has its own way to say that a tool is from the server `cordon`. */
-const CORDON_TOOL = /^(?:mcp_+)?cordon_+/;
 const MOST_CHARACTERS = { text: 100_000, input: 2000 };
 
 export const isStep = ({ body }: ModelAsked): boolean => toolsIn(body).length > 0;
@@ -22,15 +20,21 @@ export async function callForEngine(
   task: TaskContext,
   session: Session,
   asked: ModelAsked,
-  model: Setting["model"],
+  { engine, model }: Served,
 ): Promise<void> {
-  const { api, body, headers } = asked;
-  const refusal = api === model.api ? whyRefuse(body, model.id) : `It used the ${api} API, which ${model.id} lacks.`;
+  const { api, headers } = asked;
+  const body = typeof engine === "string" ? withCordonToolsOnly(asked.body) : asked.body;
+  const step = isStep(asked);
+  const refusal =
+    api !== model.api
+      ? `It used the ${api} API, which ${model.id} lacks.`
+      : step && toolsIn(body).length === 0
+        ? "It offered none of Cordon's tools. Try the version that docs/engines.md names."
+        : whyRefuse(body, model.id);
   if (refusal) {
     task.warn(`A request of the engine was refused. ${task.mask(refusal)}`);
     return asked.refuse(`Cordon refused this request. ${refusal}`);
   }
-  const step = isStep(asked);
   if (step) checkLimits(task);
   const parts = partsOf(api, body);
   const { history } = task.state;

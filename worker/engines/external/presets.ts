@@ -27,6 +27,12 @@ export interface Setting {
   resumes: boolean;
 }
 
+export interface Served {
+  engine: ExternalEngine;
+  model: Setting["model"];
+  idleMs: number;
+}
+
 export interface Launch {
   argv: string[];
   env: Record<string, string>;
@@ -58,6 +64,11 @@ export function launchOf(engine: ExternalEngine, setting: Setting): Launch {
   return { ...own, env: { ...env, ...own.env } };
 }
 
+/** Codex takes a model's patch tool and its JavaScript tool from its catalog, and has no setting to switch them off. */
+const WITH_PLAIN_CATALOG = `codex debug models --bundled 2>/dev/null |
+  sed -E 's/"(apply_patch_tool_type|tool_mode)": *"[a-z_]*"/"\\1":null/g; s/("supports_search_tool"): *true/\\1:false/g' \\
+  >"$CODEX_HOME/models.json" && exec "$@"`;
+
 // Claude Code and Codex have ACP adapters, which would be one more install and add nothing here.
 const PRESETS: Record<Extract<ExternalEngine, string>, (setting: Setting) => Launch> = {
   "claude-code": ({ folder, model, effort, instructions, tools, session, resumes }) => ({
@@ -82,11 +93,12 @@ const PRESETS: Record<Extract<ExternalEngine, string>, (setting: Setting) => Lau
     files: { "instructions.md": instructions },
   }),
 
-  codex({ root, url, model, effort, instructions, tools, resumes }) {
+  codex({ folder, root, url, model, effort, instructions, tools, resumes }) {
     const off = "plugins apps shell_tool shell_snapshot view_image goals hooks image_generation sleep_tool";
     const config = {
       model: model.id,
       model_reasoning_effort: effort === "max" ? "xhigh" : effort,
+      model_catalog_json: `${folder}/codex/models.json`,
       model_provider: "cordon",
       model_providers: {
         cordon: { name: "cordon", base_url: `${url}/v1`, wire_api: "responses", env_key: "OPENAI_API_KEY" },
@@ -106,8 +118,9 @@ const PRESETS: Record<Extract<ExternalEngine, string>, (setting: Setting) => Lau
     };
     // Its own sandbox cannot start inside Cordon's.
     const flags = ["--json", "--skip-git-repo-check", "--dangerously-bypass-approvals-and-sandbox", "-"];
+    const command = ["codex", "exec", ...(resumes ? ["resume", "--last", "--all"] : []), ...flags];
     return {
-      argv: ["codex", "exec", ...(resumes ? ["resume", "--last", "--all"] : []), ...flags],
+      argv: ["sh", "-c", WITH_PLAIN_CATALOG, "sh", ...command],
       env: {},
       files: { "codex/config.toml": toToml(config) },
     };
@@ -135,6 +148,8 @@ const PRESETS: Record<Extract<ExternalEngine, string>, (setting: Setting) => Lau
       argv: ["opencode", "acp"],
       env: {
         ...Object.fromEntries(off.split(" ").map((name) => [`OPENCODE_DISABLE_${name}`, "1"])),
+        // It would wait for a registry that it cannot reach.
+        npm_config_offline: "true",
         OPENCODE_CONFIG_CONTENT: JSON.stringify(config),
       },
       files: { "instructions.md": instructions },

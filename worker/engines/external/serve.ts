@@ -5,7 +5,7 @@
 
 import { randomUUID } from "node:crypto";
 import { isDeepStrictEqual } from "node:util";
-import { type ExternalEngine, engineName } from "../../../core/protocol/engines.js";
+import { engineName } from "../../../core/protocol/engines.js";
 import { textBlock } from "../../../core/protocol/messages.js";
 import { handled } from "../../../core/util/abort.js";
 import { formatList, oneLine, plain } from "../../../core/util/text.js";
@@ -19,7 +19,7 @@ import type { TaskContext } from "../engine.js";
 import { type Entry, ExternalState } from "./external-state.js";
 import type { ModelAsked } from "./gateway.js";
 import { callForEngine, foresee, isStep } from "./model-call.js";
-import type { Setting } from "./presets.js";
+import type { Served } from "./presets.js";
 import { type Happening, Session } from "./session.js";
 import type { ToolAsked } from "./tool-server.js";
 import { isNote, saveTranscript } from "./transcript.js";
@@ -29,12 +29,6 @@ const MOST = { crashes: 3, callsBetweenSteps: 30 };
 const OWN_TOOLS_PATIENCE = 4;
 /** A model rightly distrusts orders in a tool's result, so these come as a prompt. */
 const ORDERS = ["user", "parent", "rework", "attachment"];
-
-export interface Served {
-  engine: ExternalEngine;
-  model: Setting["model"];
-  idleMs: number;
-}
 
 /** By the task's state, which lasts as long as its sandbox may. */
 const sessions = new WeakMap<object, Session>();
@@ -118,7 +112,7 @@ async function answerModel(task: TaskContext, session: Session, asked: ModelAske
   const saving = handled(isStep(asked) ? saveTranscript(task, session.folder, session.id) : Promise.resolve([]));
   try {
     const steps = task.turn.steps;
-    await callForEngine(task, session, asked, served.model);
+    await callForEngine(task, session, asked, served);
     session.callsSinceStep = task.turn.steps > steps ? 0 : session.callsSinceStep + 1;
     session.done();
   } finally {

@@ -25,7 +25,7 @@ const LOG_BYTES = 1_000_000;
 const TAIL_CHARACTERS = 600;
 
 const TOOLS_NOTE =
-  "The tools that these instructions name are on the MCP server `cordon`. Only they give receipts, so run your checks with them.";
+  "The tools that these instructions name are on the MCP server `cordon`. Use them in place of any other shell or patch tool. Only they give receipts.";
 
 /** An MCP server on standard input and output, which passes all on to the gateway. Over HTTP, a long call would time out. */
 const BRIDGE = `exec 3<>/dev/tcp/127.0.0.1/${GATEWAY_PORT} || exit

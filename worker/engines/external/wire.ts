@@ -44,6 +44,18 @@ export function toolsIn(body: Body): Body[] {
   return [body.tools, ...added].flatMap(listOf).flatMap(within);
 }
 
+/** Each program has its own way to say that a tool, or a namespace of them, is from the server `cordon`. */
+export const CORDON_TOOL = /^(?:mcp_+)?cordon(?:_+|$)/;
+
+/** A newer version of a program may have a tool that its preset does not switch off. The model is not offered it. */
+export function withCordonToolsOnly(body: Body): Body {
+  const cut = (holder: Body): Body =>
+    holder.tools
+      ? { ...holder, tools: listOf(holder.tools).filter(({ name }) => CORDON_TOOL.test(String(name))) }
+      : holder;
+  return { ...cut(body), ...(Array.isArray(body.input) && { input: listOf(body.input).map(cut) }) };
+}
+
 /** Whether a block has the provider fetch an address, or a file or an item that it has stored. */
 function refersOutside({ type, source, image_url, file_url, file_id, id, role }: Body): boolean {
   if (file_url || file_id || type === "item_reference" || (id && !type && !role)) return true;
