@@ -1,4 +1,5 @@
 // Git LFS. Tasks and checkpoints have a file's content, and commits have its pointer. Nothing here reaches a server.
+
 import { createHash } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
@@ -12,12 +13,13 @@ import {
   sameEntry,
 } from "../protocol/checkpoint.js";
 import type { Base } from "../protocol/run.js";
+import { readText } from "../util/paths.js";
 import { writeWhole } from "../util/write.js";
 import { attributesAfter, isAttributeFile, isRegularFile } from "./attributes.js";
 import { blobReader } from "./blobs.js";
 import { pathOfRow, rowsOf } from "./checkout.js";
 import { git, gitLines, listTree } from "./git.js";
-import { type Repo, readText, withScratchObjects } from "./repo.js";
+import { type Repo, withScratchObjects } from "./repo.js";
 import { readWorking } from "./working-tree.js";
 
 interface Pointer {

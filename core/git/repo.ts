@@ -1,5 +1,5 @@
 // The user's own repository.
-import { existsSync, readFileSync, realpathSync, statSync } from "node:fs";
+import { existsSync, realpathSync } from "node:fs";
 import { mkdir, mkdtemp, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, join, relative, resolve } from "node:path";
@@ -87,15 +87,6 @@ export async function listFiles(repo: Repo): Promise<string[]> {
   const files = new Set(all.filter((path) => !path.endsWith("/")));
   for (const path of deleted) files.delete(path);
   return [...files].sort();
-}
-
-/** Empty unless a file that can be read is there. */
-export function readText(file: string): string {
-  try {
-    return statSync(file).isFile() ? readFileSync(file, "utf8") : "";
-  } catch {
-    return "";
-  }
 }
 
 /** Runs `use` on a view of the repository whose new objects and index go to a temporary folder inside `parent`. */

@@ -1,8 +1,10 @@
 // Tells whether something in the cache is still as it was made, without reading all of it each time.
+
 import { createHash } from "node:crypto";
 import { createReadStream, lstatSync, readdirSync, readFileSync, rmSync, statSync, utimesSync } from "node:fs";
 import { join } from "node:path";
 import { setImmediate } from "node:timers/promises";
+import { attempt } from "../util/paths.js";
 import { writeWhole } from "../util/write.js";
 
 const SLASH = Buffer.from("/");
@@ -15,13 +17,8 @@ export async function seal(folder: string): Promise<void> {
 }
 
 /** Differs for each build of a folder. Undefined if the folder is gone, or is known to be damaged. */
-export function readSeal(folder: string): string | undefined {
-  try {
-    return readFileSync(join(folder, "seal"), "utf8");
-  } catch {
-    return undefined;
-  }
-}
+export const readSeal = (folder: string): string | undefined =>
+  attempt(() => readFileSync(join(folder, "seal"), "utf8"));
 
 export const breakSeal = (folder: string): void => rmSync(join(folder, "seal"), { force: true });
 

@@ -6,6 +6,7 @@ import { literalGlob } from "../policy/glob.js";
 import type { Patch } from "../protocol/checkpoint.js";
 import type { Base } from "../protocol/run.js";
 import { UsageError } from "../util/errors.js";
+import { readText } from "../util/paths.js";
 import { userHome } from "../util/places.js";
 import { formatList, oneLine } from "../util/text.js";
 import { resolveCommit } from "./commits.js";
@@ -13,7 +14,7 @@ import { GitError, gitLines } from "./git.js";
 import { mayUseLfs, withContent } from "./lfs.js";
 import { withLinkedContent } from "./linked.js";
 import { baseIsMissing, packCommit, packHistory, storedPacks, touchPacks } from "./packs.js";
-import { type Repo, readText } from "./repo.js";
+import type { Repo } from "./repo.js";
 import { megabytes, readStatus, readUncommitted, TOOL_CACHE_RULES } from "./uncommitted.js";
 
 /** The most that a run may send to remote workers: packs and uncommitted files together. */
@@ -164,7 +165,7 @@ async function readExclude(repo: Repo): Promise<string> {
   const [file = usual] = await gitLines(repo, ["config", "--type=path", "--default=", "core.excludesFile"]);
   // The last pattern that matches wins, and the repository's own file outranks the global one.
   const texts = [resolve(repo.top, file), join(repo.commonDir, "info", "exclude")].map(readText);
-  return TOOL_CACHE_RULES + texts.map((text) => text && `${text.replace(/^\ufeff/, "")}\n`).join("");
+  return TOOL_CACHE_RULES + texts.map((text) => text && `${text}\n`).join("");
 }
 
 /** Warns of the ways in which a task's files will differ from the user's. */

@@ -1,4 +1,4 @@
-// Which way words may pass between agents: never to one that may see less than their writer.
+// Who may write to whom in a team. An agent's text never reaches one that may see fewer files or variables than it does.
 
 import type { Sight } from "../protocol/board.js";
 import { TEAM_TOOLS } from "../protocol/board.js";
@@ -17,7 +17,7 @@ export const seesAllOf = (reader: Sight, writer: Sight): boolean =>
   reader.hidden.every((glob) => writer.hidden.includes(glob)) &&
   writer.variables.every((name) => reader.variables.includes(name));
 
-/** The team's tools that an agent's file names. Any of them brings the one that waits. */
+/** The team's tools that an agent's file names. An agent that has any of them also gets AwaitTeam. */
 export function teamToolsOf(agent: Pick<Agent, "tools" | "disallowedTools">): string[] {
   const named = TEAM_TOOLS.filter((name) => agent.tools?.includes(name) && holdsTool(agent, name));
   return named.length > 0 ? [...new Set([...named, "AwaitTeam"])] : [];

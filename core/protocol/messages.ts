@@ -25,7 +25,6 @@ export type ToolResult = z.infer<typeof ToolResult>;
 
 /** Signed reasoning, which only its provider can read and which must go back unchanged. */
 const Thinking = z.object({ type: z.literal("thinking"), raw: AnyValue });
-export type Thinking = z.infer<typeof Thinking>;
 
 const UserBlock = z.discriminatedUnion("type", [TextBlock, ImageBlock, ToolResult]);
 export type UserBlock = z.infer<typeof UserBlock>;

@@ -8,6 +8,7 @@ import {
   CLOUD_CREDENTIALS,
   chosenCloud,
   headerVariables,
+  isClaudeApi,
   isCloud,
   OPENAI,
   type Service,
@@ -92,7 +93,7 @@ export function resolveModel(name: string, models: Config["models"], env: Env = 
 
   const written = entry.id ?? entryName ?? name;
   const { listing, hosted, ...route } = routeOutsideClaude(written, entry, env) ?? routeToClaude(written, entry, env);
-  const isClaude = route.provider === "anthropic" || isCloud(route.provider);
+  const isClaude = isClaudeApi(route.provider);
   const guessed = hosted && !entry.price && !listing?.price;
   const stated = entry.price ?? (guessed ? GUESSED_PRICE : listing?.price);
   const price = stated && { ...stated, cacheWrite: stated.cacheWrite ?? stated.input * (isClaude ? 1.25 : 1) };

@@ -55,8 +55,12 @@ export const within = (folder: string, path: string): boolean =>
   path === folder || path.startsWith(folder.endsWith("/") ? folder : `${folder}/`);
 
 /** The paths that lie beneath none of the others. */
-export const outermost = (paths: readonly string[]): string[] =>
-  [...new Set(paths)].filter((path, _, all) => !all.some((other) => other !== path && within(other, path)));
+export function outermost(paths: readonly string[]): string[] {
+  const all = new Set(paths);
+  // The root, like any folder, may be written with a final slash.
+  const above = (path: string) => foldersAbove(path).flatMap((folder) => [folder, `${folder}/`]);
+  return [...all].filter((path) => !above(path).some((folder) => folder !== path && all.has(folder)));
+}
 
 /** One word of a bash command, whatever the text holds. */
 export function shellWord(text: string): string {

@@ -68,6 +68,8 @@ export type Cloud = (typeof CLOUDS)[number];
 
 export const isCloud = (provider: ProviderName): provider is Cloud => CLOUDS.some((cloud) => cloud === provider);
 
+export const isClaudeApi = (provider: ProviderName): boolean => provider === "anthropic" || isCloud(provider);
+
 /** The cloud that Claude's models are to be reached through, as Claude Code's variables choose it. */
 export const chosenCloud = (env: Env): Cloud | undefined =>
   CLOUDS.find((cloud) => isOn(env, `CLAUDE_CODE_USE_${cloud.toUpperCase()}`));

@@ -15,4 +15,6 @@ export function attempt<T>(work: () => T): T | undefined {
 export const realPath = (path: string): string | undefined => attempt(() => realpathSync.native(path));
 export const isFolder = (path: string): boolean => attempt(() => statSync(path).isDirectory()) ?? false;
 export const namesIn = (folder: string): string[] => attempt(() => readdirSync(folder)) ?? [];
-export const textOf = (file: string): string => attempt(() => readFileSync(file, "utf8").replace(/^\ufeff/, "")) ?? "";
+/** Empty unless a regular file that can be read is there. A byte order mark is dropped. */
+export const readText = (file: string): string =>
+  attempt(() => (statSync(file).isFile() ? readFileSync(file, "utf8").replace(/^\ufeff/, "") : "")) ?? "";

@@ -6,7 +6,7 @@ import { basename, join } from "node:path";
 import { COMPILED_MODULE } from "../../core/policy/build-output.js";
 import { covers, mayReach, stemOf } from "../../core/policy/glob.js";
 import type { Local } from "../../core/protocol/local.js";
-import { foldersAbove } from "../../core/protocol/names.js";
+import { foldersAbove, outermost } from "../../core/protocol/names.js";
 import { attempt, isFolder, namesIn, realPath } from "../../core/util/paths.js";
 import { formatList, oneLine } from "../../core/util/text.js";
 
@@ -62,14 +62,7 @@ export const isCodeOrBinary = (path: string): boolean => CODE.test(path) || COMP
 
 /** Git's list with no final slashes. A folder that ignores itself, as a virtual environment does, stands for its files. */
 export function ignoredPaths(listed: readonly string[]): string[] {
-  const paths = listed.map((path) => path.replace(/\/(\.gitignore)?$/, ""));
-  return topmost(paths);
-}
-
-/** As `outermost`, for lists that may be long. */
-function topmost(paths: string[]): string[] {
-  const all = new Set(paths);
-  return [...all].filter((path) => !foldersAbove(path).some((above) => all.has(above))).sort();
+  return outermost(listed.map((path) => path.replace(/\/(\.gitignore)?$/, ""))).sort();
 }
 
 /** `listed` is git's list of ignored paths, in which folders end with a slash. */
@@ -84,14 +77,14 @@ export function findCarried(top: string, listed: readonly string[], settings: Ca
   const generated = files.filter((path) => GENERATED.some((pattern) => pattern.test(basename(path))));
   const modules = files.filter((path) => COMPILED_MODULE.test(path));
   const matches = include.map((glob) => matching(top, ignored, glob));
-  const included = topmost(matches.flat().filter((path) => isPlain(top, path)));
+  const included = outermost(matches.flat().filter((path) => isPlain(top, path))).sort();
 
   const asked = new Set([...named, ...included]);
   const isAsked = (path: string) => [path, ...foldersAbove(path)].some((one) => asked.has(one));
   const found = [...ofKind("build").filter((path) => proof || basename(path) === "target"), ...modules];
   const candidates = [...[...asked].filter((path) => kinds.get(path) !== "dependency"), ...found];
-  const builds = surveyBuilds(top, topmost(candidates), isAsked, (path) => kinds.get(path) === "build");
-  const carried = topmost([...ofKind("dependency"), ...generated, ...asked, ...builds.paths]);
+  const builds = surveyBuilds(top, outermost(candidates).sort(), isAsked, (path) => kinds.get(path) === "build");
+  const carried = outermost([...ofKind("dependency"), ...generated, ...asked, ...builds.paths]).sort();
   return {
     carried: carried.filter((path) => isPlain(top, path)),
     included,

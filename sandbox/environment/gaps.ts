@@ -9,7 +9,7 @@ import { isReserved } from "../../core/policy/access.js";
 import { literalGlob, namesIn } from "../../core/policy/glob.js";
 import type { Local } from "../../core/protocol/local.js";
 import { within } from "../../core/protocol/names.js";
-import { realPath, textOf } from "../../core/util/paths.js";
+import { readText, realPath } from "../../core/util/paths.js";
 import type { Env } from "../../core/util/places.js";
 import { formatList, oneLine } from "../../core/util/text.js";
 import type { Sandbox } from "../sandbox.js";
@@ -127,7 +127,7 @@ async function missingVariables(text: string, sandbox: Sandbox, { env }: Outside
 function missingServers(text: string, { reaches }: Outside): Gap[] {
   const ports = Array.from(text.matchAll(LOCAL_PORT), ([, port]) => Number(port));
   if (ports.length === 0) return [];
-  const sockets = textOf("/proc/net/tcp") + textOf("/proc/net/tcp6");
+  const sockets = readText("/proc/net/tcp") + readText("/proc/net/tcp6");
   const listening = Array.from(sockets.matchAll(LISTENER), ([, port = ""]) => Number.parseInt(port, 16));
   return ports
     .filter((port) => listening.includes(port) && !reaches("localhost", port))

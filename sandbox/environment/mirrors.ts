@@ -3,7 +3,7 @@
 
 import { join } from "node:path";
 import { parse, stringify } from "smol-toml";
-import { attempt, textOf } from "../../core/util/paths.js";
+import { attempt, readText } from "../../core/util/paths.js";
 import { type Env, userHome } from "../../core/util/places.js";
 
 export interface Mirrors {
@@ -83,10 +83,10 @@ export function findMirrors(env: Env, cargoHome: string, keeps: HostTest = () =>
     [...text.matchAll(/(https?):\/\/([\w.-]+)(?::(\d+))?/g)].every(([, scheme, host = "", port]) =>
       keeps(host, Number(port ?? (scheme === "https" ? 443 : 80))),
     );
-  const home = (path: string) => textOf(join(userHome(env), path));
-  const config = (path: string) => textOf(join(env.XDG_CONFIG_HOME || join(userHome(env), ".config"), path));
+  const home = (path: string) => readText(join(userHome(env), path));
+  const config = (path: string) => readText(join(env.XDG_CONFIG_HOME || join(userHome(env), ".config"), path));
   const pip = addressLines(config("pip/pip.conf") || home(".pip/pip.conf"), /^(extra-)?index-url$/);
-  const cargo = textOf(join(cargoHome, "config")) || textOf(join(cargoHome, "config.toml"));
+  const cargo = readText(join(cargoHome, "config")) || readText(join(cargoHome, "config.toml"));
   const files = {
     ".npmrc": addressLines(home(".npmrc"), /^(@[\w.-]+:)?registry$/),
     ".yarnrc.yml": addressLines(home(".yarnrc.yml").replace(/^\s.*$/gm, ""), /^npmRegistryServer$/, ": "),

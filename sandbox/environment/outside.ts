@@ -6,7 +6,7 @@ import { dirname, join } from "node:path";
 import type { Repo } from "../../core/git/repo.js";
 import type { Local } from "../../core/protocol/local.js";
 import { foldersAbove, within } from "../../core/protocol/names.js";
-import { isFolder, namesIn, realPath, textOf } from "../../core/util/paths.js";
+import { isFolder, namesIn, readText, realPath } from "../../core/util/paths.js";
 import { type Env, userHome } from "../../core/util/places.js";
 
 export const isVenv = (folder: string): boolean => existsSync(join(folder, "pyvenv.cfg"));
@@ -30,7 +30,7 @@ function poetryVenvs(env: Env, project: string): string[] {
   const cache = env.POETRY_CACHE_DIR || join(env.XDG_CACHE_HOME || join(userHome(env), ".cache"), "pypoetry");
   const folder = env.POETRY_VIRTUALENVS_PATH || join(cache, "virtualenvs");
   const hash = createHash("sha256").update(project).digest("base64url").slice(0, 8);
-  const inUse = new RegExp(`-${hash}"?\\]\\s*minor = "([\\d.]+)"`).exec(textOf(join(folder, "envs.toml")))?.[1];
+  const inUse = new RegExp(`-${hash}"?\\]\\s*minor = "([\\d.]+)"`).exec(readText(join(folder, "envs.toml")))?.[1];
   const names = namesIn(folder).filter((name) => name.includes(`-${hash}-py`) && name.endsWith(inUse ?? ""));
   return names.map((name) => join(folder, name));
 }
@@ -40,7 +40,7 @@ function pipenvVenvs(env: Env, project: string): string[] {
   const folder = env.WORKON_HOME || join(env.XDG_DATA_HOME || join(userHome(env), ".local/share"), "virtualenvs");
   return namesIn(folder)
     .map((name) => join(folder, name))
-    .filter((venv) => textOf(join(venv, ".project")).trim() === project);
+    .filter((venv) => readText(join(venv, ".project")).trim() === project);
 }
 
 /** Node looks upwards for packages, so a worktree that lies inside its main checkout may use that one's. */

@@ -117,7 +117,9 @@ function historyViolation({ input, store }): string | undefined {
         !isReasoning || !id || input[index + 1]?.id?.endsWith(id),
       "an item was provided without its required reasoning item": !follows || input[index - 1]?.id === follows,
       "a part's type must fit its role":
-        type === "additional_tools" || !role || content.every((part) => part.type.startsWith(role === "assistant" ? "output_" : "input_")),
+        type === "additional_tools" ||
+        !role ||
+        content.every((part) => part.type.startsWith(role === "assistant" ? "output_" : "input_")),
       "a call needs a legal name and a call_id of at most 64 characters":
         !isCall(item) || (/^[\w-]{1,64}$/.test(item.name) && /^.{1,64}$/.test(call_id)),
       "no tool call found for function call output": type !== "function_call_output" || open.delete(call_id),

@@ -6,6 +6,7 @@ import { hostAndPort } from "../../core/policy/hosts.js";
 import type { Hook, HookHandler } from "../../core/protocol/config.js";
 import { type Message, type ToolCall, type ToolResult, textBlock, textOf } from "../../core/protocol/messages.js";
 import { shellWord } from "../../core/protocol/names.js";
+import { mapStrings } from "../../core/util/json.js";
 import { clipMiddle, oneLine, plain } from "../../core/util/text.js";
 import { hostOf, portOf } from "../../core/util/url.js";
 import { fetchThrough } from "../../sandbox/network/fetch.js";
@@ -162,9 +163,7 @@ function fillFields(input: McpTool["input"], payload: HandlerCall["payload"]): M
     const value = path.split(".").reduce<unknown>((object, name) => Object(object)[name], payload);
     return typeof value === "string" ? value : (JSON.stringify(value) ?? "");
   };
-  return JSON.parse(JSON.stringify(input), (_key, value) =>
-    typeof value === "string" ? value.replace(FIELD, field) : value,
-  );
+  return mapStrings(input, (text) => text.replace(FIELD, field));
 }
 
 // A `prompt` hook asks a model. An `agent` hook also lets it read the files.
@@ -231,7 +230,7 @@ async function runReadOnlyCall(
   };
   try {
     const { tool, input } = parseCall({ tool: name, input: given }, held);
-    const { effect, rule, reason } = await checkPermission(task, await describeCall({ task, tool, input }));
+    const { effect, rule, reason } = checkPermission(task, await describeCall({ task, tool, input }));
     if (effect !== "allow") return result(reason ?? `Denied by ${rule}.`, true);
     const output = await tool.run(input, { task, receipt: "hook", pending: [] });
     return result(typeof output === "string" ? output : [output.text, ...(output.notes ?? [])].join("\n"), false);

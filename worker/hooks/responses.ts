@@ -1,7 +1,9 @@
 // Combines the responses to one event into a decision, and into the events that the journal keeps of them.
+
 import type { HookEvent } from "../../core/protocol/config.js";
 import type { Fact } from "../../core/protocol/events.js";
 import type { Ending } from "../../core/protocol/report.js";
+import { mapStrings } from "../../core/util/json.js";
 import { clipMiddle, oneLine, plain } from "../../core/util/text.js";
 import { note } from "../runtime/messages.js";
 import type { Task } from "../runtime/task.js";
@@ -102,9 +104,7 @@ const titleOf = (event: HookEvent, { kind, name, from }: HookResponse): string =
 /** A response's output, masked and bounded. */
 function masked(task: Task, { kind, output = {}, failure, failureBlocks }: HookResponse): HookOutput {
   const given = failure && failureBlocks ? { block: `This ${kind} must pass, and it ${failure}` } : output;
-  const safe: HookOutput = JSON.parse(JSON.stringify(given), (_key, value) =>
-    typeof value === "string" ? task.mask(value) : value,
-  );
+  const safe: HookOutput = mapStrings(given, task.mask);
   for (const key of ["block", "ask", "allow", "halt", "context", "message", "log"] as const) {
     // Taking escapes out can join the halves of a secret.
     safe[key] &&= clipMiddle(task.mask(plain(safe[key])).trim(), MOST_TEXT);

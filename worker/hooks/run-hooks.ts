@@ -82,8 +82,7 @@ async function runMatching(
 
 async function whoseConditionHolds({ call, fields }: HookTrigger, hooks: Hook[]): Promise<Hook[]> {
   const request = hooks.some((hook) => hook.if) ? await call?.describe(fields.tool_input) : undefined;
-  const holds = await Promise.all(hooks.map((hook) => !hook.if || (request && ruleMatches(hook.if, request))));
-  return hooks.filter((_, index) => holds[index]);
+  return hooks.filter((hook) => !hook.if || (request && ruleMatches(hook.if, request)));
 }
 
 /** Side by side, except that a task makes one model call at a time. */

@@ -5,7 +5,7 @@ import { LRUCache } from "lru-cache";
 const CACHE_LIFE_MS = 4 * 60_000;
 const LONGEST_WAIT_MS = 1000;
 
-/** Siblings that start together would each pay to write one prompt to the cache. So the first goes ahead. */
+/** Siblings that start together would each pay to write one prompt to the cache. So the others wait until the first has written it. */
 export class CacheLeaders {
   readonly #written = new LRUCache<string, Promise<unknown>>({ max: 256, ttl: CACHE_LIFE_MS });
 

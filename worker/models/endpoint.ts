@@ -1,11 +1,11 @@
 // Where a model's requests go, and what they sign in with. The variables are Claude Code's and each vendor's own.
 import { createHash } from "node:crypto";
-import type { ProviderName } from "../../core/protocol/config.js";
 import type { Model } from "../../core/protocol/models.js";
 import {
   awsRegion,
   HEADER_VARIABLE,
   headerVariables,
+  isClaudeApi,
   isCloud,
   isOn,
   OPENAI,
@@ -83,8 +83,6 @@ export function defaultUrl(model: Pick<Model, "provider" | "service" | "id">, en
   const given = variable(env, urlEnv);
   return (given && urlEnv === "OLLAMA_HOST" ? ollamaUrl(given) : (given ?? url)).replace(/\/+$/, "");
 }
-
-const isClaudeApi = (provider: ProviderName) => provider === "anthropic" || isCloud(provider);
 
 export function endpointOf(model: Model, env: Env): Endpoint {
   const { provider, baseUrl } = model;

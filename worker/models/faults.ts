@@ -1,8 +1,10 @@
 // Classifies every failure of a call, once, so that nothing downstream reads an error's text.
+
 import type { RefusedPart } from "../../core/protocol/messages.js";
 import { messageOf } from "../../core/util/errors.js";
 import { isRecord } from "../../core/util/json.js";
 import { oneLine } from "../../core/util/text.js";
+import { LONGEST_TIMER_MS } from "../../core/util/time.js";
 import { SignInFailed } from "./credentials.js";
 import { type Endpoint, KEY_HELPER } from "./endpoint.js";
 import { hasImage } from "./history.js";
@@ -186,5 +188,5 @@ function retryAfter(headers: Headers | undefined): number | undefined {
     Date.parse(after ?? "") - Date.now(),
   ];
   const ms = readings.find(Number.isFinite);
-  return ms === undefined ? undefined : Math.min(Math.max(0, Math.ceil(ms)), 2 ** 31 - 1);
+  return ms === undefined ? undefined : Math.min(Math.max(0, Math.ceil(ms)), LONGEST_TIMER_MS);
 }

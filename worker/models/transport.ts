@@ -1,8 +1,10 @@
 // How the SDKs reach a model's endpoint: undici, directly or through a proxy.
+
 import { ReadableStream } from "node:stream/web";
 import { Agent, type buildConnector, type Dispatcher, errors, Pool, ProxyAgent, request } from "undici";
 import { unlessAborted } from "../../core/util/abort.js";
 import { codeOf, messageOf } from "../../core/util/errors.js";
+import { LONGEST_TIMER_MS } from "../../core/util/time.js";
 import { basicAuthorization } from "../../core/util/url.js";
 import type { Credentials } from "./credentials.js";
 import type { Endpoint } from "./endpoint.js";
@@ -49,7 +51,7 @@ export const sdkOptions = (endpoint: Endpoint, credentials: Credentials) =>
     // Given no key, an SDK would look for one in variables and on disk. `endpointFetch` sends the real one.
     apiKey: "unused",
     maxRetries: 0,
-    timeout: 2 ** 31 - 1,
+    timeout: LONGEST_TIMER_MS,
     fetch: endpointFetch(endpoint, credentials),
     logLevel: "off",
   }) as const;

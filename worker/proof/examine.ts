@@ -97,7 +97,7 @@ function currentProof({ turn: { proved }, state }: TaskInfo): Proved | undefined
   return proved?.checkpoint === state.files.checkpoint.id ? proved : undefined;
 }
 
-/** Files that have been judged in this turn get the same verdict, so reporting again is no lottery. */
+/** Files that have been judged in this turn get the same verdict, so an agent cannot report again until a flaky check passes. */
 async function verifyTask(task: Task, command: string): Promise<Verify> {
   const { checkpoint, origin } = task.state.files;
   const last = task.turn.verified;

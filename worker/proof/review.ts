@@ -40,7 +40,7 @@ export type ReviewResult = Review | "pending" | "none";
 export const needsReview = ({ config: { checks } }: TaskInfo, doubts: string[]): boolean =>
   checks?.review === "always" || (checks?.review === "auto" && doubts.length > 0);
 
-/** The same files get the same verdict, so reporting again is no lottery. */
+/** The same files get the same verdict, so an agent cannot report again until some reviewer accepts. */
 export async function review(task: Task, asked: ReviewRequest): Promise<ReviewResult> {
   const { checkpoint, origin } = task.state.files;
   const all = checkpoint.since(await task.files.checkpoint(origin));

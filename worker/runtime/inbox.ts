@@ -77,7 +77,7 @@ async function receiveMessage(task: Task, mail: Extract<Mail, { kind: "message" 
   const { id, parent, state } = task;
   const { from, sender, text, attached, for: target = id } = mail;
   const input = { from, sender, text, attached };
-  // The runtime's word that a team waits means nothing once the task has stopped.
+  // The notice that a whole team is waiting is of no use to a task that has stopped.
   if (!state.turn && from === "team" && !sender) return [];
   // Only a parent opens a child's next turn, so a finished child passes the message up.
   if (!state.turn && parent && !mail.opens) return [{ to: parent, mail: { kind: "message", ...input, for: target } }];
@@ -87,7 +87,7 @@ async function receiveMessage(task: Task, mail: Extract<Mail, { kind: "message" 
   const child = target === id ? undefined : state.children.all.find((one) => isWithin(target, one.id));
   if (!child) return [...opening, { type: "input.received", ...input }];
 
-  // A teammate cannot start again what failed or was stopped, or hold up a parent that is ending.
+  // A teammate's message restarts only a child that completed, and none once this task is ending.
   if (sender && (task.state.turn?.ending || (child.outcome && child.outcome.status !== "completed"))) {
     task.warn(`${target} had stopped, so it did not get a message from ${sender}.`);
     return opening;

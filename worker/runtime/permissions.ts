@@ -15,7 +15,7 @@ export interface PermissionDecision extends Pick<Decision, "effect" | "reason"> 
 }
 
 /** What the task's rules and grant say of a call. */
-export async function checkPermission(task: TaskInfo, call: ToolRequest): Promise<PermissionDecision> {
+export function checkPermission(task: TaskInfo, call: ToolRequest): PermissionDecision {
   const agent = call.tool === "Agent" ? findAgent(task.config, call.name ?? "") : undefined;
   const calls = [call, ...(agent ? impliedBy(call, agent) : [])];
   const decisions = calls.map((one) => ({ ...decide(task.grant, one), command: one.command }));

@@ -148,7 +148,7 @@ async function commandOutput(
   const named = `${file} runs \`${oneLine(command, 100)}\``;
   // Rules see the command as it will run.
   const spelled = command.replace(/\$\{(SKILL_VALUE_\d+)(?:\+"\$\1")?\}/g, (whole, name: string) => env[name] ?? whole);
-  const { effect, rule } = await decide(task.grant, { tool: "Bash", input: { command: spelled }, command: spelled });
+  const { effect, rule } = decide(task.grant, { tool: "Bash", input: { command: spelled }, command: spelled });
   if (effect !== "allow") throw new ToolError(`${named}, which ${rule} does not allow.`, "denied");
   const sandbox = await task.sandbox.openForCommands();
   const ran = await sandbox.run(command, { timeoutMs: COMMAND_LIMITS.ms, signal: task.signal, env });

@@ -4,7 +4,7 @@
 import { existsSync, readdirSync, readlinkSync } from "node:fs";
 import { basename, dirname, join, resolve } from "node:path";
 import { within } from "../../../core/protocol/names.js";
-import { attempt, isFolder, namesIn, realPath, textOf } from "../../../core/util/paths.js";
+import { attempt, isFolder, namesIn, readText, realPath } from "../../../core/util/paths.js";
 import { type Env, userHome } from "../../../core/util/places.js";
 import { isProgram, searchPath } from "../../../core/util/programs.js";
 import { isSystem } from "./system.js";
@@ -127,7 +127,7 @@ export function findToolchains(env: Env, project: Project): Toolchains {
   for (const venv of project.venvs) {
     showPrograms(join(venv, "bin"));
     for (const link of linksFrom(join(venv, "bin/python"))) follow(link);
-    const base = /^home *= *(\/.*\/bin)\s*$/m.exec(textOf(join(venv, "pyvenv.cfg")))?.[1];
+    const base = /^home *= *(\/.*\/bin)\s*$/m.exec(readText(join(venv, "pyvenv.cfg")))?.[1];
     if (base) showPrograms(base);
   }
 
@@ -153,7 +153,7 @@ export function findToolchains(env: Env, project: Project): Toolchains {
   }
   shown.add("/var/lib/gems");
   for (const folder of [home, project.root]) {
-    for (const [, name = "", value = ""] of textOf(join(folder, ".bundle/config")).matchAll(BUNDLER_SETTING))
+    for (const [, name = "", value = ""] of readText(join(folder, ".bundle/config")).matchAll(BUNDLER_SETTING))
       variables[name] = value;
   }
   for (const name of namesIn(join(home, ".local/lib")))

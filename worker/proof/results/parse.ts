@@ -5,8 +5,6 @@ import { readJavaScriptRunners } from "./javascript.js";
 import { PYTEST_TEARDOWN, readOtherRunners } from "./runners.js";
 import { type Counts, countOf, nameOf, type Run, STATUSES, type Test, type TestResults } from "./tests.js";
 
-export type { TestResults } from "./tests.js";
-
 /** A longer line keeps only this much of its start and its end, which bounds the work of every pattern. */
 const [LINE_START, LINE_END] = [400, 100];
 

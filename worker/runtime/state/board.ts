@@ -12,7 +12,7 @@ export interface Item extends ItemText {
   status: NonNullable<ItemUpdate["status"]>;
   owner?: string;
   blockedBy: string[];
-  /** Whose words it holds. */
+  /** The tasks that wrote its text. */
   writers: Reader[];
 }
 
@@ -22,6 +22,8 @@ type Wait = BoardEntry & { change: { kind: "wait" } };
 /** What came of an entry: the item that it made, changed or waited for, or why it was refused. */
 export type BoardResult = { item: string } | { refusal: string };
 
+export const noSuchItem = (id: string): string => `There is no task #${oneLine(id, 40)}. TaskList shows them.`;
+
 const isOver = ({ status }: Item) => status === "completed" || status === "deleted";
 const isFreeFor = ({ status, owner }: Item, task: string) => status === "pending" && (owner ?? task) === task;
 
@@ -30,7 +32,7 @@ const mayRead = ({ by, sight }: { by: string; sight: Sight }, { writers }: Item)
   writers.every((writer) => isWithin(by, writer.by) || seesAllOf(sight, writer.sight));
 
 export class Board {
-  /** By task, the waits that the board has not ended. */
+  /** The AwaitTeam calls that no change to the board has answered yet, by task. */
   readonly waits = new Map<string, Wait>();
   readonly #items = new Map<string, Item>();
   readonly #results = new Map<string, BoardResult>();
@@ -108,8 +110,7 @@ export class Board {
     const { taskId, status, owner, addBlocks = [], addBlockedBy = [], metadata, ...text } = update;
     const unknown = [taskId, ...addBlocks, ...addBlockedBy].find((id) => !this.get(entry, id));
     const item = this.get(entry, taskId);
-    if (unknown !== undefined || !item)
-      return { refusal: `There is no task #${oneLine(unknown ?? "", 40)}. TaskList shows them.` };
+    if (unknown !== undefined || !item) return { refusal: noSuchItem(unknown ?? "") };
     const [blocked = [], blockers = []] = [addBlocks, addBlockedBy].map((ids) =>
       ids.flatMap((id) => this.get(entry, id) ?? []),
     );

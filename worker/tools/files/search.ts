@@ -78,13 +78,15 @@ class Search {
   }
 
   /** The folder has passed its rules. A file in it that has a stricter one must be asked for by name. */
-  async #permitted(files: string[]): Promise<string[]> {
+  #permitted(files: string[]): string[] {
     const judge = (batch: string[]) =>
       decide(this.task.grant, { tool: this.tool, input: {}, reads: batch.map(this.pathOf) });
-    if (files.length === 0 || (await judge(files)).effect === "allow") return files;
-    const passed = await judge(["."]);
-    const decisions = await Promise.all(files.map((file) => judge([file])));
-    return files.filter((_, index) => decisions[index]?.effect === "allow" || decisions[index]?.rule === passed.rule);
+    if (files.length === 0 || judge(files).effect === "allow") return files;
+    const passed = judge(["."]);
+    return files.filter((file) => {
+      const { effect, rule } = judge([file]);
+      return effect === "allow" || rule === passed.rule;
+    });
   }
 }
 

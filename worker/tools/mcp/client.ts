@@ -16,7 +16,7 @@ import {
 } from "@modelcontextprotocol/sdk/types.js";
 import { Agent, fetch, ProxyAgent, type RequestInit } from "undici";
 import * as z from "zod";
-import { isRecord } from "../../../core/util/json.js";
+import { isRecord, nestsDeeperThan } from "../../../core/util/json.js";
 import { basicAuthorization } from "../../../core/util/url.js";
 
 const MOST_PAGES = 200;
@@ -161,17 +161,14 @@ const refusesProtocol = (error: unknown): boolean =>
 
 const ToolPage = z.object({ tools: z.array(z.unknown()), nextCursor: z.string().nullish() });
 
-const isShallow = (value: unknown, depth = MOST_SCHEMA_DEPTH): boolean =>
-  typeof value !== "object" ||
-  (depth > 0 && Object.values(value ?? {}).every((member) => isShallow(member, depth - 1)));
-
 /** A tool, or why it cannot be used. */
 function readTool(listed: unknown): RemoteTool | string {
   const { name, description, inputSchema: schema } = isRecord(listed) ? listed : ({} as Record<string, unknown>);
   if (typeof name !== "string" || !name) return "a tool without a name";
   if (!isRecord(schema) || (schema.type ?? "object") !== "object" || !isRecord(schema.properties ?? {}))
     return `${name}, whose inputSchema does not describe an object`;
-  if (!isShallow(schema)) return `${name}, whose inputSchema is nested over ${MOST_SCHEMA_DEPTH} deep`;
+  if (nestsDeeperThan(schema, MOST_SCHEMA_DEPTH))
+    return `${name}, whose inputSchema is nested over ${MOST_SCHEMA_DEPTH} deep`;
   return {
     name,
     description: typeof description === "string" ? description : "",

@@ -44,8 +44,8 @@ async function connect(task: Task, server: McpServer): Promise<Connection> {
     task.signal.throwIfAborted();
     if (error instanceof ProtocolTooNew) throw error;
     if ("url" in address) {
-      const suspects = address.proxy ? "url and headers, and the worker's HTTPS_PROXY" : "url and headers";
-      throw new Error(`${oneLine(task.mask(messageOf(Object(error).cause ?? error)))}. Check its ${suspects}.`);
+      const settings = address.proxy ? "url and headers, and the worker's HTTPS_PROXY" : "url and headers";
+      throw new Error(`${oneLine(task.mask(messageOf(Object(error).cause ?? error)))}. Check its ${settings}.`);
     }
     const cause = (await errorOutput(task, server)) || oneLine(messageOf(error));
     throw new Error(
@@ -62,11 +62,6 @@ async function errorOutput(task: Task, server: McpServer): Promise<string> {
   const log = await (await task.sandbox.open()).read(logOf(server), 1_000_000);
   return log.kind === "file" ? oneLine(task.mask(log.content.toString()).slice(-300), 300) : "";
 }
-
-/** Without these, `npx` and `uvx` keep trying a registry that they cannot reach. With them, their caches still serve. */
-const OFFLINE = { npm_config_offline: "true", UV_OFFLINE: "1", PIP_RETRIES: "0" };
-
-const isOffline = ({ access, run }: Task): boolean => !access.hasNetwork && run.approvals !== "ask";
 
 async function addressOf(task: Task, server: McpServer): Promise<ServerAddress> {
   const own = server.type === "stdio" ? { CLAUDE_PROJECT_DIR: (await task.sandbox.open()).root } : undefined;
@@ -89,7 +84,7 @@ async function addressOf(task: Task, server: McpServer): Promise<ServerAddress> 
   const options = {
     log: logOf(server),
     cwd: absolute(sandbox.root, fill(server.cwd ?? ".")),
-    env: { ...(isOffline(task) && OFFLINE), ...own, ...filled(server.env) },
+    env: { ...own, ...filled(server.env) },
   };
   return { stream: await sandbox.connect([server.command, ...server.args].map(fill), options) };
 }

@@ -5,9 +5,10 @@ import { sightOf } from "../../../core/policy/sight.js";
 import { type BoardEntry, ItemText, ItemUpdate } from "../../../core/protocol/board.js";
 import { childId } from "../../../core/protocol/ids.js";
 import type { Envelope } from "../../../core/protocol/mail.js";
+import { mapStrings } from "../../../core/util/json.js";
 import { oneLine } from "../../../core/util/text.js";
 import { Park } from "../../runtime/signals.js";
-import type { Board, Item, Reader } from "../../runtime/state/board.js";
+import { type Board, type Item, noSuchItem, type Reader } from "../../runtime/state/board.js";
 import type { Task } from "../../runtime/task.js";
 import { allChildrenWait, EVERYONE_WAITS, readBoard, wakeWaiters } from "../../runtime/team.js";
 import { defineTool, type Tool, type ToolContext, ToolError, type ToolOutput } from "../tool.js";
@@ -16,9 +17,7 @@ import { teammateNamed } from "./messages.js";
 const readerOf = ({ id, brief }: Task): Reader => ({ by: id, sight: sightOf(brief.grant) });
 
 function entryOf({ task, receipt }: ToolContext, change: BoardEntry["change"]): Envelope {
-  const masked = JSON.parse(JSON.stringify(change), (_, value) =>
-    typeof value === "string" ? task.mask(value) : value,
-  );
+  const masked = mapStrings(change, task.mask);
   return { to: task.run.id, mail: { kind: "board", entry: { ...readerOf(task), receipt, change: masked } } };
 }
 
@@ -39,7 +38,7 @@ const listOf = (board: Board, task: Task): string =>
     .map((item) => lineOf(board, item))
     .join("\n") || "The board is empty.";
 
-/** The entry was stored as the call started. Its place among the others' decides what came of it. */
+/** `start` has posted the entry. Whether it took effect depends on the entries that were stored before it. */
 async function outcomeOfEntry(_input: unknown, { task, receipt }: ToolContext): Promise<ToolOutput> {
   const board = await readBoard(task);
   const result = board.resultOf(task.id, receipt);
@@ -78,7 +77,7 @@ async function ownerNamed(task: Task, name: string): Promise<string> {
   return (task.state.children.get(name) ?? (await teammateNamed(task, name))).id;
 }
 
-// These wait their turn behind the reply's changes to the board, as calls with `start` do.
+/** A tool that has a `start` runs after the reply's other calls, so it sees their changes to the board. */
 const inOrder = async () => {};
 
 const get = defineTool({
@@ -90,7 +89,7 @@ const get = defineTool({
   async run({ taskId }, { task }) {
     const board = await readBoard(task);
     const item = board.get(readerOf(task), taskId);
-    if (!item) throw new ToolError(`There is no task #${oneLine(taskId, 40)}. TaskList shows them.`);
+    if (!item) throw new ToolError(noSuchItem(taskId));
     return shown(
       [lineOf(board, item), item.description, item.metadata && JSON.stringify(item.metadata)]
         .filter(Boolean)
@@ -114,7 +113,7 @@ const awaitTeam = defineTool({
   input: ItemUpdate.pick({ taskId: true }).partial(),
   async start({ taskId }, { task }) {
     if (taskId !== undefined && !(await readBoard(task)).get(readerOf(task), taskId))
-      throw new ToolError(`There is no task #${oneLine(taskId, 40)}. TaskList shows them.`);
+      throw new ToolError(noSuchItem(taskId));
   },
   async run({ taskId }, context) {
     const { task, receipt } = context;
@@ -130,7 +129,7 @@ const awaitTeam = defineTool({
       busy: children.running.length > 0,
     } as const;
     const stored = (await readBoard(task)).waits.get(task.id);
-    // A root's entries are mail to itself, so one for each letter that it has read would never end.
+    // A child posts its wait again after new mail. A root does not: its entries are mail to itself, so it would never stop.
     if (stored?.receipt !== receipt || (task.parent && stored.change.letters !== letters))
       task.commit(entryOf(context, wait));
     const board = await readBoard(task);
