@@ -23,7 +23,14 @@ export const relayedPorts = ({ proxy, ports }: Pick<SandboxPlan, "proxy" | "port
     accept,
   }));
 
-export const DEFAULT_RESOURCES = { memoryMb: 8192, processes: 4096 } satisfies Resources;
+export const MB = 1024 * 1024;
+export const DEFAULT_RESOURCES = { memoryMb: 8192, processes: 4096, diskMb: 32_768 } satisfies Resources;
+
+/** For all of a task's processes together. Its shells need some, so less than 32 MB is raised. */
+export const memoryBytes = ({ memoryMb = DEFAULT_RESOURCES.memoryMb }: Resources): number =>
+  Math.round(Math.max(memoryMb, 32) * MB);
+/** The kernel gives no smaller share of a processor. */
+export const LEAST_CPUS = 0.01;
 
 /** `NO_COLOR` or a dumb terminal would fail suites that test colours or line editing. Escapes are stripped from output. */
 const NO_TERMINAL = { TERM: "xterm", PAGER: "cat", GIT_PAGER: "cat", GIT_EDITOR: "true" };

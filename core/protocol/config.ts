@@ -203,6 +203,7 @@ export const Resources = z.object({
   memoryMb: z.number().positive().optional(),
   cpus: z.number().positive().optional(),
   processes: z.number().int().positive().optional(),
+  diskMb: z.number().positive().optional(),
 });
 export type Resources = z.infer<typeof Resources>;
 

@@ -11,10 +11,12 @@ import { execFile } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { closeSync, constants, mkdirSync, openSync, readdirSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { connect } from "node:net";
+import { hostname } from "node:os";
 import { delimiter, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { codeOf, messageOf, UsageError } from "./errors.js";
+import { textOf } from "./paths.js";
 import { searchPath } from "./programs.js";
 
 /** A pipe this young may have no reader only because its maker has yet to open it. */
@@ -58,6 +60,16 @@ export function isHeld(home: string, id: string): boolean {
   } catch (error) {
     return codeOf(error) !== "ENXIO" && codeOf(error) !== "ENOENT";
   }
+}
+
+/**
+ * For a lock's id that is kept outside the state folder: `isHeld` can answer only where this is the same. A host name
+ * and a path would not do, since two containers can share both. Undefined before the first lock.
+ */
+export function locksIdentity(home: string): string | undefined {
+  const folder = statSync(locksFolder(home), { bigint: true, throwIfNoEntry: false });
+  const kernel = textOf("/proc/sys/kernel/random/boot_id").trim() || hostname();
+  return folder && `${kernel}-${folder.dev}-${folder.ino}`;
 }
 
 /**

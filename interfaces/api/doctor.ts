@@ -129,12 +129,13 @@ async function describeSandbox(backend: Backend, env: Env, resources: Resources 
     : backend.layering === "copy"
       ? "copies"
       : "overlays";
-  const limits = local ? bubblewrapLimits(resources) : await dockerLimits(env, resources);
+  const limits = local ? bubblewrapLimits(resources, backend.controllers) : await dockerLimits(env, resources);
   return [
     ok("sandbox", `${backend.name}, with workspaces as ${workspaces}`),
     ...limits.map(({ name, holds, detail }) =>
       holds ? ok(name, `limited to ${detail}`) : warning(name, `not limited: ${detail}`),
     ),
+    ok("disk", `limited to ${resources.diskMb ?? DEFAULT_RESOURCES.diskMb} MB for each task, looked at every second`),
   ];
 }
 

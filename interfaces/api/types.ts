@@ -246,7 +246,7 @@ export interface WorkerOptions {
   /** The one Docker image that its tasks may have. Default: the one that each run names. */
   image?: string;
   /** The most for one task. Default: 8,192 MB, every processor and 4,096 processes. */
-  resources?: { memoryMb?: number; cpus?: number; processes?: number };
+  resources?: { memoryMb?: number; cpus?: number; processes?: number; diskMb?: number };
   /** Default: 16. */
   concurrency?: number;
   /** How long a silent worker keeps its tasks. Default: 7,000. */

@@ -46,7 +46,7 @@ export function megabytes(size: string | number): number {
   return Number(digits) * (unit.toLowerCase() === "g" ? 1024 : 1);
 }
 
-const Memory = z
+const Size = z
   .union([z.number(), z.string().regex(SIZE, SIZE_ERROR)], SIZE_ERROR)
   .refine((size) => !(megabytes(size) < 16), `${SIZE_ERROR}, and 16m at least`);
 
@@ -97,9 +97,10 @@ export const Settings = strictMap({
     carry: list("Ignored folders that tasks get, by name, at any depth, in place of those that Cordon finds."),
     mounts: list("Folders of this machine that tasks may read. Needs trust."),
     image: text("The same as `image`."),
-    memory: Memory.optional().describe("The memory of one task, such as 4g. A bare number is megabytes."),
+    memory: Size.optional().describe("The memory of one task, such as 4g. A bare number is megabytes."),
     cpus: amount("The processors of one task."),
     processes: whole(1, "The most processes in one task."),
+    disk: Size.optional().describe("The disk space for one task's files, such as 10g. A bare number is megabytes."),
   })
     .optional()
     .describe("What every task of a run may touch."),

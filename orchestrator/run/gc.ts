@@ -109,9 +109,9 @@ async function removeLeftovers(home: string): Promise<void> {
   }
 }
 
-async function removeContainers({ env, notify }: ProcessContext): Promise<void> {
+async function removeContainers({ home, env, notify }: ProcessContext): Promise<void> {
   await connectDocker(env)
-    .then(removeOrphans)
+    .then((docker) => removeOrphans({ docker, home }))
     .catch((error: unknown) => notify(`Leftover containers were not removed: ${messageOf(error)}`));
 }
 

@@ -209,8 +209,8 @@ export class ShellPool {
   }
 
   /** Fails every current and later request with `SandboxDied`. Ending the processes is the backend's job. */
-  close(reason = "The sandbox is closed."): void {
-    this.#failure ??= new SandboxDied(reason);
+  close(reason = "The sandbox is closed.", why?: string): void {
+    this.#failure ??= new SandboxDied(reason, why);
     for (const shell of this.#all) shell.fail(this.#failure);
     this.#all.clear();
   }

@@ -3,11 +3,13 @@ import { join } from "node:path";
 import Docker from "dockerode";
 import { describe, expect, it, onTestFinished, vi } from "vitest";
 import { UsageError } from "../../core/util/errors.js";
+import { createLock } from "../../core/util/lock.js";
 import { openDocker } from "../../sandbox/backends/docker/backend.js";
 import { ownerLabel } from "../../sandbox/backends/docker/containers.js";
 import { SIDECAR_IMAGE } from "../../sandbox/backends/docker/relay.js";
 import { createProxy } from "../../sandbox/network/proxy.js";
 import { SandboxDied } from "../../sandbox/sandbox.js";
+import { fill, OVER_DISK } from "../sandbox/contract/disk-limit.js";
 import { policyFor, site } from "../sandbox/egress/fixture.js";
 import { world } from "../support/world.js";
 import { containers, docker, engine, IMAGES, inspect, leftovers, PATIENT, REDIS, withEngine } from "./engine.js";
@@ -28,10 +30,10 @@ withEngine("the Docker backend", () => {
     expect(await sh(sandbox, "touch ~/x /tmp/x x && echo $TOKEN")).toBe("granted");
     expect(await sh(sandbox, "tail -n +2 /proc/net/route; find / -type s 2>/dev/null")).toBe("");
 
-    const { HostConfig, Config, Mounts } = await inspect((await containers())[0]);
+    const { Name, HostConfig, Config, Mounts } = await inspect((await containers())[0]);
     expect(HostConfig).toMatchObject({ NetworkMode: "none", Memory: 256 * 2 ** 20, NanoCpus: 5e8, PidsLimit: 99 });
     expect(Mounts.map(({ Type }) => Type)).toEqual(["volume", "volume"]);
-    expect(Config.Labels).toMatchObject({ "cordon.run": "run", "cordon.task": "task" });
+    expect(Name).toMatch(/^\/cordon-task-/);
     expect(Config.Env.join()).not.toContain("granted");
   });
 
@@ -95,12 +97,37 @@ withEngine("the Docker backend", () => {
       expect(await leftovers()).toBe("");
     });
 
+    it("gives a later task a container that had already started and was never used, or a new one if that has gone", async () => {
+      const { open, backend } = await bench(files);
+      const spares = async () =>
+        (await docker("ps", "--filter=label=cordon.role=task", "--format={{.Names}} {{.ID}}")).match(
+          /^(?!cordon-).+/gm,
+        );
+      const nextSpare = async () => (await vi.waitUntil(spares, PATIENT))[0].split(" ")[1];
+      for (const _ of [1, 2]) await sh(await open(), "touch ~/used /tmp/used used");
+      const spare = await nextSpare();
+      const third = await open({ task: "third", env: { TOKEN: "granted" } });
+      expect((await inspect(spare)).Name).toMatch(/^\/cordon-third-/);
+      expect(await sh(third, "find ~ /tmp . -name used; echo $TOKEN; git status -s")).toBe("granted");
+
+      await docker("rm", "--force", "--volumes", await nextSpare());
+      expect(await sh(await open(), "echo runs")).toBe("runs");
+      await backend.close();
+      expect(await leftovers()).toBe("");
+    });
+
     it("leaves the checkout and Cordon's state out of a mount that holds them", async () => {
       const { w, open } = await bench(files);
       const sandbox = await open({ local: { checkout: w.repo, carried: [], mounts: [w.root] } });
       const seen = (await sh(sandbox, `ls ${w.root}`)).split("\n");
       expect(readdirSync(w.root).filter((name) => !seen.includes(name))).toEqual(["repo", "state"]);
     });
+  });
+
+  it("counts what a task writes to its overlay against its disk limit", async () => {
+    const sandbox = await (await bench(MANY)).open({ resources: { diskMb: 16 } });
+    await expect(sh(sandbox, fill("big.log"))).rejects.toMatchObject(OVER_DISK);
+    await expect.poll(() => containers("cordon.role=task"), PATIENT).toEqual([]);
   });
 
   it("ends a task whose shared files are taken away, and shares them anew for the next", async () => {
@@ -122,8 +149,9 @@ withEngine("the Docker backend", () => {
     expect(await sh(await open(), "cat many/599.txt")).toBe("599");
     spy.mockClear();
     await open();
-    expect(spy).toHaveBeenCalledOnce();
     await backend.close();
+    // The task's and a spare.
+    expect(spy).toHaveBeenCalledTimes(2);
     expect(await leftovers()).toBe("");
   });
 
@@ -136,7 +164,7 @@ withEngine("the Docker backend", () => {
     expect(await sh(sandbox, `curl -s --noproxy '' http://127.0.0.1:${other}/`)).toMatch(/refused/);
     expect(await sh(sandbox, `curl -s --noproxy '*' http://127.0.0.1:${port}/; echo $?`)).toBe("7");
     await sandbox.close();
-    expect(await leftovers()).toBe("");
+    await expect.poll(leftovers, PATIENT).toBe("");
   });
 
   it("refuses a grant of hosts in an image without Perl, if the sidecar's image cannot be pulled", async () => {
@@ -169,14 +197,16 @@ withEngine("the Docker backend", () => {
     await expect.poll(leftovers, PATIENT).toBe("");
   });
 
-  it("removes the containers of a process that has gone, and no others", async () => {
+  it("removes the containers whose lock is free, and no others", async () => {
     const w = await world();
-    const gone = w.launch("true", []);
-    await gone.done;
+    const [gone, held, foreign] = await Promise.all([w.state, w.state, w.root].map(createLock));
+    onTestFinished(held.release);
+    gone.release();
+    foreign.release();
     const create = (labels: object) =>
       docker("create", ...Object.entries(labels).map((pair) => `--label=${pair.join("=")}`), IMAGES.bare, "true");
-    await create(ownerLabel(gone.child.pid));
-    const kept = [await create(ownerLabel()), await create({ "cordon.owner": "1@elsewhere" }), await create({})];
+    await create(ownerLabel(w.state, gone.id));
+    const kept = await Promise.all([ownerLabel(w.state, held.id), ownerLabel(w.root, foreign.id), {}].map(create));
     await (await openDocker({ home: w.state, env: engine, image: IMAGES.bare })).close();
     await docker("rm", ...kept);
     expect(await leftovers()).toBe("");

@@ -17,7 +17,7 @@ async function runs() {
   const notices: string[] = [];
   const notify = (text) => void notices.push(text);
   const start = (run: string, env = {}) =>
-    startRedisContainer({ folder: join(root, run), env: { ...engine, ...REDIS, ...env }, notify });
+    startRedisContainer({ home: root, folder: join(root, run), env: { ...engine, ...REDIS, ...env }, notify });
   return { root, start, notices };
 }
 

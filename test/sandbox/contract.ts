@@ -2,6 +2,7 @@
 import { describe } from "vitest";
 import { changes } from "./contract/changes.js";
 import { commands } from "./contract/commands.js";
+import { diskLimit } from "./contract/disk-limit.js";
 import { files } from "./contract/files.js";
 import { walls } from "./contract/walls.js";
 import { writeLimits } from "./contract/write-limits.js";
@@ -14,6 +15,7 @@ export function sandboxContract(name: string, makeBackend: MakeBackend): void {
     describe("files", () => files(site));
     describe("changes", () => changes(site));
     describe("write limits", () => writeLimits(site));
+    describe("the disk limit", () => diskLimit(site));
     describe("walls", () => walls(site));
   });
 }

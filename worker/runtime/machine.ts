@@ -58,7 +58,7 @@ export const ceilingOf = ({ hosts, variables }: WorkerLimits): Layer => ({
   env: variables,
 });
 
-const FLAGS = { memoryMb: "memory", cpus: "cpus", processes: "processes" } as const;
+const FLAGS = { memoryMb: "memory", cpus: "cpus", processes: "processes", diskMb: "disk" } as const;
 
 /** A run's resources, lowered to the worker's. */
 export function resourcesUnder(fleet: WorkerLimits, asked: Resources, warn?: (text: string) => void): Resources {
@@ -69,7 +69,7 @@ export function resourcesUnder(fleet: WorkerLimits, asked: Resources, warn?: (te
     const amount = Math.min(asked[key] ?? usual[key] ?? most, most);
     if (Number.isFinite(amount)) granted[key] = amount;
     if ((asked[key] ?? 0) <= most) continue;
-    const unit = key === "memoryMb" ? "m" : "";
+    const unit = key.endsWith("Mb") ? "m" : "";
     warn?.(
       `A worker lowered sandbox.${flag} to ${most}${unit}. For more, start it with --${flag} ${asked[key]}${unit}.`,
     );

@@ -26,6 +26,7 @@ interface WorkerFlags extends HostFlags, AccessFlags {
   allowEndpoint?: string[];
   allowExtensions?: boolean;
   memory?: number;
+  disk?: number;
   cpus?: number;
   processes?: number;
   maxUsdPerRun?: number;
@@ -49,14 +50,15 @@ export const workerCommand = (command: Command) =>
     )
     .option("--allow-extensions", "let runs bring extensions, which run outside the sandbox")
     .option("--memory <size>", "the most memory for one task (default: 8g)", memorySize)
-    .option("--cpus <n>", "the most processors for one task on Docker (default: all)", aboveZero)
+    .option("--cpus <n>", "the most processors for one task (default: all)", aboveZero)
     .option("--processes <n>", "the most processes in one task (default: 4096)", wholeNumber)
+    .option("--disk <size>", "the most disk space for one task's files (default: 32g)", memorySize)
     .option("--max-usd-per-run <dollars>", "the most that a run may cost, on all workers together", money)
     .option("--max-usd-per-day <dollars>", "the most that all runs may cost in a day (UTC), on all workers", money)
     .option("--listen <host:port>", "serve /healthz, /readyz and /metrics there", nonEmpty)
     .option("--lease <time>", "how long a silent worker keeps its tasks (default: 7s)", duration)
-    .action(async ({ lease, allowHost, env, allowEndpoint, memory, cpus, processes, ...flags }: WorkerFlags) => {
-      const resources = { memoryMb: memory, cpus, processes };
+    .action(async ({ lease, allowHost, env, allowEndpoint, memory, cpus, processes, disk, ...flags }: WorkerFlags) => {
+      const resources = { memoryMb: memory, cpus, processes, diskMb: disk };
       const ceiling = { allowHosts: allowHost, allowEnv: env, allowEndpoints: allowEndpoint, resources };
       const logs = { onNotice: (text: string) => log("notice", text), onActivation: logActivation };
       const worker = await startWorker({ ...flags, ...ceiling, ...logs, leaseMs: lease });

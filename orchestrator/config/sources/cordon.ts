@@ -106,7 +106,7 @@ export async function readCordon(scope: Scope, folder: string): Promise<CordonFi
   const data = validate(written, Settings);
   const { verify, checks, image, compactAt, budget = {}, disableAllHooks } = data.value;
   const sandbox = data.at("sandbox");
-  const { memory, cpus, processes, image: sandboxImage = image } = sandbox.value ?? {};
+  const { memory, disk, cpus, processes, image: sandboxImage = image } = sandbox.value ?? {};
   if (image && sandboxImage !== image) throw sandbox.at("image").error('"image" is set twice. Keep one.');
 
   const { network = [], env = [], ...limits } = readSandbox(scope, sandbox);
@@ -140,7 +140,12 @@ export async function readCordon(scope: Scope, folder: string): Promise<CordonFi
       .at("include")
       .items()
       .flatMap((glob) => readIncluded(scope, glob)),
-    resources: { memoryMb: memory === undefined ? undefined : megabytes(memory), cpus, processes },
+    resources: {
+      memoryMb: memory === undefined ? undefined : megabytes(memory),
+      diskMb: disk === undefined ? undefined : megabytes(disk),
+      cpus,
+      processes,
+    },
     setup: readSetup(scope, data.at("setup")),
     services: readServices(data.at("services")),
     ...readModels(scope, data),

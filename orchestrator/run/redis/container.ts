@@ -16,7 +16,12 @@ import {
   ensureImage,
   statusOf,
 } from "../../../sandbox/backends/docker/client.js";
-import { type RunningContainer, removeOrphans, startContainer } from "../../../sandbox/backends/docker/containers.js";
+import {
+  type Engine,
+  type RunningContainer,
+  removeOrphans,
+  startContainer,
+} from "../../../sandbox/backends/docker/containers.js";
 import { TAKEN } from "./data-lock.js";
 import { DISK_FULL, logDamaged, type PrivateServer, ServerLog, type ServerOptions } from "./server.js";
 
@@ -41,7 +46,7 @@ const BLAMES_LOG = /append.?only|\b(AOF|RDB)\b/i;
 
 /** Throws `UsageError`. */
 export async function startRedisContainer(options: ServerOptions, withoutLog = false): Promise<PrivateServer> {
-  const { folder, env, notify } = options;
+  const { home, folder, env, notify } = options;
   const docker = await localEngine(env);
   const image = env.CORDON_REDIS_IMAGE || REDIS_IMAGE;
   const name = `cordon-redis-${createHash("sha256").update(`${hostname()} ${folder}`).digest("hex").slice(0, 16)}`;
@@ -54,14 +59,14 @@ export async function startRedisContainer(options: ServerOptions, withoutLog = f
   mkdirSync(folder, { recursive: true, mode: 0o700 });
   await ensureImage(docker, image, notify);
   const script = withoutLog ? `${SET_LOG_ASIDE}\n${MAIN}` : MAIN;
-  const held = await holdAlone(docker, containerOptions({ name, image, folder, password, script })).catch(
+  const held = await holdAlone({ docker, home }, containerOptions({ name, image, folder, password, script })).catch(
     (error: unknown) => {
       throw error instanceof UsageError ? error : refusal(engineMessage(error));
     },
   );
-  const log = new ServerLog([held.output]);
+  const log = new ServerLog([held.stdio]);
   const ended = new Promise<string>((resolve) =>
-    held.output.once("close", () => resolve(log.lastLine || "no reason given")),
+    held.stdio.once("close", () => resolve(log.lastLine || "no reason given")),
   );
   const ready = await Promise.race([log.ready, ended.then(() => false)]);
   const found = ready ? await held.container.inspect().catch(() => undefined) : undefined;
@@ -106,13 +111,13 @@ async function localEngine(env: Env): Promise<Docker> {
   });
 }
 
-async function holdAlone(docker: Docker, options: Docker.ContainerCreateOptions): Promise<RunningContainer> {
+async function holdAlone(engine: Engine, options: Docker.ContainerCreateOptions): Promise<RunningContainer> {
   for (const deadline = Date.now() + LEAVING_MS; Date.now() < deadline; await sleep(100)) {
     try {
-      return await startContainer(docker, options);
+      return await startContainer(engine, options);
     } catch (error) {
       if (statusOf(error) !== 409) throw error;
-      await removeOrphans(docker);
+      await removeOrphans(engine);
     }
   }
   throw new UsageError(TAKEN);

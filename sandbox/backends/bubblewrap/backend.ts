@@ -8,6 +8,7 @@ import { attempt } from "../../../core/util/paths.js";
 import { findProgram, searchPath } from "../../../core/util/programs.js";
 import { type Backend, type BackendOptions, type Sandbox, SandboxDied, type SandboxPlan } from "../../sandbox.js";
 import { OpenSandboxes } from "../open-sandboxes.js";
+import { Cgroups, type Controller } from "./cgroups.js";
 import type { Layering } from "./layout.js";
 import { Machine } from "./machine.js";
 import { openSandbox } from "./open.js";
@@ -23,10 +24,10 @@ export async function openBubblewrap(options: BubblewrapOptions): Promise<Bubble
   if (process.platform !== "linux") throw new UsageError("bubblewrap runs only on Linux.");
   const bwrap = findProgram("bwrap", searchPath(env));
   if (!bwrap) throw new UsageError("bubblewrap is not installed: run `cordon doctor --fix`.");
-  const scratch = await Scratch.create(home);
+  const [scratch, cgroups] = await Promise.all([Scratch.create(home), Cgroups.open(env)]);
   let machine: Machine | undefined;
   try {
-    machine = new Machine(bwrap, scratch, options);
+    machine = new Machine(bwrap, scratch, options, cgroups);
     const [layering] = await Promise.all([
       firstThatWorks(machine, layerings),
       machine.addRipgrep(),
@@ -42,6 +43,8 @@ export async function openBubblewrap(options: BubblewrapOptions): Promise<Bubble
 export class Bubblewrap implements Backend {
   readonly name = "bubblewrap";
   readonly layering: Layering;
+  /** Those of each sandbox's cgroup. None where no cgroup is delegated. */
+  readonly controllers: readonly Controller[];
   readonly #machine: Machine;
   readonly #open = new OpenSandboxes();
   #closing?: Promise<void>;
@@ -49,6 +52,7 @@ export class Bubblewrap implements Backend {
   constructor(machine: Machine, layering: Layering) {
     this.#machine = machine;
     this.layering = layering;
+    this.controllers = machine.cgroups?.controllers ?? [];
   }
 
   async open(plan: SandboxPlan): Promise<Sandbox> {

@@ -194,7 +194,7 @@ export class Layers {
   }
 
   /** Copies links as links. */
-  copy(source: string, target: string): Promise<void> {
-    return this.#machine.run("cp", "-RPT", "--reflink=auto", "--preserve=mode,timestamps,links", "--", source, target);
+  async copy(source: string, target: string): Promise<void> {
+    await this.#machine.run("cp", "-RPT", "--reflink=auto", "--preserve=mode,timestamps,links", "--", source, target);
   }
 }

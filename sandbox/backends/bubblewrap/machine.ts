@@ -9,6 +9,7 @@ import { attempt, realPath, SYSTEM_PATH } from "../../../core/util/paths.js";
 import { type Env, userHome } from "../../../core/util/places.js";
 import { findProgram, searchPath } from "../../../core/util/programs.js";
 import { findMirrors, type HostTest, type Mirrors } from "../../environment/mirrors.js";
+import type { Cgroups } from "./cgroups.js";
 import { type Mount, readOnly } from "./mounts.js";
 import type { Scratch } from "./scratch.js";
 import { seccompFilter } from "./seccomp.js";
@@ -28,6 +29,7 @@ export class Machine {
   readonly userHome: string;
   /** The file that holds the system call filter. */
   readonly filter?: string;
+  readonly cgroups?: Cgroups;
   readonly #env: Env;
   readonly #tools: string;
   readonly #systems = new Map<string, Mount[]>();
@@ -36,7 +38,8 @@ export class Machine {
   #devices: Mount[] = [];
   #nodeLibraries?: string[];
 
-  constructor(bwrap: string, scratch: Scratch, { home, env }: { home: string; env: Env }) {
+  constructor(bwrap: string, scratch: Scratch, { home, env }: { home: string; env: Env }, cgroups?: Cgroups) {
+    this.cgroups = cgroups;
     this.bwrap = bwrap;
     this.scratch = scratch;
     this.stateHome = realPath(home) ?? home;
@@ -110,8 +113,10 @@ export class Machine {
     return file;
   }
 
-  async run(name: string, ...args: string[]): Promise<void> {
-    await promisify(execFile)(this.program(name), args, { env: {} });
+  /** Gives the program's output. */
+  async run(name: string, ...args: string[]): Promise<string> {
+    const env = { PATH: SYSTEM_PATH.join(":") };
+    return (await promisify(execFile)(this.program(name), args, { env })).stdout;
   }
 
   system(home: string): Mount[] {

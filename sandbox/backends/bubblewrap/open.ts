@@ -1,5 +1,6 @@
-// Opens one task's sandbox: its mounts, its bubblewrap process, its scanner and its way to the egress proxy.
+// Opens one task's sandbox: its mounts, limits, bubblewrap process and scanner, and its way to the egress proxy.
 import { mkdtempSync } from "node:fs";
+import { statfs } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { attempt } from "../../../core/util/paths.js";
 import { commandVariables, relayedPorts } from "../../defaults.js";
@@ -10,6 +11,7 @@ import { OverlayScanner } from "../../scan/overlay.js";
 import { ShellPool } from "../../shell/shell.js";
 import { ShellSandbox } from "../../shell/shell-sandbox.js";
 import { inBatches, words } from "../../shell/words.js";
+import { DISK_USAGE, type DiskMeter, usageIn, watchDisk } from "../disk.js";
 import { type Layering, Layers, type Layout, layOut } from "./layout.js";
 import { type Machine, TOOLS } from "./machine.js";
 import { type Mount, readOnly } from "./mounts.js";
@@ -35,12 +37,20 @@ export async function openSandbox(machine: Machine, layering: Layering, plan: Sa
     for (const { port, accept } of ports) cleanups.push(await listenIn(channels, String(port), accept));
     const mounts = [...layout.mounts, ...(relay?.mounts ?? [])];
     const premount = layering === "premounted";
-    const { bwrap, pid } = await BwrapProcess.start(machine, { mounts, channels, premount, resources: plan.resources });
+    const { resources } = plan;
+    const cgroup = machine.cgroups?.create(resources);
+    cleanups.push(() => cgroup?.remove());
+    const { bwrap, pid } = await BwrapProcess.start(machine, { mounts, channels, premount, resources, cgroup });
     cleanups.push(() => bwrap.stop());
 
     const env = { ...layout.variables, ...commandVariables(plan) };
     const shells = new ShellPool({ root: layout.root, env, cat: `${TOOLS}/cat`, openShell: () => bwrap.openShell() });
     cleanups.push(() => shells.close());
+    const end = (why: string) => {
+      shells.close(`The sandbox was ended, ${why}.`, why);
+      void bwrap.stop();
+    };
+    cleanups.push(watchDisk(diskMeter(machine, folder), resources, end));
     const scanner =
       layering === "copy"
         ? new GitScanner(shells, plan.checkout, layout.carried)
@@ -56,6 +66,11 @@ export async function openSandbox(machine: Machine, layering: Layering, plan: Sa
     throw error;
   }
 }
+
+const diskMeter = (machine: Machine, folder: string): DiskMeter => ({
+  free: () => statfs(folder).then(({ bfree, bsize }) => bfree * bsize),
+  used: () => machine.run("sh", "-c", DISK_USAGE, "sh", folder).then(usageIn),
+});
 
 /** Keeps a name that starts with a dash from being read as an option. */
 const asOperand = (path: string) => `./${path}`;

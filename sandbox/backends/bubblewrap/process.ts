@@ -11,6 +11,7 @@ import { SYSTEM_PATH } from "../../../core/util/paths.js";
 import { oneLine } from "../../../core/util/text.js";
 import { SandboxDied } from "../../sandbox.js";
 import { shellArgv } from "../../shell/protocol.js";
+import type { Cgroup } from "./cgroups.js";
 import { limitCommands } from "./limits.js";
 import { type Machine, TOOLS } from "./machine.js";
 import { type Mount, mountArguments, premounted, readOnly } from "./mounts.js";
@@ -26,6 +27,7 @@ interface BwrapPlan {
   /** The folder of this machine that appears at `CHANNELS`. */
   channels: string;
   resources: Resources;
+  cgroup?: Cgroup;
 }
 
 /**
@@ -69,10 +71,11 @@ export class BwrapProcess {
   private constructor(machine: Machine, plan: BwrapPlan) {
     this.#machine = machine;
     this.#channels = plan.channels;
+    const [program = machine.bwrap, ...args] = [...(plan.cgroup?.prefix ?? []), machine.bwrap];
     const filter = machine.filter ? openSync(machine.filter, "r") : "ignore";
     try {
       // A process group of its own keeps it from the Ctrl-C that asks the worker to shut down gracefully.
-      this.#child = spawn(machine.bwrap, bwrapArguments(machine, plan), {
+      this.#child = spawn(program, [...args, ...bwrapArguments(machine, plan)], {
         stdio: ["ignore", "ignore", "pipe", "pipe", "pipe", filter, "pipe"],
         env: { PATH: SYSTEM_PATH.join(":") },
         cwd: "/",
@@ -153,6 +156,7 @@ function toDuplex(output: Socket, input: Socket): Duplex {
 function bwrapArguments(machine: Machine, { mounts, premount, channels, resources }: BwrapPlan): string[] {
   const { uid, gid } = userInside();
   const bash = `${TOOLS}/bash`;
+  const limits = limitCommands(resources, machine.cgroups?.controllers ?? []);
   const build = (all: Mount[]) => [
     ...["--unshare-all", "--unshare-user", "--uid", `${uid}`, "--gid", `${gid}`, "--hostname", HOSTNAME],
     ...["--cap-drop", "ALL", "--new-session", "--die-with-parent", "--as-pid-1", "--info-fd", `${INFO}`],
@@ -161,7 +165,7 @@ function bwrapArguments(machine: Machine, { mounts, premount, channels, resource
     ...mountArguments([...all, readOnly(channels, CHANNELS)]),
     // A task could otherwise swap the shells' own programs, and under root, change the kernel's settings.
     ...["--remount-ro", "/", "--remount-ro", "/dev", "--remount-ro", "/proc", "--chdir", "/"],
-    ...[bash, "--norc", "--noprofile", "-c", `${limitCommands(resources)}\n${INIT}`, "cordon", ...shellArgv(bash)],
+    ...[bash, "--norc", "--noprofile", "-c", `${limits}\n${INIT}`, "cordon", ...shellArgv(bash)],
   ];
   return premount ? premounted(machine.bwrap, machine.program("mount"), mounts, build) : build(mounts);
 }

@@ -1,10 +1,8 @@
 // Containers that cannot outlive their use. Each is tied to this process by its standard input, and removes itself.
 
-import { readFileSync, readlinkSync } from "node:fs";
-import { hostname } from "node:os";
 import { Duplex, PassThrough, pipeline, type Readable } from "node:stream";
 import type Docker from "dockerode";
-import { isRunning } from "../../../core/util/programs.js";
+import { createLock, isHeld, locksIdentity } from "../../../core/util/lock.js";
 import { SandboxDied } from "../../sandbox.js";
 import { callEngine, engineMessage } from "./client.js";
 import { userAndGroup } from "./layout.js";
@@ -14,8 +12,10 @@ const HEARTBEAT_MS = 20_000;
 /** Longer than any live owner takes between making a container and starting it. */
 const UNSTARTED_SECONDS = 3600;
 
-/** The main process for `startContainer`. Silence ends it too, since a remote engine may not notice a lost connection. */
-export const WAIT_FOR_END = "while read -r -t 600; do :; done";
+/** Silence ends a main process too, since a remote engine may not notice a lost connection. */
+export const SILENCE_SECONDS = 600;
+/** A main process for `startContainer` that does nothing else. */
+export const WAIT_FOR_END = `while read -r -t ${SILENCE_SECONDS}; do :; done`;
 
 /** No capabilities, no way to gain any, and no log in which secrets could be kept. */
 const CONFINED = {
@@ -24,16 +24,16 @@ const CONFINED = {
   LogConfig: { Type: "none", Config: {} },
 } satisfies Docker.HostConfig;
 
-/** Identifies our process id namespace. The host name is not enough, since two containers can share one. */
-function processSpace(): string {
-  try {
-    return `${readFileSync("/proc/sys/kernel/random/boot_id", "utf8").trim()}-${readlinkSync("/proc/self/ns/pid")}`;
-  } catch {
-    return hostname();
-  }
+export interface Engine {
+  docker: Docker;
+  /** The state folder, which holds a lock for each container that is in use. */
+  home: string;
 }
 
-export const ownerLabel = (pid = process.pid): Record<string, string> => ({ [OWNER]: `${pid}@${processSpace()}` });
+/** The label of a container that is in use for as long as this lock is held. */
+export const ownerLabel = (home: string, lock: string): Record<string, string> => ({
+  [OWNER]: `${lock}@${locksIdentity(home)}`,
+});
 
 /** The standard output in an attached stream, whose frames are a type, three zeros, a length and that many bytes. */
 async function* unframe(socket: Readable): AsyncGenerator<Buffer> {
@@ -85,31 +85,34 @@ export const volume = (target: string, options: Record<string, string> = {}): Do
 
 export interface RunningContainer {
   container: Docker.Container;
-  /** The main process's standard output. It closes when the container ends. */
-  output: Readable;
+  /** The main process's standard input and output. It closes when the container ends, and closing it ends the container. */
+  stdio: Duplex;
   remove(): Promise<void>;
 }
 
 /** Starts a container whose main process is sent an empty line now and then, and must exit at the end of its input. */
 export async function startContainer(
-  docker: Docker,
+  { docker, home }: Engine,
   options: Docker.ContainerCreateOptions,
 ): Promise<RunningContainer> {
-  const container = await docker.createContainer({
-    ...options,
-    OpenStdin: true,
-    StdinOnce: true,
-    AttachStdin: true,
-    Healthcheck: { Test: ["NONE"] },
-    Labels: { ...options.Labels, ...ownerLabel() },
-    HostConfig: { ...options.HostConfig, ...CONFINED, AutoRemove: true },
-  });
+  const lock = await createLock(home);
+  let container: Docker.Container | undefined;
   let stdio: Duplex | undefined;
   const remove = async () => {
-    await removeContainer(container);
+    if (container) await removeContainer(container);
     stdio?.destroy();
+    lock.release();
   };
   try {
+    container = await docker.createContainer({
+      ...options,
+      OpenStdin: true,
+      StdinOnce: true,
+      AttachStdin: true,
+      Healthcheck: { Test: ["NONE"] },
+      Labels: { ...options.Labels, ...ownerLabel(home, lock.id) },
+      HostConfig: { ...options.HostConfig, ...CONFINED, AutoRemove: true },
+    });
     // The client's own `attach` sends its options as a body, which would become the first input.
     const path = `/containers/${container.id}/attach?stream=1&stdin=1&stdout=1&`;
     const socket = await callEngine(docker, { method: "POST", path, hijack: true, file: Buffer.alloc(0) });
@@ -117,7 +120,7 @@ export async function startContainer(
     const heartbeat = setInterval(() => stdio?.write("\n"), HEARTBEAT_MS).unref();
     stdio.once("close", () => clearInterval(heartbeat));
     await container.start();
-    return { container, output: stdio, remove };
+    return { container, stdio, remove };
   } catch (error) {
     await remove();
     throw error;
@@ -132,17 +135,18 @@ async function removeContainer(container: Docker.Container): Promise<void> {
     .catch(() => {});
 }
 
-/** Whether a container's owner is gone. One that runs for another machine is left to end by itself. */
-function isOrphan({ Labels, State, Created }: Pick<Docker.ContainerInfo, "Labels" | "State" | "Created">) {
-  const [, pid, space] = /^(\d+)@(.*)$/.exec(Labels[OWNER] ?? "") ?? [];
-  if (space === undefined) return false;
-  if (space === processSpace()) return !isRunning(Number(pid));
+/** Whether a container's owner is gone. One that runs for another machine or state folder is left to end by itself. */
+function isOrphan({ Labels, State, Created }: Docker.ContainerInfo, home: string): boolean {
+  const [, lock = "", locks] = /^([^@]+)@(.*)$/.exec(Labels[OWNER] ?? "") ?? [];
+  if (locks === undefined) return false;
+  if (locks === locksIdentity(home)) return !isHeld(home, lock);
   return ["created", "exited", "dead"].includes(State) && Date.now() / 1000 - Created > UNSTARTED_SECONDS;
 }
 
 /** Removes what a killed process or a restarted engine left behind, and says how many there were. */
-export async function removeOrphans(docker: Docker): Promise<number> {
-  const orphans = (await docker.listContainers({ all: true, filters: { label: [OWNER] } })).filter(isOrphan);
+export async function removeOrphans({ docker, home }: Engine): Promise<number> {
+  const owned = await docker.listContainers({ all: true, filters: { label: [OWNER] } });
+  const orphans = owned.filter((container) => isOrphan(container, home));
   await Promise.all(orphans.map(({ Id }) => removeContainer(docker.getContainer(Id))));
   return orphans.length;
 }

@@ -2,18 +2,17 @@
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
 import { text } from "node:stream/consumers";
-import type Docker from "dockerode";
 import * as z from "zod";
 import { UsageError } from "../../../core/util/errors.js";
 import { oneLine } from "../../../core/util/text.js";
 import { engineMessage, ensureImage } from "./client.js";
-import { startContainer } from "./containers.js";
+import { type Engine, startContainer } from "./containers.js";
 import { TASK_USER, userAndGroup } from "./layout.js";
 
 /** It has git, Node, Python and a C compiler. */
 export const DEFAULT_IMAGE = "node:24-trixie";
 
-const NEEDED = "git tar cat chmod cp head ln mkdir readlink rm rmdir stat";
+const NEEDED = "git tar cat chmod cp du head ln mkdir readlink rm rmdir stat";
 const CHECK_SECONDS = 60;
 const CHECK = `((BASH_VERSINFO[0] * 100 + BASH_VERSINFO[1] >= 404)) || echo 'lacks bash 4.4 or later'
 for name in ${NEEDED}; do type -P "$name" >/dev/null || echo "lacks $name"; done
@@ -36,14 +35,14 @@ export interface Image extends ImageFeatures {
 }
 
 /** Throws `UsageError`. */
-export async function checkImage(docker: Docker, name: string, home: string, notify?: (line: string) => void) {
-  const { Id: id, Os, Architecture, Config } = await ensureImage(docker, name, notify);
+export async function checkImage(engine: Engine, name: string, notify?: (line: string) => void) {
+  const { Id: id, Os, Architecture, Config } = await ensureImage(engine.docker, name, notify);
   if (Os !== "linux") throw new UsageError(`${name} is an image for ${Os}. Choose a Linux one with --image.`);
-  const file = join(home, "cache", "images", `${id.replace(/\W/g, "-")}.json`);
+  const file = join(engine.home, "cache", "images", `${id.replace(/\W/g, "-")}.json`);
   const features = await readFile(file, "utf8")
     .then((saved) => ImageFeatures.parse(JSON.parse(saved)))
     .catch(async () => {
-      const found = await probeImage(docker, name, id);
+      const found = await probeImage(engine, name, id);
       await mkdir(dirname(file), { recursive: true });
       await writeFile(file, JSON.stringify(found));
       return found;
@@ -53,12 +52,12 @@ export async function checkImage(docker: Docker, name: string, home: string, not
   return { name, id, env, native, ...features } satisfies Image;
 }
 
-async function probeImage(docker: Docker, name: string, id: string): Promise<ImageFeatures> {
+async function probeImage(engine: Engine, name: string, id: string): Promise<ImageFeatures> {
   const lacking = (what: string) =>
     new UsageError(
       `The image ${name} lacks ${what}. A sandbox needs bash, git, tar and the usual file commands: add them, or choose another image, as with --image ${DEFAULT_IMAGE}.`,
     );
-  const running = await startContainer(docker, {
+  const running = await startContainer(engine, {
     Image: id,
     Entrypoint: ["bash", "-c", CHECK],
     Cmd: [],
@@ -71,7 +70,7 @@ async function probeImage(docker: Docker, name: string, id: string): Promise<Ima
     throw new UsageError(`Docker could not start a container from ${name} (${why}). Try \`docker run ${name} true\`.`);
   });
   const timer = setTimeout(running.remove, CHECK_SECONDS * 1000);
-  const lines = (await text(running.output).finally(running.remove)).split("\n");
+  const lines = (await text(running.stdio).finally(running.remove)).split("\n");
   clearTimeout(timer);
 
   const valuesAfter = (prefix: string) =>

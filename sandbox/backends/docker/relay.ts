@@ -5,7 +5,7 @@
 // so a slow reader holds up only its own connection.
 import { Duplex } from "node:stream";
 import type Docker from "dockerode";
-import { type RunningContainer, startContainer, WAIT_FOR_END } from "./containers.js";
+import { type Engine, type RunningContainer, startContainer, WAIT_FOR_END } from "./containers.js";
 import { SERVICE_USER, userAndGroup } from "./layout.js";
 
 const HEADER_BYTES = 9;
@@ -149,8 +149,8 @@ export const relayArgv = (port: number): string[] => ["perl", "-e", PERL, String
 export const SIDECAR_IMAGE = "debian:trixie-slim";
 
 /** A container in which the relay can listen on the loopback of the container `task`. They share nothing else. */
-export const startSidecar = (docker: Docker, task: Docker.Container): Promise<RunningContainer> =>
-  startContainer(docker, {
+export const startSidecar = (engine: Engine, task: Docker.Container): Promise<RunningContainer> =>
+  startContainer(engine, {
     Image: SIDECAR_IMAGE,
     Entrypoint: ["bash", "-c", WAIT_FOR_END],
     Cmd: [],

@@ -4,20 +4,23 @@ import { setMaxListeners } from "node:events";
 import type Docker from "dockerode";
 import { shellArgv } from "../../shell/protocol.js";
 import { ShellPool } from "../../shell/shell.js";
+import { DISK_USAGE, usageIn } from "../disk.js";
 import { upload } from "./archive.js";
-import { execIn, type RunningContainer, startContainer, volume, WAIT_FOR_END } from "./containers.js";
+import { type Engine, execIn, type RunningContainer, startContainer, volume, WAIT_FOR_END } from "./containers.js";
 import type { Contents } from "./contents.js";
 import { SERVICE_USER, TASK_USER, userAndGroup } from "./layout.js";
 
 const MOUNT_POINT = "/shared";
 /** A run's next task, or its `verify`, usually comes within this time. */
-const IDLE_MS = 5 * 60_000;
+export const IDLE_MS = 5 * 60_000;
 
 /** One task's private view of a shared volume. */
 interface Overlay {
   mounts: Docker.MountSettings[];
   /** Aborts if the volume's container ends. The files then vanish, and that must not be recorded as the task's change. */
   lost: AbortSignal;
+  /** The bytes that the task has written to it. */
+  used(): Promise<number>;
   /** Call this once the task's container is gone. */
   release(): Promise<void>;
 }
@@ -33,12 +36,12 @@ interface SharedVolume {
 type CacheEntry = { shared: Promise<SharedVolume>; users: number; idle?: NodeJS.Timeout; clear(): Promise<void> };
 
 export class SharedVolumes {
-  readonly #docker: Docker;
+  readonly #engine: Engine;
   readonly #entries = new Map<string, CacheEntry>();
   #serial = 0;
 
-  constructor(docker: Docker) {
-    this.#docker = docker;
+  constructor(engine: Engine) {
+    this.#engine = engine;
   }
 
   async overlay(contents: Contents, image: string): Promise<Overlay> {
@@ -64,6 +67,7 @@ export class SharedVolumes {
           })),
         ],
         lost,
+        used: () => shells.inWorkspace(`set -- ${own}/upper; ${DISK_USAGE}`).then(usageIn),
         async release() {
           await shells.inWorkspace(`rm -rf ${own} || { chmod -R u+rwX ${own}; rm -rf ${own}; }`).catch(() => {});
           countDown();
@@ -80,7 +84,7 @@ export class SharedVolumes {
   }
 
   #create(contents: Contents, image: string): CacheEntry {
-    const shared = createSharedVolume(this.#docker, contents, image);
+    const shared = createSharedVolume(this.#engine, contents, image);
     const clear = async () => {
       if (this.#entries.get(contents.key) !== entry) return;
       this.#entries.delete(contents.key);
@@ -94,11 +98,11 @@ export class SharedVolumes {
 }
 
 async function createSharedVolume(
-  docker: Docker,
+  engine: Engine,
   { workspace, mounts }: Contents,
   image: string,
 ): Promise<SharedVolume> {
-  const running = await startContainer(docker, {
+  const running = await startContainer(engine, {
     Image: image,
     Entrypoint: ["bash", "-c", WAIT_FOR_END],
     Cmd: [],
@@ -109,7 +113,7 @@ async function createSharedVolume(
   });
   const ended = new AbortController();
   setMaxListeners(0, ended.signal);
-  running.output.once("close", () => ended.abort()).resume();
+  running.stdio.once("close", () => ended.abort()).resume();
   try {
     const { container } = running;
     function* members() {

@@ -95,7 +95,7 @@ describe("inside", () => {
     const allocate = (megabytes: number) => run(`dd if=/dev/zero of=/dev/null bs=${megabytes}M count=1`);
     expect([(await allocate(16)).exit, (await allocate(128)).exit]).toEqual([0, 1]);
     expect((await run("ulimit -d unlimited")).exit).toBe(1);
-    const { holds } = bubblewrapLimits().find(({ name }) => name === "processes");
+    const { holds } = bubblewrapLimits({}, []).find(({ name }) => name === "processes");
     expect((await sh("ulimit -Hu")) === "50\n").toBe(holds);
   });
 });
