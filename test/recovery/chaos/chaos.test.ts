@@ -1,5 +1,5 @@
-// `npm run chaos` runs the long form, and `npm run test:all` the short one. CHAOS_SEED chooses other faults, and
-// CHAOS_FAULTS how many the long form has.
+// `npm run chaos` runs the long form, and `npm run test:all` the short one. CHAOS_SEED chooses other faults,
+// CHAOS_FAULTS how many the long form has, and CHAOS_LEASE_MS the lease, which the faults' lengths follow.
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";

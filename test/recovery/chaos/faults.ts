@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import fc from "fast-check";
 import { brokenStream, endedStream, httpError, overloadedStream } from "../../support/world.js";
 
-export const LEASE_MS = 1000;
+export const LEASE_MS = Number(process.env.CHAOS_LEASE_MS ?? 1000);
 
 /** Each is given the reply that it replaces. */
 export const MODEL_FAULTS = {
