@@ -8,5 +8,9 @@ await build({
   bundle: true,
   format: "esm",
   platform: "node",
+  // The Redis client is CommonJS, and requires Node's own modules.
+  banner: {
+    js: 'import { createRequire as requireFrom } from "node:module"; const require = requireFrom(import.meta.url);',
+  },
 });
 await import(outfile);
