@@ -33,7 +33,9 @@ async function withStore<T>(options: FleetOptions, use: (store: Store) => Promis
 async function runIn(store: Store, ref: string): Promise<Run> {
   const run = await findSharedRun(store, ref);
   if (run) return run;
-  throw new UsageError(`The fleet has no run "${oneLine(ref, 40)}". See \`cordon ls --fleet\`.`);
+  throw new UsageError(
+    `The fleet has no run "${oneLine(ref, 40)}". A run leaves it once it has landed. See \`cordon ls --fleet\`.`,
+  );
 }
 
 /** The runs that are in a shared Redis, newest first. */

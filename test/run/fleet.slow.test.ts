@@ -50,6 +50,18 @@ test("anyone can list, watch and cancel a run, and one that waits says where it 
   await expectNoKeys();
 });
 
+test("whoever watches a run can answer its questions", async () => {
+  const { w, worker, begin, bob } = await shared({
+    files: { "cordon.yaml": 'permissions: { ask: ["Bash(echo *)"] }\n' },
+    scripts: { root: [log(1), done] },
+  });
+  await worker({ lease: "7s" });
+  const run = begin("root", "--approvals", "wait");
+  const [, question] = /cordon approve (\S+),/.exec(await run.line(/cordon approve/));
+  expect((await bob("approve", question).done).stdout).toBe("Allowed once: Bash echo 1 >> log.txt\n");
+  expect(w.landed((await run.done).json, "log.txt")).toBe("1\n");
+});
+
 test("a run whose starter has gone keeps its result until someone fetches it", async () => {
   const reply = held(done);
   const { w, worker, begin, bob, clone, runs, expectNoKeys } = await shared({

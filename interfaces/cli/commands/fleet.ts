@@ -6,13 +6,21 @@ import { dollars, oneLine, plural } from "../../../core/util/text.js";
 import { archivesIn, runPart } from "../../../orchestrator/run/archive/runs.js";
 import { processContext } from "../../../orchestrator/run/context.js";
 import { ago, dotted } from "../../../orchestrator/run/view/format.js";
-import { type FleetRunListing, type FleetWorker, listFleetRuns, openFleetRun, readFleet } from "../../api/index.js";
+import {
+  type FleetRunListing,
+  type FleetWorker,
+  listFleetRuns,
+  openFleetRun,
+  openRun,
+  readFleet,
+} from "../../api/index.js";
 import { defaultRedis } from "../../api/options.js";
-import type { ListOptions } from "../../api/types.js";
+import type { HostOptions, ListOptions } from "../../api/types.js";
 import type { OutputFlags } from "../ci/outputs.js";
 import { type JsonFlag, jsonFlag, type RedisFlag, redisFlag, withDescriptions } from "../flags.js";
 import { followRun } from "../follow.js";
 import { note, print, printJson } from "../output.js";
+import type { FollowedRun } from "../progress.js";
 import { table } from "../views/layout.js";
 import { mark, type Style, styleOf, tint } from "../views/style.js";
 
@@ -75,11 +83,19 @@ function stateOf(style: Style, { status, ahead = 0 }: FleetRunListing): string {
   return `${mark(style, status)} ${status === "waiting" ? status : tint(style, status)}`;
 }
 
-/** Whether `ref` can only mean someone else's run: there is a fleet to look in, and no run on this machine fits. */
-export function isOthers(ref: string, { redis = defaultRedis(process.env) }: RedisFlag): boolean {
+export function isHere(ref: string): boolean {
   const name = runPart(ref);
-  const { home } = processContext({});
-  return redis !== undefined && name !== "last" && !archivesIn(home).some(({ id }) => id.startsWith(name));
+  return name === "last" || archivesIn(processContext({}).home).some(({ id }) => id.startsWith(name));
+}
+
+/** Whether `ref` can only mean someone else's run: there is a fleet to look in, and no run on this machine fits. */
+export const isOthers = (ref: string, { redis = defaultRedis(process.env) }: RedisFlag): boolean =>
+  redis !== undefined && !isHere(ref);
+
+export async function withAnyRun(ref: string, options: HostOptions, use: (run: FollowedRun) => Promise<void>) {
+  if (!isOthers(ref, options)) return use(await openRun(ref, options));
+  const run = await openFleetRun(ref, options);
+  await use(run).finally(() => run.close());
 }
 
 export async function watchOthers(ref: string, flags: JsonFlag & RedisFlag & OutputFlags): Promise<void> {

@@ -12,15 +12,7 @@ import { UsageError } from "../../../core/util/errors.js";
 import { dollars, formatList, oneLine } from "../../../core/util/text.js";
 import { ago } from "../../../orchestrator/run/view/format.js";
 import { summarizeCall } from "../../../orchestrator/run/view/summary.js";
-import {
-  fetchRun,
-  listRuns,
-  openFleetRun,
-  openRun,
-  type RunHandle,
-  type RunListing,
-  resumeRun,
-} from "../../api/index.js";
+import { fetchRun, listRuns, openRun, type RunListing, resumeRun } from "../../api/index.js";
 import type { ListOptions } from "../../api/types.js";
 import { checkOutputs, followWithOutputs, type OutputFlags, outputFlags, shipFlags } from "../ci/outputs.js";
 import { editText } from "../editor.js";
@@ -53,7 +45,7 @@ import { note, print, printJson, say } from "../output.js";
 import type { FollowedRun } from "../progress.js";
 import { table } from "../views/layout.js";
 import { mark, type Style, styleOf, tint } from "../views/style.js";
-import { isOthers, printFleetRuns, watchOthers } from "./fleet.js";
+import { isHere, isOthers, printFleetRuns, watchOthers, withAnyRun } from "./fleet.js";
 
 export const lsCommand = (command: Command) =>
   withDescriptions(sinceFlag(jsonFlag(redisFlag(command))), {
@@ -103,9 +95,8 @@ export const watchCommand = (command: Command) =>
     .addArgument(runArgument())
     .option("--fetch", "land a fleet's run whose host has gone in this repository, whoever started it")
     .action(async (ref: string, flags: JsonFlag & RedisFlag & OutputFlags & { fetch?: boolean }) => {
-      const others = isOthers(ref, flags);
-      if (others && !flags.fetch) return watchOthers(ref, flags);
-      const open = others ? fetchRun : openRun;
+      if (!flags.fetch && isOthers(ref, flags)) return watchOthers(ref, flags);
+      const open = flags.fetch && !isHere(ref) ? fetchRun : openRun;
       await followWithOutputs(() => open(ref, hostOptions(flags)), { ...flags, watchOnly: true });
     });
 
@@ -168,20 +159,20 @@ type AnswerFlags = JsonFlag & RedisFlag & { edit?: boolean };
 const answerFlags = (command: Command): Command =>
   jsonFlag(redisFlag(command)).argument("<id>", "a question's id, or a run or task that has just one open");
 
-async function answerQuestion(ref: string, answer: Answer, flags: AnswerFlags, reason?: string): Promise<void> {
-  const run = await openRun(ref, hostOptions({ ...flags, detach: true }));
-  const { id, tool, input } = await findQuestion(run, ref);
-  const text = askedText({ tool, input });
-  if (flags.edit && text === undefined)
-    throw new UsageError(`${id} is a call, which cannot be edited. Deny it with a reason.`);
-  await run.answer(id, answer, flags.edit ? await editText(text ?? "") : reason?.trim());
-  const done = { once: "Allowed once", always: "Allowed for the rest of the run", no: "Denied" }[answer];
-  if (flags.json) printJson({ run: run.id, id, answer });
-  else if (text !== undefined) say(answer !== "no" ? "Approved." : reason ? "Your answer is sent." : "Refused.");
-  else say(`${done}: ${summarizeCall(tool, input)}`);
-}
+const answerQuestion = (ref: string, answer: Answer, flags: AnswerFlags, reason?: string): Promise<void> =>
+  withAnyRun(ref, hostOptions({ ...flags, detach: true }), async (run) => {
+    const { id, tool, input } = await findQuestion(run, ref);
+    const text = askedText({ tool, input });
+    if (flags.edit && text === undefined)
+      throw new UsageError(`${id} is a call, which cannot be edited. Deny it with a reason.`);
+    await run.answer(id, answer, flags.edit ? await editText(text ?? "") : reason?.trim());
+    const done = { once: "Allowed once", always: "Allowed for the rest of the run", no: "Denied" }[answer];
+    if (flags.json) printJson({ run: run.id, id, answer });
+    else if (text !== undefined) say(answer !== "no" ? "Approved." : reason ? "Your answer is sent." : "Refused.");
+    else say(`${done}: ${summarizeCall(tool, input)}`);
+  });
 
-async function findQuestion(run: RunHandle, ref: string): Promise<Question> {
+async function findQuestion(run: FollowedRun, ref: string): Promise<Question> {
   const asker = await findTask(run, askerOf(ref));
   const open = [...(await run.view()).questions.values()];
   const named = ref.includes("@")
@@ -201,9 +192,7 @@ export const cancelCommand = (command: Command) =>
     .action(async (ref: string, flags: JsonFlag & RedisFlag) => {
       // If the rest of an interrupted run has to go on, it does so in the background.
       const options = hostOptions({ ...flags, detach: ref.includes(".") });
-      if (!isOthers(ref, flags)) return cancelTask(await openRun(ref, options), ref, flags);
-      const run = await openFleetRun(ref, options);
-      await cancelTask(run, ref, flags).finally(() => run.close());
+      await withAnyRun(ref, options, (run) => cancelTask(run, ref, flags));
     });
 
 async function cancelTask(run: FollowedRun, ref: string, flags: JsonFlag): Promise<void> {
