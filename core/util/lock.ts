@@ -16,7 +16,7 @@ import { delimiter, join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import { codeOf, messageOf, UsageError } from "./errors.js";
-import { textOf } from "./paths.js";
+import { readText } from "./paths.js";
 import { searchPath } from "./programs.js";
 
 /** A pipe this young may have no reader only because its maker has yet to open it. */
@@ -68,7 +68,7 @@ export function isHeld(home: string, id: string): boolean {
  */
 export function locksIdentity(home: string): string | undefined {
   const folder = statSync(locksFolder(home), { bigint: true, throwIfNoEntry: false });
-  const kernel = textOf("/proc/sys/kernel/random/boot_id").trim() || hostname();
+  const kernel = readText("/proc/sys/kernel/random/boot_id").trim() || hostname();
   return folder && `${kernel}-${folder.dev}-${folder.ino}`;
 }
 
