@@ -302,3 +302,22 @@ export function jsonValue(text: string): unknown {
     throw new InvalidArgumentError(`Give JSON in single quotes, such as '{"rounds": 2}' or '"some text"'.`);
   }
 }
+
+const FLAG_GROUPS = Object.entries({
+  "The job:": "verify read-only attach issue from-pr base agent model engine only limit dry-run",
+  "How it is done:": "plan attempts workflow args",
+  "Limits:": "max-usd max-steps timeout",
+  "What tasks may do:": "allow-host env allow-writes trust approvals no-hooks",
+  "The proof:": "may-change review proof",
+  "The result:": "branch pr json output-schema junit markdown notify",
+  "Where it runs:": "detach sandbox image concurrency redis",
+}).flatMap(([heading, names]) => names.split(" ").map((name) => ({ heading, flag: `--${name}` })));
+
+/** A command that sets a run to work has too many flags for one list, so its help gets headings. */
+export function groupFlags(command: Command): void {
+  if (!command.options.some(({ long }) => long === "--detach")) return;
+  const placeOf = ({ long }: Option) => FLAG_GROUPS.findIndex(({ flag }) => flag === long);
+  // Commander orders both the headings and their flags as this list is.
+  for (const option of (command.options as Option[]).sort((a, b) => placeOf(a) - placeOf(b)))
+    option.helpGroupHeading = FLAG_GROUPS[placeOf(option)]?.heading;
+}

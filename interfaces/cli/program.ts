@@ -25,6 +25,7 @@ import {
 } from "./commands/steer.js";
 import { uiCommand } from "./commands/ui.js";
 import { workerCommand } from "./commands/worker.js";
+import { groupFlags } from "./flags.js";
 import { note } from "./output.js";
 
 type Entry = [summary: string, define: (command: Command) => unknown];
@@ -88,7 +89,9 @@ export function createProgram(typed?: string): Command {
     .configureOutput({ outputError: (text) => note(`cordon: ${withAdvice(text, typed)}`) });
   for (const [group, entries] of Object.entries(GROUPS))
     for (const [name, [summary, define]] of Object.entries(entries)) {
-      define(program.command(name).helpGroup(group).summary(summary).description(sentence(summary)));
+      const command = program.command(name).helpGroup(group).summary(summary).description(sentence(summary));
+      define(command);
+      groupFlags(command);
     }
   return program.configureHelp({ subcommandTerm: (command) => command.name() });
 }
@@ -106,6 +109,8 @@ function withAdvice(message: string, name = ""): string {
   if (/is invalid\.|Did you mean/.test(text)) return text;
   if (/^Unknown option '[^']* /.test(text)) return `${text} Put -- before text that starts with a dash.`;
   if (text.startsWith("Too many arguments")) return `${text} Put text that has spaces in quotes.`;
+  if (/^Unknown command '[^']* /.test(text)) return `${text} To start a job: cordon run "..."`;
+  if (name === "send" && text.includes("argument 'text'")) return `${text} Name the run first: cordon send last "..."`;
   const isCommand = Object.values(GROUPS).some((entries) => Object.hasOwn(entries, name));
   return `${text} See cordon ${isCommand ? `${name} ` : ""}--help.`;
 }

@@ -31,12 +31,13 @@ const ALWAYS = new Set<Event["type"]>([
 
 const QUEUE_EVENTS = new Set<Event["type"]>(["queue.opened", "queue.dropped", "subagent.reported"]);
 /** A batch has too many calls for a log. The trace has them. */
-const CALL_EVENTS = new Set<Event["type"]>(["model.tool_requested", "tool.completed"]);
+const CALL_EVENTS = new Set<Event["type"]>(["model.tool_requested", "tool.completed", "engine.replied"]);
 
-/** One line for each notable event from the time `since` on. */
+/** One line for each notable event from the time `since` on. Its clock starts there too. */
 export const plainProgress = ({ info }: FollowedRun, since: number): ProgressView => ({
   update({ events: all, view }) {
     const events = all.filter(({ at }) => at >= since);
+    const clock = ({ at }: Event) => elapsed(at - Math.max(since, info.createdAt));
     const lines = events.flatMap((event) => {
       const isReviewer = view.tasks.get(event.task)?.reviewer;
       const summary = (info.batch || isReviewer) && CALL_EVENTS.has(event.type) ? undefined : summarizeEvent(event);
@@ -45,8 +46,9 @@ export const plainProgress = ({ info }: FollowedRun, since: number): ProgressVie
       // The "sent back" line has already reported this.
       if (event.type === "tool.completed" && event.tool === "Report" && event.outcome === "error") return [];
       const isLongWait = event.type === "task.parked" && event.until !== undefined && event.waitsFor !== "children";
-      if (!summary || !(summary.state || isLongWait || ALWAYS.has(event.type))) return [];
-      const lead = `[${elapsed(event.at - info.createdAt)}] ${shortId(event.task)}`;
+      const isEngineCall = event.type === "engine.replied" && event.calls.length > 0;
+      if (!summary || !(summary.state || isLongWait || isEngineCall || ALWAYS.has(event.type))) return [];
+      const lead = `[${clock(event)}] ${shortId(event.task)}`;
       // A reviewer that refuses has completed too, which would read as good news.
       if (isReviewer && event.type === "turn.stopped" && event.status === "completed")
         return [`${lead} verdict: ${oneLine(`${event.reason} ${event.summary}`, 600)}`];
@@ -61,7 +63,7 @@ export const plainProgress = ({ info }: FollowedRun, since: number): ProgressVie
       return [`${lead} ${summary.kind}: ${summary.text}`, ...prose, ...advice];
     });
     const settled = events.findLast(({ task, type }) => task === info.id && QUEUE_EVENTS.has(type));
-    if (view.queue && settled) lines.push(`[${elapsed(settled.at - info.createdAt)}] ${queueCounts(view.queue)}`);
+    if (view.queue && settled) lines.push(`[${clock(settled)}] ${queueCounts(view.queue)}`);
     print(lines, process.stderr);
   },
   close: async () => false,

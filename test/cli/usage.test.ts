@@ -15,6 +15,8 @@ function expectRefusal(w: World, { code, stdout, stderr }, cure: RegExp) {
 test.each([
   [["rnu"], /Did you mean run\?/],
   [["run"], /'prompt'.*cordon run --help/],
+  [["fix the tests"], /Unknown command.*cordon run "\.\.\."/],
+  [["send", "do more"], /'text'.*cordon send last "\.\.\."/],
   [["run", "fix", "the", "tests"], /in quotes/],
   [["run", "- fix it"], /Put -- before/],
   [["run", " "], /prompt is empty/],
@@ -63,6 +65,10 @@ test("help and the version go to standard output", async () => {
   for (const [args, text] of [
     [[], /print help\n\nMost used:\n {2}run .*\n {2}diff .*\n {2}send .*\n {2}apply .*\n {2}pr .*\n\n/],
     [["help", "run"], /--max-usd/],
+    [
+      ["help", "run"],
+      /\nThe job:\n {2}--verify .*\nLimits:\n {2}--max-usd .*\nOptions:\n {2}-h, --help +print help\n$/s,
+    ],
     [["batch", "--help"], /never\s+prompts/],
     [["worker", "--help"], /only\s+Docker\s+image/],
     [["approve", "--help"], /same\s+rule/],
@@ -91,7 +97,7 @@ test("completion knows commands, flags, choices, agents and runs", async () => {
     (
       await w.launch("bash", ["-c", script, "bash", ...words], { NODE: CORDON[0], CORDON: CORDON[1] }).done
     ).stdout.trim();
-  expect(await complete("ap")).toBe("approve apply");
+  expect(await complete("ap")).toBe("apply approve");
   expect(await complete("run", "--max")).toBe("--max-usd --max-steps");
   expect(await complete("run", "--approvals", "")).toBe("ask deny wait");
   expect(await complete("run", "--agent", "rev")).toBe("reviewer");

@@ -1,8 +1,9 @@
 import { CURSOR_MARKER } from "@earendil-works/pi-tui";
 import pc from "picocolors";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { Region } from "../../interfaces/cli/live/region.js";
 import { toJson } from "../../interfaces/cli/output.js";
+import { plainProgress } from "../../interfaces/cli/progress.js";
 import { LastSteps } from "../../interfaces/cli/views/last-steps.js";
 import { widthOf } from "../../interfaces/cli/views/layout.js";
 import { questionLines, reportView } from "../../interfaces/cli/views/report.js";
@@ -208,4 +209,13 @@ test("what another engine says and calls is shown as plainly as Cordon's own ste
   steps.add(event);
   expect(steps.view(styled(80), { id: "abcdefgh" }, 5)).toEqual(["  │ Testing.", `  ○ ${first}`, `  ○ ${second}`]);
   expect(summarizeEvent(event).text).toBe(`Testing. · ${first} · ${second}`);
+});
+
+test("the progress of a follow-up counts from the follow-up, and has an engine's own calls", () => {
+  const write = vi.spyOn(process.stderr, "write").mockReturnValue(true);
+  onTestFinished(() => write.mockRestore());
+  const [day, calls] = [86_400_000, [{ id: "1", name: "shell", input: '{"command":"ls"}' }]];
+  const events = [1000, day + 2000].map((at) => ({ type: "engine.replied", task: "abcdefgh", at, text: "", calls }));
+  plainProgress({ info: { id: "abcdefgh", createdAt: 0 } }, day).update({ events, view: { tasks: new Map() } });
+  expect(write.mock.calls).toEqual([["[2s] root call: shell ls\n"]]);
 });
