@@ -37,6 +37,12 @@ export function fenced(text: string): string {
   return [`${ticks}text`, ...lines.split("\n"), ticks].map((line) => ` ${line}`).join("\n");
 }
 
+/** A line for each of the first few, and one that counts the rest. */
+export const firstOf = <Item>(items: Item[], limit: number, line: (item: Item) => string): string[] => [
+  ...items.slice(0, limit).map(line),
+  ...(items.length > limit ? [`and ${items.length - limit} more`] : []),
+];
+
 export const bullets = (lines: string[]): string => lines.map((line) => `- ${line}`).join("\n");
 
 /** Paragraphs, without those that are absent. */

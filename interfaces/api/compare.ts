@@ -58,8 +58,8 @@ export async function compareWithCheckout(
     const possible = await possibleNeeds(prepared, env);
     notify(`Running \`${oneLine(verify)}\` in your checkout…`);
     const outside = await runInCheckout(prepared.repo, verify);
-    const trial = new Trial(prepared, backend, outside, notify);
-    const { needs, ...settled } = await trial.settle(verify, building, possible);
+    const comparer = new Comparer(prepared, backend, outside, notify);
+    const { needs, ...settled } = await comparer.settle(verify, building, possible);
     return {
       ...settled,
       lines: settingLines(needs),
@@ -114,8 +114,8 @@ async function possibleNeeds({ repo, run }: PreparedRun, env: Env): Promise<Need
   ];
 }
 
-/** Runs in a sandbox, each held against the one in the checkout. */
-class Trial {
+/** Runs in a sandbox, each compared with the one in the checkout. */
+class Comparer {
   readonly #runs = new Map<string, Promise<Ran>>();
 
   constructor(
@@ -177,13 +177,7 @@ class Trial {
     const key = JSON.stringify([command, local, grant]);
     let ran = this.#runs.get(key);
     if (!ran) {
-      const added =
-        needs.length > 0
-          ? `, with ${formatList(
-              needs.map(({ value }) => oneLine(value)),
-              3,
-            )}`
-          : "";
+      const added = needs.length > 0 ? `, with ${firstNames(needs.map(({ value }) => value))}` : "";
       this.notify(`Running \`${oneLine(command)}\` in a sandbox${added}…`);
       const changed = { ...run, local, root: { ...run.root, grant } };
       ran = trialOf({ ...this.prepared, run: changed }, this.backend, process.env, command);
@@ -214,15 +208,15 @@ async function least<Item>(
   return [...ofFirst, ...(await least(second, isEnough, [...kept, ...ofFirst]))];
 }
 
+const firstNames = (names: string[]): string =>
+  formatList(
+    names.map((name) => oneLine(name, 100)),
+    3,
+  );
+
 function differenceOf(outside: Ran, inside: Ran): string | null {
   const [there, here] = [parseOutput(outside.output), parseOutput(inside.output)];
-  const naming = (names: string[]) =>
-    names.length > 0
-      ? ` (${formatList(
-          names.map((name) => oneLine(name, 100)),
-          3,
-        )})`
-      : "";
+  const naming = (names: string[]) => (names.length > 0 ? ` (${firstNames(names)})` : "");
   if (there && here) {
     const { lost, gone, broken, fixed } = compareResults(there, here);
     const changed = [...broken, ...fixed];

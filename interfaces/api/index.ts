@@ -2,9 +2,10 @@
 
 import { UsageError } from "../../core/util/errors.js";
 import { findRun } from "../../orchestrator/run/archive/runs.js";
-import { processContext } from "../../orchestrator/run/context.js";
+import { type ProcessContext, processContext } from "../../orchestrator/run/context.js";
 import { removeGarbage } from "../../orchestrator/run/gc.js";
 import { listArchivedRuns } from "../../orchestrator/run/list.js";
+import type { Launched } from "../../orchestrator/run/start/launch.js";
 import type { Stats } from "../../orchestrator/run/stats.js";
 import { GROUPINGS, gatherStats } from "../../orchestrator/run/stats.js";
 import { detach } from "./detach.js";
@@ -55,27 +56,24 @@ export { defineExtension } from "../../worker/tools/extensions/api.js";
 export { fetchRun, listFleetRuns, openFleetRun, readFleet } from "./fleet.js";
 export type * from "./types.js";
 
+const hostedHere = <Data>(context: ProcessContext, { archived, host }: Launched, options: HostOptions) =>
+  new Handle<Data>(context, archived, new Steering(context, archived, options, host));
+
 /** Resolves once the run is under way. Rejects with a `UsageError`, and leaves nothing behind, if it cannot start. */
 export async function startRun<Data = unknown>(
   given: RunOptions<Data> | WorkflowOptions<Data>,
 ): Promise<RunHandle<Data>> {
   const context = processContext(given);
   const options = { ...given, output: outputSchema(given.output) };
-  if (options.detach) {
-    return openRun(await detach(context, { kind: "start", options }), options);
-  }
-  const { archived, host } = await startHere(context, options);
-  return new Handle(context, archived, new Steering(context, archived, options, host));
+  if (options.detach) return openRun(await detach(context, { kind: "start", options }), options);
+  return hostedHere(context, await startHere(context, options), options);
 }
 
 /** Like `startRun`, for the tasks of a batch file. */
 export async function startBatch(options: BatchOptions): Promise<RunHandle> {
   const context = processContext(options);
-  if (options.detach) {
-    return openRun(await detach(context, { kind: "batch", options }), options);
-  }
-  const { archived, host } = await startBatchHere(context, options);
-  return new Handle(context, archived, new Steering(context, archived, options, host));
+  if (options.detach) return openRun(await detach(context, { kind: "batch", options }), options);
+  return hostedHere(context, await startBatchHere(context, options), options);
 }
 
 /** Like `startRun`, for a new run that has the files and the history of `TASK@RECEIPT`, and then gets `text`. */
@@ -86,8 +84,7 @@ export async function forkRun<Data = unknown>(
 ): Promise<RunHandle<Data>> {
   const context = processContext(options);
   if (options.detach) return openRun(await detach(context, { kind: "fork", ref, text, options }), options);
-  const { archived, host } = await forkHere(context, ref, text, options);
-  return new Handle(context, archived, new Steering(context, archived, options, host));
+  return hostedHere(context, await forkHere(context, ref, text, options), options);
 }
 
 /** What `startBatch` would start. It needs no key or Redis, and a sandbox only for items from a command. */

@@ -6,6 +6,7 @@ import { explainGrant } from "../../core/policy/explain.js";
 import { pipefailStatus } from "../../core/policy/shell/statements.js";
 import { newRunId } from "../../core/protocol/ids.js";
 import { MERGE_QUEUE } from "../../core/protocol/run.js";
+import { handled } from "../../core/util/abort.js";
 import { UsageError } from "../../core/util/errors.js";
 import { clipMiddle } from "../../core/util/text.js";
 import { withClaudeSetUp } from "../../orchestrator/config/models.js";
@@ -71,8 +72,7 @@ async function startWithRoot(
   checkRunOptions(options);
   const repository = readRepository(context, options);
   // If the config cannot be read, `prepareRun` reports it.
-  const image = repository.project.then(({ config }) => options.image ?? config.image);
-  image.catch(() => {});
+  const image = handled(repository.project.then(({ config }) => options.image ?? config.image));
   return launchHere(context, { ...options, image }, (id, remote) =>
     prepareRun(id, repository, { ...options, remote }, makeRoot),
   );

@@ -51,7 +51,7 @@ function printDetached(run: string, { json }: FollowOptions): void {
   note(`It runs in the background. Follow it with: cordon watch ${run}`);
 }
 
-/** A continued run's events from before this time are old news. A conversation follows one run many times. */
+/** A continued run's events from before this time have been shown. A conversation follows one run many times. */
 let shownUntil = performance.timeOrigin;
 
 async function showProgress(run: FollowedRun, { continued, watchOnly }: FollowOptions): Promise<Report> {

@@ -22,7 +22,7 @@ const escapeRunnerCommands = (text: string): string =>
 
 let makeRoom: (() => void) | undefined;
 
-/** Lets the live view step aside, so that whatever is printed lands above it. */
+/** Lets the live view erase itself first, so that whatever is printed appears above it. */
 export function beforePrinting(hook?: () => void): void {
   makeRoom = hook;
 }

@@ -5,7 +5,7 @@ import type { Letter } from "../../core/protocol/mail.js";
 import { type ImageBlock, textOf } from "../../core/protocol/messages.js";
 import { type Claim, citedChild } from "../../core/protocol/report.js";
 import { clipMiddle, plain } from "../../core/util/text.js";
-import type { Drop } from "../../orchestrator/run/view/run.js";
+import type { Drop } from "../../orchestrator/run/view/queue.js";
 import { summarizeCall, summarizeEvent } from "../../orchestrator/run/view/summary.js";
 import { ContextHistory, sourceName } from "./context-history.js";
 import type { CallDetail, KeyedClaim, Step } from "./data.js";

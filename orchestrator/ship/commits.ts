@@ -8,7 +8,7 @@ import { type Checkpoint, gitRefuses, pathsBetween } from "../../core/protocol/c
 import type { Event } from "../../core/protocol/events.js";
 import { plain } from "../../core/util/text.js";
 import { eventsOf, mergeFiles, onCommit, originOf, storedSteps, taskAtReceipt } from "../run/archive/contents.js";
-import type { StoppedRun } from "../run/start/present.js";
+import type { StoppedRun } from "../run/start/refresh.js";
 
 export interface PlannedCommit {
   message: string;

@@ -2,7 +2,7 @@
 
 import type { Report } from "../../core/protocol/report.js";
 import type { Run } from "../../core/protocol/run.js";
-import { blocks, bullets, code, inline, prose } from "../../core/util/markdown.js";
+import { blocks, bullets, code, firstOf, inline, prose } from "../../core/util/markdown.js";
 import { dollars, oneLine, plain, plural } from "../../core/util/text.js";
 import { findingsOf } from "../run/view/findings.js";
 import { requestOf } from "../run/view/format.js";
@@ -23,11 +23,7 @@ export function titleOf(summary: string, run: Run): string {
   return fits ? sentence : oneLine(requestOf(run), 72);
 }
 
-const listed = <Item>(items: Item[], line: (item: Item) => string): string =>
-  bullets([
-    ...items.slice(0, LISTED).map(line),
-    ...(items.length > LISTED ? [`and ${items.length - LISTED} more`] : []),
-  ]);
+const listed = <Item>(items: Item[], line: (item: Item) => string): string => bullets(firstOf(items, LISTED, line));
 
 const section = (title: string, text: string) => text && `### ${title}\n\n${text}`;
 

@@ -19,8 +19,7 @@ import {
 } from "../run/archive/contents.js";
 import type { ProcessContext } from "../run/context.js";
 import { branchOf } from "../run/host/landing.js";
-import type { StoppedRun } from "../run/start/present.js";
-import { fromBranch } from "../run/start/present.js";
+import { fromBranch, type StoppedRun } from "../run/start/refresh.js";
 import { knownCommits, parentsOf } from "../run/view/run.js";
 import { planCommits, writeAsUser } from "./commits.js";
 import { descriptionOf, titleOf } from "./description.js";

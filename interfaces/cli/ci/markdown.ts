@@ -1,7 +1,7 @@
 // The report as the body of a pull request. What went wrong comes first, so it is the last to be cut.
 
 import type { CheckedEvidence, Claim, Proof, Report, Verify } from "../../../core/protocol/report.js";
-import { blocks, bullets, code, fenced, inline, prose } from "../../../core/util/markdown.js";
+import { blocks, bullets, code, fenced, firstOf, inline, prose } from "../../../core/util/markdown.js";
 import { dollars, plural } from "../../../core/util/text.js";
 import { type Finding, findingsOf, fixedTests, unchangedNote } from "../../../orchestrator/run/view/findings.js";
 import { dotted, shortId } from "../../../orchestrator/run/view/format.js";
@@ -15,11 +15,6 @@ const LISTED = 20;
 const OUTPUT_CHARACTERS = 2000;
 
 const statusLabel = (state: Parameters<typeof mark>[1]) => `${mark(UNSTYLED, state)} ${state}`;
-
-const firstOf = <Item>(items: Item[], line: (item: Item) => string): string[] => [
-  ...items.slice(0, LISTED).map(line),
-  ...(items.length > LISTED ? [`and ${items.length - LISTED} more`] : []),
-];
 
 export function renderMarkdown(report: Report, bytes = BODY_BYTES): string {
   const { run, status, reason, branch, verify, proof, files, usage, warnings } = report;
@@ -37,7 +32,7 @@ export function renderMarkdown(report: Report, bytes = BODY_BYTES): string {
       branch ? `branch ${code(branch)}` : "no branch",
       `run ${code(run)}`,
     ),
-    warnings.length > 0 && `### Warnings\n\n${bullets(firstOf(warnings, (text) => inline(text)))}`,
+    warnings.length > 0 && `### Warnings\n\n${bullets(firstOf(warnings, LISTED, (text) => inline(text)))}`,
   );
 
   let room = bytes - Buffer.byteLength(head) - 400;
@@ -79,6 +74,7 @@ function taskDetails(result: TaskResult, report: Report): string {
   const isChild = id !== report.run;
   const denied = firstOf(
     denials,
+    LISTED,
     ({ tool, input, rule }) => `${code(summarizeCall(tool, input))} by ${code(rule, 200)}`,
   );
   return blocks(
@@ -88,7 +84,7 @@ function taskDetails(result: TaskResult, report: Report): string {
     !isDone(result) && `**Why:** ${inline(reason, 1000)}`,
     isChild && proofBlock(result.proof),
     summary.trim() && `> ${prose(summary, 2000)}`,
-    bullets(firstOf(claims, claimItem)),
+    bullets(firstOf(claims, LISTED, claimItem)),
     isChild && verify && verifyBlock(verify, id),
     isChild && filesBlock(files, fileFactsOf(result, report)),
     ref && `**Kept at** ${code(ref)}`,
@@ -134,7 +130,7 @@ function proofBlock(proof: Proof | null | undefined): string {
 }
 
 const filesBlock = (files: string[], factsOf: (path: string) => string): string | false =>
-  files.length > 0 && `**Files:** ${firstOf(files, (file) => code(file, 300) + factsOf(file)).join(", ")}`;
+  files.length > 0 && `**Files:** ${firstOf(files, LISTED, (file) => code(file, 300) + factsOf(file)).join(", ")}`;
 
 function verifyBlock({ command, exit, output, baseExit }: Verify, task: string): string {
   const before = baseExit === 0 ? " It passed before these changes." : " It failed before these changes too.";

@@ -1,4 +1,4 @@
-// `cordon init`: proposes a cordon.yaml, and can first hold a sandbox against the user's checkout.
+// `cordon init`: proposes a cordon.yaml, and can first compare a sandbox with the user's checkout.
 
 import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";

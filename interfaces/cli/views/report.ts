@@ -37,7 +37,7 @@ export function reportView(style: Style, report: Report, { commands = true } = {
     ),
     ...section(style, "Proof", proofLines(style, checked)),
     ...section(style, report.branch ? `Files on ${report.branch}` : "Files", fileLines(style, report)),
-    ...agentsAccount(style, report, checked, tasks),
+    ...summaryAndClaims(style, report, checked, tasks),
     ...section(
       style,
       "Data",
@@ -65,7 +65,7 @@ export function taskView(style: Style, task: TaskReport, report: Report): string
     ...headline(style, task, dotted(`task ${id}`, oneLine(agent), oneLine(description), spending(usage))),
     ...section(style, "Proof", proofLines(style, task)),
     ...section(style, "Files", fileLines(style, task)),
-    ...agentsAccount(style, task, task, below),
+    ...summaryAndClaims(style, task, task, below),
     ...section(style, "Tasks", below.length > 0 ? taskLines(style, [task, ...below], task) : []),
     ...section(style, "Work that was not merged", keptLines(style, [task])),
     ...section(
@@ -112,7 +112,7 @@ function headline(style: Style, result: Report | TaskReport, facts: string): str
   ];
 }
 
-const agentsAccount = (
+const summaryAndClaims = (
   style: Style,
   { summary, reason, claims }: Report | TaskReport,
   checked: Checked,

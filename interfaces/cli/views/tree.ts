@@ -3,13 +3,8 @@ import { MERGE_QUEUE } from "../../../core/protocol/run.js";
 import { WORKFLOW } from "../../../core/protocol/workflow.js";
 import { dollars, oneLine } from "../../../core/util/text.js";
 import { dotted, elapsed } from "../../../orchestrator/run/view/format.js";
-import {
-  phasesOf,
-  proofActivity,
-  type QueueView,
-  type RunView,
-  type TaskView,
-} from "../../../orchestrator/run/view/run.js";
+import type { QueueView } from "../../../orchestrator/run/view/queue.js";
+import { phasesOf, proofActivity, type RunView, type TaskView } from "../../../orchestrator/run/view/run.js";
 import { summarizeCall } from "../../../orchestrator/run/view/summary.js";
 import type { RunInfo } from "../../api/types.js";
 import { cut, pad, widthOf } from "./layout.js";

@@ -20,7 +20,7 @@ export function Questions({ run, rows }: { run: RunHead; rows: Map<string, Row> 
   const status = useRef<HTMLParagraphElement>(null);
   // The focus goes to no button, where a repeated key would answer the next question. Tab leads there.
   useLayoutEffect(() => status.current?.focus(), [given]);
-  const [tone, text] = given ? fateOf(given, run, error) : [];
+  const [tone, text] = given ? outcomeOf(given, run, error) : [];
   return (
     <>
       {text && (
@@ -48,7 +48,11 @@ export function Questions({ run, rows }: { run: RunHead; rows: Map<string, Row> 
 }
 
 /** Told from the run's record, since another answer may have got there first. */
-function fateOf({ question, answer }: Given, { answers, questions }: RunHead, error?: string): [tone: string, string] {
+function outcomeOf(
+  { question, answer }: Given,
+  { answers, questions }: RunHead,
+  error?: string,
+): [tone: string, string] {
   const counted = answers[question.id];
   const call = askedText(question) === undefined ? `The ${question.tool} call` : "The proposal";
   if (counted) {

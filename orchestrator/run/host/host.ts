@@ -19,9 +19,10 @@ import { type RunRedis, sendPacks } from "../redis/connection.js";
 import { type Action, CANCELLED_ON_REQUEST, performAction } from "../steer.js";
 import { ABANDONED, interrupted, reportOf } from "../view/report.js";
 import type { RunView } from "../view/run.js";
+import { describeFailure } from "./failure.js";
 import { landRun } from "./landing.js";
 import type { Recorder } from "./recorder.js";
-import { describeFailure, Watchdog, watchRedis } from "./watchdog.js";
+import { Watchdog, watchRedis } from "./watchdog.js";
 
 /** How often the watchdog runs while the log is quiet. */
 const TICK_MS = 200;

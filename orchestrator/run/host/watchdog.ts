@@ -1,8 +1,6 @@
 // Detects what a run's log cannot show: that no worker is listening or free, or that Redis is full, gone or has lost the run.
 
-import { StoreFull } from "../../../core/store/store.js";
 import { unlessAborted } from "../../../core/util/abort.js";
-import { codeOf, messageOf } from "../../../core/util/errors.js";
 import { plural } from "../../../core/util/text.js";
 import type { Archive } from "../archive/archive.js";
 import type { RunRedis } from "../redis/connection.js";
@@ -96,13 +94,3 @@ export function watchRedis({ store, failed }: RunRedis, run: string, fail: (erro
     unlessAborted(store.wake(run), AbortSignal.timeout(PROBE_MS)).catch(() => fail(new Error(message)));
   });
 }
-
-const isDiskFull = (error: unknown): boolean => codeOf(error) === "ENOSPC" || codeOf(error) === "EDQUOT";
-
-export const isOutOfSpace = (error: unknown): boolean => isDiskFull(error) || error instanceof StoreFull;
-
-/** Why a host had to stop, with the fix where it is known. */
-export const describeFailure = (error: unknown, home: string): string =>
-  isDiskFull(error)
-    ? `The disk that holds ${home} is full. Make room, as with \`cordon gc\`.`
-    : messageOf(error).replace(/[.\s]*$/, ".");

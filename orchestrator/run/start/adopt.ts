@@ -13,15 +13,15 @@ import type { Archive, RunRecord } from "../archive/archive.js";
 import { formerHost, HostLock } from "../archive/host-lock.js";
 import { type ArchivedRun, repoOf } from "../archive/runs.js";
 import type { ProcessContext } from "../context.js";
+import { describeFailure, isOutOfSpace } from "../host/failure.js";
 import { Host, type HostResources, type LocalWorker, saveNotes } from "../host/host.js";
 import { Recorder } from "../host/recorder.js";
-import { describeFailure, isOutOfSpace } from "../host/watchdog.js";
 import { openRunRedis, type RunRedis, sendPacks } from "../redis/connection.js";
 import { type Action, asksForWork, CANCELLED_ON_REQUEST, performAction, setsLimits } from "../steer.js";
 import type { RunView } from "../view/run.js";
 import { amended } from "./amend.js";
-import type { StoppedRun } from "./present.js";
-import { dropMail, refreshMail } from "./present.js";
+import { dropMail } from "./drop.js";
+import { refreshMail, type StoppedRun } from "./refresh.js";
 import { editedWorkflow } from "./workflow-root.js";
 
 export interface AdoptOptions {

@@ -1,4 +1,4 @@
-// What a stopped run takes from the present before it goes on: new grants, and the project's environment.
+// Updates a stopped run before it goes on: with new grants, and with the project's environment as it is now.
 
 import { existsSync } from "node:fs";
 import { join } from "node:path";

@@ -7,9 +7,9 @@ import { Archive } from "../archive/archive.js";
 import { HostLock } from "../archive/host-lock.js";
 import type { ArchivedRun } from "../archive/runs.js";
 import type { ProcessContext } from "../context.js";
+import { describeFailure, isOutOfSpace } from "../host/failure.js";
 import { Host, type LocalWorker } from "../host/host.js";
 import { Recorder } from "../host/recorder.js";
-import { describeFailure, isOutOfSpace } from "../host/watchdog.js";
 import { openRunRedis, sendPacks } from "../redis/connection.js";
 import type { PreparedRun } from "./prepare.js";
 

@@ -1,4 +1,4 @@
-// The mail that changes a stopped root's files for its user: what they have committed or edited since, or a change that they drop.
+// The mail that gives a finished run what its user has committed or edited since.
 
 import { stillApplied } from "../../../core/git/apply.js";
 import { isAncestor } from "../../../core/git/commits.js";
@@ -6,10 +6,9 @@ import { commitsSince, readRefs } from "../../../core/git/land.js";
 import type { Repo } from "../../../core/git/repo.js";
 import { snapshot } from "../../../core/git/snapshot.js";
 import { Checkpoint, pathsBetween } from "../../../core/protocol/checkpoint.js";
-import type { Mail, Refresh } from "../../../core/protocol/mail.js";
+import type { Refresh } from "../../../core/protocol/mail.js";
 import type { Run } from "../../../core/protocol/run.js";
-import { UsageError } from "../../../core/util/errors.js";
-import { formatList, oneLine } from "../../../core/util/text.js";
+import { oneLine } from "../../../core/util/text.js";
 import { writeWhole } from "../../../core/util/write.js";
 import type { Archive } from "../archive/archive.js";
 import {
@@ -134,37 +133,4 @@ async function fromWorkingTree(
   const had = Checkpoint.base.with(ours.since(next));
   if (applied.length > 0) writeWhole(appliedFileOf(archive, repo, run.id, next), had.toBlob());
   return { ...merged, origin: next, head: here.head };
-}
-
-/** Throws a `UsageError` unless the task's change can be taken out of the root's files cleanly. */
-export async function dropMail({ archive, repo, view }: StoppedRun, id: string): Promise<Mail> {
-  const [task, { root }] = [view.tasks.get(id), view];
-  if (!archive.finished || !["completed", "failed", "unverified"].includes(root.state))
-    throw new UsageError(`Run ${root.id} has not finished its job. Resume it first, then drop ${id}.`);
-  const ours = checkpointOf(archive, root);
-  const merged =
-    task?.merged && !task.dropped
-      ? await mergeFiles(archive, repo, {
-          ancestor: archive.checkpoint(task.merged),
-          ours,
-          theirs: originOf(archive, task),
-        })
-      : undefined;
-  if (merged?.conflicts.length) {
-    const paths = oneLine(
-      formatList(
-        merged.conflicts.map(({ path }) => path),
-        5,
-      ),
-      400,
-    );
-    throw new UsageError(
-      `Later work builds on the change of ${id}, in ${paths}. Drop that first, or have an agent undo it with \`cordon send\`.`,
-    );
-  }
-  if (!merged || merged.checkpoint.id === ours.id)
-    throw new UsageError(
-      `The run's files hold no change of ${id} to drop. \`cordon show ${root.id}\` lists its tasks.`,
-    );
-  return { kind: "drop", child: id, checkpoint: await keepCheckpoint(archive, repo, merged.checkpoint) };
 }

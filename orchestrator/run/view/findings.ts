@@ -4,7 +4,7 @@ import { MOST_TEST_NAMES, type Proof, type Report, type TaskReport } from "../..
 import { formatList, oneLine, plural } from "../../../core/util/text.js";
 
 export interface Finding {
-  /** The status whose mark it gets: good news, a doubt or a gap, or bad news. */
+  /** The status whose mark it gets: a pass, a doubt or a gap, or a failure. */
   state: "completed" | "unverified" | "failed";
   /** It may quote paths and the reviewer, so it is untrusted. */
   text: string;
@@ -80,8 +80,8 @@ function newCheckClauses({ tests, newChecksOnOldCode: onOldCode, base }: Proof):
   const { failed = 0 } = onOldCode;
   if (failed > 0) return [`${failed < added ? `${failed} of ` : ""}${subject} ${verb(failed, "fails", "fail")}`];
   // No new test is named as failing. If the old checks failed on the old code too, this failure says nothing new.
-  const news = added > 0 ? [`${added} ${added === 1 ? "is" : "are"} new`] : [];
-  return base?.exit ? news : [...news, "the changed checks fail without the change"];
+  const counted = added > 0 ? [`${added} ${added === 1 ? "is" : "are"} new`] : [];
+  return base?.exit ? counted : [...counted, "the changed checks fail without the change"];
 }
 
 function editClause({ checksChanged, oldChecksOnNewCode: old }: Proof): string {

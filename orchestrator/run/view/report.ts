@@ -4,7 +4,8 @@ import { runsOnHostLater } from "../../../core/policy/risky.js";
 import type { Claim, LineCount, Report, TaskReport } from "../../../core/protocol/report.js";
 import { isCodeRoot } from "../../../core/protocol/run.js";
 import { formatList, oneLine, plural } from "../../../core/util/text.js";
-import type { Drop, RunView, TaskView } from "./run.js";
+import type { Drop } from "./queue.js";
+import type { RunView, TaskView } from "./run.js";
 
 /** The branch and refs that landing created. */
 export interface Landing {

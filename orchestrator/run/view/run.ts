@@ -6,9 +6,10 @@ import { type Change, sameEntry } from "../../../core/protocol/checkpoint.js";
 import type { Event, LogEntry, Todo, Wait } from "../../../core/protocol/events.js";
 import { parentOf } from "../../../core/protocol/ids.js";
 import type { Letter, Refresh } from "../../../core/protocol/mail.js";
-import type { Denial, Outcome, Question, Status, Usage, Verify } from "../../../core/protocol/report.js";
+import type { Denial, Outcome, Question, Status, Usage } from "../../../core/protocol/report.js";
 import type { Brief, Run } from "../../../core/protocol/run.js";
 import { oneLine } from "../../../core/util/text.js";
+import { QueueView } from "./queue.js";
 
 const ENDS_VERIFYING = new Set<Event["type"]>([
   "proof.completed",
@@ -387,59 +388,6 @@ function foldChange(changes: Map<string, Change>, change: Change): void {
   // While a file is marked, its entry remembers the version to fall back on.
   if (sameEntry(before, now) && !change.after?.marked) changes.delete(path);
   else changes.set(path, { path, before, after: now });
-}
-
-export type Drop = Pick<Event<"queue.dropped">, "status" | "reason">;
-
-/** The state of a batch's merge queue. */
-export class QueueView {
-  /** The tasks whose work is in the batch's tree, with those that had nothing to change. */
-  readonly landed = new Set<string>();
-  /** Those that will not land unless the batch is resumed, and why. */
-  readonly dropped = new Map<string, Drop>();
-  /** Those that were sent back, until they land or are dropped. */
-  readonly rejected = new Map<string, Event<"queue.rejected">["cause"]>();
-  /** How often the batch's `verify` has run, and how it last ended. */
-  verifications = 0;
-  verify?: Verify;
-
-  /** `total` counts the batch's own tasks, started or not. */
-  constructor(readonly total: number) {}
-
-  /** @internal Applies an event of the root. Returns the tasks that are no longer dropped. */
-  apply(event: Event): string[] {
-    switch (event.type) {
-      case "queue.verified":
-        this.verifications++;
-        this.verify = event.verify;
-        return [];
-      case "queue.rejected":
-        this.rejected.set(event.child, event.cause);
-        return [];
-      case "queue.dropped":
-        this.dropped.set(event.child, { status: event.status, reason: event.reason });
-        this.rejected.delete(event.child);
-        return [];
-      case "subagent.reported":
-        this.landed.add(event.child);
-        this.rejected.delete(event.child);
-        return [];
-      case "subagent.dropped":
-        this.landed.delete(event.child);
-        return [];
-      case "subagent.started":
-      case "subagent.continued":
-        this.landed.delete(event.child);
-        return this.dropped.delete(event.child) ? [event.child] : [];
-      case "turn.started": {
-        const lifted = [...this.dropped].filter(([, { status }]) => event.cause === "resume" || status === "skipped");
-        for (const [id] of lifted) this.dropped.delete(id);
-        return lifted.map(([id]) => id);
-      }
-      default:
-        return [];
-    }
-  }
 }
 
 /** @internal The user's commit that the root's changes count from, and the tip of their own work on the run's branch. */
