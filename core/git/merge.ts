@@ -66,11 +66,7 @@ function isDisjoint(incoming: Side, ancestor: Checkpoint, ours: Checkpoint): boo
   const added = [...incoming.values()].flatMap(({ path, before }) => (before ? [] : path));
   if (added.length > FEW_FILES || ![...incoming.keys(), ...added.flatMap(foldersAbove)].every(isUntouched))
     return false;
-  const folders = added.map((path) => `${path}/`);
-  for (const side of folders.length > 0 ? [ours, ancestor] : []) {
-    for (const path of side.paths()) if (folders.some((folder) => path.startsWith(folder))) return false;
-  }
-  return true;
+  return !added.some((path) => ours.changesBeneath(path) || ancestor.changesBeneath(path));
 }
 
 class TreeMerge {

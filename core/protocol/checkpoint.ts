@@ -1,12 +1,15 @@
-import { createHash } from "node:crypto";
+import { createHash, type Hash } from "node:crypto";
 import * as z from "zod";
-import { gitAccepts, isSafePath } from "./names.js";
+import { memo } from "../util/memo.js";
+import { foldersAbove, gitAccepts, isSafePath } from "./names.js";
 
 /** A git object id. Blobs are named as git names them, so a file is compared with the base by id alone. */
 export const Oid = z.string().regex(/^[0-9a-f]{40}$/);
 
-export const blobId = (content: Buffer): string =>
-  createHash("sha1").update(`blob ${content.length}\0`).update(content).digest("hex");
+/** The hash to which a blob's content is added. */
+export const blobHash = (size: number): Hash => createHash("sha1").update(`blob ${size}\0`);
+
+export const blobId = (content: Buffer): string => blobHash(content.length).update(content).digest("hex");
 
 export const Entry = z.object({
   /** A file, an executable, a link or a submodule. */
@@ -49,15 +52,27 @@ export function entryOf(mode: Entry["mode"], content: Buffer): Entry {
 
 export const sameEntry = (a: Entry | null, b: Entry | null): boolean => a?.oid === b?.oid && a?.mode === b?.mode;
 
-/** A task's files at one moment, held as their difference from the run's base commit. Immutable. */
-export class Checkpoint {
-  static readonly base = new Checkpoint(new Map());
+/** Changes by path. `undefined` takes back the change of the layer below. */
+type Layer = ReadonlyMap<string, Change | undefined>;
 
-  readonly #byPath: ReadonlyMap<string, Change>;
+const MOST_RECENT = 256;
+
+const foldersIn = memo((layer: Layer) => new Set([...layer.keys()].flatMap(foldersAbove)));
+
+/**
+ * A task's files at one moment, held as their difference from the run's base commit. Immutable. Successive checkpoints
+ * share their older changes, so that making or comparing one costs little however many it holds.
+ */
+export class Checkpoint {
+  static readonly base = new Checkpoint(new Map(), new Map());
+
+  readonly #older: Layer;
+  readonly #recent: Layer;
   #id?: string;
 
-  private constructor(byPath: ReadonlyMap<string, Change>) {
-    this.#byPath = byPath;
+  private constructor(older: Layer, recent: Layer) {
+    this.#older = older;
+    this.#recent = recent;
   }
 
   static parse(blob: Buffer): Checkpoint {
@@ -72,7 +87,7 @@ export class Checkpoint {
 
   /** What differs from the base commit, in path order. */
   get changes(): Change[] {
-    return [...this.#byPath.values()].sort(byPath);
+    return [...flattened(this.#older, this.#recent).values()].sort(byPath);
   }
 
   toBlob(): Buffer {
@@ -83,23 +98,31 @@ export class Checkpoint {
 
   /** The file at `path`, `null` if it was deleted, or `undefined` if it is as in the base commit. */
   at(path: string): Entry | null | undefined {
-    return this.#byPath.get(path)?.after;
+    return this.#change(path)?.after;
   }
 
   /** The paths that differ from the base commit, in no order. */
   paths(): Iterable<string> {
-    return this.#byPath.keys();
+    return flattened(this.#older, this.#recent).keys();
+  }
+
+  /** Whether any path beneath this one differs from the base commit. */
+  changesBeneath(folder: string): boolean {
+    const paths = [...(foldersIn(this.#older).has(folder) ? this.#older.keys() : []), ...this.#recent.keys()];
+    const prefix = `${folder}/`;
+    return paths.some((path) => path.startsWith(prefix) && this.#change(path));
   }
 
   with(changes: readonly Change[]): Checkpoint {
     if (changes.length === 0) return this;
-    const next = new Map(this.#byPath);
+    const recent = new Map(this.#recent);
     for (const { path, before, after } of changes) {
-      const original = next.get(path) ?? { before };
-      if (sameEntry(original.before, after)) next.delete(path);
-      else next.set(path, { path, before: original.before, after });
+      const original = (recent.has(path) ? recent : this.#older).get(path) ?? { before };
+      recent.set(path, sameEntry(original.before, after) ? undefined : { path, before: original.before, after });
     }
-    return new Checkpoint(next);
+    return recent.size > MOST_RECENT
+      ? new Checkpoint(flattened(this.#older, recent), new Map())
+      : new Checkpoint(this.#older, recent);
   }
 
   /** This checkpoint with some paths as another has them. */
@@ -111,17 +134,30 @@ export class Checkpoint {
   since(earlier: Checkpoint): Change[] {
     if (earlier === this) return [];
     const changes: Change[] = [];
-    const add = (path: string, before: Entry | null, after: Entry | null) =>
-      sameEntry(before, after) || changes.push({ path, before, after });
-    for (const now of this.#byPath.values()) {
-      const then = earlier.#byPath.get(now.path);
-      if (then !== now) add(now.path, then ? then.after : now.before, now.after);
-    }
-    for (const then of earlier.#byPath.values()) {
-      if (!this.#byPath.has(then.path)) add(then.path, then.after, then.before);
+    const unshared = earlier.#older === this.#older ? [] : [this.#older, earlier.#older];
+    for (const path of new Set([this.#recent, earlier.#recent, ...unshared].flatMap((layer) => [...layer.keys()]))) {
+      const [then, now] = [earlier.#change(path), this.#change(path)];
+      const before = then ? then.after : (now?.before ?? null);
+      const after = now ? now.after : (then?.before ?? null);
+      if (!sameEntry(before, after)) changes.push({ path, before, after });
     }
     return changes.sort(byPath);
   }
+
+  #change(path: string): Change | undefined {
+    return (this.#recent.has(path) ? this.#recent : this.#older).get(path);
+  }
+}
+
+function flattened(older: Layer, recent: Layer): Map<string, Change> {
+  const all = new Map<string, Change>();
+  for (const layer of [older, recent]) {
+    for (const [path, change] of layer) {
+      if (change) all.set(path, change);
+      else all.delete(path);
+    }
+  }
+  return all;
 }
 
 export const byPath = (a: { path: string }, b: { path: string }): number => (a.path < b.path ? -1 : 1);

@@ -37,7 +37,7 @@ export const batchEngine: Engine = {
     try {
       if (!task.state.own(QueueState).opened) task.commit({ type: "queue.opened", tasks: plan.length });
       task.signal.throwIfAborted();
-      if (task.state.children.all.length === 0) await task.checks.preflight({ closeSandbox: true });
+      if (task.state.children.size === 0) await task.checks.preflight({ closeSandbox: true });
       for (;;) {
         while (await advance(task, batch));
         const ending = await finish(task, batch);
@@ -82,13 +82,13 @@ async function advance(task: TaskContext, { plan, keep }: Batch): Promise<boolea
   await takeReturns(task);
 
   // Once the run's own limit has stopped a task, what is finished still lands, but nothing more starts.
-  const cutShort = state.children.all.find((child) => child.interrupted)?.outcome;
+  const cutShort = state.children.unsettled.find((child) => child.interrupted)?.outcome;
   if (!cutShort) await startReady(task, plan);
   const standard = keep === undefined ? undefined : await standardOf(task, keep);
 
   const waiting = waitingChanges(
     task,
-    state.children.all.filter(({ reported }) => !reported),
+    state.children.unsettled.filter(({ reported }) => !reported),
   );
   const idle = state.children.running.length === 0;
   const due = Math.min(...waiting.map(({ returnedAt = 0 }) => returnedAt)) + ROUND.waitMs;

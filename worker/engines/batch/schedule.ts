@@ -20,7 +20,7 @@ export type BatchTask = Planned & { id: string };
 export async function takeReturns(task: TaskContext): Promise<void> {
   const { children } = task.state;
   const queue = task.state.own(QueueState);
-  for (const child of children.all) {
+  for (const child of children.unsettled) {
     const { id, outcome } = child;
     if (!outcome || child.reported || child.interrupted || queue.dropped.has(id)) continue;
     if (outcome.status === "completed") {

@@ -40,6 +40,8 @@ export const hasUnmergedChanges = (child: Child): boolean =>
 
 export class Children {
   readonly #byId = new Map<string, Child>();
+  /** A batch wakes for each of thousands of children, and must not look at them all each time. */
+  readonly #unsettled = new Set<Child>();
   /** A child's report has entered the context since the model last spoke. */
   unread = false;
 
@@ -57,7 +59,16 @@ export class Children {
 
   /** Reviewers too. */
   get running(): Child[] {
-    return [...this.#byId.values()].filter((child) => !child.outcome);
+    return [...this.#unsettled].filter((child) => !child.outcome);
+  }
+
+  /** Those of `all` that run, were interrupted or have not been reported. */
+  get unsettled(): Child[] {
+    return [...this.#unsettled].filter(({ review }) => !review);
+  }
+
+  get size(): number {
+    return this.#byId.size;
   }
 
   /** By its id, or by the last part of that. */
@@ -70,11 +81,20 @@ export class Children {
   }
 
   apply(event: Event): void {
+    this.#update(event);
+    const child = "child" in event ? this.#byId.get(event.child) : undefined;
+    if (!child) return;
+    if (child.outcome && child.reported && !child.interrupted) this.#unsettled.delete(child);
+    else this.#unsettled.add(child);
+  }
+
+  #update(event: Event): void {
     const child = "child" in event ? this.#byId.get(event.child) : undefined;
     const fresh = { outcome: undefined, interrupted: false, halted: false, dismissed: false, reported: false };
     switch (event.type) {
       case "subagent.started": {
         const { child: id, agent, description, receipt, review, background = false } = event;
+        if (child) this.#unsettled.delete(child);
         this.#byId.set(id, {
           id,
           agent,
