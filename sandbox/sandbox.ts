@@ -154,9 +154,12 @@ export interface Expected {
   changed: readonly string[];
 }
 
+/** Holds a file's content, and gives a way to get it back. By default it stays in memory. */
+export type Keep = (content: Buffer) => () => Buffer;
+
 export interface Scanner {
   /** Every path that differs from `expected`. New files that git ignores are left out. */
-  scan(expected: Expected): Promise<ScannedChange[]>;
+  scan(expected: Expected, keep?: Keep): Promise<ScannedChange[]>;
 }
 
 /** The sandbox ended while it was in use, as after `kill -9 -1` or running out of memory. */

@@ -18,12 +18,14 @@ import {
   type Backend,
   type Expected,
   type FileWrite,
+  type Keep,
   type Sandbox,
   SandboxDied,
   type SandboxPlan,
   type ScannedChange,
 } from "./sandbox.js";
 import { isIgnoreFile } from "./scan/findings.js";
+import { HELD_BYTES, Spill } from "./scan/spill.js";
 
 export interface CaptureOptions {
   mayWrite(path: string): boolean;
@@ -31,6 +33,8 @@ export interface CaptureOptions {
   ignoreNew?: boolean;
   /** Names a secret that `content` holds and `before` did not. */
   findSecret?(content: Buffer, before?: Buffer): string | undefined;
+  /** Bounds the memory that a large change takes. Its contents wait in `folder`, and `save` gets all but the last few. */
+  overflow?: { folder: string; save(blobs: Blobs): Promise<void> };
 }
 
 export interface Captured {
@@ -98,27 +102,9 @@ export class Workspace {
   }
 
   /** Scans for changes, undoes those that may not be written, and adds the rest to the checkpoint. */
-  capture({ mayWrite, ignoreNew, findSecret }: CaptureOptions): Promise<Captured> {
-    return this.#serially(async () => {
-      const expected = this.#expected();
-      const undone = new Set<string>();
-      const isBarred = (path: string) => this.#hidden(path) || !mayWrite(path) || !!this.submoduleOf(path);
-      for (let round = 1; ; round++) {
-        const scanned = await this.#scan(expected, ignoreNew);
-        const refused = scanned.filter((change) => isBarred(change.path) || gitRefuses(change)).map(({ path }) => path);
-        // Ignore rules are restored first, since they decide what else counts as a change.
-        const rules = round < UNDO_ROUNDS ? refused.filter(isIgnoreFile) : [];
-        const toRestore = rules.length > 0 ? rules : refused;
-        await this.#restore(toRestore, expected);
-        for (const path of toRestore) undone.add(path);
-        if (toRestore.length > 0 && round < UNDO_ROUNDS) continue;
-        const allowed = unaffectedBy(toRestore, scanned);
-        const withheld = findSecret ? await this.#withSecrets(allowed, expected, findSecret) : [];
-        const secret = new Set(withheld.map(({ path }) => path));
-        const clean = allowed.filter(({ path }) => !secret.has(path));
-        return { ...this.#accept(clean, expected), undone: [...undone].sort(), withheld };
-      }
-    });
+  capture(options: CaptureOptions): Promise<Captured> {
+    const spill = options.overflow && new Spill(options.overflow.folder);
+    return this.#serially(() => this.#capture(options, spill?.keep.bind(spill))).finally(() => spill?.close());
   }
 
   /** A file tool wrote this path, so it is the task's own work even if a hook made it. */
@@ -171,6 +157,27 @@ export class Workspace {
     return this.sandbox.close();
   }
 
+  async #capture({ mayWrite, ignoreNew, findSecret, overflow }: CaptureOptions, keep?: Keep): Promise<Captured> {
+    const expected = this.#expected();
+    const undone = new Set<string>();
+    const isBarred = (path: string) => this.#hidden(path) || !mayWrite(path) || !!this.submoduleOf(path);
+    for (let round = 1; ; round++) {
+      const scanned = await this.#scan(expected, keep, ignoreNew);
+      const refused = scanned.filter((change) => isBarred(change.path) || gitRefuses(change)).map(({ path }) => path);
+      // Ignore rules are restored first, since they decide what else counts as a change.
+      const rules = round < UNDO_ROUNDS ? refused.filter(isIgnoreFile) : [];
+      const toRestore = rules.length > 0 ? rules : refused;
+      await this.#restore(toRestore, expected);
+      for (const path of toRestore) undone.add(path);
+      if (toRestore.length > 0 && round < UNDO_ROUNDS) continue;
+      const allowed = unaffectedBy(toRestore, scanned);
+      const withheld = findSecret ? await this.#withSecrets(allowed, expected, findSecret) : [];
+      const secret = new Set(withheld.map(({ path }) => path));
+      const clean = allowed.filter(({ path }) => !secret.has(path));
+      return { ...(await this.#accept(clean, expected, overflow?.save)), undone: [...undone].sort(), withheld };
+    }
+  }
+
   #expected(): Expected {
     const checkpoint = this.#checkpoint;
     if (this.#cached?.checkpoint === checkpoint) return this.#cached.expected;
@@ -185,8 +192,8 @@ export class Workspace {
     return expected;
   }
 
-  async #scan(expected: Expected, ignoreNew?: boolean): Promise<ScannedChange[]> {
-    const scanned = await this.sandbox.scanner.scan(expected).catch((error: unknown) => {
+  async #scan(expected: Expected, keep?: Keep, ignoreNew?: boolean): Promise<ScannedChange[]> {
+    const scanned = await this.sandbox.scanner.scan(expected, keep).catch((error: unknown) => {
       this.#checkCheckout([]);
       throw error;
     });
@@ -234,16 +241,27 @@ export class Workspace {
     return withheld;
   }
 
-  #accept(scanned: ScannedChange[], expected: Expected): Pick<Captured, "patch" | "tooLarge"> {
+  async #accept(
+    scanned: ScannedChange[],
+    expected: Expected,
+    save?: (blobs: Blobs) => Promise<void>,
+  ): Promise<Pick<Captured, "patch" | "tooLarge">> {
     const changes: Change[] = [];
-    const blobs: Blobs = new Map();
+    let blobs: Blobs = new Map();
+    let bytes = 0;
     const large: string[] = [];
     for (const { path, ...seen } of scanned) {
       if ("tooLarge" in seen) large.push(path);
       else {
         changes.push({ path, before: expected.entry(path), after: seen.file?.entry ?? null });
-        if (seen.file) blobs.set(seen.file.entry.oid, seen.file.content);
+        if (!seen.file) continue;
+        const { entry, content } = seen.file;
+        blobs.set(entry.oid, content);
+        bytes += content.length;
       }
+      if (!save || bytes < HELD_BYTES) continue;
+      await save(blobs);
+      [blobs, bytes] = [new Map(), 0];
     }
     const tooLarge = large.filter((path) => !this.#tooLarge.has(path));
     this.#tooLarge = new Set(large);

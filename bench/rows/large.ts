@@ -5,7 +5,7 @@ import { figure, type Row } from "../figures.js";
 import { memoryOf } from "../meters.js";
 
 const TOTAL_MB = 540;
-const SAMPLE_MS = 20;
+const SAMPLE_MS = 50;
 
 export const large: Row = async () => {
   const figures = [];
@@ -19,11 +19,11 @@ export const large: Row = async () => {
   return figures;
 };
 
-export async function write(files: number) {
+async function write(files: number) {
   const command = `for n in $(seq ${files}); do head -c ${TOTAL_MB / files}M /dev/urandom > $n.bin; done`;
   const world = await openWorld({ scripts: { root: [bash(command), report("Done.", { file: "1.bin" })] } });
   const began = performance.now();
-  const { child, done } = world.start(["run", "@@root", "--json"]);
+  const { child, done } = world.start(["run", "@@root", "--json", "--proof", "off"]);
   let peakMb = 0;
   const sampler = setInterval(() => {
     peakMb = Math.max(peakMb, memoryOf(child.pid ?? 0));

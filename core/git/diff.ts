@@ -3,6 +3,7 @@ import { isUtf8 } from "node:buffer";
 import type { Change, Entry, ReadEntry } from "../protocol/checkpoint.js";
 import { encodeName } from "../protocol/names.js";
 import type { LineCount } from "../protocol/report.js";
+import { isBinary } from "./merge-text.js";
 import { diffTrees } from "./temp-repo.js";
 
 interface DiffOptions {
@@ -44,7 +45,13 @@ export async function diffByFile(
 }
 
 /** Binary files are left out. */
-export async function countLines(changes: readonly Change[], read: ReadEntry): Promise<LineCount[]> {
+export async function countLines(all: readonly Change[], read: ReadEntry): Promise<LineCount[]> {
+  // Git would say the same of these, but only once it had a copy of each.
+  const changes: Change[] = [];
+  for (const change of all) {
+    const { path, after } = change;
+    if (!after || after.mode === "160000" || !isBinary(await read(path, after))) changes.push(change);
+  }
   if (changes.length === 0) return [];
   const output = await diffTrees(treesOf(changes), read, { flags: ["--numstat", "-z"] });
   // Git gives a record for each path, in byte order.

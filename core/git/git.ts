@@ -2,7 +2,6 @@
 import { type ChildProcessWithoutNullStreams, spawn } from "node:child_process";
 import { existsSync } from "node:fs";
 import { join } from "node:path";
-import { Readable } from "node:stream";
 import { Entry } from "../protocol/checkpoint.js";
 import { decodeLatin1, encodeName } from "../protocol/names.js";
 import { codeOf, UsageError } from "../util/errors.js";
@@ -90,8 +89,11 @@ export function waitForExit(child: ChildProcessWithoutNullStreams, command: stri
   });
 }
 
+type Parts = Buffer[] | AsyncIterable<Buffer>;
+
 export interface GitOptions {
-  input?: string | Buffer | Buffer[];
+  /** Parts are taken one at a time, as git reads them. */
+  input?: string | Buffer | Parts;
   /** Config for this command, each as `name=value`. */
   settings?: string[];
 }
@@ -104,10 +106,27 @@ export async function git(
   const child = startGit(repo, args, settings);
   const output: Buffer[] = [];
   child.stdout.on("data", (chunk: Buffer) => output.push(chunk));
-  if (Array.isArray(input)) Readable.from(input).pipe(child.stdin);
-  else child.stdin.end(typeof input === "string" ? encodeName(input) : input);
-  await waitForExit(child, args[0] ?? "");
+  const exited = waitForExit(child, args[0] ?? "");
+  if (typeof input === "string" || Buffer.isBuffer(input)) {
+    child.stdin.end(typeof input === "string" ? encodeName(input) : input);
+  } else {
+    const [fed] = await Promise.allSettled([feed(child, input), exited]);
+    if (fed.status === "rejected") throw fed.reason;
+  }
+  await exited;
   return Buffer.concat(output);
+}
+
+/** Rejects only if the parts do. Git is then ended, so that it does not take half of its input for the whole. */
+async function feed(child: ChildProcessWithoutNullStreams, parts: Parts): Promise<void> {
+  try {
+    for await (const part of parts) if (await new Promise((written) => child.stdin.write(part, written))) return;
+  } catch (error) {
+    child.kill();
+    throw error;
+  } finally {
+    child.stdin.end();
+  }
 }
 
 /** Output cut at each `separator`, with names as `decodeName` gives them. */

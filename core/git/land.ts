@@ -41,6 +41,8 @@ export interface Landed {
 /** `fast-import` builds on a ref. This one is reset before the end, so it never reaches the disk. */
 const DRAFT = "refs/cordon-draft";
 const ATTEMPTS = 3;
+/** Git would hold each large file whole, and look in vain for what it shares with the file before it. */
+const IMPORT_SETTINGS = ["core.ignoreCase=false", "core.bigFileThreshold=512k", "pack.compression=1"];
 
 export async function land(
   repo: Repo,
@@ -126,33 +128,31 @@ export async function writeCommits(
     }),
     "get-mark :1",
   ]);
-  const blobs = await newBlobs(repo, landings, readBlob);
-  const input = [...blobs.flatMap(importedBlob), Buffer.from(asLines([...script, `reset ${DRAFT}`, "", "done"]))];
-  return gitLines(repo, ["fast-import", "--quiet", "--done"], { input, settings: ["core.ignoreCase=false"] });
+  async function* input() {
+    for await (const content of newBlobs(repo, landings, readBlob)) yield* importedBlob(content);
+    yield Buffer.from(asLines([...script, `reset ${DRAFT}`, "", "done"]));
+  }
+  return gitLines(repo, ["fast-import", "--quiet", "--done"], { input: input(), settings: IMPORT_SETTINGS });
 }
 
 /** The contents that the commits name. One that `readBlob` lacks must be in the repository, as a moved file's is. */
-async function newBlobs(
+async function* newBlobs(
   repo: Repo,
   landings: Omit<Landing, "ref">[],
   readBlob: (oid: string) => Promise<Buffer>,
-): Promise<Buffer[]> {
+): AsyncGenerator<Buffer> {
   const changes = landings.flatMap(({ commits }) => commits.flatMap((commit) => commit.changes));
   const oids = new Set(changes.flatMap(({ after }) => (after && after.mode !== "160000" ? after.oid : [])));
   const unread = new Map<string, unknown>();
-  const contents = await Promise.all(
-    Array.from(oids, async (oid) => {
-      const content = await readBlob(oid).catch((error: unknown) => void unread.set(oid, error));
-      if (content && blobId(content) !== oid) throw new Error(`The stored content of ${oid} is damaged.`);
-      return content ?? [];
-    }),
-  );
-  if (unread.size > 0) {
-    const answers = await gitLines(repo, ["cat-file", "--batch-check"], { input: asLines(unread.keys()) });
-    const missing = answers.find((line) => line.endsWith(" missing"));
-    if (missing) throw unread.get(missing.slice(0, 40));
+  for (const oid of oids) {
+    const content = await readBlob(oid).catch((error: unknown) => void unread.set(oid, error));
+    if (content && blobId(content) !== oid) throw new Error(`The stored content of ${oid} is damaged.`);
+    if (content) yield content;
   }
-  return contents.flat();
+  if (unread.size === 0) return;
+  const answers = await gitLines(repo, ["cat-file", "--batch-check"], { input: asLines(unread.keys()) });
+  const missing = answers.find((line) => line.endsWith(" missing"));
+  if (missing) throw unread.get(missing.slice(0, 40));
 }
 
 interface RefState {

@@ -23,21 +23,22 @@ export async function withStoredEndings(
   const first = new Map(all.toReversed().map(({ path, before }) => [path, before]));
   // Content that the repository has, such as a moved file's, is not added again.
   const known = new Set([...first.values(), ...uncommitted.map(({ after }) => after)].map((entry) => entry?.oid));
-  const withCrlf = new Map<Change, Buffer>();
+  const withCrlf = new Set<Change>();
   for (const change of steps.flat()) {
     const { path, after } = change;
     const content = isRegularFile(after) && !known.has(after.oid) ? await read(path, after) : undefined;
-    if (content?.includes("\r\n")) withCrlf.set(change, content);
+    if (content?.includes("\r\n")) withCrlf.add(change);
   }
-  const paths = [...new Set(Array.from(withCrlf.keys(), ({ path }) => path))];
+  const paths = [...new Set(Array.from(withCrlf, ({ path }) => path))];
   const conversions = paths.length > 0 ? await conversionsOf(repo, head, all, paths, read) : new Map();
 
   const blobs: Blobs = new Map();
   const stored = new Map([...first, ...uncommitted.map(({ path, after }) => [path, after] as const)]);
   async function convert(change: Change, before: Entry | null): Promise<Entry | null> {
-    const [{ path, after }, content] = [change, withCrlf.get(change)];
+    const { path, after } = change;
     const conversion = conversions.get(path);
-    if (!after || !content || conversion === "never") return after;
+    if (!after || !withCrlf.has(change) || conversion === "never") return after;
+    const content = await read(path, after);
     if (conversion === "auto") {
       const old = isRegularFile(before) ? (blobs.get(before.oid) ?? (await read(path, before))) : undefined;
       if (!looksLikeText(content) || (old?.includes("\r\n") && looksLikeText(old))) return after;

@@ -46,16 +46,18 @@ export async function diffTrees(
 ): Promise<Buffer> {
   const files = [...trees.before, ...trees.after].filter(({ entry }) => entry.mode !== "160000");
   const distinct = new Map(files.map((file) => [file.entry.oid, file]));
-  const contents = await Promise.all(Array.from(distinct.values(), ({ path, entry }) => read(path, entry)));
   const commits = Object.entries(trees).flatMap(([name, tree]) => [
     `commit refs/heads/${name}\ncommitter ${IDENTITY.name} <${IDENTITY.email}> 0 +0000\ndata 0\n`,
     ...tree.map(({ path, entry }) => `M ${entry.mode} ${entry.oid} ${quoted(path)}\n`),
   ]);
-  const input = [...contents.flatMap(importedBlob), Buffer.from(commits.join(""))];
+  async function* input() {
+    for (const { path, entry } of distinct.values()) yield* importedBlob(await read(path, entry));
+    yield Buffer.from(commits.join(""));
+  }
   // The objects are read once, so they stay in one plain pack.
   const quick = ["pack.compression=0", "fastimport.unpackLimit=0", "core.fsync=none"];
   return withTempRepo(async (repo) => {
-    await git(repo, ["fast-import", "--quiet", "--depth=0"], { input, settings: quick });
+    await git(repo, ["fast-import", "--quiet", "--depth=0"], { input: input(), settings: quick });
     return git(repo, ["diff-tree", "-r", ...flags, "before", "after", "--"], { settings });
   });
 }

@@ -4,6 +4,7 @@ import { nanoid } from "nanoid";
 import type { MoneyCeilings } from "../protocol/fleet.js";
 import { runOf } from "../protocol/ids.js";
 import type { Letter } from "../protocol/mail.js";
+import { fieldsOf } from "./blobs.js";
 import { type Argument, type Connection, type Script, script } from "./connection.js";
 import { countChild, LEDGER, postingsOf, reservationOf, reserve, reserveArguments, toUsd } from "./ledger.js";
 import { INBOX, JOURNAL, READING, readFrom, type SeriesPage } from "./log.js";
@@ -160,9 +161,9 @@ export class JobLease implements Lease {
     try {
       // Blobs mean nothing until an event names them, so those of a large write can go ahead of it.
       const batch = new Batch();
-      for (const [id, content] of blobs) {
+      for (const field of [...blobs].flatMap((blob) => fieldsOf(...blob))) {
         if (batch.full) await this.#fenced(putBlobs, batch.take());
-        batch.add(id, content);
+        batch.add(...field);
       }
       const count = this.#update(await this.#fenced(append, [...head, ...texts, ...batch.take(), ...letters]));
       // The write stands even if waking fails: its wakes stay pending in Redis, and any worker sends them later.

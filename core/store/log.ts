@@ -1,6 +1,5 @@
-// Reading a run: its log, its journals and inboxes, and its blobs.
+// Reading a run: its log, and its journals and inboxes.
 
-import { blobId } from "../protocol/checkpoint.js";
 import { type Event, type LogEntry, parseLogEntry } from "../protocol/events.js";
 import { runOf } from "../protocol/ids.js";
 import type { Letter } from "../protocol/mail.js";
@@ -117,10 +116,3 @@ export async function* follow(
 
 export const journalLength = async (connection: Connection, task: string): Promise<number> =>
   Number(await connection.call((redis) => redis.hget(runKey(runOf(task)) + PARTS.entries, task + JOURNAL)));
-
-export async function findBlob(connection: Connection, run: string, id: string): Promise<Buffer | undefined> {
-  const content = await connection.call((redis) => redis.hgetBuffer(runKey(run) + PARTS.blobs, id));
-  if (content && blobId(content) !== id)
-    throw new StoreDamaged(`The blob ${id} of the run ${run} is damaged in Redis.`);
-  return content ?? undefined;
-}

@@ -8,7 +8,6 @@ import type { Envelope } from "../protocol/mail.js";
 import type { Argument } from "./connection.js";
 import { PARTS, PENDING_WAKES, RUNS } from "./keys.js";
 import { HOLDS_JOB } from "./queue.js";
-import { StoreFull } from "./store.js";
 
 /** Arguments are read in order with `take()`. After the two channels comes the task or run that the script is about. */
 export const BASICS = `
@@ -87,8 +86,10 @@ end
 local function takeBlobs()
   local position = call('LLEN', keys.log)
   for _ = 1, tonumber(take()) do
-    local id, content = take(), take()
-    if call('HSETNX', keys.blobs, id, content) == 1 then call('ZADD', keys.arrivals, position, id) end
+    local field, content = take(), take()
+    if call('HSETNX', keys.blobs, field, content) == 1 and not string.find(field, ':%d') then
+      call('ZADD', keys.arrivals, position, string.match(field, '^[^:]*'))
+    end
   end
 end
 
@@ -107,10 +108,7 @@ end
 
 const BATCH = { bytes: 8 << 20, items: 2000 };
 
-/** Redis disconnects on a value over 512 MiB, and ioredis would then send it again for ever. */
-const MAX_BLOB_MB = 500;
-
-type Pair = [name: string, content: string | Buffer];
+export type Pair = [name: string, content: string | Buffer];
 
 /** Blobs or entries for one call of a script, few enough not to block Redis. */
 export class Batch {
@@ -122,11 +120,6 @@ export class Batch {
   }
 
   add(name: string, content: string | Buffer): void {
-    if (content.length > MAX_BLOB_MB * 2 ** 20) {
-      throw new StoreFull(
-        `A changed file is over ${MAX_BLOB_MB} MB, the most that a run can hold. Have git ignore it.`,
-      );
-    }
     this.#pairs.push([name, content]);
     this.#bytes += content.length;
   }

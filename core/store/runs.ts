@@ -4,6 +4,7 @@ import type { LogEntry } from "../protocol/events.js";
 import { RunId } from "../protocol/ids.js";
 import { Run } from "../protocol/run.js";
 import { messageOf } from "../util/errors.js";
+import { fieldsOf } from "./blobs.js";
 import { type Connection, script } from "./connection.js";
 import { JOBS, KEEP_MS, PENDING_WAKES, RELEASED, RUNS, runKey, UPLOADS } from "./keys.js";
 import { LEDGER, type Posting, replayedPostingsOf } from "./ledger.js";
@@ -131,8 +132,10 @@ export async function loadRun(
   };
 
   for await (const [id, content] of source) {
-    blobs.add(id, content);
-    if (blobs.full && !(await send())) return;
+    for (const field of fieldsOf(id, content)) {
+      blobs.add(...field);
+      if (blobs.full && !(await send())) return;
+    }
   }
   for (const entry of log) {
     entries.add(seriesOf(entry), JSON.stringify(entry));

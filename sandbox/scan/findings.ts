@@ -3,10 +3,10 @@
 import type { Checkout } from "../../core/git/checkout.js";
 import { byPath, type Entry, entryOf, sameEntry } from "../../core/protocol/checkpoint.js";
 import { foldersAbove } from "../../core/protocol/names.js";
-import type { Expected, ScannedChange } from "../sandbox.js";
+import type { Expected, Keep, ScannedChange } from "../sandbox.js";
 
 export const MAX_FILE_BYTES = 100 * 1024 * 1024;
-/** What one scan holds in memory. Large files beyond it wait for the next. */
+/** What one scan takes in. Large files beyond it wait for the next. */
 const MAX_SCAN_BYTES = 1024 * 1024 * 1024;
 
 export const below = (folder: string, name: string): string => (folder ? `${folder}/${name}` : name);
@@ -20,15 +20,24 @@ export function* filesAt(checkout: Checkout, path: string): Generator<string> {
   else if (checkout.entry(path)) yield path;
 }
 
+const keptFile = (entry: Entry, read: () => Buffer) => ({
+  entry,
+  get content() {
+    return read();
+  },
+});
+
 /** Collects the changes that one scan finds. A file that matches the last checkpoint is left out. */
 export class Findings {
   readonly expected: Expected;
   readonly #checkout: Checkout;
+  readonly #keep: Keep;
   readonly #byPath = new Map<string, ScannedChange>();
   #bytes = 0;
   #addedFolders?: Set<string>;
 
-  constructor(checkout: Checkout, expected: Expected) {
+  constructor(checkout: Checkout, expected: Expected, keep: Keep = (content) => () => content) {
+    this.#keep = keep;
     this.#checkout = checkout;
     this.expected = expected;
   }
@@ -56,7 +65,7 @@ export class Findings {
   file(path: string, mode: Entry["mode"], content: Buffer): Entry {
     const entry = entryOf(mode, content);
     if (sameEntry(entry, this.expected.entry(path))) return entry;
-    this.#byPath.set(path, { path, file: { entry, content } });
+    this.#byPath.set(path, { path, file: keptFile(entry, this.#keep(content)) });
     this.#bytes += content.length;
     return entry;
   }

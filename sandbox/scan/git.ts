@@ -2,7 +2,7 @@
 import type { Checkout } from "../../core/git/checkout.js";
 import { type Entry, sameEntry } from "../../core/protocol/checkpoint.js";
 import { decodeLatin1, encodeName, foldersAbove, isSafePath, shellWord } from "../../core/protocol/names.js";
-import type { Expected, ScannedChange, Scanner } from "../sandbox.js";
+import type { Expected, Keep, ScannedChange, Scanner } from "../sandbox.js";
 import { newMark } from "../shell/protocol.js";
 import type { ShellPool } from "../shell/shell.js";
 import { printCommand, words } from "../shell/words.js";
@@ -38,8 +38,8 @@ export class GitScanner implements Scanner {
     this.#skipped = skipped;
   }
 
-  async scan(expected: Expected): Promise<ScannedChange[]> {
-    const findings = new Findings(this.#checkout, expected);
+  async scan(expected: Expected, keep?: Keep): Promise<ScannedChange[]> {
+    const findings = new Findings(this.#checkout, expected, keep);
     const listed = await this.#candidates(expected);
     const deleted = expected.changed.filter((path) => !expected.entry(path));
     const fresh = listed.filter((path) => isIgnoreFile(path) && !findings.tracksFolder(folderOf(path)));

@@ -5,7 +5,7 @@ import type { Checkout } from "../../core/git/checkout.js";
 import { type Entry, sameEntry } from "../../core/protocol/checkpoint.js";
 import { foldersAbove, isSafePath } from "../../core/protocol/names.js";
 import { codeOf } from "../../core/util/errors.js";
-import type { Expected, ScannedChange, Scanner } from "../sandbox.js";
+import type { Expected, Keep, ScannedChange, Scanner } from "../sandbox.js";
 import { below, Findings, filesAt, MAX_FILE_BYTES } from "./findings.js";
 import { Folder } from "./folder.js";
 import { Ignores } from "./ignores.js";
@@ -44,9 +44,9 @@ export class OverlayScanner implements Scanner {
     this.#ignores = Ignores.of(overlay.checkout.exclude);
   }
 
-  async scan(expected: Expected): Promise<ScannedChange[]> {
+  async scan(expected: Expected, keep?: Keep): Promise<ScannedChange[]> {
     for (let round = 1; ; round++) {
-      const findings = new Findings(this.#overlay.checkout, expected);
+      const findings = new Findings(this.#overlay.checkout, expected, keep);
       const walk: Walk = { findings, seen: new Set(), locked: [], pauseAt: performance.now() + BUSY_MS };
       await this.#enter(walk, "", this.#ignores, () => [this.#overlay.merged(), Folder.open(this.#overlay.upper)]);
       // Throws if the sandbox has ended, since the walk may then have seen its files being removed.

@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { expect, onTestFinished, test } from "vitest";
+import { PIECE_BYTES } from "../../core/store/blobs.js";
 import { LeaseLost, StoreFull } from "../../core/store/store.js";
 import { aRun, blobsOf, eventually, logOf, message, started, steer, storeAt, testRedis, warning } from "./fixture.js";
 import { openProxy } from "./redis.js";
@@ -182,4 +183,16 @@ test("an invalid entry in Redis is refused by each reader, with its field named"
   await expect(root.lease.open(0)).rejects.toThrow(/\(text: /);
   await expect(root.lease.letters(0)).rejects.toThrow(/\(mail\.text: /);
   await expect(logOf(store, id, 3)).rejects.toThrow(/\(text: /);
+});
+
+test("a blob of several pieces comes back whole, and is not there if one is missing", async () => {
+  const { redis, store, id, root } = await started();
+  const blobs = blobsOf(
+    ...[PIECE_BYTES, 2 * PIECE_BYTES, 5 * PIECE_BYTES + 1].map((size) => "abcdefg".repeat(size).slice(0, size)),
+  );
+  await root.write([warning("w")], { blobs });
+  for (const [oid, content] of blobs) expect((await store.blob(id, oid)).equals(content)).toBe(true);
+  const [, second] = blobs.keys();
+  await redis.admin.hdel(`cordon:run:${id}:blobs`, `${second}:${PIECE_BYTES}`);
+  expect(await store.findBlob(id, second)).toBeUndefined();
 });

@@ -4,7 +4,7 @@ import { covers } from "../../core/policy/glob.js";
 import type { Checkpoint } from "../../core/protocol/checkpoint.js";
 import type { Task } from "../runtime/task.js";
 import type { Reach } from "./check-files.js";
-import { reachOf, withChecksOf } from "./check-files.js";
+import { mayHoldChecks, reachOf, withChecksOf } from "./check-files.js";
 import type { Check } from "./checker.js";
 import { isCheckConfig, isCode, isConventionalCheck, isProse, isTestFile } from "./file-kinds.js";
 import type { Trees } from "./trees.js";
@@ -45,7 +45,7 @@ export async function sortChange(task: Task, trees: Trees, { command, cited }: C
   // A manifest, or a Rust file with its tests, is part check and part code.
   const mixed = new Map<string, { oldChecks: string; newChecks: string }>();
   const product = paths.filter((path) => !isCheck(path) && !isProse({ path, after: trees.entry(final, path) }));
-  for (const path of product) {
+  for (const path of product.filter((path) => mayHoldChecks(path, reach))) {
     const [before, after] = await Promise.all([trees.text(base, path), trees.text(final, path)]);
     if (after === undefined) continue;
     const oldChecks = withChecksOf(path, after, before ?? "", reach);

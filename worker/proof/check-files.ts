@@ -155,6 +155,9 @@ function parseManifest(text = ""): Record<string, unknown> {
 
 const scriptsIn = (manifest: Record<string, unknown>): Record<string, unknown> => Object(manifest.scripts);
 
+export const mayHoldChecks = (path: string, reach: Reach): boolean =>
+  posix.basename(path) === "package.json" || checkParts(path, reach).length > 0;
+
 /**
  * A file with its code and dependencies from one version, and the parts that define checks from another. It is `code`
  * itself if those parts are the same in both.

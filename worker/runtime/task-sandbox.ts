@@ -4,9 +4,10 @@ import type { Duplex } from "node:stream";
 import { runList } from "../../core/policy/access.js";
 import { covers } from "../../core/policy/glob.js";
 import { secretFinder } from "../../core/policy/mask.js";
-import { type Change, Checkpoint } from "../../core/protocol/checkpoint.js";
+import { type Blobs, type Change, Checkpoint } from "../../core/protocol/checkpoint.js";
 import { isExternal } from "../../core/protocol/engines.js";
 import type { Fact } from "../../core/protocol/events.js";
+import type { Lease } from "../../core/store/store.js";
 import { unlessAborted } from "../../core/util/abort.js";
 import { formatList } from "../../core/util/text.js";
 import { GATEWAY_PORT } from "../../sandbox/defaults.js";
@@ -39,6 +40,7 @@ interface Owner extends TaskInfo {
   readonly worker: Machine;
   readonly files: RunFiles;
   readonly journal: Journal;
+  readonly lease: Lease;
 }
 
 export interface FreshOptions {
@@ -162,7 +164,12 @@ export class TaskSandbox {
     const { access, journal, grant, worker, run } = this.#task;
     const workspace = await this.workspace();
     const findSecret = secretFinder(grantedValues(runList(grant, "env"), worker, run));
-    const captured = await workspace.capture({ mayWrite: (path) => !access.whyNotWrite(path), ignoreNew, findSecret });
+    const captured = await workspace.capture({
+      mayWrite: (path) => !access.whyNotWrite(path),
+      ignoreNew,
+      findSecret,
+      overflow: { folder: worker.home, save: (blobs) => this.#storeAhead(blobs) },
+    });
     for (const [id, content] of captured.patch.blobs) journal.saveBlob(content, id);
     this.undone.push(...captured.undone.slice(0, 100));
     this.#captured = this.#captured.concat(captured.patch.changes);
@@ -172,9 +179,13 @@ export class TaskSandbox {
     return captured;
   }
 
+  /** What has been captured, for a later `takeChanges`. The workspace keeps it meanwhile. */
+  setChangesAside(): Change[] {
+    return this.#captured.splice(0);
+  }
+
   /** The event that records what has been captured, if anything has. Changes that are not committed are undone. */
-  takeChanges(): Fact<"files.changed">[] {
-    const changes = this.#captured.splice(0);
+  takeChanges(changes = this.setChangesAside()): Fact<"files.changed">[] {
     this.#synced = this.#synced.with(changes);
     return changes.length > 0 ? [{ type: "files.changed", changes }] : [];
   }
@@ -232,6 +243,13 @@ export class TaskSandbox {
   get #task(): Owner {
     if (!this.#attached) throw new Error("A sandbox was used while its task was parked.");
     return this.#attached.task;
+  }
+
+  /** A blob that no event names yet does no harm. */
+  async #storeAhead(blobs: Blobs): Promise<void> {
+    const { lease, files } = this.#task;
+    await lease.append({ events: [], blobs, mail: [] });
+    files.markStored(blobs.keys());
   }
 
   #noteMerged(changes: Change[]): void {

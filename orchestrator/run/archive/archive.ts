@@ -22,7 +22,7 @@ import { UsageError } from "../../../core/util/errors.js";
 import { writeWhole } from "../../../core/util/write.js";
 import { TraceMark } from "../../telemetry/source.js";
 import { RunView } from "../view/run.js";
-import { damaged, ifPresent, inBatches, namesIn, readJson, syncToDisk, writeJson } from "./files.js";
+import { blobIdOfFile, damaged, ifPresent, inBatches, namesIn, readJson, syncToDisk, writeJson } from "./files.js";
 import { cutShort, LogFile, linesOf } from "./log-file.js";
 
 const FORMAT = 1;
@@ -164,8 +164,27 @@ export class Archive {
 
   blob(id: string): Buffer {
     const content = this.findBlob(id);
-    if (!content) throw damaged(this.#blobPath(id), "is missing or changed");
-    return content;
+    if (content) return content;
+    this.checkNotDiscarded([id]);
+    throw damaged(this.#blobPath(id), "is missing or changed");
+  }
+
+  blobSizes(): Map<string, number> {
+    return new Map(this.#blobIds().map((id) => [id, statSync(this.#blobPath(id)).size]));
+  }
+
+  /** They are listed first, so that their absence is never taken for damage. */
+  discardBlobs(ids: string[]): void {
+    writeJson(this.#path("discarded.json"), [...this.#discarded(), ...ids]);
+    for (const id of ids) rmSync(this.#blobPath(id), { force: true });
+  }
+
+  checkNotDiscarded(ids: string[]): void {
+    const discarded = this.#discarded();
+    if (!ids.some((id) => discarded.has(id) && !existsSync(this.#blobPath(id)))) return;
+    throw new UsageError(
+      `Run ${this.id} no longer has a large file as it was at that point, since it was later overwritten or deleted. Choose a later receipt.`,
+    );
   }
 
   checkpoint(id: string): Checkpoint {
@@ -173,12 +192,12 @@ export class Archive {
   }
 
   async *blobs(): AsyncGenerator<[id: string, content: Buffer]> {
-    for (const id of namesIn(this.#path("blobs"))) if (Oid.safeParse(id).success) yield [id, this.blob(id)];
+    for (const id of this.#blobIds()) yield [id, this.blob(id)];
   }
 
   /** Makes sure that the archive has this blob. */
   async keepBlob(id: string, fetch: () => Promise<Buffer> | Buffer): Promise<void> {
-    if (!this.findBlob(id)) writeWhole(this.#blobPath(id), await fetch());
+    if (ifPresent(() => blobIdOfFile(this.#blobPath(id))) !== id) writeWhole(this.#blobPath(id), await fetch());
     this.#unsynced.add(this.#blobPath(id));
   }
 
@@ -248,6 +267,14 @@ export class Archive {
   #read<T>(name: string, schema: z.ZodType<T>): T | undefined {
     const stored = readJson(this.#path(name));
     return stored === undefined ? undefined : checked(schema, stored, this.#path(name));
+  }
+
+  #discarded(): Set<string> {
+    return new Set(this.#read("discarded.json", z.array(Oid)));
+  }
+
+  #blobIds(): string[] {
+    return namesIn(this.#path("blobs")).filter((name) => Oid.safeParse(name).success);
   }
 
   #blobPath(id: string): string {

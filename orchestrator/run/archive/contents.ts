@@ -39,8 +39,13 @@ export const changesOf = (archive: Archive, task: TaskView): Change[] =>
 /** Calls `use` with a reader of file contents, which are in the archive or else in the base commit. */
 export async function withContents<T>(archive: Archive, repo: Repo, use: (read: ReadEntry) => Promise<T>): Promise<T> {
   const base = baseReader(repo, archive.record().run.base);
+  const fromBase: ReadEntry = (path, entry) =>
+    base.read(path, entry).catch((error: unknown) => {
+      archive.checkNotDiscarded([entry.oid]);
+      throw error;
+    });
   try {
-    return await use(async (path, entry) => archive.findBlob(entry.oid) ?? base.read(path, entry));
+    return await use(async (path, entry) => archive.findBlob(entry.oid) ?? fromBase(path, entry));
   } finally {
     await base.close();
   }

@@ -1,6 +1,7 @@
 // Reading and writing files that other processes use at the same time.
-import { readdirSync, readFileSync } from "node:fs";
+import { closeSync, fstatSync, openSync, readdirSync, readFileSync, readSync } from "node:fs";
 import { open } from "node:fs/promises";
+import { blobHash } from "../../../core/protocol/checkpoint.js";
 import { codeOf, UsageError } from "../../../core/util/errors.js";
 import { writeWhole } from "../../../core/util/write.js";
 
@@ -15,6 +16,21 @@ export function ifPresent<T>(read: () => T): T | undefined {
 }
 
 export const namesIn = (folder: string): string[] => ifPresent(() => readdirSync(folder)) ?? [];
+
+const piece = Buffer.allocUnsafe(256 * 1024);
+
+/** It holds only a piece of the file at a time. */
+export function blobIdOfFile(file: string): string {
+  const descriptor = openSync(file, "r");
+  try {
+    const hash = blobHash(fstatSync(descriptor).size);
+    for (let read = readSync(descriptor, piece); read > 0; read = readSync(descriptor, piece))
+      hash.update(piece.subarray(0, read));
+    return hash.digest("hex");
+  } finally {
+    closeSync(descriptor);
+  }
+}
 
 export const writeJson = (file: string, value: unknown): void =>
   writeWhole(file, `${JSON.stringify(value, null, 2)}\n`);

@@ -19,6 +19,7 @@ import {
   storedSteps,
   withContents,
 } from "../archive/contents.js";
+import { discardOldVersions } from "../archive/versions.js";
 import type { Landing } from "../view/report.js";
 import type { RunView, TaskView } from "../view/run.js";
 import { isUnmerged, knownCommits, parentsOf } from "../view/run.js";
@@ -57,6 +58,7 @@ export async function landRun(archive: Archive, repo: Repo, run: Run, view: RunV
     if (!landed[task] && isCordonsRef(ref)) await deleteRef(repo, known, ref);
   }
   archive.saveLanded(landed);
+  if (view.over) discardOldVersions(archive);
 
   const branch = landed[run.id]?.ref.replace("refs/heads/", "") ?? null;
   const moved = branch !== null && branch !== branchOf(run);

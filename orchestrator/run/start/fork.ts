@@ -56,6 +56,7 @@ export async function prepareFork(
   const repo = await repoOf(context, source);
   const old = await amended(context, repo, await relocated(context, repo, record.run), widening);
   const { events, files, origin } = taskAtReceipt(archive, task, receipt);
+  archive.checkNotDiscarded(files.changes.flatMap(({ after }) => after?.oid ?? []));
   const { prelude, ...brief } = briefOf(old, task, events);
   // A child's files hold its parent's work too, which lands with the fork's.
   const start = archive.checkpoint(task.parent ? old.root.checkpoint : origin);
