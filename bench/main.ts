@@ -13,6 +13,7 @@ import { engines } from "./rows/engines.js";
 import { files } from "./rows/files.js";
 import { fleet } from "./rows/fleet.js";
 import { large } from "./rows/large.js";
+import { overlap } from "./rows/overlap.js";
 import { pace } from "./rows/pace.js";
 import { proof } from "./rows/proof.js";
 import { race } from "./rows/race.js";
@@ -22,6 +23,7 @@ import { workflow } from "./rows/workflow.js";
 const ROWS: Record<string, Row> = {
   race,
   pace,
+  overlap,
   files,
   children,
   steps,

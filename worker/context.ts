@@ -1,5 +1,6 @@
 // Builds an engine's view of a task. It is an object of its own, so the lease, journal and sandbox are out of reach.
 
+import { callModelAndStartTools } from "./early-calls.js";
 import type { TaskContext } from "./engines/engine.js";
 import { runHooks } from "./hooks/run-hooks.js";
 import { isHooked } from "./hooks/select.js";
@@ -75,6 +76,7 @@ export function createContext(task: Task, crashLoops: CrashLoopGuard): TaskConte
       },
       contextWindow: async () => (await (await providerOf(task)).provider.sizes()).window,
       call: (call) => callModel(task, call),
+      callAndStartTools: (call) => callModelAndStartTools(task, call),
     },
     tools: {
       list: async () => (await toolsOf(task)).map(toolInfo),

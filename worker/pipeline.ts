@@ -6,10 +6,11 @@
 //
 // Until step 3, whatever a call has to record waits in its `pending` list. So after a crash the journal holds either the
 // whole call, or only the request, and the call then runs again on the files as they were. A call that cannot safely run
-// twice also commits `tool.started` at the end of step 1.
+// twice also commits `tool.started` at the end of step 1. See early-calls.ts for those that start before the reply ends.
 
 import { basename } from "node:path";
 import { questionKey } from "../core/policy/approvals.js";
+import type { Change } from "../core/protocol/checkpoint.js";
 import type { Fact, Receipt } from "../core/protocol/events.js";
 import { questionId } from "../core/protocol/ids.js";
 import { textBlock } from "../core/protocol/messages.js";
@@ -50,7 +51,7 @@ const MOST_REPEATS = { usually: 2, afterLoss: 6, whileWaiting: 30 };
 const REPEAT_RULE = "a third identical call in a row";
 const REPEATED = "This same call has just changed nothing and given the same result twice.";
 
-type Result = ToolOutput & Partial<Pick<Receipt, "undone" | "output" | "saved">>;
+export type Result = ToolOutput & Partial<Pick<Receipt, "undone" | "output" | "saved">>;
 
 /** Answers every call that has no result yet. Throws `Park` if one has to wait. */
 export async function executeCalls(task: Task): Promise<void> {
@@ -162,6 +163,14 @@ async function authorize(invocation: ToolInvocation, hookAsks: HookDecision[]): 
   pending.push({ ...decided, effect: "allow", reason: "The user approved it." });
 }
 
+/** For a call with no hooks: whether it may run with nobody asked. Only a yes is recorded. */
+export async function allowOutright(invocation: ToolInvocation): Promise<boolean> {
+  const { receipt, tool, pending } = invocation;
+  const { effect, rule } = await decideCall(invocation, []);
+  if (effect === "allow") pending.push({ type: "permission.decided", receipt, tool: tool.name, rule, effect });
+  return effect === "allow";
+}
+
 /** Rules come first. A hook's approval settles only a question that no rule raised. */
 async function decideCall(
   invocation: ToolInvocation,
@@ -191,7 +200,7 @@ function mostRepeats({ sandbox, state }: Task): number {
   return state.calls.lastOutcome === "refused" ? MOST_REPEATS.afterLoss : MOST_REPEATS.usually;
 }
 
-async function run(invocation: ToolInvocation): Promise<Result> {
+export async function run(invocation: ToolInvocation): Promise<Result> {
   const { task, tool, input, receipt } = invocation;
   if (!tool.start) await task.journal.flush();
   task.runningCall = tool.readOnly ? undefined : receipt;
@@ -282,27 +291,36 @@ async function boundOutput({ task, receipt }: ToolInvocation, result: Result): P
   }
 }
 
-function commitResult(invocation: ToolInvocation, result: Result): void {
+/** `changes` are the call's own, if they were set aside. */
+export function commitResult(invocation: ToolInvocation, result: Result, changes?: Change[]): void {
   const { task, call, receipt, before, startedAt } = invocation;
   const { text, images = [], notes = [], exit = 0, outcome = exit ? "error" : "ok", ...rest } = result;
   const content = [textBlock(text), ...images, textBlock([...notes.map(task.mask), `[${receipt}]`].join("\n"))];
-  commitReceipt(invocation, {
-    type: "tool.completed",
-    receipt,
-    tool: call.tool,
-    outcome,
-    command: commandOf(invocation),
-    before,
-    ms: Date.now() - startedAt,
-    ...rest,
-    exit: exit ?? undefined,
-    result: { type: "tool_result", callId: call.callId, content, isError: outcome !== "ok" },
-  });
+  commitReceipt(
+    invocation,
+    {
+      type: "tool.completed",
+      receipt,
+      tool: call.tool,
+      outcome,
+      command: commandOf(invocation),
+      before,
+      ms: Date.now() - startedAt,
+      ...rest,
+      exit: exit ?? undefined,
+      result: { type: "tool_result", callId: call.callId, content, isError: outcome !== "ok" },
+    },
+    changes,
+  );
 }
 
 /** The one write that ends a call. */
-function commitReceipt({ task, pending }: ToolContext, receipt: Omit<Fact<"tool.completed">, "after">): void {
-  const writes = [...pending, ...task.sandbox.takeChanges()];
+function commitReceipt(
+  { task, pending }: ToolContext,
+  receipt: Omit<Fact<"tool.completed">, "after">,
+  changes?: Change[],
+): void {
+  const writes = [...pending, ...task.sandbox.takeChanges(changes)];
   task.commit(...writes, { ...receipt, after: task.state.files.checkpoint.with(changesIn(writes)).id });
 }
 

@@ -82,7 +82,7 @@ export async function startModel(scripts: Scripts, options: ModelOptions = {}) {
       (script ? undefined : options.unscripted);
     if (!entries) throw new Error(`no script is named "${script}"`);
     const usage = { input_tokens: tokens, output_tokens: Math.min(outputTokens, body.max_tokens ?? outputTokens) };
-    send(response, route, exchange, await play(entries, request.step, request), usage);
+    await send(response, route, exchange, await play(entries, request.step, request), usage);
   }
 
   const server = await listen((...args) =>
@@ -117,22 +117,26 @@ export async function startModel(scripts: Scripts, options: ModelOptions = {}) {
   };
 }
 
-function send(
+async function send(
   response: ServerResponse,
   route: Route,
   exchange: Exchange,
   reply: Reply,
   usage: Record<string, number>,
-): void {
+): Promise<void> {
   if (typeof reply === "object" && "status" in reply) {
     route.refuse(response, reply);
     return;
   }
   const streamed = typeof reply === "object" && "blocks" in reply ? reply : { blocks: blocksOf(reply) };
   const { frames, ending } = exchange.frames(streamed, streamed.usage === null ? {} : { ...usage, ...streamed.usage });
-  const whole = streamed.fault ? frames.slice(0, -ending) : frames;
-  const bytes = route.encode(streamed.fault === "overloaded" ? [...whole, exchange.overloaded] : whole);
+  const whole = streamed.fault ? frames.slice(0, -ending) : [...frames];
   response.writeHead(200, { "content-type": route.streamType });
+  if (streamed.until) {
+    response.write(route.encode(whole.splice(0, frames.length - ending)));
+    await streamed.until;
+  }
+  const bytes = route.encode(streamed.fault === "overloaded" ? [...whole, exchange.overloaded] : whole);
   if (streamed.fault === "silent") response.write(bytes);
   else if (streamed.fault === "broken") response.write(bytes, () => response.socket?.end());
   else response.end(bytes);

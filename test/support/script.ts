@@ -27,6 +27,8 @@ export interface Streamed {
   explanation?: string;
   /** What happens in place of the end of the last block. */
   fault?: "broken" | "ended" | "silent" | "overloaded";
+  /** The end of the last block, or the fault, waits for this. */
+  until?: Promise<unknown>;
   /** Overrides the counts, in the Messages API's words. `null`: none are sent. */
   usage?: Record<string, number> | null;
 }

@@ -77,6 +77,8 @@ export interface TaskContext extends TaskInfo {
     contextWindow(): Promise<number>;
     /** Reserves, retries and charges. */
     call(call: ModelCall): Promise<ModelReply>;
+    /** The same, but the reply's first calls may run while it streams. `onReply` must request them, in order. */
+    callAndStartTools(call: ModelCall): Promise<ModelReply>;
   };
 
   readonly tools: {
@@ -128,7 +130,7 @@ export interface TaskContext extends TaskInfo {
 
 /** Carries on, all at once, the children that stopped only because their parent did. */
 export async function resumeHaltedChildren(task: TaskContext): Promise<void> {
-  for (const child of task.state.children.all) {
+  for (const child of task.state.children.unsettled) {
     if (child.interrupted && child.halted) task.commit(...(await task.children.resume(child)));
   }
 }

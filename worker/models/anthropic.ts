@@ -9,6 +9,7 @@ import {
   type StopReason,
   type TextBlock,
   type Tokens,
+  type ToolCall,
   type ToolResult,
   textBlock,
   type UserBlock,
@@ -172,16 +173,19 @@ class MessageReader implements ReplyReader<Api.RawMessageStreamEvent> {
     return { input: tokensOf({ ...this.#usage, output_tokens: 0 }), outputBytes: this.#outputBytes };
   }
 
-  take(event: Api.RawMessageStreamEvent): void {
+  take(event: Api.RawMessageStreamEvent, onCall: ModelRequest["onCall"]): void {
     const part = "index" in event ? this.#parts.get(event.index) : undefined;
     switch (event.type) {
       case "message_start":
         // Its output count is only a beginning, and must not be taken for the total.
         this.#count({ ...event.message.usage, output_tokens: undefined });
         break;
-      case "content_block_start":
+      case "content_block_start": {
+        const last = this.#parts.get(event.index - 1);
+        if (last?.block.type === "tool_use") onCall?.(callOf(last.block, last.json));
         this.#parts.set(event.index, { block: event.content_block, json: "", closed: false });
         break;
+      }
       case "content_block_delta":
         if (!part) throw new Error("the stream continued a block that it never began");
         this.#outputBytes += Buffer.byteLength(extend(part, event.delta));
@@ -237,15 +241,16 @@ function extend(part: Part, delta: Api.RawContentBlockDelta): string {
   return "";
 }
 
+const callOf = ({ id, name, input }: Api.ToolUseBlock, json: string): ToolCall => ({
+  type: "tool_call",
+  id: id ?? "",
+  name: name ?? "",
+  input: json ? parseInput(json) : input,
+});
+
 function blockOf({ block, json }: Part): AssistantBlock | [] {
   if (block.type === "text") return textBlock(block.text);
-  if (block.type === "tool_use")
-    return {
-      type: "tool_call",
-      id: block.id ?? "",
-      name: block.name ?? "",
-      input: json ? parseInput(json) : block.input,
-    };
+  if (block.type === "tool_use") return callOf(block, json);
   // Thinking that was cut off before its signature could never be sent back.
   const signed = block.type === "redacted_thinking" || (block.type === "thinking" && block.signature);
   return signed ? { type: "thinking", raw: block } : [];

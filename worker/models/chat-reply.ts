@@ -1,10 +1,16 @@
 // Reads a Chat Completions stream, in any of the dialects that servers speak.
 import type * as Api from "openai/resources/chat/completions";
-import { type AssistantBlock, type StopReason, type Tokens, textBlock } from "../../core/protocol/messages.js";
+import {
+  type AssistantBlock,
+  type StopReason,
+  type Tokens,
+  type ToolCall,
+  textBlock,
+} from "../../core/protocol/messages.js";
 import { isRecord } from "../../core/util/json.js";
 import { countOf } from "./endpoint.js";
 import { type ChatExtras, parseInput } from "./history.js";
-import type { ModelReply, Progress } from "./provider.js";
+import type { ModelReply, ModelRequest, Progress } from "./provider.js";
 import type { ReplyReader } from "./streaming.js";
 
 export type ChatEvent = Api.ChatCompletionChunk | "[DONE]";
@@ -42,7 +48,7 @@ export class ChatReader implements ReplyReader<ChatEvent> {
   #stop?: string;
   #tokens?: Tokens;
 
-  take(chunk: ChatEvent): void {
+  take(chunk: ChatEvent, onCall?: ModelRequest["onCall"]): void {
     if (chunk === "[DONE]") {
       // Some servers never give a reason. A reply with nothing in it is more likely a failure than a whole one.
       if (this.#text || this.#calls.length > 0) this.#stop ??= "stop";
@@ -56,15 +62,16 @@ export class ChatReader implements ReplyReader<ChatEvent> {
     this.#refusal += refusal ?? "";
     for (const part of [content ?? []].flat()) this.#addPart(part);
     for (const [name, value] of Object.entries(others)) this.#addField(name, value);
-    for (const piece of tool_calls ?? []) this.#extend(piece);
+    for (const piece of tool_calls ?? []) {
+      const last = this.#calls.at(-1);
+      this.#extend(piece);
+      if (last && last !== this.#calls.at(-1)) onCall?.(blockOf(last));
+    }
   }
 
   finish(): ModelReply | undefined {
     if (!this.#stop || this.#stop === "error" || this.#stop === "abort") return undefined;
-    const content: AssistantBlock[] = [
-      textBlock(this.#text + this.#refusal),
-      ...this.#calls.map(({ id, name, json }) => ({ type: "tool_call" as const, id, name, input: parseInput(json) })),
-    ];
+    const content: AssistantBlock[] = [textBlock(this.#text + this.#refusal), ...this.#calls.map(blockOf)];
     const calls = this.#calls.map(({ extra }) => extra);
     const raw: ChatExtras = {
       chat: this.#fields,
@@ -121,6 +128,8 @@ export class ChatReader implements ReplyReader<ChatEvent> {
     this.progress.outputBytes += Buffer.byteLength(json);
   }
 }
+
+const blockOf = ({ id, name, json }: Call): ToolCall => ({ type: "tool_call", id, name, input: parseInput(json) });
 
 const isFilled = (value: object): boolean => Object.keys(value).length > 0;
 

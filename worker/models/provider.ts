@@ -7,6 +7,7 @@ import type {
   RefusedPart,
   StopReason,
   Tokens,
+  ToolCall,
   ToolDefinition,
 } from "../../core/protocol/messages.js";
 
@@ -27,6 +28,8 @@ export interface ModelRequest {
   onStart?: () => void;
   /** Called as the reply arrives. If its usage never does, this is all that is known of its cost. */
   onProgress?: (progress: Progress) => void;
+  /** Called with a tool call once the reply has gone on past it. Its end alone may be where the reply was cut off. */
+  onCall?: (call: ToolCall) => void;
 }
 
 export interface Progress {

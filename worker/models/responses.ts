@@ -116,12 +116,18 @@ const INCOMPLETE: Record<string, StopReason> = { max_output_tokens: "max_tokens"
 class ResponseReader implements ReplyReader<Api.ResponseStreamEvent> {
   readonly progress: Progress = { outputBytes: 0 };
   readonly #items: Api.ResponseOutputItem[] = [];
+  /** How many items were done when the latest began. */
+  #passed = 0;
   #ended?: Api.Response;
 
-  take(event: Api.ResponseStreamEvent): void {
+  take(event: Api.ResponseStreamEvent, onCall: ModelRequest["onCall"]): void {
     if ("delta" in event && typeof event.delta === "string")
       this.progress.outputBytes += Buffer.byteLength(event.delta);
-    if (event.type === "response.output_item.done") this.#items.push(event.item);
+    if (event.type === "response.output_item.added") {
+      const last = blocksOf(this.#items.slice(this.#passed)).filter((block) => block.type === "tool_call");
+      for (const call of last) onCall?.(call);
+      this.#passed = this.#items.length;
+    } else if (event.type === "response.output_item.done") this.#items.push(event.item);
     else if (event.type === "response.completed" || event.type === "response.incomplete") this.#ended = event.response;
     else if (event.type === "response.failed") throw new ErrorReturned(event.response.error);
     else if (event.type === "error") throw new ErrorReturned(event);

@@ -16,7 +16,7 @@ export interface ModelDescription extends Partial<Sizes> {
 /** Builds a reply from the events of its stream. */
 export interface ReplyReader<Event> {
   readonly progress: Progress;
-  take(event: Event): void;
+  take(event: Event, onCall: ModelRequest["onCall"]): void;
   /** Undefined if the stream never said that it was over. */
   finish(): ModelReply | undefined;
 }
@@ -71,7 +71,7 @@ export abstract class StreamingProvider<Event> implements Provider {
         if (!streaming) request.onStart?.();
         streaming = true;
         events?.push(JSON.stringify(event));
-        reader.take(event);
+        reader.take(event, request.onCall);
         request.onProgress?.(reader.progress);
       }
       const reply = reader.finish();

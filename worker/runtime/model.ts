@@ -26,7 +26,8 @@ const LONGEST_IN_SLOT_MS = 5000;
 
 export type Granted = Extract<Reservation, { kind: "granted" }>;
 
-export interface ModelCall extends Pick<ModelRequest, "purpose" | "system" | "tools" | "messages" | "effort" | "wire"> {
+export interface ModelCall
+  extends Pick<ModelRequest, "purpose" | "system" | "tools" | "messages" | "effort" | "wire" | "onCall"> {
   /** Default: the task's. */
   model?: string;
   why: string;
@@ -41,6 +42,8 @@ export interface ModelCall extends Pick<ModelRequest, "purpose" | "system" | "to
   onReserved?(granted: Granted): Fact[];
   /** Gives events to commit with the reply's cost, so that a reply that was paid for is never lost. */
   onReply?(reply: ModelReply): Fact[];
+  /** Undoes what was begun on the strength of a reply that then failed. */
+  onFault?(): Promise<void>;
 }
 
 export async function providerOf(task: Task, name = task.brief.model): Promise<{ model: Model; provider: Provider }> {
@@ -115,7 +118,7 @@ async function callWithRetries(task: Task, call: ModelCall, onStart?: () => void
         onProgress,
       });
     } catch (error) {
-      await recordFault(task, provider, error, { purpose, usd: usedUsd() });
+      await recordFault(task, provider, error, { purpose, usd: usedUsd() }).finally(call.onFault);
       continue;
     }
     const usd = reply.tokens ? costOf(model, reply.tokens) : usedUsd();

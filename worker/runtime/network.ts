@@ -29,7 +29,9 @@ export const taskEgressPolicy = (task: Task): EgressPolicy => ({
 
 /** Once for each task and host. The command waits meanwhile, so the task cannot park. */
 async function askUser(task: Task, target: string): Promise<boolean> {
-  const { state, journal, lease, runningCall, signal } = task;
+  const { state, journal, lease, runningCall, replied, signal } = task;
+  // A call that may yet be rolled back must not reach outside.
+  if (replied && !(await replied)) throw new Error("The call was rolled back.");
   let id = state.calls.hostQuestions.get(target);
   if (!id) {
     id = questionId(task.id, state.calls.questions + 1);

@@ -46,6 +46,10 @@ export class Task implements TaskInfo {
   readonly mask: (text: string) => string;
   /** The receipt of the call that is running alone. */
   runningCall?: string;
+  /** Present if that call started before its reply was whole. Says whether the reply then was. */
+  replied?: Promise<boolean>;
+  /** What such calls have added to `state.calls.seen`, ahead of their commit. */
+  readonly seenEarly = new Map<string, string>();
 
   constructor(
     readonly worker: WorkerServices,
@@ -80,6 +84,12 @@ export class Task implements TaskInfo {
   /** The values of the variables that this task is granted. */
   get variables(): Record<string, string> {
     return grantedValues(this.access.variables, this.worker, this.run);
+  }
+
+  /** The same activation, for work that this signal also ends. */
+  endingOn(signal: AbortSignal): Task {
+    const { worker, run, files, lease, state, journal, sandbox } = this;
+    return new Task(worker, run, files, lease, state, journal, sandbox, AbortSignal.any([this.signal, signal]));
   }
 
   /** The only way to change a task. What one call is given is stored whole or not at all. */

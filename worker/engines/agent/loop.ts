@@ -43,7 +43,7 @@ async function takeStep(task: TaskContext): Promise<void> {
   checkLimits(task);
   const { system, tools, bytes } = await prefixOf(task);
   const withSiblings = turn.number === 1 && turn.steps === 0 && task.parent && bytes >= LEAST_CACHED_BYTES;
-  await task.model.call({
+  await task.model.callAndStartTools({
     purpose: "step",
     system,
     tools: tools.filter(({ name }) => !history.refusedTools.has(name)),

@@ -64,7 +64,7 @@ export function requireFile(target: ResolvedPath): File {
 
 /** Whether the agent knows this file as it is now. */
 export function readState(task: Task, { path, content }: File): "current" | "stale" | "none" {
-  const known = task.state.calls.seen.get(path);
+  const known = task.seenEarly.get(path) ?? task.state.calls.seen.get(path);
   return known === undefined ? "none" : known === blobId(content) ? "current" : "stale";
 }
 
