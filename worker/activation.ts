@@ -10,6 +10,7 @@ import { codeOf, messageOf, UsageError } from "../core/util/errors.js";
 import { oneLine } from "../core/util/text.js";
 import { SetupFailed } from "../sandbox/sandbox.js";
 import { createContext } from "./context.js";
+import { rememberTurn } from "./engines/agent/memory.js";
 import { engineFor } from "./engines/registry.js";
 import { runHooks } from "./hooks/run-hooks.js";
 import { ModelFault } from "./models/provider.js";
@@ -70,7 +71,7 @@ export async function activate(worker: Worker, lease: Lease): Promise<void> {
     if (hasTurn) {
       interrupts.watch();
       await recover(task, worker.crashLoops, heldUsd);
-      if (!task.turn.ending) await runEngine(task, worker.crashLoops);
+      await runEngine(task, worker.crashLoops);
       await endTurn(task);
     }
     await journal.flush();
@@ -145,17 +146,17 @@ async function briefInInbox(lease: Lease): Promise<Brief | undefined> {
 
 /** Decides how the turn ends, unless the task parks or this worker can no longer write for it. */
 async function runEngine(task: Task, crashLoops: CrashLoopGuard): Promise<void> {
-  let ending: Ending;
   try {
-    ending = await engineFor(task.run, task.brief).run(createContext(task, crashLoops));
+    const context = createContext(task, crashLoops);
+    const ending = task.turn.ending ?? (await engineFor(task.run, task.brief).run(context));
+    if (!task.turn.ending) task.commit({ type: "turn.stopping", ...ending });
+    await rememberTurn(context);
   } catch (thrown) {
     // A call that was aborted may reject with anything.
     const error = task.signal.aborted ? task.signal.reason : thrown;
     if (error instanceof Park || error instanceof LeaseLost || error instanceof StoreFull) throw error;
-    if (task.turn.ending) return;
-    ending = endingOf(task, error);
+    if (!task.turn.ending) task.commit({ type: "turn.stopping", ...endingOf(task, error) });
   }
-  if (!task.turn.ending) task.commit({ type: "turn.stopping", ...ending });
 }
 
 function endingOf(task: Task, error: unknown): Ending {

@@ -41,7 +41,7 @@ type Json = ReturnType<JSON["parse"]>;
 declare const args: Json;
 /** What the command line asked for. `verify` is absent where checks are held out. */
 declare const job: { prompt: string; agent: string; model?: string; verify?: string };
-/** In output tokens. A run's limit is in money, so `total` is null and `remaining()` is infinite. */
+/** In output tokens. With a limit in money, each sum is as many as it would buy. With none, `total` is null. */
 declare const budget: { total: number | null; spent(): number; remaining(): number };
 
 /** Runs an agent and merges its change. Null if it did not complete, which fails the run. */

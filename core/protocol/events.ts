@@ -256,12 +256,14 @@ const PAYLOADS = {
   /** A call gives `value`, or throws `error`. `failed` says why an agent gave null, and `tokens` is what it wrote. */
   "workflow.settled": {
     key: z.string(),
-    /** The checkpoint of the workflow's files by then. */
+    /** The checkpoint of the workflow's files by then. Absent in the first pass. */
     files: z.string().optional(),
     value: AnyValue.optional(),
     error: z.string().optional(),
     failed: z.string().optional(),
+    /** The output and the whole cost of the call's agent. */
     tokens: z.number().optional(),
+    usd: z.number().optional(),
   },
   "workflow.noted": { kind: z.enum(["phase", "log"]), text: z.string() },
   "workflow.ended": {},

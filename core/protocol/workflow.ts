@@ -16,5 +16,7 @@ export const Workflow = z.object({
   args: AnyValue,
   /** What the user asked for on the command line. */
   job: z.object({ prompt: z.string(), agent: z.string(), model: z.string().optional() }),
+  /** The limit that the user set, and what a token of the model's output costs. A resume changes neither, so a script's loops repeat. */
+  budget: z.object({ usd: z.number(), usdPerToken: z.number().positive() }).optional(),
 });
 export type Workflow = z.infer<typeof Workflow>;

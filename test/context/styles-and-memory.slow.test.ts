@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
-import { after, agent, agentFile, call, httpError, report, world } from "../support/world.js";
+import { fleet } from "../recovery/fleet.js";
+import { after, agent, agentFile, call, hang, httpError, report, world } from "../support/world.js";
 
 const done = report("done", { file: "README.md" });
 
@@ -57,4 +58,17 @@ test("a failure to draw out facts leaves the turn completed", async () => {
     status: "completed",
     warnings: [expect.stringContaining("added nothing to its notes")],
   });
+});
+
+test("facts are still drawn out if the worker dies after the turn has ended", async () => {
+  let asked = 0;
+  const memory = () => (++asked === 1 ? hang() : "+ Kept.");
+  const { w, hire, begin } = await fleet({ files, memory, scripts: { root: [done], later: [done] } });
+  const [first, running] = [hire(), begin("root", "--agent", "keeper")];
+  await w.model.until(() => w.model.requests.length === 2);
+  first.kill();
+  hire();
+  expect([(await running.done).json.status, asked]).toEqual(["completed", 2]);
+  await w.run("later", "--agent", "keeper");
+  expect(w.model.steps("later")[0].system).toContain("- Kept.");
 });

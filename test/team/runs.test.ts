@@ -71,7 +71,8 @@ test.each([
   ["stops with it open", bash("true"), true],
 ])("a team that waits for the task of someone outside it, who %s, is told only the truth", async (_, step, told) => {
   async function subHasLooked() {
-    const { at } = await parked(w, ".kid");
+    await parked(w, ".kid");
+    const { at } = (await w.trace()).findLast(({ task, type }) => task.endsWith(".kid") && type === "model.responded");
     await journaled(w, (event) => event.task.endsWith(".sub") && event.waitsFor === "children" && event.at >= at);
   }
   const w = await world({

@@ -128,3 +128,17 @@ test.each([
   expect((await running.done).json).toMatchObject(expected);
   expect((await w.cordon("send", "last", "@@why", "--json")).json).toMatchObject({ summary: "Because.", files: [] });
 });
+
+test("a script's budget is the run's money in tokens, and stays the same under a higher limit", async () => {
+  const body = `if (budget.total) await agent("@@a " + budget.remaining());
+return { total: budget.total, spent: budget.spent(), left: String(budget.remaining()) };`;
+  const w = await flowWorld(body, { scripts: { a: says("a") } });
+  expect((await w.flow()).json.data).toEqual({ total: null, spent: 0, left: "Infinity" });
+  const { data, usage } = (await w.flow("--max-usd", "3")).json;
+  expect(data.spent).toBeGreaterThan(usage.outputTokens);
+  expect(data.spent / data.total).toBeCloseTo(usage.usd / 3, 5);
+  expect(data.left).toBe(String(data.total - data.spent));
+  w.edit(`${body} // Edited.`);
+  expect((await w.cordon("resume", "last", "--max-usd", "6", "--json")).json.data).toEqual(data);
+  expect(w.model.requests).toHaveLength(1);
+});

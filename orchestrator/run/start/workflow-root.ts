@@ -3,6 +3,8 @@
 import { resolve } from "node:path";
 import { briefFor } from "../../../core/policy/narrow.js";
 import { blobId } from "../../../core/protocol/checkpoint.js";
+import { resolveModel } from "../../../core/protocol/models.js";
+import { worstRates } from "../../../core/protocol/prices.js";
 import type { Approvals, Run } from "../../../core/protocol/run.js";
 import { WORKFLOW, Workflow } from "../../../core/protocol/workflow.js";
 import { UsageError } from "../../../core/util/errors.js";
@@ -50,11 +52,13 @@ export function workflowRoot({ cwd, env }: ProcessContext, job: WorkflowJob, inp
   for (const model of modelsOf(job)) briefFor(parent, { ...brief, agent, model, budget }, config);
 
   const args = chosen ? job.args : { attempts: job.attempts };
+  const usdPerToken = worstRates(resolveModel(brief.model, config.models), 0).output;
   const workflow: Workflow = {
     chosen,
     scripts,
     args,
     job: { prompt: job.prompt, agent: agent.name, model: job.model },
+    budget: budget.usd !== undefined && usdPerToken > 0 ? { usd: budget.usd, usdPerToken } : undefined,
   };
   const { id, description, checkpoint, folder, attached } = brief;
   // A script is no level of delegation, so its agents have a root's whole depth.

@@ -10,7 +10,7 @@ import { quoteHistory } from "../../runtime/messages.js";
 import { bytesOf } from "../../runtime/state/history.js";
 import type { TaskContext } from "../engine.js";
 
-const MOST = { historyCharacters: 60_000, resultCharacters: 1000, facts: 10, factCharacters: 400 };
+const MOST = { historyCharacters: 60_000, resultCharacters: 1000, facts: 10, factCharacters: 400, crashes: 3 };
 
 const SYSTEM = `You keep the notes that a coding agent gets at the start of its later runs in one repository. You are shown its notes, and the history of a task that it has just completed.
 
@@ -23,9 +23,13 @@ Most tasks teach nothing lasting. Then reply: none`;
 
 /** The turn's outcome is decided, so a failure here costs only the facts. */
 export async function rememberTurn(task: TaskContext): Promise<void> {
-  const { agent, state, turn } = task;
+  const { state, turn } = task;
+  if (turn.ending?.status !== "completed" || turn.steps === 0 || turn.remembered) return;
+  const { agent } = task;
   const notes = state.memory ?? agent.memory;
-  if (notes === undefined || turn.ending?.status !== "completed" || turn.steps === 0) return;
+  if (notes === undefined) return;
+  if (state.crashes >= MOST.crashes)
+    return task.warn(`${agent.name} added nothing to its notes. Its workers kept stopping.`);
   if (!(await task.tools.list()).some(({ name }) => name === "Memory")) return;
   const history = clipMiddle(quoteHistory(state.history.messages, MOST.resultCharacters), MOST.historyCharacters);
   const text = `<notes>\n${notes}\n</notes>\n<history>\n${history}\n</history>`;

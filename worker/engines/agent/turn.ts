@@ -10,7 +10,6 @@ import { Stop } from "../../runtime/signals.js";
 import { resumeHaltedChildren, type TaskContext } from "../engine.js";
 import { AgentState } from "./agent-state.js";
 import { openContext, takeInputs } from "./input.js";
-import { rememberTurn } from "./memory.js";
 import { lastTurnNotes } from "./terms.js";
 
 const MOST_UNUSABLE = 4;
@@ -25,7 +24,7 @@ export async function runTurn(task: TaskContext, advance: (task: TaskContext) =>
     await task.tools.execute();
     await submitWithoutCall(task);
     const { ending } = task.turn;
-    if (ending) return rememberTurn(task).then(() => ending);
+    if (ending) return ending;
 
     await task.beginStep();
     task.commit(...lastTurnNotes(task));

@@ -45,6 +45,12 @@ export interface Room {
   left: number;
 }
 
+/** A quick way to tell that `attend` would do nothing. That holds for most of a large script's calls, at every wake. */
+export function isWaiting({ state }: TaskContext, { key, files }: Call, room: Room): boolean {
+  const id = state.own(WorkflowState).children.get(key);
+  return id === undefined ? files !== undefined && room.left <= 0 : !state.children.get(id)?.outcome;
+}
+
 /** Begins the call if it has not begun. Gives nothing while it waits. Throws a `UsageError`, which is for the script. */
 export async function attend(task: TaskContext, call: Call, room: Room): Promise<Due | undefined> {
   const { data: input, error } = parse(call.input);
@@ -59,7 +65,7 @@ export async function attend(task: TaskContext, call: Call, room: Room): Promise
       await carryOn(task, child);
       const orFirst = ({ status }: Outcome, value: unknown): Result => {
         const first = status === "completed" && task.state.own(WorkflowState).firstResults.get(call.key);
-        return first ? { value: first.value, tokens: first.tokens } : { value };
+        return first ? { value: first.value, tokens: first.tokens, usd: first.usd } : { value };
       };
       if (input.kind === "attempt") return returned(child, (outcome) => orFirst(outcome, reportOf(child, outcome)));
       return merged(task, child, (outcome, failure) =>
@@ -73,6 +79,7 @@ export async function attend(task: TaskContext, call: Call, room: Room): Promise
       await carryOn(task, child);
       return merged(task, child, (_, failure) => ({
         tokens: 0,
+        usd: 0,
         error: failure && `${child.id} cannot be merged. ${failure}`,
       }));
     }
@@ -96,7 +103,8 @@ function returned(
   resultOf: (outcome: Outcome) => Result,
 ): Due | undefined {
   if (!outcome || interrupted) return undefined;
-  return { since: returnedAt, work: async () => ({ tokens: outcome.usage?.outputTokens, ...resultOf(outcome) }) };
+  const { outputTokens: tokens, usd } = outcome.usage ?? {};
+  return { since: returnedAt, work: async () => ({ tokens, usd, ...resultOf(outcome) }) };
 }
 
 /** Lands the child's change first. `failure` says why the child did not complete, or why its change did not land. */

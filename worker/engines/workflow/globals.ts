@@ -15,9 +15,11 @@ export interface Start {
   main: string;
   args: unknown;
   job: object;
+  /** The run's limit in tokens, if it has one. */
+  total: number | null;
 }
 
-/** `tokens` is the output that was paid for to get it. */
+/** `tokens` is what it takes from the budget. */
 export interface Settled {
   id: number;
   value?: unknown;
@@ -27,7 +29,7 @@ export interface Settled {
 
 /** Starts the main script, and gives the function that takes each `Settled` as JSON. */
 export function install(emit: Host["emit"], load: Host["load"], start: string): (settled: string) => void {
-  const { main, args, job }: Start = JSON.parse(start);
+  const { main, args, job, total }: Start = JSON.parse(start);
   const open = new Map<number, (settled: Settled) => void>();
   let [calls, spent] = [0, 0];
   let currentPhase: string | undefined;
@@ -143,7 +145,7 @@ export function install(emit: Host["emit"], load: Host["load"], start: string): 
       currentPhase = asText(title);
       tell({ kind: "phase", text: currentPhase });
     },
-    budget: { total: null, spent: () => spent, remaining: () => Number.POSITIVE_INFINITY },
+    budget: { total, spent: () => spent, remaining: () => Math.max(0, (total ?? Number.POSITIVE_INFINITY) - spent) },
     ...{ job, log, parallel, pipeline },
   });
 

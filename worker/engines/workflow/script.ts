@@ -81,15 +81,19 @@ export class Script {
   readonly #repeats = new Map<string, number>();
   readonly #faults = new Map<number | symbol, string>();
 
-  private constructor(private readonly scripts: Compiled[]) {}
+  private constructor(
+    private readonly scripts: Compiled[],
+    private readonly budget: Workflow["budget"],
+  ) {}
 
   /** Throws a `UsageError` if one of the scripts has a syntax error. */
-  static async start({ scripts: sources, args }: Workflow, job: Start["job"]): Promise<Script> {
+  static async start({ scripts: sources, args, budget }: Workflow, job: Start["job"]): Promise<Script> {
     const compiled: Compiled[] = [];
     for (const source of sources) compiled.push(await compile(source));
-    const script = new Script(compiled);
+    const script = new Script(compiled, budget);
     const scripts = compiled.map(({ name, file, code }) => ({ name, file, code }));
-    await script.#advance({ start: { main: scripts[0]?.name ?? "", args, job }, scripts });
+    const total = budget ? Math.round(budget.usd / budget.usdPerToken) : null;
+    await script.#advance({ start: { main: scripts[0]?.name ?? "", args, job, total }, scripts });
     return script;
   }
 
@@ -99,10 +103,12 @@ export class Script {
   }
 
   /** False if its instance is gone, so that it must be started again. */
-  async settle({ key, value, error, tokens }: Event<"workflow.settled">): Promise<boolean> {
+  async settle({ key, value, error, tokens: output, usd = 0 }: Event<"workflow.settled">): Promise<boolean> {
     const call = this.open.get(key);
     this.results++;
     this.open.delete(key);
+    // Input takes from a limit in money too, and is often most of the cost.
+    const tokens = this.budget ? Math.round(usd / this.budget.usdPerToken) : output;
     return !call || this.#advance({ settled: { id: call.id, value, error, tokens } });
   }
 

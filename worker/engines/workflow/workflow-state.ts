@@ -18,6 +18,7 @@ export const followUpKey = (index: number): string => `follow-up-${index}`;
 
 export class WorkflowState extends QueueState {
   pass?: Event<"workflow.started">;
+  passes = 0;
   /** The pass's results in the order in which the script got them, and how many of its notes are in the journal. */
   results: Event<"workflow.settled">[] = [];
   notes = 0;
@@ -124,6 +125,7 @@ export class WorkflowState extends QueueState {
   }
 
   #beginPass(pass: Event<"workflow.started">): void {
+    this.passes++;
     this.ranks = new Map(this.results.map(({ key }, rank) => [key, rank]));
     // The same script may end as badly again, and the follow-ups that made up for that must land again.
     const followedUp = this.mendedAt !== undefined && pass.script === this.pass?.script;

@@ -8,7 +8,7 @@ import { Park, Stop } from "../../runtime/signals.js";
 import type { Engine, TaskContext } from "../engine.js";
 import { mostUnderWay } from "../queue/round.js";
 import { canLand, carryOn, land, unlanded } from "./agents.js";
-import { attend, type Due, type Result, replyTo } from "./calls.js";
+import { attend, type Due, isWaiting, type Result, replyTo } from "./calls.js";
 import { type CalledJob, draftOf, endingOf, warnOfStaleResults } from "./ending.js";
 import { type Call, Script } from "./script.js";
 import { ENDED_BADLY, followUpKey, WorkflowState } from "./workflow-state.js";
@@ -100,6 +100,7 @@ async function runScript(task: TaskContext): Promise<Running> {
     const room = { left: stoppedByLimit(task) ? 0 : most - task.state.children.running.length };
     const due: (Due & Call)[] = [];
     for (const call of calls) {
+      if (isWaiting(task, call, room)) continue;
       const work = await attend(task, call, room).catch((error) => ({ work: () => Promise.reject(error) }));
       if (work) due.push({ ...call, ...work });
     }
@@ -109,7 +110,9 @@ async function runScript(task: TaskContext): Promise<Running> {
     due.sort((a, b) => rank(a) - rank(b) || (a.since ?? 0) - (b.since ?? 0));
     for (const { key, work } of due) {
       const result = await work().catch(asResult);
-      if (result) task.commit({ type: "workflow.settled", key, files: task.state.files.checkpoint.id, ...result });
+      // A checkpoint's id costs as much as all its changes, and the first pass has no reused result to compare it with.
+      const files = result && state.passes > 1 ? task.state.files.checkpoint.id : undefined;
+      if (result) task.commit({ type: "workflow.settled", key, files, ...result });
       if (state.ranks.has(key)) break;
     }
   }

@@ -41,6 +41,8 @@ export interface Turn {
   /** The text of a reply with no calls, until it has been judged as a report. */
   plainEnding?: string;
   ending?: Ending;
+  /** The model has said what of this turn is worth keeping. */
+  remembered?: boolean;
   /** It has cancelled its children, and waits for them to stop. */
   windingDown?: boolean;
 }
@@ -217,6 +219,7 @@ export class TaskState {
     switch (event.type) {
       case "model.responded":
         Object.assign(turn, { faults: 0, retryAt: undefined, fault: undefined });
+        if (event.purpose === "memory") turn.remembered = true;
         if (event.purpose !== "step") break;
         turn.steps++;
         turn.recheck = undefined;
