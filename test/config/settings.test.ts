@@ -16,7 +16,7 @@ describe("cordon.yaml", () => {
       "cordon.yml":
         "model: opus\nbudget: { usd: 50, depth: 1 }\nsandbox: { memory: 4g, image: node:24, carry: [dist/] }",
       [MINE]:
-        "model: haiku\nverify: make\ncompactAt: 90000\nbudget: { usd: 5, depth: 2 }\nsandbox: { cpus: 2, env: [A] }",
+        "model: haiku\nverify: make\ncompactAt: 90000\nbudget: { usd: 5, depth: 2 }\nsandbox: { cpus: 2, disk: 10g, env: [A] }",
     });
     expect(loaded).toMatchObject({
       model: "opus",
@@ -24,7 +24,7 @@ describe("cordon.yaml", () => {
       budget: { usd: 5, depth: 1 },
       carry: ["dist"],
       granted: { network: [], env: ["A"] },
-      config: { image: "node:24", compactAt: 90_000, resources: { memoryMb: 4096, cpus: 2 } },
+      config: { image: "node:24", compactAt: 90_000, resources: { memoryMb: 4096, cpus: 2, diskMb: 10_240 } },
       warnings: [],
     });
   });
