@@ -36,6 +36,14 @@ test("the demo fixes three modules, catches a false claim and a weakened test, a
   expect(await tests()).toBe(0);
 });
 
+test("the demo makes its project in a folder that you name, and leaves one that exists alone", async () => {
+  const w = await world();
+  const [taken, made] = [await cordon(w, ["demo", "."]), await cordon(w, ["demo", "a/b", "--max-steps", "1"], w.home)];
+  expect([taken.code, taken.stderr, w.git("status", "--short")]).toEqual([2, expect.stringMatching(/exists/), ""]);
+  expect([made.code, made.stderr]).toEqual([5, expect.stringContaining(`cd ${w.home}/a/b`)]);
+  expect(readdirSync(`${w.home}/a/b`)).toContain("src");
+});
+
 test("demo --live gives the job to the user's model, and leaves nothing if it cannot", async () => {
   const w = await world({ scripts: { "": ["I give up."] } });
   const keyless = await w.launch(program, [...lead, "demo", "--live"], { TMPDIR: w.root, ANTHROPIC_API_KEY: undefined })

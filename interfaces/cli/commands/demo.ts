@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
-import { cpSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { cpSync, existsSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { devNull, tmpdir } from "node:os";
-import { delimiter, dirname, join } from "node:path";
+import { delimiter, dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Command } from "commander";
 import { shellWord } from "../../../core/protocol/names.js";
@@ -24,13 +24,16 @@ const PAUSE_MS = 700;
 
 export const demoCommand = (command: Command) =>
   jsonFlag(sandboxFlags(limitFlags(command)))
+    .argument("[folder]", "a new folder for the project (default: a temporary one)", nonEmpty)
     .option("--live", "give the job to a real model, for at most $2 unless --max-usd says otherwise")
     .option("--model <id>", "the model to use with --live (default: sonnet)", nonEmpty)
-    .action(async ({ live, ...flags }: RunFlags & { live?: boolean }) => {
+    .action(async (chosen: string | undefined, { live, ...flags }: RunFlags & { live?: boolean }) => {
       const style = styleOf(process.stderr);
       const announce = (text: string) => print([...hangingIndent(style, "", text), ""], process.stderr);
+      if (chosen && existsSync(resolve(chosen)))
+        throw new UsageError(`${chosen} already exists. Name a new folder for the demo's project.`);
       const folder = mkdtempSync(join(tmpdir(), "cordon-demo-"));
-      const cwd = join(folder, "project");
+      const cwd = resolve(chosen ?? join(folder, "project"));
       try {
         createProject(cwd);
         const pause = isTerminal(process.stderr) ? PAUSE_MS : 0;
@@ -41,7 +44,8 @@ export const demoCommand = (command: Command) =>
         await followRun(Promise.resolve(run), flags);
       } catch (error) {
         // After any other error, the folder may hold work that was paid for.
-        if (error instanceof UsageError) rmSync(folder, { recursive: true, force: true });
+        if (error instanceof UsageError)
+          for (const made of [cwd, folder]) rmSync(made, { recursive: true, force: true });
         throw error;
       }
       const unlinked = process.env.npm_lifecycle_event === "start" ? "npm link; " : "";
