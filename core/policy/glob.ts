@@ -77,12 +77,12 @@ function namePattern(glob: string): Pattern<string>[number] {
   return (name) => readings.some((reading) => fits(reading, /[\ud800-\udbff]/.test(name) ? [...name] : name));
 }
 
-export const namesIn = (path: string): string[] => path.split("/").filter((name) => name !== "" && name !== ".");
+export const segmentsOf = (path: string): string[] => path.split("/").filter((name) => name !== "" && name !== ".");
 
 function globMatcher(globs: readonly string[], ending: Pattern<string>): (path: string) => boolean {
-  const patterns = globs.flatMap(alternatives).map((glob) => [...namesIn(glob).map(namePattern), ...ending]);
+  const patterns = globs.flatMap(alternatives).map((glob) => [...segmentsOf(glob).map(namePattern), ...ending]);
   return (path) => {
-    const names = namesIn(path);
+    const names = segmentsOf(path);
     return patterns.some((pattern) => fits(pattern, names));
   };
 }
@@ -101,13 +101,13 @@ export const literalGlob = (text: string): string => text.replace(/[\\*?[\]{},]/
 
 /** The glob's leading path components that have no special characters. */
 export function stemOf(glob: string): string[] {
-  const names = namesIn(glob);
+  const names = segmentsOf(glob);
   const open = names.findIndex((name) => /[*?[{\\]/.test(name));
   return open < 0 ? names : names.slice(0, open);
 }
 
 /** Whether a glob may match at, in or above a folder. Judged by the names before its first special character. */
 export function mayReach(glob: string, folder: string): boolean {
-  const names = namesIn(folder);
+  const names = segmentsOf(folder);
   return stemOf(glob).every((name, at) => at >= names.length || name === names[at]);
 }

@@ -1,5 +1,5 @@
 // What a model's name means: which provider serves it, under which id, and at what price.
-import type { Env } from "../util/places.js";
+import { type Env, variable } from "../util/places.js";
 import { hostOf } from "../util/url.js";
 import type { Config, Effort, ModelSettings, Price, ProviderName } from "./config.js";
 import { type Listing, markedUp, type Pricing, priceTable, type Sizes } from "./prices.js";
@@ -10,11 +10,10 @@ import {
   headerVariables,
   isClaudeApi,
   isCloud,
+  type ModelService,
   OPENAI,
-  type Service,
   serviceAt,
   serviceNamed,
-  variable,
   vertexRegion,
 } from "./services.js";
 
@@ -24,7 +23,7 @@ export interface Model extends ModelSettings, Pricing {
   provider: ProviderName;
   id: string;
   /** Present if its name alone chose where it is served. */
-  service?: Service;
+  service?: ModelService;
   /** Whether its calls count against money limits. */
   priced: boolean;
   /** Its price is unknown, so it has `GUESSED_PRICE`. */
@@ -78,8 +77,10 @@ export const isKnownModel = (name: string, models: Config["models"]): boolean =>
   entryFor(name, models) !== undefined || claudeId(name) !== undefined;
 
 /** The service that an entry's name or id leads to, if the entry names no place of its own. */
-export const serviceOf = (name: string, { id = name, provider, baseUrl }: ModelSettings = {}): Service | undefined =>
-  provider || baseUrl ? undefined : serviceNamed(id);
+export const serviceOf = (
+  name: string,
+  { id = name, provider, baseUrl }: ModelSettings = {},
+): ModelService | undefined => (provider || baseUrl ? undefined : serviceNamed(id));
 
 /**
  * An unknown name is taken as the id of a model at the Anthropic endpoint. `env` is that of whoever will call it, and
@@ -135,11 +136,11 @@ function routeOutsideClaude(written: string, entry: ModelSettings, env: Env): Ro
 }
 
 /** A gateway serves other vendors' models too, for those who have no account with the vendor. */
-const isLeftToGateway = ({ keyEnv, urlEnv }: Service, entry: ModelSettings, env: Env): boolean =>
+const isLeftToGateway = ({ keyEnv, urlEnv }: ModelService, entry: ModelSettings, env: Env): boolean =>
   Boolean(keyEnv && !entry.keyEnv && variable(env, "ANTHROPIC_BASE_URL")) &&
   ![keyEnv, urlEnv].some((name) => variable(env, name));
 
-const listingAt = ({ name, keyEnv }: Service, id: string): Listing | undefined =>
+const listingAt = ({ name, keyEnv }: ModelService, id: string): Listing | undefined =>
   keyEnv ? priceTable(name).get(id) : undefined;
 
 const PRIVATE_HOST =

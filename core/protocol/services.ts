@@ -1,8 +1,8 @@
-// The services that Cordon knows by name: the API that each speaks, its address, and the variables that set it up.
-import type { Env } from "../util/places.js";
+// The model services that Cordon knows by name: the API that each speaks, its address, and the variables that set it up.
+import { type Env, isOn, variable } from "../util/places.js";
 import type { ProviderName } from "./config.js";
 
-export interface Service {
+export interface ModelService {
   /** Also the name of its price table. */
   name: string;
   provider: ProviderName;
@@ -15,7 +15,7 @@ export interface Service {
   names: RegExp;
 }
 
-export const OPENAI: Service = {
+export const OPENAI: ModelService = {
   name: "openai",
   provider: "openai-responses",
   url: "https://api.openai.com/v1",
@@ -24,7 +24,7 @@ export const OPENAI: Service = {
   names: /^(?:openai\/|(?=gpt-|o\d(?:-|$)))(.+)$/,
 };
 
-const chatService = (name: string, url: string, names: RegExp): Service => ({
+const chatService = (name: string, url: string, names: RegExp): ModelService => ({
   name,
   provider: "openai",
   url,
@@ -33,7 +33,7 @@ const chatService = (name: string, url: string, names: RegExp): Service => ({
   names,
 });
 
-export const SERVICES: Service[] = [
+export const SERVICES: ModelService[] = [
   OPENAI,
   chatService(
     "gemini",
@@ -52,16 +52,11 @@ export const SERVICES: Service[] = [
   },
 ];
 
-export const serviceNamed = (model: string): Service | undefined => SERVICES.find(({ names }) => names.test(model));
+export const serviceNamed = (model: string): ModelService | undefined =>
+  SERVICES.find(({ names }) => names.test(model));
 
-export const serviceAt = (url: string): Service | undefined =>
+export const serviceAt = (url: string): ModelService | undefined =>
   URL.canParse(url) ? SERVICES.find((one) => new URL(one.url).host === new URL(url).host) : undefined;
-
-/** A variable's value, unless it is blank. */
-export const variable = (env: Env, name: string | undefined): string | undefined =>
-  (name && Object.hasOwn(env, name) && env[name]?.trim()) || undefined;
-
-export const isOn = (env: Env, name: string): boolean => /^(1|true|yes|on)$/i.test(variable(env, name) ?? "");
 
 export const CLOUDS = ["bedrock", "vertex", "foundry"] as const;
 export type Cloud = (typeof CLOUDS)[number];

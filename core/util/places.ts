@@ -5,6 +5,12 @@ import { fileURLToPath } from "node:url";
 
 export type Env = Readonly<Record<string, string | undefined>>;
 
+/** A variable's value, unless it is blank. */
+export const variable = (env: Env, name: string | undefined): string | undefined =>
+  (name && Object.hasOwn(env, name) && env[name]?.trim()) || undefined;
+
+export const isOn = (env: Env, name: string): boolean => /^(1|true|yes|on)$/i.test(variable(env, name) ?? "");
+
 export const userHome = (env: Env): string => env.HOME || homedir();
 
 /** Where all of Cordon's state lives: run archives, caches, trust and memory. */

@@ -27,7 +27,7 @@ import type { Backend } from "../../sandbox/sandbox.js";
 import { keyProblem } from "../../worker/models/endpoint.js";
 import { probe } from "../../worker/models/probe.js";
 import { Providers } from "../../worker/models/providers.js";
-import { tryCommand } from "../../worker/proof/trial.js";
+import { tryCommand } from "../../worker/trial.js";
 import { defaultRedis } from "./options.js";
 import { prepareTrialRun } from "./start.js";
 import type { RunOptions } from "./types.js";

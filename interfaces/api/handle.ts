@@ -33,7 +33,7 @@ import { definedLimits, needsStoppedRun, setsLimits } from "../../orchestrator/r
 import { RunView, type TaskView } from "../../orchestrator/run/view/run.js";
 import { openPullRequest } from "../../orchestrator/ship/pull-request.js";
 import { forgeOf } from "../../orchestrator/ship/remote.js";
-import { tryCommand } from "../../worker/proof/trial.js";
+import { tryCommand } from "../../worker/trial.js";
 import { checkBudget, checkGrants, checkOneOf, checkText } from "./options.js";
 import type { Steering } from "./steering.js";
 import { withTrial } from "./trial.js";

@@ -29,7 +29,7 @@ import { choosesWorkflow, modelsOf, workflowRoot } from "../../orchestrator/run/
 import { forgeOf } from "../../orchestrator/ship/remote.js";
 import { openBackend } from "../../sandbox/backends/registry.js";
 import { verifyScript } from "../../worker/proof/checker.js";
-import { inTrialSandbox } from "../../worker/proof/trial.js";
+import { inTrialSandbox } from "../../worker/trial.js";
 import { checkRunOptions, checkShape, checkText, defaultRedis, outputSchema } from "./options.js";
 import { sandboxFor } from "./trial.js";
 import type { BatchOptions, BatchPlan, ForkOptions, HostOptions, RunOptions, WorkflowOptions } from "./types.js";

@@ -2,9 +2,8 @@
 
 import { parseKeyPairsIntoRecord } from "@opentelemetry/core";
 import type { SpanExporter } from "@opentelemetry/sdk-trace";
-import { variable } from "../../core/protocol/services.js";
 import { UsageError } from "../../core/util/errors.js";
-import type { Env } from "../../core/util/places.js";
+import { type Env, variable } from "../../core/util/places.js";
 import { isWebUrl } from "../../core/util/url.js";
 import { otlpSetting } from "./settings.js";
 

@@ -1,7 +1,6 @@
 // OpenTelemetry's standard variables. An empty one counts as unset.
 
-import { variable } from "../../core/protocol/services.js";
-import type { Env } from "../../core/util/places.js";
+import { type Env, variable } from "../../core/util/places.js";
 
 export const lowerCaseSetting = (env: Env, name: string): string | undefined => variable(env, name)?.toLowerCase();
 

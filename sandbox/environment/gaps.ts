@@ -6,7 +6,7 @@ import { join, posix, relative } from "node:path";
 import { findRepo } from "../../core/git/repo.js";
 import { readStatus } from "../../core/git/uncommitted.js";
 import { isReserved } from "../../core/policy/access.js";
-import { literalGlob, namesIn } from "../../core/policy/glob.js";
+import { literalGlob, segmentsOf } from "../../core/policy/glob.js";
 import type { Local } from "../../core/protocol/local.js";
 import { within } from "../../core/protocol/names.js";
 import { readText, realPath } from "../../core/util/paths.js";
@@ -108,7 +108,7 @@ async function missingPaths(text: string, sandbox: Sandbox, outside: Outside): P
 
 /** The path at or in `ignored` that a name may mean. It may start in any folder, or be a module's, with no extension. */
 function pathIn(ignored: string, named: string): string | undefined {
-  const names = namesIn(named).filter((name) => name !== "..");
+  const names = segmentsOf(named).filter((name) => name !== "..");
   const endsWith = (path: string, end: string[]) => `/${path}`.endsWith(`/${end.join("/")}`);
   const at = names.indexOf(posix.basename(ignored));
   if (at >= 0 && endsWith(ignored, names.slice(0, at + 1))) return [ignored, ...names.slice(at + 1)].join("/");

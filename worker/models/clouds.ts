@@ -1,7 +1,7 @@
 // Anthropic's own clients for Bedrock, Vertex and Foundry. They and the clouds' libraries load only when used.
-import { awsRegion, type Cloud, variable, vertexRegion } from "../../core/protocol/services.js";
+import { awsRegion, type Cloud, vertexRegion } from "../../core/protocol/services.js";
 import { messageOf } from "../../core/util/errors.js";
-import type { Env } from "../../core/util/places.js";
+import { type Env, variable } from "../../core/util/places.js";
 import { oneLine } from "../../core/util/text.js";
 import type { ClientOptions, MessagesClient } from "./anthropic.js";
 import { SignInFailed } from "./credentials.js";

@@ -2,8 +2,8 @@
 import { execFile } from "node:child_process";
 import { promisify } from "node:util";
 import { masker, maskLikelySecrets } from "../../core/policy/mask.js";
-import { headerVariables, variable } from "../../core/protocol/services.js";
-import { userHome } from "../../core/util/places.js";
+import { headerVariables } from "../../core/protocol/services.js";
+import { userHome, variable } from "../../core/util/places.js";
 import { basicAuthorization } from "../../core/util/url.js";
 import { ANTHROPIC_URL, type Endpoint, isKeyShaped, KEY_HELPER } from "./endpoint.js";
 

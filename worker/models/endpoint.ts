@@ -7,12 +7,10 @@ import {
   headerVariables,
   isClaudeApi,
   isCloud,
-  isOn,
   OPENAI,
-  variable,
   vertexRegion,
 } from "../../core/protocol/services.js";
-import type { Env } from "../../core/util/places.js";
+import { type Env, isOn, variable } from "../../core/util/places.js";
 import { isWebUrl, proxyFor } from "../../core/util/url.js";
 
 export interface Endpoint {

@@ -1,7 +1,7 @@
 // Paths in config, as globs: relative to the repository, or absolute for what lies outside it.
 
 import { posix } from "node:path";
-import { covers, literalGlob, namesIn } from "../../../core/policy/glob.js";
+import { covers, literalGlob, segmentsOf } from "../../../core/policy/glob.js";
 import { messageOf } from "../../../core/util/errors.js";
 import { userHome } from "../../../core/util/places.js";
 import { relativeWithin } from "../files.js";
@@ -27,7 +27,7 @@ function remainingGlobs(glob: string[], folder: string[]): string[] {
 
 /** An absolute glob, and its relative forms if it can match inside the repository. */
 function fromAbsolute({ root }: Scope, glob: string): string[] {
-  const within = remainingGlobs(namesIn(glob), namesIn(root));
+  const within = remainingGlobs(segmentsOf(glob), segmentsOf(root));
   return glob.startsWith(`${literalGlob(root)}/`) ? within : [...within, glob];
 }
 

@@ -1,19 +1,19 @@
 // A sandbox like a task's, outside any run: with no Redis and no model, and with nothing kept.
 
-import { Checkouts } from "../../core/git/checkouts.js";
-import { accessOf } from "../../core/policy/access.js";
-import { masker } from "../../core/policy/mask.js";
-import type { Blobs } from "../../core/protocol/checkpoint.js";
-import type { Brief, Run } from "../../core/protocol/run.js";
-import { findGaps } from "../../sandbox/environment/gaps.js";
-import { startServices } from "../../sandbox/environment/services.js";
-import type { Sandbox } from "../../sandbox/sandbox.js";
-import type { Machine } from "../runtime/machine.js";
-import { grantedValues, outsideOf } from "../runtime/machine.js";
-import { RunFiles } from "../runtime/run-files.js";
-import { egressPolicyOf, openWorkspace } from "../runtime/workspaces.js";
-import type { CheckRun } from "./checker.js";
-import { runIn, verifyScript } from "./checker.js";
+import { Checkouts } from "../core/git/checkouts.js";
+import { accessOf } from "../core/policy/access.js";
+import { masker } from "../core/policy/mask.js";
+import type { Blobs } from "../core/protocol/checkpoint.js";
+import type { Brief, Run } from "../core/protocol/run.js";
+import { findGaps } from "../sandbox/environment/gaps.js";
+import { startServices } from "../sandbox/environment/services.js";
+import type { Sandbox } from "../sandbox/sandbox.js";
+import type { CheckRun } from "./proof/checker.js";
+import { runIn, verifyScript } from "./proof/checker.js";
+import type { Machine } from "./runtime/machine.js";
+import { grantedValues, outsideOf } from "./runtime/machine.js";
+import { RunFiles } from "./runtime/run-files.js";
+import { egressPolicyOf, openWorkspace } from "./runtime/workspaces.js";
 
 export interface Trial extends Machine {
   run: Run;
