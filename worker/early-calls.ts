@@ -78,6 +78,7 @@ class EarlyCalls {
     };
     if (!this.#started.every(isAskedFor)) return this.rollBack();
     this.#settle(true);
+    task.replied = undefined;
     for (const { invocation, ended } of this.#started) {
       const { result, changes, ms } = await ended;
       const { receipt } = invocation;
@@ -99,6 +100,7 @@ class EarlyCalls {
     await Promise.allSettled(started.map(({ ended }) => ended));
     if (!started.some(({ invocation }) => invocation.tool.writes)) return;
     await task.sandbox.close();
+    task.replied = undefined;
     if (task.state.usedShell) task.commit(note("recovery", SANDBOX_RESTARTED));
   }
 
@@ -117,12 +119,13 @@ class EarlyCalls {
   async #runAside(invocation: ToolInvocation): EarlyCall["ended"] {
     const { task } = this;
     task.runningCall = invocation.tool.readOnly ? undefined : invocation.receipt;
-    task.replied = this.#replied;
+    // It outlasts the call, as a process that the call starts may.
+    if (invocation.tool.writes) task.replied = this.#replied;
     try {
       const result = await run(invocation);
       return { result, changes: task.sandbox.setChangesAside(), ms: Date.now() - invocation.startedAt };
     } finally {
-      task.runningCall = task.replied = undefined;
+      task.runningCall = undefined;
     }
   }
 

@@ -22,6 +22,9 @@ export const PENDING_WAKES = "cordon:owed";
 /** A hash of the runs that are safe in an archive and that nobody follows. */
 export const RELEASED = "cordon:released";
 
+/** Followed by the id of a run that left Redis for another machine than its starter's. How long its log was by then. */
+export const FETCHED = "cordon:fetched:";
+
 /** A hash of the money that each task has reserved for a call under way. */
 export const HELD = "cordon:held";
 
@@ -80,5 +83,5 @@ export const channelsOf = (db: number) => ({
 });
 export type Channels = ReturnType<typeof channelsOf>;
 
-/** How long a pack stays once no run uses it, and how long an upload that was cut off does. */
-export const KEEP_MS = { pack: 6 * 3_600_000, upload: 3_600_000 };
+/** How long these stay: a pack that no run uses, an upload that was cut off, and the record of a fetched run. */
+export const KEEP_MS = { pack: 6 * 3_600_000, upload: 3_600_000, fetched: 90 * 24 * 3_600_000 };

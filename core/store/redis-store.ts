@@ -16,7 +16,7 @@ import { BASICS, mailArguments, WRITING } from "./lua.js";
 import { fetchPack, sendPack } from "./packs.js";
 import { PubSub, watchAlerts } from "./pubsub.js";
 import { TaskQueue } from "./queue.js";
-import { findRun, listRuns, loadRun, releaseRun, removeRun } from "./runs.js";
+import { fetchedLength, findRun, listRuns, loadRun, markRunFetched, releaseRun, removeRun } from "./runs.js";
 import { QueueConsumer } from "./serve.js";
 import {
   type Fleet,
@@ -120,6 +120,14 @@ export class RedisStore implements Store {
 
   release(run: string, length: number): Promise<void> {
     return releaseRun(this.#connection, run, length);
+  }
+
+  markFetched(run: string): Promise<void> {
+    return markRunFetched(this.#connection, run);
+  }
+
+  fetchedLength(run: string): Promise<number> {
+    return fetchedLength(this.#connection, run);
   }
 
   async blob(run: string, id: string): Promise<Buffer> {

@@ -6,7 +6,7 @@ import { Run } from "../protocol/run.js";
 import { messageOf } from "../util/errors.js";
 import { fieldsOf } from "./blobs.js";
 import { type Connection, script } from "./connection.js";
-import { JOBS, KEEP_MS, PENDING_WAKES, RELEASED, RUNS, runKey, UPLOADS } from "./keys.js";
+import { FETCHED, JOBS, KEEP_MS, PENDING_WAKES, RELEASED, RUNS, runKey, UPLOADS } from "./keys.js";
 import { LEDGER, type Posting, replayedPostingsOf } from "./ledger.js";
 import { seriesOf } from "./log.js";
 import { BASICS, Batch, WRITING } from "./lua.js";
@@ -80,6 +80,7 @@ return 1
 const remove = script<0 | 1>(`${BASICS}${PINNING}${STAGING}${DROPPING}${SPENDING}
 local length, at = tonumber(take()), take()
 if call('LLEN', keys.log) > length then return 0 end
+if call('HEXISTS', runKey, 'fetched') == 1 then call('SET', '${FETCHED}' .. run, length, 'PX', ${KEEP_MS.fetched}) end
 call('HDEL', '${RELEASED}', run)
 for _, field in ipairs(call('HKEYS', runKey)) do
   if string.sub(field, 1, 5) == 'pack ' then unpin(string.sub(field, 6)) end
@@ -98,6 +99,10 @@ for _, id in ipairs(call('SMEMBERS', runKey .. '${JOBS}')) do
 end
 call('UNLINK', runKey .. '${JOBS}')
 return 1
+`);
+
+const markFetched = script<null>(`${BASICS}
+if call('EXISTS', runKey) == 1 then call('HSET', runKey, 'fetched', 1) end
 `);
 
 type BlobSource = Iterable<[string, Buffer]> | AsyncIterable<[string, Buffer]>;
@@ -177,6 +182,13 @@ export async function listRuns(connection: Connection): Promise<string[]> {
 
 export const removeRun = async (connection: Connection, run: string, length: number): Promise<boolean> =>
   (await connection.run(remove, [RunId.parse(run), length, Date.now()])) === 1;
+
+export async function markRunFetched(connection: Connection, run: string): Promise<void> {
+  await connection.run(markFetched, [RunId.parse(run)]);
+}
+
+export const fetchedLength = async (connection: Connection, run: string): Promise<number> =>
+  Number(await connection.call((redis) => redis.get(FETCHED + run)));
 
 export async function releaseRun(connection: Connection, run: string, length: number): Promise<void> {
   await connection.call((redis) => redis.hset(RELEASED, run, `${length} ${Date.now() + RELEASED_MS}`));

@@ -27,6 +27,10 @@ export interface Store {
   remove(run: string, length: number): Promise<boolean>;
   /** For a run that stays in Redis with its first `length` entries archived: unless it grows, it is removed in a week. */
   release(run: string, length: number): Promise<void>;
+  /** A second archive takes the run over, so its removal leaves a record for the first. */
+  markFetched(run: string): Promise<void>;
+  /** How many entries such a run had when it was removed. Otherwise 0. */
+  fetchedLength(run: string): Promise<number>;
   /** The ids of the runs that are in Redis. */
   runs(): Promise<string[]>;
   /** In dollars, by all of the run's tasks. */

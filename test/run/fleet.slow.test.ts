@@ -76,9 +76,17 @@ test("a run whose starter has gone keeps its result until someone fetches it", a
   const [{ id }] = await runs();
   expect(await bob("watch", id).done).toMatchObject({ code: 0, stderr: expect.stringContaining(`${id} --fetch`) });
   expect(await runs()).toMatchObject([{ id, status: "completed", hosted: false }]);
+  expect((await bob("diff", id).done).stderr).toContain("Someone else's run");
 
   const { json } = await bob("watch", id, "--fetch", "--json").done;
   expect(w.git("-C", clone, "show", `${json.branch}:log.txt`)).toBe("uncommitted\n1\n");
+
+  // The starter's archive ends before the reply, and must not have that step taken again.
+  for (const command of ["watch", "resume"]) {
+    const { code, stderr } = await w.cordon(command, id);
+    expect([code, stderr]).toEqual([2, expect.stringContaining("fetched on another machine")]);
+  }
+  expect((await w.cordon("cancel", id, "--json")).json.status).toBe("cancelled");
   expect(stepsOf(w, "root")).toEqual([0, 1]);
   await expectNoKeys();
 });

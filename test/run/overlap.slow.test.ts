@@ -100,3 +100,15 @@ test("nobody is asked to open a host for a call until its reply is whole", async
     .filter((type) => /^(network|model.responded|approval.req|tool.started)/.test(type));
   expect(order.slice(0, 4)).toEqual(["model.responded", "model.responded", "approval.requested", "tool.started"]);
 });
+
+test("nor is anybody asked for what an early call has left running", async () => {
+  // The request starts once the next call shows that this one has ended, and the reply breaks once it has given up.
+  const fetch = () => `until test -e next; do sleep 0.1; done; sleep 1; curl -s -m 2 --noproxy '' ${site.url}`;
+  const blocks = () => [bash(`(${fetch()}; touch tried) >/dev/null 2>&1 &`), bash("touch next"), last];
+  const broken = () => ({ blocks: blocks(), until: written(w, "tried"), fault: "broken" });
+  const w = await world({ scripts: { root: [inTurn(broken, done)] } });
+  const site = await w.site();
+  const terminal = onTerminal(w, [...CORDON, "run", "@@root", "--proof", "off"]);
+  expect((await terminal.done).code).toBe(0);
+  expect(ofType(await w.trace(), "approval.requested")).toEqual([]);
+});

@@ -81,7 +81,7 @@ export async function openRedis(flags: (port: number) => string[] = () => []) {
     async leftKeys() {
       const keys = (await admin.keys("*")).filter((key) => !QUEUE_KEY.test(key));
       const expiring = await Promise.all(
-        keys.map(async (key) => /:(pack|cool|spent):/.test(key) && (await admin.pttl(key)) !== -1),
+        keys.map(async (key) => /:(pack|cool|spent|fetched):/.test(key) && (await admin.pttl(key)) !== -1),
       );
       return keys.filter((_, index) => !expiring[index]).sort();
     },

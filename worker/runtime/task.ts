@@ -46,7 +46,7 @@ export class Task implements TaskInfo {
   readonly mask: (text: string) => string;
   /** The receipt of the call that is running alone. */
   runningCall?: string;
-  /** Present if that call started before its reply was whole. Says whether the reply then was. */
+  /** Present while the sandbox holds work that began before its reply was whole. Says whether the reply then was. */
   replied?: Promise<boolean>;
   /** What such calls have added to `state.calls.seen`, ahead of their commit. */
   readonly seenEarly = new Map<string, string>();

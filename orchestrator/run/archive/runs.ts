@@ -8,6 +8,7 @@ import type { LogEntry } from "../../../core/protocol/events.js";
 import { askerOf, RunId } from "../../../core/protocol/ids.js";
 import type { Report } from "../../../core/protocol/report.js";
 import { UsageError } from "../../../core/util/errors.js";
+import { variable } from "../../../core/util/places.js";
 import { formatList, oneLine } from "../../../core/util/text.js";
 import type { ProcessContext } from "../context.js";
 import { interrupted, RUNNING, reportOf } from "../view/report.js";
@@ -118,6 +119,11 @@ export async function findRun(context: ProcessContext, ref: string): Promise<Arc
     throw new UsageError(
       `${name} starts several runs: ${formatList(matches.map((m) => m.archive.id))}. Give more of the id.`,
     );
+  if (name !== "last" && variable(context.env, "CORDON_REDIS_URL")) {
+    throw new UsageError(
+      `This repository has no run "${oneLine(name, 40)}". See \`cordon ls\`. Someone else's run, which \`cordon ls --fleet\` lists, can only be watched, answered, cancelled or fetched.`,
+    );
+  }
   if (runs.length === 0)
     throw new UsageError('This repository has no runs yet. Start one with `cordon run "<prompt>"`.');
   throw new UsageError(`This repository has no run "${oneLine(name, 40)}". See \`cordon ls\`.`);

@@ -26,6 +26,7 @@ export async function archiveHere({ cwd, env, home }: ProcessContext, store: Sto
   for (const { name } of base.packs)
     if (!existsSync(packFile(home, name))) await store.fetchPack(name, packFile(home, name));
 
+  await store.markFetched(id);
   archive.prepare();
   const repository = { top: repo.top, commonDir: repo.commonDir };
   // `local` names folders of the machine that it came from.

@@ -185,6 +185,7 @@ export class Host {
   /** The archive has followed the run up to the rewind, so it is the better record. */
   async #undoRewind(): Promise<void> {
     const { archive, context, recorder, redis, run } = this.resources;
+    await recorder.checkNotFetched(redis.store);
     context.notify("Redis has lost the run's latest steps. The run carries on from its archive.");
     if (redis.shared) await sendPacks(context, redis.store, run);
     const unfinished = this.view.unfinished().map(({ id }) => id);

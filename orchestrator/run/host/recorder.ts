@@ -3,6 +3,7 @@ import type { LogEntry } from "../../../core/protocol/events.js";
 import type { Run } from "../../../core/protocol/run.js";
 import { type LogPage, Rewound, type Store } from "../../../core/store/store.js";
 import { unlessAborted } from "../../../core/util/abort.js";
+import { UsageError } from "../../../core/util/errors.js";
 import type { Archive } from "../archive/archive.js";
 import { inBatches } from "../archive/files.js";
 import { cutShort, type LogFile } from "../archive/log-file.js";
@@ -73,6 +74,15 @@ export class Recorder {
   /** Throws if the archive holds less than it once did. */
   checkNotCut(): void {
     if (this.#log.bytes < this.archive.sealedBytes) throw cutShort(this.#log.file);
+  }
+
+  /** Throws if the run went on and ended without this archive. To carry on from here would repeat those steps. */
+  async checkNotFetched(store: Store): Promise<void> {
+    const { archive, run, view } = this;
+    if (archive.finished || archive.cancelled || (await store.fetchedLength(run.id)) <= view.length) return;
+    throw new UsageError(
+      `Run ${run.id} has ended, and its result was fetched on another machine. Get its branch from there. To keep the work that this machine saw: cordon cancel ${run.id}`,
+    );
   }
 
   /** Puts the archive in the place of whatever Redis has of the run, and wakes the tasks named. */

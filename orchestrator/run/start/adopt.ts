@@ -59,7 +59,7 @@ export async function adoptRun(
     if (address === undefined && asksForWork(action)) localWorker = await options.localWorker(run);
     redis = await openRunRedis(context, archive, address);
 
-    recorder = await reconcile({ context, archive, repo, run, redis, recorder });
+    recorder = await reconcile({ context, archive, repo, run, redis, recorder }, action);
     const sandbox = redis.shared ? "remote" : (localWorker?.sandbox ?? record.sandbox);
     archived.record = archive.saveRecord({ repository: { top: repo.top, commonDir: repo.commonDir }, sandbox, run });
     if (asksForWork(action)) archive.cancelled = false;
@@ -141,7 +141,7 @@ export async function relocated({ home }: ProcessContext, repo: Repo, run: Run):
 type Records = Omit<HostResources, "lock">;
 
 /** Leaves Redis and the archive with one history of the run, the longer one. Gives the recorder of that history. */
-async function reconcile(records: Records): Promise<Recorder> {
+async function reconcile(records: Records, action: Action): Promise<Recorder> {
   const { context, archive, run, redis } = records;
   const { store, shared } = redis;
   const { recorder, stored } = await archiveFromRedis(records).catch((error: unknown) => {
@@ -150,6 +150,7 @@ async function reconcile(records: Records): Promise<Recorder> {
     return { recorder: records.recorder, stored: undefined };
   });
   recorder.checkNotCut();
+  if (!stored && !(action.kind === "cancel" && action.task === run.id)) await recorder.checkNotFetched(store);
   if (shared) await sendPacks(context, store, run);
   else await store.reclaim();
   // Remote workers use nothing that moves with a checkout.
