@@ -71,7 +71,7 @@ test("a restore that is cut off leaves no run, and only keys that expire or go w
   const [redis, run] = [await testRedis(), aRun()];
   const store = await storeAt(redis.url);
   async function* unreadable() {
-    yield* blobsOf("x".repeat(9 << 20));
+    yield* blobsOf("whole", "x".repeat(9 << 20));
     throw new Error("unreadable");
   }
   await expect(store.restore(run, [], unreadable())).rejects.toThrow("unreadable");
