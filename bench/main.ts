@@ -8,6 +8,7 @@ import { printFigures, type Row } from "./figures.js";
 import { installPeers } from "./peer.js";
 import { batch } from "./rows/batch.js";
 import { children } from "./rows/children.js";
+import { distance } from "./rows/distance.js";
 import { docker } from "./rows/docker.js";
 import { engines } from "./rows/engines.js";
 import { files } from "./rows/files.js";
@@ -17,7 +18,9 @@ import { overlap } from "./rows/overlap.js";
 import { pace } from "./rows/pace.js";
 import { proof } from "./rows/proof.js";
 import { race } from "./rows/race.js";
+import { removal } from "./rows/removal.js";
 import { steps } from "./rows/steps.js";
+import { takeover } from "./rows/takeover.js";
 import { workflow } from "./rows/workflow.js";
 
 const ROWS: Record<string, Row> = {
@@ -32,6 +35,9 @@ const ROWS: Record<string, Row> = {
   large,
   batch,
   fleet,
+  takeover,
+  distance,
+  removal,
   engines,
   docker,
 };
