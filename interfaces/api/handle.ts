@@ -5,6 +5,7 @@ import { diffText } from "../../core/git/diff.js";
 import { findRepo } from "../../core/git/repo.js";
 import { withHeldOut } from "../../core/policy/access.js";
 import { covers } from "../../core/policy/glob.js";
+import { engineName, isExternal } from "../../core/protocol/engines.js";
 import type { Event, LogEntry } from "../../core/protocol/events.js";
 import type { Budget } from "../../core/protocol/grant.js";
 import type { Answer } from "../../core/protocol/mail.js";
@@ -54,10 +55,11 @@ const isEvent = (entry: LogEntry): entry is Event => entry.type !== "letter";
 
 export function infoOf(run: Run, places: Pick<RunInfo, "sandbox" | "repository" | "archive">): RunInfo {
   const { id, createdAt, approvals, warnings, user: owner } = run;
-  const { prompt, agent, model, budget, verify } = run.root;
+  const { prompt, agent, model, budget, verify, engine } = run.root;
+  const runsOn = { model, ...(isExternal(engine) && { engine: engineName(engine) }) };
   const checks = { verify, ...(run.config.checks?.heldOut.length && { heldOut: true }) };
   const batch = agent === MERGE_QUEUE;
-  return { id, createdAt, prompt, agent, model, budget, ...checks, approvals, batch, owner, ...places, warnings };
+  return { id, createdAt, prompt, agent, ...runsOn, budget, ...checks, approvals, batch, owner, ...places, warnings };
 }
 
 export class Handle<Data> implements RunHandle<Data> {

@@ -114,6 +114,8 @@ export interface RunInfo {
   prompt: string;
   agent: string;
   model: string;
+  /** The other agent's program that runs the root, if any. */
+  engine?: string;
   budget: Budget;
   verify?: string;
   /** Some checks are held out, so no agent should be shown `verify`'s output or the names of its tests. */

@@ -93,13 +93,14 @@ function handleSignals(opening: Promise<FollowedRun>, { watchOnly }: FollowOptio
 }
 
 /** What a run starts by printing: what it will use and the most that it can spend. */
-function headerView(style: Style, { id, model, budget, sandbox, verify, warnings }: RunInfo): string[] {
+function headerView(style: Style, { id, model, engine, budget, sandbox, verify, warnings }: RunInfo): string[] {
   const limits = [
     budget.usd !== undefined && dollars(budget.usd),
     budget.steps !== undefined && plural(budget.steps, "step"),
     budget.minutes !== undefined && elapsed(Math.round(budget.minutes * 60_000)).replace(/(?<=[hm])00.$/, ""),
   ].filter(Boolean);
   const facts = dotted(
+    engine && `engine ${oneLine(engine, 60)}`,
     `model ${oneLine(model)}`,
     limits.length > 0 && `limit ${limits.join(", ")}`,
     budget.usd === undefined && "no money limit",

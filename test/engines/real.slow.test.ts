@@ -1,5 +1,6 @@
 // The real Claude Code, Codex and OpenCode commands as engines. `.ci/peer` runs this with no network but loopback.
 import { describe, expect, test } from "vitest";
+import { journaled } from "../recovery/fleet.js";
 import { agent, agentFile, bash, call, hang, inTurn, KEY, report, world } from "../support/world.js";
 import { ENGINES_BIN, engineOptions, gptSettings, MODEL_OF } from "./support.js";
 
@@ -142,6 +143,33 @@ describe.skipIf(!ENGINES_BIN).each(Object.entries(MODEL_OF))("%s", (engine, mode
     expect(w.landed(json, "steered"), json.reason).toBe("true\n");
     const later = await w.cordon("send", "last", "follow-up-words", "--json");
     expect([later.json.status, w.landed(later.json, "followed")], later.json.reason).toEqual(["completed", "true\n"]);
+  });
+
+  test("it waits for an approval, gets long results whole, and goes on when its context is full", async () => {
+    const long = [1, 2, 3, 4, 5].map((n) => bash(`echo ${n} >> log; seq ${n}00000 ${n}03000`));
+    const w = await engineWorld({
+      window: 25_000,
+      files: { "agents/guest.md": guest('permissions: { ask: ["Bash(touch *)"] }') },
+      scripts: { root: [bash("touch log"), ...long, report("Done.", { file: "log" })] },
+    });
+    const running = w.start([
+      "run",
+      "@@root",
+      "--agent",
+      "guest",
+      "--approvals",
+      "wait",
+      "--verify",
+      "test -s log",
+      "--json",
+    ]);
+    await w.model.until(({ purpose }) => purpose === "step");
+    await journaled(w, ({ type }) => type === "approval.requested");
+    await w.cordon("approve", "last");
+    const { json } = await running.done;
+    expect([json.status, w.landed(json, "log")], json.reason).toEqual(["completed", "1\n2\n3\n4\n5\n"]);
+    expect(w.model.requests.some(({ raw }) => raw.match(/\\n10\d{4}/g)?.length >= 3000)).toBe(true);
+    expect((await w.trace()).filter(({ type }) => type === "engine.failed")).toEqual([]);
   });
 
   test("a cancel ends it, and a reply with no report is held to verify", async () => {

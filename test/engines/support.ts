@@ -12,11 +12,14 @@ export const receiptsIn = ({ raw }: Request): number =>
 
 /** Entry N follows receipt N. Its calls are renamed as the engine names Cordon's tools. */
 function byReceipts(scripts: Scripts): Entry {
+  let latest = 0;
   return async (request) => {
-    const entries = scripts[/@@([\w-]+)/.exec(request.raw)?.[1] ?? ""];
-    if (request.purpose === "side") return "A title";
+    const script = /@@([\w-]+)/.exec(request.raw)?.[1] ?? "";
     const step = receiptsIn({ ...request, raw: request.raw.replaceAll("such as [r7]", "") });
-    const reply = await play(entries, step, request);
+    // It may be a summary, from which the script must be able to go on.
+    if (request.purpose === "side") return `@@${script} got as far as [r${latest}].`;
+    latest = step + 1;
+    const reply = await play(scripts[script], step, request);
     const rename = (block) => {
       const name = request.tools.find((one) => new RegExp(`cordon[_/]+${block.name}$`).test(one));
       return name ? { ...block, name } : block;

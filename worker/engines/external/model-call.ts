@@ -58,8 +58,9 @@ export async function callForEngine(
     if (step) session.measured = reply.tokens && { parts, tokens: reply.tokens.inputTokens };
     await asked.answer(reply.events ?? []);
   } catch (error) {
-    // The engine makes room by itself. Any other fault has outlasted the retries, and ends the task.
-    if (!(error instanceof ModelFault && error.detail.kind === "overflow")) throw error;
+    // Cordon can make room only in a history that it holds whole. Any other fault has outlasted the retries.
+    const overflowed = error instanceof ModelFault && error.detail.kind === "overflow";
+    if (!overflowed || (step && !session.usesOwnTools)) throw error;
     asked.refuse(`prompt is too long. ${error.message}`, "context_length_exceeded");
   }
 }

@@ -8,6 +8,9 @@ import type { Api } from "./wire.js";
 /** A call may wait for a child or for a person. This is the longest time that a timer takes. */
 const NO_TIMEOUT_MS = 2 ** 31 - 1;
 
+/** Cordon has cut a result already. A program that cut it again would lose the receipt and the notes at its end. */
+const WHOLE_RESULT = 1_000_000;
+
 /** Where the programs keep their transcripts, within a session's folder. */
 export const TRANSCRIPT_FOLDERS = ["claude/projects", "codex/sessions", "data"];
 
@@ -85,6 +88,7 @@ const PRESETS: Record<Extract<ExternalEngine, string>, (setting: Setting) => Lau
       CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: "1",
       ...(model.inCloud && { CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS: "1" }),
       ENABLE_TOOL_SEARCH: "false",
+      MAX_MCP_OUTPUT_TOKENS: String(WHOLE_RESULT),
       MCP_CONNECTION_NONBLOCKING: "0",
       MCP_CONNECT_TIMEOUT_MS: "60000",
       MCP_TOOL_TIMEOUT: String(NO_TIMEOUT_MS),
@@ -104,6 +108,7 @@ const PRESETS: Record<Extract<ExternalEngine, string>, (setting: Setting) => Lau
         cordon: { name: "cordon", base_url: `${url}/v1`, wire_api: "responses", env_key: "OPENAI_API_KEY" },
       },
       mcp_servers: { cordon: { ...tools, required: true, tool_timeout_sec: Math.floor(NO_TIMEOUT_MS / 1000) } },
+      tool_output_token_limit: WHOLE_RESULT,
       developer_instructions: instructions,
       // Cordon applies the project's instructions and settings itself.
       project_doc_max_bytes: 0,
@@ -134,11 +139,13 @@ const PRESETS: Record<Extract<ExternalEngine, string>, (setting: Setting) => Lau
       provider: {
         [provider]: {
           options: { baseURL: `${url}/v1`, apiKey: token, timeout: false },
-          models: { [model.id]: { limit: { context: model.window, output: 32_000 } } },
+          // It compacts when less than `output` of the window is left.
+          models: { [model.id]: { limit: { context: model.window, output: Math.min(32_000, model.window >> 2) } } },
         },
       },
       permission: { "*": "deny", "cordon_*": "allow" },
       instructions: [`${folder}/instructions.md`],
+      tool_output: { max_lines: WHOLE_RESULT, max_bytes: WHOLE_RESULT },
       experimental: { mcp_timeout: NO_TIMEOUT_MS },
       agent: { title: { disable: true } },
       ...{ snapshot: false, share: "disabled", lsp: false, formatter: false },

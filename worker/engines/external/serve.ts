@@ -13,6 +13,7 @@ import { SandboxDied } from "../../../sandbox/sandbox.js";
 import { note } from "../../runtime/messages.js";
 import { Stop } from "../../runtime/signals.js";
 import { SANDBOX_RESTARTED } from "../../runtime/task-sandbox.js";
+import { compactAfter } from "../agent/compaction.js";
 import { addDueRules } from "../agent/prompt.js";
 import { replyEvents } from "../agent/reply.js";
 import type { TaskContext } from "../engine.js";
@@ -41,7 +42,7 @@ export async function serveEngine(task: TaskContext, served: Served): Promise<vo
     if (session.usesOwnTools) await captureOwnChanges(task);
     await dealWith(task, session, happening, served);
   } catch (error) {
-    if (!(error instanceof SandboxDied)) throw error;
+    if (!(error instanceof SandboxDied)) return compactAfter(task, error);
     await task.sandbox.close();
     task.commit(note("recovery", SANDBOX_RESTARTED));
     recordFailure(task, served, { kind: "crashed", why: `was lost when its sandbox died, ${error.why}` });
