@@ -3,7 +3,7 @@
 const NOT_RUN: [command: RegExp, reason: string][] = [
   [/^(npm (start|test|run|link)|npx vitest|CHAOS_\w+=|scripts\/)/, "It builds or tests Cordon itself. See .ci/run"],
   [/record-peers|peers\.js/, "It records other agents' commands, which CI does not install here"],
-  [/^docker compose /, "It needs a Docker engine. See test/docker/compose.test.ts"],
+  [/^docker /, "It needs a Docker engine, and `push` a registry. See test/docker"],
   [/^(helm|kubectl) /, "It needs a cluster. See test/helm"],
   [/^(aws|gcloud|gh auth) /, "It signs in to a cloud"],
   [/doctor --fix/, "It installs system packages. See test/cli/set-up.test.ts"],

@@ -85,7 +85,7 @@ export async function reader({ files, steps, prepare }: Scene) {
     const shell = w.launch("bash", ["-c", `exec </dev/null; ${script}`]);
     if (SERVES.test(command)) {
       hasWorker ||= command.includes("worker");
-      return { code: 0, output: await shell.line(/^http|^Worker ready/) };
+      return { code: 0, output: await shell.line(/^http|Worker ready/) };
     }
     if (hasRedis && !hasWorker && /cordon (run|batch)/.test(command)) {
       hasWorker = true;

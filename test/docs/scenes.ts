@@ -111,7 +111,7 @@ const POSTGRES = spawnSync("sh", ["-c", "ls -d /usr/lib/postgresql/*/bin | tail 
 
 const tidy = (file: string) => append(`src/${file}`, "# Tidy.");
 const check = bash("sh test.sh");
-const looks = Array(7).fill(bash("true"));
+const looks = Array.from({ length: 7 }, (_, index) => bash(`echo ${index}`));
 
 /** For a page with no scene of its own. Each turn makes a small change, if it may, and cites the check. */
 const ANY: Scene = {
@@ -128,7 +128,8 @@ const ANY: Scene = {
     // It leaves a child `2`, and enough receipts for the pages to name.
     [EARLIER_JOB]: [
       [tidy("other.sh"), call("Agent", { description: "Tidy up", prompt: "Look around" })],
-      [...looks, check],
+      looks,
+      check,
       (request) => (receiptIn(request) ? cite("Done.", request) : check),
     ],
     "Look around": [[...looks, tidy("answer.sh"), check], (request) => cite("Done.", request)],
@@ -148,6 +149,11 @@ const SCENES: Record<string, Scene> = {
   "README.md": { files: BILLS, steps: { "": fixCents } },
 
   "docs/fleet.md": { ...ANY, differs: "It shows several machines and users at work" },
+
+  "docs/kubernetes.md": {
+    ...ANY,
+    prepare: async (w) => Object.assign(w.env, { CORDON_REDIS_URL: (await w.redis()).url }),
+  },
 
   "docs/guides/pull-request.md": {
     files: BILLS,
