@@ -107,6 +107,19 @@ describe("the gateway", () => {
     expect(sizeOf([user(text), user(text)], last)).toBeGreaterThan(50_000);
     expect(sizeOf([user({ type: "image", source: { data: "A".repeat(1e6) } })])).toBeLessThan(7000);
   });
+
+  const long = "x".repeat(40_000);
+  const result = user({ type: "tool_result", content: long });
+  const pictures = (data: string) => [user(...Array(8).fill({ type: "image", source: { data } }))];
+  test.each([
+    ["cleared results", { messages: [result], context_management: { edits: [{ type: "clear_tool_uses_20250919" }] } }],
+    ["deferred tools", { messages: [result], tools: [{ name: "a", description: long, defer_loading: true }] }],
+    ["a compaction", { messages: [result, { role: "assistant", content: [{ type: "compaction", content: "a" }] }] }],
+    ["other images", { messages: pictures("small") }, { messages: pictures("large") }],
+  ])("does not go by the count of a request with %s", (_, earlier, next = { messages: [result] }) => {
+    const last = { parts: partsOf("messages", earlier), tokens: 100 };
+    expect(inputTokens(partsOf("messages", next), last).most).toBeGreaterThan(40_000);
+  });
 });
 
 test.each([

@@ -112,3 +112,14 @@ test("nor is anybody asked for what an early call has left running", async () =>
   expect((await terminal.done).code).toBe(0);
   expect(ofType(await w.trace(), "approval.requested")).toEqual([]);
 });
+
+test("images that were read early count against the room of the later ones", async () => {
+  const pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+  const reads = Array.from({ length: 21 }, (_, n) => call("Read", { file_path: `/tmp/${n}.png` }));
+  const draw = bash(`for n in $(seq 0 ${reads.length}); do echo ${pixel} | base64 -d > /tmp/$n.png; done`);
+  const blocks = [draw, ...reads.slice(1), bash("touch read.txt"), reads[0]];
+  const w = await world({ scripts: { root: [() => ({ blocks, until: written(w, "read.txt") }), done] } });
+  await w.run("root", "--proof", "off");
+  const failed = ofType(await w.trace(), "tool.completed").filter(({ outcome }) => outcome !== "ok");
+  expect(failed.map(({ result }) => result.content[0].text)).toEqual([expect.stringMatching(/0\.png.*no room/)]);
+});

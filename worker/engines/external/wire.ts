@@ -1,5 +1,6 @@
 // What the gateway lets through of a request that an engine wrote, and what that can cost. Pure.
 
+import { blobId } from "../../../core/protocol/checkpoint.js";
 import { isRecord } from "../../../core/util/json.js";
 import { oneLine } from "../../../core/util/text.js";
 
@@ -104,11 +105,11 @@ export function forwarded(api: Api, body: Body, reserved: number): Body {
 }
 
 /** A block as the provider counts it. An image has a fixed most, and a cache mark moves from one request to the next. */
-function counted(block: unknown, onImage: () => unknown): unknown {
+function counted(block: unknown, onImage: (image: Body) => unknown): unknown {
   if (Array.isArray(block)) return block.map((one) => counted(one, onImage));
   if (!isRecord(block)) return block;
-  if (block.type === "image" || block.type === "input_image") return onImage();
   const { cache_control, content, output, ...rest } = block;
+  if (block.type === "image" || block.type === "input_image") return onImage(rest);
   return { ...rest, content: counted(content, onImage), output: counted(output, onImage) };
 }
 
@@ -117,9 +118,9 @@ export const partsOf = (api: Api, body: Body): Part[] =>
   KEPT[api]
     .flatMap((name) => body[name] ?? [])
     .map((part) => {
-      let images = 0;
-      const text = JSON.stringify(counted(part, () => images++));
-      return { text, tokens: Buffer.byteLength(text) + images * IMAGE_TOKENS };
+      const images: string[] = [];
+      const text = JSON.stringify(counted(part, (image) => images.push(blobId(Buffer.from(JSON.stringify(image))))));
+      return { text: text + images.join(), tokens: Buffer.byteLength(text) + images.length * IMAGE_TOKENS };
     });
 
 /** `tokens` is the most that it can have: a token is at least a byte. */
@@ -134,8 +135,12 @@ export interface Measured {
   tokens: number;
 }
 
+/** With one of these, a provider leaves other parts of a request out of its count. It may count them in the next. */
+const SKIPS_PARTS = /"defer_loading":true|"type":"(clear_tool_uses|compaction)/;
+
 /** A request mostly repeats the last, so only its new parts need the bound that holds for any text. */
-export function inputTokens(parts: Part[], last?: Measured): { likely: number; most: number } {
+export function inputTokens(parts: Part[], measured?: Measured): { likely: number; most: number } {
+  const last = measured?.parts.some(({ text }) => SKIPS_PARTS.test(text)) ? undefined : measured;
   const known = new Set(last?.parts.map(({ text }) => text));
   const sum = (some: Part[]) => some.reduce((total, { tokens }) => total + tokens, 0);
   const [all, added] = [sum(parts), sum(parts.filter(({ text }) => !known.delete(text)))];

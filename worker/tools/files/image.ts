@@ -5,7 +5,7 @@ import type { Task } from "../../runtime/task.js";
 import { ToolError, type ToolOutput } from "../tool.js";
 import type { File } from "./paths.js";
 
-/** The images that each reply's calls have taken. Those run side by side, so the history may not hold them yet. */
+/** The images taken since a reply. Calls run side by side, or ahead of the next reply, so the history may lack them. */
 const underWay = new WeakMap<Message, ImageBlock[]>();
 
 /** Undefined unless the content, whatever the file's name, is an image that models take. */
@@ -21,11 +21,9 @@ export function asImage(task: Task, { path, content }: Pick<File, "path" | "cont
 }
 
 function reserveRoom(messages: Message[], image: ImageBlock, text: string): void {
-  const at = messages.findLastIndex(({ role }) => role === "assistant");
-  const reply = messages[at];
+  const reply = messages.findLast(({ role }) => role === "assistant") ?? messages[0];
   const taken = [...((reply && underWay.get(reply)) ?? []), image];
-  const all = [...messages.slice(0, at).flatMap(imagesIn), ...taken];
-  if (!fitInRequest(all)) {
+  if (!fitInRequest([...new Set([...messages.flatMap(imagesIn), ...taken])])) {
     throw new ToolError(`${text} Your context has no room for more images. Go on without it, or have a child look.`);
   }
   if (reply) underWay.set(reply, taken);
