@@ -83,15 +83,16 @@ const project = {
     'require("node:test")("sums", () => require("node:assert").equal(require("./sum.js").sum(1, 2), 3));\n',
 };
 const fix = (code, more = "") => writes("sum.js", `echo 'exports.sum = (a, b) => ${code};' > sum.js; ${more}`);
+const addsTest = "sed s/sums/adds/ sum.test.js > add.test.js";
 
 test("the proof ranks attempts, the reviewer breaks a tie, and another can be taken instead", async () => {
   const w = await world({
     files: project,
     scripts: {
       root: byTask({
-        "attempt-1": fix("a + b", "echo 'exports.unused = 1;' > unused.js"),
-        "attempt-2": fix("b + a"),
-        "attempt-3": fix("a - -b"),
+        "attempt-1": fix("a + b"),
+        "attempt-2": fix("b + a", addsTest),
+        "attempt-3": fix("a - -b", addsTest),
         "attempt-4": [givesUp],
         "break-the-tie": [({ task }) => returns({ best: `${task.slice(0, 8)}.attempt-3`, why: "It is plainer." })],
       }),
@@ -100,7 +101,7 @@ test("the proof ranks attempts, the reviewer breaks a tie, and another can be ta
   const { json } = await w.run("root", "--attempts", "sonnet,opus,haiku,sonnet", "--verify", "node --test");
   expect(json).toMatchObject({
     status: "completed",
-    files: ["sum.js"],
+    files: ["add.test.js", "sum.js"],
     proof: { tests: { fixed: [expect.stringContaining("sums")] } },
   });
   expect(w.landed(json, "sum.js")).toContain("a - -b");

@@ -1,4 +1,5 @@
 // The engine that runs scripts, with no run around it.
+import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { Script } from "../../worker/engines/workflow/script.js";
 import { script } from "./fixture.js";
@@ -134,4 +135,24 @@ test("a script whose instance had to make room says so", async () => {
   const first = await start(`await agent("a");`);
   for (let more = 0; more < 8; more++) await start("");
   expect(await settle(first, "a", {})).toBe(false);
+});
+
+test.each([
+  ["changes a file", { files: [] }, {}],
+  ["raises fewer doubts", { doubts: ["A test is gone."] }, {}],
+  ["breaks fewer tests", { tests: { broken: ["a"], fixed: ["b"] } }, {}],
+  ["fixes more tests", {}, { tests: { broken: [], fixed: ["a"] } }],
+  ["adds a check that the old code fails", {}, { newChecksOnOldCode: { exit: 1 }, unnoticed: ["a.js"] }],
+  ["leaves fewer files unnoticed", { unnoticed: ["a.js"] }, { unnoticed: [] }],
+])("of two attempts, the one lands that %s", async (_, worse, better) => {
+  const scripts = [{ name: "attempts", file: "attempts.js", source: readFileSync("workflows/attempts.js", "utf8") }];
+  const job = { prompt: "Do it.", agent: "", verify: "true" };
+  const running = await Script.start({ scripts, args: { attempts: 2 }, job }, job);
+  const reports = Object.entries({ worse, better }).map(([id, { files = ["a.js"], ...proof }]) => ({
+    ...{ id, files, status: "completed" },
+    proof: { doubts: [], ...proof },
+  }));
+  for (const value of [...reports, "one diff", "another", null])
+    await running.settle({ key: [...running.open.keys()][0], value });
+  expect(running.ending).toMatchObject({ summary: expect.stringContaining("better landed. No other") });
 });
