@@ -20,7 +20,7 @@ testEveryWrite("a workflow", {
   },
   job: { workflow: "flow" },
   expected: {
-    statuses: Array(4).fill("completed"),
+    statuses: Array(5).fill("completed"),
     text: "left.txt\nright.txt\n@@sum wrote left.txt, wrote right.txt\n",
     counts: { "model.responded": 6, "workflow.settled": 5, "workflow.noted": 2 },
   },

@@ -60,7 +60,9 @@ export function testEveryWrite(what, { scripts, files, job, expected }) {
           [dying, worker] = [false, serve()];
           deaths++;
         }
-        const { status, branch, tasks } = await ended;
+        // With no worker the run would wait for ever.
+        const lost = worker.done.then(({ stderr }) => expect.unreachable(`The worker stopped by itself. ${stderr}`));
+        const { status, branch, tasks } = await Promise.race([ended, lost]);
         const events = [];
         for await (const event of run.events({ follow: false })) events.push(event);
         return {
