@@ -1,6 +1,6 @@
 // Engines that cannot start, or that misbehave. Small scripts stand in for the programs.
 import { expect, test } from "vitest";
-import { agentFile, world } from "../support/world.js";
+import { agentFile, httpError, world } from "../support/world.js";
 
 const guest = (command: string, fields = "") => ({
   "agents/guest.md": agentFile("guest", `engine: ${JSON.stringify({ acp: ["bash", "-c", command] })}\n${fields}`),
@@ -66,4 +66,14 @@ exit 1`;
   expect(answers[3]).toContain("web_search_20250305");
   expect(w.model.requests.map(({ purpose, body }) => [purpose, body.max_tokens])).toEqual([["side", 9]]);
   expect(json.usage.usd).toBeGreaterThan(0);
+});
+
+test("a side call that the provider rejects is the engine's to deal with, and its task goes on", async () => {
+  const script = `curl -s -H "x-api-key: $ANTHROPIC_API_KEY" "$ANTHROPIC_BASE_URL/v1/messages" \\
+  -d '{"max_tokens":9,"messages":[{"role":"user","content":"@@side"}],"model":"'$ANTHROPIC_MODEL'"}' > answer; exit 7`;
+  const side = [httpError(400, "invalid_request_error", {}, "temperature is not supported")];
+  const w = await world({ files: guest(script), scripts: { side }, thinking: false });
+  const { json } = await w.run("root", "--agent", "guest");
+  expect(json.reason).toContain("exited with 7");
+  expect(w.landed(json, "answer")).toContain("temperature is not supported");
 });

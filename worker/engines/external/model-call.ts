@@ -58,9 +58,11 @@ export async function callForEngine(
     if (step) session.measured = reply.tokens && { parts, tokens: reply.tokens.inputTokens };
     await asked.answer(reply.events ?? []);
   } catch (error) {
+    if (!(error instanceof ModelFault)) throw error;
+    // A program can do without a title or the like.
+    if (error.detail.kind === "fatal" && !step) return asked.refuse(error.message);
     // Cordon can make room only in a history that it holds whole. Any other fault has outlasted the retries.
-    const overflowed = error instanceof ModelFault && error.detail.kind === "overflow";
-    if (!overflowed || (step && !session.usesOwnTools)) throw error;
+    if (error.detail.kind !== "overflow" || (step && !session.usesOwnTools)) throw error;
     asked.refuse(`prompt is too long. ${error.message}`, "context_length_exceeded");
   }
 }
