@@ -9,7 +9,7 @@ import { addLinkedContent, expectLinkedRun, LINKED_CALLS, LINKED_VERIFY } from "
 import { packageServer } from "../support/packages.js";
 import type { WorldOptions } from "../support/stage.js";
 import { agent, bash, call, hang, inTurn, report, world } from "../support/world.js";
-import { containers, engine, IMAGES, leftovers, PATIENT, REDIS, withEngine } from "./engine.js";
+import { containers, docker, engine, IMAGES, leftovers, PATIENT, REDIS, withEngine } from "./engine.js";
 import { MANY } from "./fixture.js";
 
 const image = ["--image", IMAGES.node];
@@ -134,12 +134,18 @@ withEngine("a run with only Docker", () => {
 
   it("is refused by a worker that was started with another image", async () => {
     const w = await world({ env: engine, scripts: { root: [bash("echo a >a.txt"), report("Done.")] } });
-    await w.worker("one", "--sandbox", "docker", ...image);
+    const worker = await w.worker("one", "--sandbox", "docker", ...image);
     const flags = ["--redis", (await w.redis()).url, "--verify", "test -s a.txt"];
     const { code, stdout, stderr } = await w.run("root", ...flags, "--image", IMAGES.bare);
     expect([code, w.model.requests.length]).toEqual([2, 0]);
     expect(stdout + stderr).toMatch(/runs only the image cordon-test\/node.*--image/s);
     expect((await w.run("root", ...flags)).json.status).toBe("completed");
-    await expect.poll(leftovers, PATIENT).toBe("");
+
+    // A container is named after its task, so the one that stays is the worker's spare.
+    const names = () => docker("ps", "--all", "--format={{.Names}}");
+    await expect.poll(names, PATIENT).toMatch(/^(?!cordon-)\w+$/);
+    worker.kill("SIGTERM");
+    await worker.done;
+    expect(await leftovers()).toBe("");
   });
 });

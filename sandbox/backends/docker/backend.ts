@@ -57,7 +57,7 @@ export async function openDocker({
     await sidecarImage.catch((error: unknown) => {
       sidecarImage = undefined;
       throw new UsageError(
-        `To reach a granted host, the image ${name} needs Perl, or else ${SIDECAR_IMAGE} beside it. ${messageOf(error)}`,
+        `To reach a granted host or run an external engine, the image ${name} needs Perl, or else ${SIDECAR_IMAGE} beside it. ${messageOf(error)}`,
       );
     });
   }

@@ -1,4 +1,4 @@
-// Carries the connections to a container's proxy port over one attached stream, since the container has no network.
+// Carries the connections to one of a container's ports over one attached stream, since the container has no network.
 //
 // A frame is a letter, a connection's number, a length and that many bytes. The letters: r, the port is ready;
 // o, opened; d, data; a, that data is acknowledged; e, no more data; c, closed. Each side waits for `a` before its next `d`,
@@ -75,7 +75,7 @@ export function serveRelay(stream: Duplex, accept: (connection: Duplex) => void)
   return new Promise((ready, reject) => {
     stream.on("error", reject).once("close", () => {
       for (const connection of connections.values()) connection.destroy();
-      reject(new Error("The relay for granted hosts did not start in the container."));
+      reject(new Error("The relay that leads out of the container did not start."));
     });
     stream.on("data", (chunk: Buffer) => {
       unread = Buffer.concat([unread, chunk]);
