@@ -1,5 +1,8 @@
 {{- if .Values.keda.enabled }}
 {{- $_ := required "Set keda.redis.address to the host:port of Redis." .Values.keda.redis.address }}
+{{- if gt (int .Values.replicas) (int .Values.keda.maxReplicas) }}
+{{- fail "With KEDA, replicas is the least number of workers. Lower it, or raise keda.maxReplicas." }}
+{{- end }}
 {{- /* BullMQ keeps a job that has a priority in `prioritized`, and not in `wait`. */}}
 {{- $keys := list "wait" "prioritized" "active" }}
 apiVersion: keda.sh/v1alpha1

@@ -77,13 +77,14 @@ describe.skipIf(!CLUSTER)("the Helm chart", () => {
     [{ redis: { url: "redis://:password@redis" } }, /'url' not allowed/],
     [{ networkPolicy: {} }, /could not reach Redis/],
     [{ keda: { enabled: true } }, /Set keda.redis.address/],
+    [{ replicas: 11, keda: KEDA }, /raise keda.maxReplicas/],
     [{ maxUsdPerDay: 0 }, /maxUsdPerDay/],
     [{ maxUSDPerDay: 5 }, /'maxUSDPerDay' not allowed/],
   ])("refuses %j", (values, cause) => {
     expect(() => render({ ...LEAST, ...values })).toThrow(cause);
   });
 
-  test("a real worker takes the pod's arguments and variables, answers its probes, and drains on SIGTERM", async () => {
+  test("a real worker takes the pod's arguments and variables, answers its probes, and exits 0 on SIGTERM", async () => {
     const [container] = render(MOST).Deployment.spec.template.spec.containers;
     const { start, redis } = await world();
     const { url } = await redis();
