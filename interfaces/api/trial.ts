@@ -25,6 +25,7 @@ export async function withTrial<T>(
 ): Promise<T> {
   const { home, env, notify } = context;
   const { archive, record } = archived;
+  archive.checkNotDiscarded(files.changes.flatMap(({ after }) => after?.oid ?? []));
   const run = await relocated(context, await repoOf(context, archived), record.run);
   const image = options.image ?? run.config.image;
   const backend = await openBackend(sandboxFor(record, options.sandbox), { home, env, image, notify });

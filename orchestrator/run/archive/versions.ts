@@ -7,7 +7,7 @@ const CHECKPOINT_START = '[{"path":';
 
 const idsIn = (text: string): string[] => text.match(/\b[0-9a-f]{40}\b/g) ?? [];
 
-/** Discards the largest of those versions until the rest fit. Only a fork or a diff at an earlier receipt needs them. */
+/** Discards the largest of those versions until the rest fit. Only a fork or a shell at an earlier receipt needs them. */
 export function discardOldVersions(archive: Archive): void {
   // What a working tree or a remote has had may be any version, and the next change is merged against it.
   if (archive.applied || archive.shipped()) return;
@@ -27,11 +27,12 @@ export function discardOldVersions(archive: Archive): void {
   if (discarded.length > 0) archive.discardBlobs(discarded);
 }
 
-/** The contents that calls wrote, which no task still has, and which no merge, stored checkpoint or other entry names. */
+/** The contents that calls wrote, which no task still has, and which no merge, commit, stored checkpoint or other entry names. */
 function oldVersions(archive: Archive): string[] {
   const written = new Set<string>();
   const current = new Map<string, string | undefined>();
   const named = new Set(idsIn(JSON.stringify(archive.record().run)));
+  const committing = new Set<string>();
   let previous = "";
   for (const entries of archive.journal().read()) {
     for (const entry of entries) {
@@ -45,6 +46,10 @@ function oldVersions(archive: Archive): string[] {
         }
       } else for (const id of idsIn(entry.type === "subagent.merged" ? previous + json : json)) named.add(id);
       previous = json;
+      // A pull request repeats each of the agent's commits, with the files as they were at the end of that call.
+      if (entry.type === "git.committed") committing.add(entry.task);
+      if (entry.type === "tool.completed" && committing.delete(entry.task))
+        for (const id of current.values()) if (id) named.add(id);
     }
   }
   const inUse = new Set([...current.values(), ...named]);
