@@ -59,7 +59,8 @@ export async function providerOf(task: Task, name = task.brief.model): Promise<{
 
 /** Rejects with a `ModelFault` that retries cannot cure. A task makes one call at a time. */
 export async function callModel(task: Task, call: ModelCall): Promise<ModelReply> {
-  const onStart = call.sharedPrefix ? await task.worker.cacheLeaders.lineUp(call.sharedPrefix) : undefined;
+  const { sharedPrefix, signal = task.signal } = call;
+  const onStart = sharedPrefix ? await task.worker.cacheLeaders.lineUp(sharedPrefix, signal) : undefined;
   return callWithRetries(task, call, onStart).finally(onStart);
 }
 

@@ -9,8 +9,8 @@ import { addDueRules, prefixOf } from "./prompt.js";
 import { replyEvents } from "./reply.js";
 import { checkLimits, limitWarnings, runTurn } from "./turn.js";
 
-/** Providers cache no shorter prompt. */
-const LEAST_CACHED_BYTES = 4096;
+/** Reading a shorter prompt from the cache saves a cent or two, which is not worth waiting for a sibling's reply. */
+const LEAST_SHARED_BYTES = 16_384;
 
 const REFUSED = { images: "An image", thinking: "The model's earlier thinking" };
 
@@ -42,7 +42,7 @@ async function takeStep(task: TaskContext): Promise<void> {
   const { history } = task.state;
   checkLimits(task);
   const { system, tools, bytes } = await prefixOf(task);
-  const withSiblings = turn.number === 1 && turn.steps === 0 && task.parent && bytes >= LEAST_CACHED_BYTES;
+  const withSiblings = turn.number === 1 && turn.steps === 0 && task.parent && bytes >= LEAST_SHARED_BYTES;
   await task.model.callAndStartTools({
     purpose: "step",
     system,
