@@ -23,22 +23,20 @@ export async function withStoredEndings(
   const first = new Map(all.toReversed().map(({ path, before }) => [path, before]));
   // Content that the repository has, such as a moved file's, is not added again.
   const known = new Set([...first.values(), ...uncommitted.map(({ after }) => after)].map((entry) => entry?.oid));
-  const withCrlf = new Set<Change>();
-  for (const change of steps.flat()) {
-    const { path, after } = change;
-    const content = isRegularFile(after) && !known.has(after.oid) ? await read(path, after) : undefined;
-    if (content?.includes("\r\n")) withCrlf.add(change);
-  }
-  const paths = [...new Set(Array.from(withCrlf, ({ path }) => path))];
-  const conversions = paths.length > 0 ? await conversionsOf(repo, head, all, paths, read) : new Map();
+  const added = new Set(steps.flat().filter(({ after }) => isRegularFile(after) && !known.has(after.oid)));
+  const paths = [...new Set(Array.from(added, ({ path }) => path))];
+  // Most work has no CRLF, and needs no git. A large binary file nearly always has, and is seldom converted, so git is
+  // asked before the rest are read.
+  const conversions = (await anyHasCrlf(added, read)) ? await conversionsOf(repo, head, all, paths, read) : new Map();
 
   const blobs: Blobs = new Map();
   const stored = new Map([...first, ...uncommitted.map(({ path, after }) => [path, after] as const)]);
   async function convert(change: Change, before: Entry | null): Promise<Entry | null> {
     const { path, after } = change;
-    const conversion = conversions.get(path);
-    if (!after || !withCrlf.has(change) || conversion === "never") return after;
+    const conversion = conversions.get(path) ?? "never";
+    if (!after || !added.has(change) || conversion === "never") return after;
     const content = await read(path, after);
+    if (!content.includes("\r\n")) return after;
     if (conversion === "auto") {
       const old = isRegularFile(before) ? (blobs.get(before.oid) ?? (await read(path, before))) : undefined;
       if (!looksLikeText(content) || (old?.includes("\r\n") && looksLikeText(old))) return after;
@@ -60,6 +58,11 @@ export async function withStoredEndings(
     result.push(changes);
   }
   return { steps: result, blobs };
+}
+
+async function anyHasCrlf(changes: Iterable<Change>, read: ReadEntry): Promise<boolean> {
+  for (const { path, after } of changes) if (after && (await read(path, after)).includes("\r\n")) return true;
+  return false;
 }
 
 /** Git's test for line endings, which is stricter than its test for merges. */

@@ -12,11 +12,14 @@ import { Folder } from "../../scan/folder.js";
 const LEGACY_SOCKET = "alive";
 /** How long such a worker may take to open its socket. */
 const LEGACY_STARTING_MS = 60_000;
+/** Starting a process blocks the worker for some milliseconds, so one removes all the folders of this long a time. */
+const GATHER_MS = 500;
 
 export class Scratch {
   readonly folder: string;
   readonly #lock: Lock;
   #doomed: string[] = [];
+  #gathering?: NodeJS.Timeout;
   #erasing: Promise<void>;
 
   /** Makes a folder that is named after its lock. */
@@ -35,16 +38,21 @@ export class Scratch {
     this.#erasing = sweeping.then(() => {});
   }
 
-  /** Removes a folder in the background. Those that are given up together share one process. */
+  /** Removes a folder in the background. */
   discard(folder: string): void {
-    if (this.#doomed.push(folder) > 1) return;
-    this.#erasing = this.#erasing.then(() => erase(this.#doomed.splice(0)));
+    if (this.#doomed.push(folder) === 1) this.#gathering = setTimeout(() => this.#eraseDoomed(), GATHER_MS).unref();
   }
 
   async close(): Promise<void> {
-    this.discard(this.folder);
-    await this.#erasing;
+    clearTimeout(this.#gathering);
+    this.#doomed.push(this.folder);
+    await this.#eraseDoomed();
     this.#lock.release();
+  }
+
+  #eraseDoomed(): Promise<void> {
+    this.#erasing = this.#erasing.then(() => erase(this.#doomed.splice(0)));
+    return this.#erasing;
   }
 }
 
