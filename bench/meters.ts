@@ -12,17 +12,28 @@ export function busyMs(): number {
   return (user + nice + system + irq + softIrq) * MS_PER_TICK;
 }
 
-/** The proportional set size of a process and all below it, in MB. */
-export function memoryOf(pid: number): number {
+/** The CPU time of a process, with that of the children that it has waited for. */
+export function cpuMsOf(pid: number): number {
+  const afterName = readFileSync(`/proc/${pid}/stat`, "utf8").split(") ").at(-1) ?? "";
+  const ticks = afterName.split(" ").slice(11, 15);
+  return ticks.reduce((sum, count) => sum + Number(count), 0) * MS_PER_TICK;
+}
+
+/** The proportional set size of a process and of each below it. */
+export function processesFrom(pid: number): { program: string; mb: number }[] {
   try {
     const read = (file: string) => readFileSync(`/proc/${pid}/${file}`, "utf8");
-    const own = Number(/^Pss:\s+(\d+)/m.exec(read("smaps_rollup"))?.[1] ?? 0) / 1024;
+    const mb = Number(/^Pss:\s+(\d+)/m.exec(read("smaps_rollup"))?.[1] ?? 0) / 1024;
     const below = readdirSync(`/proc/${pid}/task`).flatMap(
       (thread) => read(`task/${thread}/children`).match(/\d+/g) ?? [],
     );
-    return below.reduce((sum, child) => sum + memoryOf(Number(child)), own);
+    return [{ program: read("comm").trim(), mb }, ...below.map(Number).flatMap(processesFrom)];
   } catch {
     // It ended while it was being weighed.
-    return 0;
+    return [];
   }
 }
+
+export const totalMb = (processes: { mb: number }[]): number => processes.reduce((sum, { mb }) => sum + mb, 0);
+
+export const memoryOf = (pid: number): number => totalMb(processesFrom(pid));

@@ -21,6 +21,7 @@ export const pace: Row = async (laps) => {
     figure("  from the last reply to the exit", job.endMs, "ms"),
     figure("The job against its own time", job.ms / job.ownMs, "times", { atMost: 1.03 }),
     figure("Input tokens that a prefix cache would serve", 100 * job.cached, "%"),
+    figure("A child's first request", job.requestKb, "KB", { atMost: 9 }),
   ];
 };
 
@@ -45,6 +46,7 @@ async function pacedLap(world: World) {
     spawnMs: Math.max(...children.map(({ at }) => at)) - spawned,
     endMs: endedAt - reported,
     cached: cachedShare(requests),
+    requestKb: Math.max(...children.map(({ body }) => Buffer.byteLength(body))) / 1000,
   };
 }
 
