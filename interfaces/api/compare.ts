@@ -81,7 +81,7 @@ async function runInCheckout({ top, env }: Repo, command: string): Promise<Ran> 
   const [exit] = await once(child, "close");
   if (exit === 127)
     throw new UsageError(
-      `\`${oneLine(command)}\` cannot start in your checkout: ${oneLine(plain(output).trim().slice(-300), 300)} Install the project's dependencies, or run cordon init without the comparison.`,
+      `\`${oneLine(command)}\` cannot start in your checkout (${oneLine(plain(output).trim().split("\n").at(-1) ?? "", 300)}), so nothing was written. Install the project's dependencies, or run cordon init again and skip the comparison.`,
     );
   return { exit: exit ?? 1, output: plain(output) };
 }

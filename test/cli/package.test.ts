@@ -44,6 +44,17 @@ test("the demo makes its project in a folder that you name, and leaves one that 
   expect(readdirSync(`${w.home}/a/b`)).toContain("src");
 });
 
+test.each([
+  ["open", "  npm link; cd "],
+  ["missing", "  npm_config_prefix=~/.local npm link; PATH="],
+])("after `npm start`, the demo gives a link command that works with npm's folder %s", async (prefix, shown) => {
+  const w = await world();
+  w.write({ "open/bin/node": "" }, w.home);
+  const env = { npm_lifecycle_event: "start", npm_config_global_prefix: `${w.home}/${prefix}` };
+  const { stderr } = await w.launch(program, [...lead, "demo", "--max-steps", "1"], env).done;
+  expect(stderr).toContain(shown);
+});
+
 test("demo --live gives the job to the user's model, and leaves nothing if it cannot", async () => {
   const w = await world({ scripts: { "": ["I give up."] } });
   const keyless = await w.launch(program, [...lead, "demo", "--live"], { TMPDIR: w.root, ANTHROPIC_API_KEY: undefined })

@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { cpSync, existsSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { accessSync, constants, cpSync, existsSync, mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { devNull, tmpdir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -48,9 +48,19 @@ export const demoCommand = (command: Command) =>
           for (const made of [cwd, folder]) rmSync(made, { recursive: true, force: true });
         throw error;
       }
-      const unlinked = process.env.npm_lifecycle_event === "start" ? "npm link; " : "";
-      announce(`\nTo try those commands on the demo's project: ${unlinked}cd ${shellWord(cwd)}`);
+      const unlinked = process.env.npm_lifecycle_event === "start" ? `${linkCommand()}; ` : "";
+      announce(`\nTo try those commands on the demo's project:\n  ${unlinked}cd ${shellWord(cwd)}`);
     });
+
+/** Where root installed Node, a plain `npm link` is refused to everyone else. */
+function linkCommand(): string {
+  try {
+    accessSync(`${process.env.npm_config_global_prefix}/bin`, constants.W_OK);
+    return "npm link";
+  } catch {
+    return "npm_config_prefix=~/.local npm link; PATH=~/.local/bin:$PATH";
+  }
+}
 
 /** Makes `folder` a git repository that holds the example project, untouched by the user's git settings. */
 function createProject(folder: string): void {
