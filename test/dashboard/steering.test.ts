@@ -174,21 +174,16 @@ browserTest("a plan is answered, edited and approved from the page, which shows 
   await follow(page, /1 question/);
   const text = page.getByLabel("The text to approve");
   expect(await text.inputValue()).toBe(plans.plan);
-  await page.screenshot({ path: "/tmp/a_s1.png" }); // SHOT
   await page.getByLabel("Your answer").fill("And if Redis is down?");
   await press(page, "Send the answer");
   await expect.poll(() => text.inputValue(), { timeout: 60_000 }).toBe(plans["plan-2"]);
   await text.fill("Keep two fallbacks.");
-  await page.setViewportSize({ width: 400, height: 900 });
-  await page.screenshot({ path: "/tmp/a_s3.png" });
-  await page.setViewportSize({ width: 1280, height: 900 }); // SHOT
   await press(page, "Approve as edited");
   await runIs(page, "completed");
   await running;
   expect(w.model.requests.at(-1).prompt).toContain("<plan>\nKeep two fallbacks.\n</plan>");
 
   const phases = page.getByRole("navigation", { name: "Phases" }).getByRole("button");
-  await page.screenshot({ path: "/tmp/a_s2.png", fullPage: true }); // SHOT
   await expect
     .poll(() => phases.allInnerTexts())
     .toEqual([expect.stringMatching(/Plan 2\/2/), expect.stringMatching(/Implement/)]);
