@@ -28,22 +28,18 @@ export const docker: Row = async (laps) => {
       figure("  each task more, its steps aside", (tasks.ms - few.ms) / MORE_TASKS - FEW.steps * stepMs, "ms"),
       figure("  each step more", stepMs, "ms"),
     ];
-    return {
-      figures,
-      taskExecs: (tasks.execs - few.execs) / MORE_TASKS,
-      stepExecs: (steps.execs - few.execs) / MORE_STEPS,
-    };
+    return { figures, stepExecs: (steps.execs - few.execs) / MORE_STEPS };
   };
   const contained = await costsOn("docker", "--image", "cordon-test/node");
   const wrapped = await costsOn("bubblewrap");
   return [
     ...contained.figures,
-    figure("  execs for each task more", contained.taskExecs, ""),
     figure("  execs for each step more", contained.stepExecs, "", { atMost: 0 }),
     ...wrapped.figures,
   ];
 };
 
+/** The engine keeps only its latest events, so this counts too few in a run of many tasks. */
 function execsSince(since: number): number {
   const span = ["--since", `${since / 1000}`, "--until", `${Date.now() / 1000}`];
   const events = execFileSync("docker", ["events", ...span, "--format", "{{.Action}}"], { encoding: "utf8" });
