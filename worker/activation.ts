@@ -10,7 +10,6 @@ import { codeOf, messageOf, UsageError } from "../core/util/errors.js";
 import { oneLine } from "../core/util/text.js";
 import { SetupFailed } from "../sandbox/sandbox.js";
 import { createContext } from "./context.js";
-import { rememberTurn } from "./engines/agent/memory.js";
 import { engineFor } from "./engines/registry.js";
 import { runHooks } from "./hooks/run-hooks.js";
 import { ModelFault } from "./models/provider.js";
@@ -147,10 +146,10 @@ async function briefInInbox(lease: Lease): Promise<Brief | undefined> {
 /** Decides how the turn ends, unless the task parks or this worker can no longer write for it. */
 async function runEngine(task: Task, crashLoops: CrashLoopGuard): Promise<void> {
   try {
-    const context = createContext(task, crashLoops);
-    const ending = task.turn.ending ?? (await engineFor(task.run, task.brief).run(context));
+    const [engine, context] = [engineFor(task.run, task.brief), createContext(task, crashLoops)];
+    const ending = task.turn.ending ?? (await engine.run(context));
     if (!task.turn.ending) task.commit({ type: "turn.stopping", ...ending });
-    await rememberTurn(context);
+    await engine.afterTurn?.(context);
   } catch (thrown) {
     // A call that was aborted may reject with anything.
     const error = task.signal.aborted ? task.signal.reason : thrown;

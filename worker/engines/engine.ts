@@ -34,6 +34,8 @@ export interface Engine {
    * `task.state` and keep nothing else. It throws `Park` to wait, and may throw `Stop` to end from anywhere.
    */
   run(task: TaskContext): Promise<Ending>;
+  /** Runs once the turn's ending is committed, and again after a crash. It cannot park, or change the ending. */
+  afterTurn?(task: TaskContext): Promise<void>;
 }
 
 export interface TaskContext extends TaskInfo {

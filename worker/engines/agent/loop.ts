@@ -5,6 +5,7 @@ import { ModelFault } from "../../models/provider.js";
 import type { Engine, TaskContext } from "../engine.js";
 import { AgentState } from "./agent-state.js";
 import { compactAfter, compactIfNeeded } from "./compaction.js";
+import { rememberTurn } from "./memory.js";
 import { addDueRules, prefixOf } from "./prompt.js";
 import { replyEvents } from "./reply.js";
 import { checkLimits, limitWarnings, runTurn } from "./turn.js";
@@ -20,6 +21,7 @@ const WARNING_TOKENS = 600;
 export const agentEngine: Engine = {
   createState: () => new AgentState(),
   run: (task) => runTurn(task, advance),
+  afterTurn: rememberTurn,
 };
 
 async function advance(task: TaskContext): Promise<void> {

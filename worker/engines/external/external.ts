@@ -2,6 +2,7 @@
 
 import { isExternal } from "../../../core/protocol/engines.js";
 import { UsageError } from "../../../core/util/errors.js";
+import { rememberTurn } from "../agent/memory.js";
 import { runTurn } from "../agent/turn.js";
 import type { Engine } from "../engine.js";
 import { ExternalState } from "./external-state.js";
@@ -9,6 +10,7 @@ import { apiFor, checkOwnTools } from "./fit.js";
 
 export const externalEngine: Engine = {
   createState: () => new ExternalState(),
+  afterTurn: rememberTurn,
 
   async run(task) {
     const { engine } = task.brief;
