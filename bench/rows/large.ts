@@ -5,7 +5,8 @@ import { figure, type Row } from "../figures.js";
 import { processesFrom, totalMb } from "../meters.js";
 
 const TOTAL_MB = 540;
-const SAMPLE_MS = 50;
+/** Weighing a large process takes tens of milliseconds, and holds it up meanwhile. */
+const SAMPLE_MS = 100;
 
 export const large: Row = async () => {
   const figures = [];

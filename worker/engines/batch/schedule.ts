@@ -12,6 +12,8 @@ import { drop, mostUnderWay } from "../queue/round.js";
 
 /** In characters: about half of a context. */
 const MOST_REPORTED = 400_000;
+/** A pass walks all the tasks that have landed, so it waits until it can start many. The workers have enough meanwhile. */
+const LEAST_ROOM_SHARE = 1 / 8;
 
 /** A planned task, with the id that it has in this run. */
 export type BatchTask = Planned & { id: string };
@@ -36,7 +38,9 @@ export async function takeReturns(task: TaskContext): Promise<void> {
 export async function startReady(task: TaskContext, plan: BatchTask[]): Promise<void> {
   const { children } = task.state;
   const queue = task.state.own(QueueState);
-  let room = (await mostUnderWay(task)) - children.running.length;
+  const most = await mostUnderWay(task);
+  let room = most - children.running.length;
+  if (room < most * LEAST_ROOM_SHARE) return;
   const backgrounds = new Map<string, string>();
   // Entries with a task that has not landed, and those with one that will not, each with that task's name.
   const [unlanded, lost] = [new Set<string>(), new Map<string, string>()];
