@@ -1,8 +1,10 @@
 // The commands of the manual that the test does not run, and why. Those of `cordon` must still parse.
 
 const NOT_RUN: [command: RegExp, reason: string][] = [
-  [/^(npm (start|test|run|link)|npx vitest|CHAOS_\w+=|scripts\/)/, "It builds or tests Cordon itself. See .ci/run"],
-  [/record-peers|peers\.js/, "It records other agents' commands, which CI does not install here"],
+  [/npm run (bench|chaos)/, "It takes many minutes"],
+  [/^npm link/, "It changes the machine's global packages"],
+  [/^(npm (start|test|run)|npx vitest)/, "It builds or tests Cordon itself. See .ci/run"],
+  [/record-peers|peers\.js/, "It needs Claude Code and Codex, and rewrites a fixture"],
   [/^docker /, "It needs a Docker engine, and `push` a registry. See test/docker"],
   [/^(helm|kubectl) /, "It needs a cluster. See test/helm"],
   [/^(aws|gcloud|gh auth) /, "It signs in to a cloud"],
