@@ -50,6 +50,24 @@ test("of many who claim one task at once, one gets it", async () => {
   expect(claims.map(({ outcome }) => outcome).sort()).toEqual([...Array(5).fill("error"), "ok"]);
 });
 
+test("a wait for a task that is already over ends at once", async () => {
+  const waits = call("AwaitTeam", { taskId: "1" });
+  const w = await world({
+    files: mates,
+    scripts: {
+      root: [
+        call("TaskCreate", { subject: "One", description: "" }),
+        call("TaskUpdate", { taskId: "1", status: "completed" }),
+        mate("late"),
+        done,
+      ],
+      late: [waits, done],
+    },
+  });
+  expect((await w.run("root", "--agent", "lead")).json.status).toBe("completed");
+  expect(last(w, "late")).toContain("The board has changed");
+});
+
 test("when everyone waits, the children are told, or their lead if it waits for the team", async () => {
   const background = { run_in_background: true };
   const w = await world({

@@ -62,7 +62,7 @@ export class Journal {
   /** Resolves once every commit so far is stored. After one write has failed, all later ones fail too. */
   flush(): Promise<void> {
     this.close();
-    if (this.#events.length === 0) return this.#written;
+    if (this.#events.length === 0 && this.#mail.length === 0) return this.#written;
     const write = { events: this.#events, blobs: this.#blobs, mail: this.#mail };
     [this.#events, this.#blobs, this.#mail] = [[], new Map(), []];
     this.#written = this.#written.then(async () => {
