@@ -42,6 +42,13 @@ test.each([
   ["crashes", "echo last-words >&2; exit 7", /exited with 7: last-words/],
   ["hangs", "sleep 1000", /did nothing for 2 s/],
   ["floods", "head -c 200M /dev/zero | tr '\\0' ' ' | fold -w 100000; sleep 1000", /sent over 64 MB/],
+  [
+    "never ends a request, and makes others meanwhile",
+    `exec 3<>/dev/tcp/127.0.0.1/3129; key="x-api-key: $ANTHROPIC_API_KEY"
+printf 'POST /v1/messages HTTP/1.1\\r\\nHost: x\\r\\n%s\\r\\nContent-Length: 999999999\\r\\n\\r\\n' "$key" >&3
+for _ in 1 2 3 4; do head -c 30M /dev/zero >&3; curl -s -H "$key" -d {} "$ANTHROPIC_BASE_URL/v1/messages" >&2; done`,
+    /sent over 64 MB/,
+  ],
 ])("an engine that %s fails its task, and its work is kept", async (kind, fault, reason) => {
   const env = kind === "hangs" ? { CORDON_MODEL_IDLE_SECONDS: "0.5" } : {};
   const w = await world({ files: guest(`echo kept > work.txt; ${fault}`), env });

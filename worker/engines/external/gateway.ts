@@ -20,7 +20,8 @@ export interface GatewayOptions {
   onRequest(request: ModelAsked): void;
   /** A connection that carries MCP from here on. */
   onTools(connection: Duplex): void;
-  onBytes(count: number): void;
+  /** `unfinished` is the size of all bodies that are still arriving. */
+  onBytes(count: number, unfinished: number): void;
 }
 
 export class ModelAsked {
@@ -78,6 +79,22 @@ export function createGateway({ token, onRequest, onTools, onBytes }: GatewayOpt
   const hasToken = ({ headers }: IncomingMessage) =>
     headers["x-api-key"] === token || headers.authorization === `Bearer ${token}`;
 
+  let unfinished = 0;
+
+  async function* metered(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+    let size = 0;
+    try {
+      for await (const chunk of chunks) {
+        size += chunk.length;
+        unfinished += chunk.length;
+        onBytes(chunk.length, unfinished);
+        yield chunk;
+      }
+    } finally {
+      unfinished -= size;
+    }
+  }
+
   async function handle(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
     const fail = (status: number, type: string, message: string) =>
       sendJson(response, status, { type: "error", error: { type, message } });
@@ -85,7 +102,7 @@ export function createGateway({ token, onRequest, onTools, onBytes }: GatewayOpt
     if (!hasToken(incoming)) return fail(401, "authentication_error", "This is not the task's token.");
     if (incoming.method !== "POST" || !(api === "messages" || api === "responses"))
       return fail(404, "not_found_error", "Cordon's gateway serves only POST /v1/messages and /v1/responses.");
-    const json = await text(metered(incoming, onBytes));
+    const json = await text(metered(incoming));
     if (counts) return sendJson(response, 200, { input_tokens: estimateTokens(json) });
     const body = parse(json);
     if (body) onRequest(new ModelAsked(api, body, response));
@@ -98,19 +115,12 @@ export function createGateway({ token, onRequest, onTools, onBytes }: GatewayOpt
   server.on("upgrade", (incoming, connection: Duplex, head) => {
     if (!hasToken(incoming)) return void connection.destroy();
     connection.unshift(head);
-    onTools(connection.pause().on("data", (chunk: Buffer) => onBytes(chunk.length)));
+    onTools(connection.pause().on("data", (chunk: Buffer) => onBytes(chunk.length, unfinished)));
   });
   return limitConnections(
     (connection) => server.emit("connection", connection),
     (connection) => connection.destroy(),
   );
-}
-
-async function* metered(chunks: AsyncIterable<Buffer>, onBytes: (count: number) => void): AsyncGenerator<Buffer> {
-  for await (const chunk of chunks) {
-    onBytes(chunk.length);
-    yield chunk;
-  }
 }
 
 function parse(json: string): Body | undefined {

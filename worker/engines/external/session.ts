@@ -88,7 +88,7 @@ export class Session {
       token,
       onRequest: (request) => this.#push(request),
       onTools: (connection) => void serveTools(connection, prefix.tools, (call) => this.#push(call)),
-      onBytes: (count) => this.#count(count),
+      onBytes: (count, unfinished) => this.#count(count, unfinished),
     });
     task.sandbox.serve(
       (connection) => gateway(this.#own(connection)),
@@ -192,9 +192,10 @@ export class Session {
     this.#signs.emit("sign");
   }
 
-  #count(bytes: number): void {
+  #count(bytes: number, unfinished = 0): void {
     this.#waitingBytes += bytes;
-    if (this.#waitingBytes > MOST_WAITING.megabytes * 2 ** 20) this.#flooded(`${MOST_WAITING.megabytes} MB`);
+    if (Math.max(this.#waitingBytes, unfinished) > MOST_WAITING.megabytes * 2 ** 20)
+      this.#flooded(`${MOST_WAITING.megabytes} MB`);
   }
 
   #flooded(amount: string): void {
