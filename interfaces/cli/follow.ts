@@ -22,6 +22,8 @@ export interface FollowOptions {
   continued?: boolean;
   /** This machine has no archive of the run, so the report suggests no commands. */
   unarchived?: boolean;
+  /** The command goes on to open the run's pull request. */
+  pr?: boolean;
 }
 
 /** Shows progress, then prints the report and sets the exit code. Under `detach` it prints the run's id alone. */
@@ -40,9 +42,9 @@ export async function followRun(opening: Promise<FollowedRun>, options: FollowOp
   }
 }
 
-export function printReport(report: Report, { json, unarchived }: FollowOptions): void {
+export function printReport(report: Report, { json, unarchived, pr }: FollowOptions): void {
   if (json) printJson(report);
-  else print(reportView(styleOf(), report, { commands: !unarchived }));
+  else print(reportView(styleOf(), report, { commands: !unarchived, opensPr: pr }));
 }
 
 function printDetached(run: string, { json }: FollowOptions): void {

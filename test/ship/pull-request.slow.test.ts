@@ -55,6 +55,7 @@ withGh("from an issue to a pull request, with a fix by hand and the review sent 
   ];
   const sent = await w.cordon("send", "last", "--from-pr", "--pr");
   expect(sent.code, sent.stderr).toBe(0);
+  expect([sent.stdout.includes("cordon apply"), sent.stdout.includes("cordon pr")]).toEqual([true, false]);
   const { last, raw } = w.model.steps("root")[2];
   expect(last).toMatch(/review-words.*On a.txt:1: line-words.*The check lint fails/s);
   expect(raw).not.toMatch(/outside-words|check unit|made-up-token/);

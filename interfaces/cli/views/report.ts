@@ -15,7 +15,7 @@ import { mark, type Style, tint } from "./style.js";
 
 const LISTED = 30;
 
-export function reportView(style: Style, report: Report, { commands = true } = {}): string[] {
+export function reportView(style: Style, report: Report, { commands = true, opensPr = false } = {}): string[] {
   const { run, tasks, usage, data } = report;
   const working = tasks.filter(({ reviewer }) => !reviewer);
   const agents = working.filter(({ agent }) => !isCodeRoot(agent));
@@ -54,7 +54,7 @@ export function reportView(style: Style, report: Report, { commands = true } = {
       report.approvals.flatMap((one) => questionLines(style, one)),
     ),
     ...section(style, "The agent suggests", bullets(report.next)),
-    ...section(style, "Next", commands ? commandTable(style, nextSteps(report)) : []),
+    ...section(style, "Next", commands ? commandTable(style, nextSteps(report, opensPr)) : []),
   ];
 }
 
@@ -194,7 +194,7 @@ const hostFlagsIn = (denials: Denial[]): string[] =>
     3,
   );
 
-function nextSteps({ run, status, branch, approvals, tasks, denials }: Report): [string, string][] {
+function nextSteps({ run, status, branch, approvals, tasks, denials }: Report, opensPr: boolean): [string, string][] {
   const hosts = status === "completed" || status === "running" ? [] : hostFlagsIn(denials);
   const batch = tasks[0]?.agent === MERGE_QUEUE;
   const [question] = approvals;
@@ -208,7 +208,7 @@ function nextSteps({ run, status, branch, approvals, tasks, denials }: Report): 
     [status === "running", `cordon cancel ${run}`, "stop it and keep its work"],
     [branch, `cordon diff ${run}`, "read the changes"],
     [branch, `cordon apply ${run}`, status === "completed" ? "bring them into your files" : "take them as they are"],
-    [branch && status === "completed", `cordon pr ${run}`, "open a pull request"],
+    [branch && status === "completed" && !opensPr, `cordon pr ${run}`, "open a pull request"],
     [status === "cancelled" || status === "interrupted", `cordon resume ${run}`, "carry on where it stopped"],
     [status === "limit", `cordon resume ${run}`, "carry on, with --max-usd, --max-steps or --timeout"],
     [hosts[0], `cordon resume ${run} ${hosts.join(" ")}`, "carry on with the hosts that it was refused"],
