@@ -79,10 +79,14 @@ async function runInCheckout({ top, env }: Repo, command: string): Promise<Ran> 
     output = (output + text).slice(-MAX_OUTPUT_BYTES);
   });
   const [exit] = await once(child, "close");
-  if (exit === 127)
+  if (exit === 127) {
+    // A runner may print more after the shell's complaint, as npm does about its own updates.
+    const lines = plain(output).trim().split("\n");
+    const cause = lines.findLast((line) => /not found|no such file/i.test(line)) ?? lines.at(-1) ?? "";
     throw new UsageError(
-      `\`${oneLine(command)}\` cannot start in your checkout (${oneLine(plain(output).trim().split("\n").at(-1) ?? "", 300)}), so nothing was written. Install the project's dependencies, or run cordon init again and skip the comparison.`,
+      `\`${oneLine(command)}\` cannot start in your checkout (${oneLine(cause, 300)}), so nothing was written. Install the project's dependencies, or run cordon init again and skip the comparison.`,
     );
+  }
   return { exit: exit ?? 1, output: plain(output) };
 }
 

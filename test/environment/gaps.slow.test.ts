@@ -106,7 +106,9 @@ test("init keeps what the tests call missing, though a gap remains that nothing 
 });
 
 test("init --compare says what is missing when the tests cannot start in the checkout", async () => {
-  const w = await world({ files: { "package.json": JSON.stringify({ scripts: { test: "not-installed" } }) } });
+  const w = await world({
+    files: { "package.json": JSON.stringify({ scripts: { test: "not-installed || { echo more; exit 127; }" } }) },
+  });
   const { code, stderr } = await w.cordon("init", "--compare");
   expect([code, w.git("status", "--short")]).toEqual([2, ""]);
   expect(stderr).toMatch(/checkout \([^>]*not-installed: (command )?not found\), so nothing was written\. Install/);

@@ -82,7 +82,7 @@ test.each([
   const root = {
     config: { checks: { heldOut } },
     state: { own: () => queue },
-    checks: { run: async (command) => ({ command, exit: exits.shift(), output: "zebra" }) },
+    checks: { run: async (command) => ({ verify: { command, exit: exits.shift(), output: "zebra" } }) },
     commit: (event) => queue.apply(event),
     warn: (text) => warnings.push(text),
   };
