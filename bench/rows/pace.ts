@@ -50,9 +50,10 @@ async function pacedLap(world: World) {
   };
 }
 
-/** One child's commands, with no sandbox. */
+/** One child's commands, with no sandbox. Given a socket as its input, bash would read `.bashrc` first. */
 function commandsMs({ root }: World): number {
   const began = performance.now();
-  for (let step = 0; step < STEPS; step++) execFileSync("bash", ["-c", `echo ${step} >> own.txt`], { cwd: root });
+  for (let step = 0; step < STEPS; step++)
+    execFileSync("bash", ["-c", `echo ${step} >> own.txt`], { cwd: root, stdio: "ignore" });
   return performance.now() - began;
 }
