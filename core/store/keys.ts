@@ -22,7 +22,7 @@ export const PENDING_WAKES = "cordon:owed";
 /** A hash of the runs that are safe in an archive and that nobody follows. */
 export const RELEASED = "cordon:released";
 
-/** Followed by the id of a run that left Redis for another machine than its starter's. How long its log was by then. */
+/** With a run's id: the length of its log when another machine than its starter's fetched it and removed it. */
 export const FETCHED = "cordon:fetched:";
 
 /** A hash of the money that each task has reserved for a call under way. */

@@ -12,8 +12,7 @@ import { processContext } from "../../orchestrator/run/context.js";
 import { relocated } from "../../orchestrator/run/start/adopt.js";
 import { openBackend } from "../../sandbox/backends/registry.js";
 import type { Sandbox } from "../../sandbox/sandbox.js";
-import type { Trial } from "../../worker/trial.js";
-import { inTrialSandbox } from "../../worker/trial.js";
+import { inTrialSandbox, type Trial } from "../../worker/trial.js";
 import type { HostOptions, SandboxChoice } from "./types.js";
 
 /** Nothing that happens in it is kept. */

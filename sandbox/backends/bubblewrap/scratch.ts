@@ -12,7 +12,7 @@ import { Folder } from "../../scan/folder.js";
 const LEGACY_SOCKET = "alive";
 /** How long such a worker may take to open its socket. */
 const LEGACY_STARTING_MS = 60_000;
-/** Starting a process blocks the worker for some milliseconds, so one removes all the folders of this long a time. */
+/** Starting a process blocks the worker for some milliseconds, so folders wait this long to share one `rm`. */
 const GATHER_MS = 500;
 
 export class Scratch {

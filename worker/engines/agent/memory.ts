@@ -23,9 +23,8 @@ Most tasks teach nothing lasting. Then reply: none`;
 
 /** The turn's outcome is decided, so a failure here costs only the facts. */
 export async function rememberTurn(task: TaskContext): Promise<void> {
-  const { state, turn } = task;
+  const { agent, state, turn } = task;
   if (turn.ending?.status !== "completed" || turn.steps === 0 || turn.remembered) return;
-  const { agent } = task;
   const notes = state.memory ?? agent.memory;
   if (notes === undefined) return;
   if (state.crashes >= MOST.crashes)

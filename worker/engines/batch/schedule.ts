@@ -12,7 +12,7 @@ import { drop, mostUnderWay } from "../queue/round.js";
 
 /** In characters: about half of a context. */
 const MOST_REPORTED = 400_000;
-/** A pass walks all the tasks that have landed, so it waits until it can start many. The workers have enough meanwhile. */
+/** `startReady` walks every task that has landed, so it waits until it can start many. Workers stay busy meanwhile. */
 const LEAST_ROOM_SHARE = 1 / 8;
 
 /** A planned task, with the id that it has in this run. */
