@@ -173,24 +173,25 @@ describe.skipIf(!ENGINES_BIN).each(Object.entries(MODEL_OF))("%s", (engine, mode
   });
 
   test("a cancel ends it, and a reply with no report is held to verify", async () => {
+    const refusal = "verify failed: `test -f made`";
     const w = await engineWorld({
       scripts: {
         root: [
-          ({ raw, seen }) =>
-            raw.includes("test -f made") && raw.includes("exited")
-              ? bash("touch made")
-              : inTurn(hang, "All done.")({ seen }),
+          (request) => (request.raw.includes(refusal) ? bash("touch made") : inTurn(hang, "All done.")(request)),
           "Now it is.",
         ],
       },
     });
     const running = w.run("root", ...flags, "--verify", "test -f made");
-    await w.model.until(({ purpose }) => purpose === "step");
+    const { aborted } = await w.model.until(({ purpose }) => purpose === "step");
     await w.cordon("cancel", "last");
-    expect((await running).json.status).toBe("cancelled");
+    await aborted;
+    expect((await running).json).toMatchObject({ status: "cancelled", files: [] });
     expect(w.processes()).toEqual([]);
     const { json } = await w.cordon("resume", "last", "--json");
     expect([json.status, json.files, json.summary], json.reason).toEqual(["completed", ["made"], "Now it is."]);
+    const steps = w.model.requests.filter(({ purpose }) => purpose === "step");
+    expect(steps.map(({ raw }) => raw.includes(refusal))).toEqual([false, false, true, true]);
   });
 });
 
