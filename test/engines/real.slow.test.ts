@@ -261,14 +261,19 @@ return agent("@@judge", { engine: "codex", model: "gpt-6.2-sol", schema: { type:
       ],
     };
     const own = call("bash", { command: "echo a > a; echo b > b", description: "Write two files" });
+    const print = call("bash", { command: "echo got $TOKEN", description: "Print a variable" });
+    const step = ({ raw, seen }) => (raw.includes("were undone") ? proved("r1") : inTurn(print, own)({ seen }));
     const w = await engineWorld({
       files: { "agents/guest.md": agentFile("guest", `engine: ${JSON.stringify(engine)}\nsandbox: { write: [a] }`) },
+      env: { TOKEN: "granted-words" },
       scripts: {
-        root: [({ raw }) => (raw.includes("were undone") ? proved("r1") : own), report("Done.", { file: "a" })],
+        root: [step, report("Done.", { file: "a" })],
       },
     });
-    const { json } = await w.run("root", "--agent", "guest", "--verify", "test -f a");
+    const { json } = await w.run("root", "--agent", "guest", "--verify", "test -f a", "--env", "TOKEN");
     expect([json.status, json.files], json.reason).toEqual(["completed", ["a"]]);
+    const sent = w.model.requests.map(({ raw }) => raw).join();
+    expect([sent.includes("got [TOKEN]"), sent.includes("granted-words")]).toEqual([true, false]);
     const trace = await w.trace();
     expect(trace.find(({ type }) => type === "engine.replied").calls[0].name).toBe("bash");
     expect(trace.filter(({ type }) => type === "tool.completed").map(({ tool, outcome }) => [tool, outcome])).toEqual([

@@ -7,12 +7,30 @@ import {
   partsOf,
   whyRefuse,
   withCordonToolsOnly,
+  withMaskedResults,
   withoutLongCache,
 } from "../../worker/engines/external/wire.js";
 
 const user = (...content: object[]) => ({ role: "user", content });
 
 describe("the gateway", () => {
+  test("masks the results of a program's own tools, and leaves the model's words and images alone", () => {
+    const image = { type: "image", source: { type: "base64", data: "secret" } };
+    const said = { role: "assistant", content: [{ type: "text", text: "secret" }] };
+    const body = (word: string) => ({
+      messages: [
+        said,
+        user({ type: "tool_result", content: word }, { type: "tool_result", content: [{ text: word }, image] }),
+      ],
+      input: [
+        { type: "function_call", arguments: "secret" },
+        { type: "function_call_output", output: word },
+        { type: "custom_tool_call_output", output: [{ type: "input_text", text: word }] },
+      ],
+    });
+    expect(withMaskedResults(body("secret"), (text) => text.replace("secret", "[NAME]"))).toEqual(body("[NAME]"));
+  });
+
   test.each([
     { model: "other" },
     { mcp_servers: [{ url: "https://example.com" }] },

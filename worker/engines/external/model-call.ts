@@ -10,7 +10,16 @@ import type { TaskContext } from "../engine.js";
 import type { ModelAsked } from "./gateway.js";
 import type { Served } from "./presets.js";
 import type { Session } from "./session.js";
-import { CORDON_TOOL, forwarded, inputTokens, partsOf, toolsIn, whyRefuse, withCordonToolsOnly } from "./wire.js";
+import {
+  CORDON_TOOL,
+  forwarded,
+  inputTokens,
+  partsOf,
+  toolsIn,
+  whyRefuse,
+  withCordonToolsOnly,
+  withMaskedResults,
+} from "./wire.js";
 
 const MOST_CHARACTERS = { text: 100_000, input: 2000 };
 
@@ -23,7 +32,7 @@ export async function callForEngine(
   { engine, model }: Served,
 ): Promise<void> {
   const { api, headers } = asked;
-  const body = typeof engine === "string" ? withCordonToolsOnly(asked.body) : asked.body;
+  const body = typeof engine === "string" ? withCordonToolsOnly(asked.body) : withMaskedResults(asked.body, task.mask);
   const step = isStep(asked);
   const refusal =
     api !== model.api

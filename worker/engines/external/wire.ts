@@ -57,6 +57,16 @@ export function withCordonToolsOnly(body: Body): Body {
   return { ...cut(body), ...(Array.isArray(body.input) && { input: listOf(body.input).map(cut) }) };
 }
 
+/** What a program's own tools print has not passed through Cordon's pipeline. The model's own words must stay as they were. */
+export function withMaskedResults(body: Body, mask: (text: string) => string): Body {
+  const copy = structuredClone(body);
+  const results = blocksIn(copy).filter(({ type }) => /^tool_result$|_call_output$/.test(String(type)));
+  for (const block of results.flatMap((result) => [result, result.content, result.output].flatMap(listOf)))
+    for (const field of ["content", "output", "text"])
+      if (typeof block[field] === "string") block[field] = mask(block[field]);
+  return copy;
+}
+
 /** Whether a block has the provider fetch an address, or a file or an item that it has stored. */
 function refersOutside({ type, source, image_url, file_url, file_id, id, role }: Body): boolean {
   if (file_url || file_id || type === "item_reference" || (id && !type && !role)) return true;
