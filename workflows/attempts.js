@@ -28,6 +28,8 @@ if (passing.length === 0) {
   await stop({ reason: `None of the ${tries.length} attempts passed.`, summary });
 }
 
+// The search for unnoticed files can run out of time, and an attempt must not win for that.
+const searched = passing.every(({ files, proof }) => files.length === 0 || proof?.unnoticed);
 // Each figure counts only where those before it are equal. Higher is better.
 const merits = ({ files, proof }) => [
   Number(files.length > 0),
@@ -35,7 +37,7 @@ const merits = ({ files, proof }) => [
   -(proof?.tests?.broken.length ?? 0),
   proof?.tests?.fixed.length ?? 0,
   Number(Boolean(proof?.newChecksOnOldCode?.exit)),
-  -(proof?.unnoticed?.length ?? 0),
+  searched ? -(proof?.unnoticed?.length ?? 0) : 0,
 ];
 const compare = (a, b) => merits(b).reduce((first, merit, at) => first || merit - merits(a)[at], 0);
 passing.sort(compare);

@@ -137,6 +137,20 @@ test("a script whose instance had to make room says so", async () => {
   expect(await settle(first, "a", {})).toBe(false);
 });
 
+/** Runs the built-in script on attempts with these proofs, up to the call that follows their diffs. */
+async function ranking(proofs: Record<string, object>) {
+  const scripts = [{ name: "attempts", file: "attempts.js", source: readFileSync("workflows/attempts.js", "utf8") }];
+  const job = { prompt: "Do it.", agent: "", verify: "true" };
+  const running = await Script.start({ scripts, args: { attempts: 2 }, job }, job);
+  const reports = Object.entries(proofs).map(([id, { files = ["a.js"], ...proof }]) => ({
+    ...{ id, files, status: "completed" },
+    proof: { doubts: [], ...proof },
+  }));
+  for (const value of [...reports, "one diff", "another"])
+    await running.settle({ key: [...running.open.keys()][0], value });
+  return [...running.open.values()].map(({ input }) => input);
+}
+
 test.each([
   ["changes a file", { files: [] }, {}],
   ["raises fewer doubts", { doubts: ["A test is gone."] }, {}],
@@ -145,14 +159,11 @@ test.each([
   ["adds a check that the old code fails", {}, { newChecksOnOldCode: { exit: 1 }, unnoticed: ["a.js"] }],
   ["leaves fewer files unnoticed", { unnoticed: ["a.js"] }, { unnoticed: [] }],
 ])("of two attempts, the one lands that %s", async (_, worse, better) => {
-  const scripts = [{ name: "attempts", file: "attempts.js", source: readFileSync("workflows/attempts.js", "utf8") }];
-  const job = { prompt: "Do it.", agent: "", verify: "true" };
-  const running = await Script.start({ scripts, args: { attempts: 2 }, job }, job);
-  const reports = Object.entries({ worse, better }).map(([id, { files = ["a.js"], ...proof }]) => ({
-    ...{ id, files, status: "completed" },
-    proof: { doubts: [], ...proof },
-  }));
-  for (const value of [...reports, "one diff", "another", null])
-    await running.settle({ key: [...running.open.keys()][0], value });
-  expect(running.ending).toMatchObject({ summary: expect.stringContaining("better landed. No other") });
+  expect(await ranking({ worse, better })).toEqual([{ kind: "merge", child: "better" }]);
+});
+
+test("an attempt does not win because its search for unnoticed files ran out of time", async () => {
+  expect(await ranking({ searched: { unnoticed: ["a.js"] }, late: { unnoticed: null } })).toMatchObject([
+    { options: { label: "Break the tie" } },
+  ]);
 });
