@@ -210,7 +210,7 @@ function nextSteps({ run, status, branch, approvals, tasks, denials }: Report, o
     [branch, `cordon apply ${run}`, status === "completed" ? "bring them into your files" : "take them as they are"],
     [branch && status === "completed" && !opensPr, `cordon pr ${run}`, "open a pull request"],
     [status === "cancelled" || status === "interrupted", `cordon resume ${run}`, "carry on where it stopped"],
-    [status === "limit", `cordon resume ${run}`, "carry on, with --max-usd, --max-steps or --timeout"],
+    [status === "limit", `cordon resume ${run}`, "carry on; --max-usd, --max-steps and --timeout raise its own limits"],
     [hosts[0], `cordon resume ${run} ${hosts.join(" ")}`, "carry on with the hosts that it was refused"],
     [status === "blocked" && !hosts[0], `cordon resume ${run}`, "try again"],
     [batch && status === "failed", `cordon resume ${run}`, "try again what did not land"],
