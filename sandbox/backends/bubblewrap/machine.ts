@@ -10,6 +10,7 @@ import { type Env, userHome } from "../../../core/util/places.js";
 import { findProgram, searchPath } from "../../../core/util/programs.js";
 import { findMirrors, type HostTest, type Mirrors } from "../../environment/mirrors.js";
 import type { Cgroups } from "./cgroups.js";
+import { Launcher } from "./launcher.js";
 import { type Mount, readOnly } from "./mounts.js";
 import type { Scratch } from "./scratch.js";
 import { seccompFilter } from "./seccomp.js";
@@ -37,6 +38,7 @@ export class Machine {
   readonly #stopReaper: () => Promise<void>;
   #devices: Mount[] = [];
   #nodeLibraries?: string[];
+  #launcher?: Launcher;
 
   constructor(bwrap: string, scratch: Scratch, { home, env }: { home: string; env: Env }, cgroups?: Cgroups) {
     this.cgroups = cgroups;
@@ -63,7 +65,12 @@ export class Machine {
 
   /** Call this only after its sandboxes have ended. */
   async close(): Promise<void> {
-    await Promise.all([this.#stopReaper(), this.scratch.close()]);
+    await Promise.all([this.#stopReaper(), this.#launcher?.close(), this.scratch.close()]);
+  }
+
+  get launcher(): Launcher {
+    if (!this.#launcher || this.#launcher.hasEnded) this.#launcher = new Launcher(this.program("bash"));
+    return this.#launcher;
   }
 
   /** The import throws on a platform for which the package has no program. The file tools then do without it. */

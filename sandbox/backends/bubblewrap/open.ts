@@ -40,7 +40,7 @@ export async function openSandbox(machine: Machine, layering: Layering, plan: Sa
     const { resources } = plan;
     const cgroup = machine.cgroups?.create(resources);
     cleanups.push(() => cgroup?.remove());
-    const { bwrap, pid } = await BwrapProcess.start(machine, { mounts, channels, premount, resources, cgroup });
+    const bwrap = await BwrapProcess.start(machine, { folder, mounts, channels, premount, resources, cgroup });
     cleanups.push(() => bwrap.stop());
 
     const env = { ...layout.variables, ...commandVariables(plan) };
@@ -54,7 +54,7 @@ export async function openSandbox(machine: Machine, layering: Layering, plan: Sa
     const scanner =
       layering === "copy"
         ? new GitScanner(shells, plan.checkout, layout.carried)
-        : overlayScanner(shells, plan, layout, pid);
+        : overlayScanner(shells, plan, layout, bwrap.pid);
     const sandbox = new ShellSandbox({ shells, scanner, ripgrep: async () => machine.ripgrep, destroy });
 
     await removeHidden(shells, layout.hidden);

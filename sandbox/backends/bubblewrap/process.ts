@@ -1,16 +1,17 @@
 // One running bubblewrap, and the streams to the shells in it.
-import { type ChildProcess, spawn } from "node:child_process";
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { closeSync, constants, openSync, rmSync } from "node:fs";
+import { constants, openSync, readFileSync, rmSync } from "node:fs";
 import { Socket } from "node:net";
 import { join } from "node:path";
-import { Duplex, type Readable } from "node:stream";
+import { Duplex } from "node:stream";
 import type { Resources } from "../../../core/protocol/config.js";
-import { SYSTEM_PATH } from "../../../core/util/paths.js";
+import { shellWord } from "../../../core/protocol/names.js";
+import { attempt } from "../../../core/util/paths.js";
 import { oneLine } from "../../../core/util/text.js";
 import { SandboxDied } from "../../sandbox.js";
 import { shellArgv } from "../../shell/protocol.js";
+import { words } from "../../shell/words.js";
 import type { Cgroup } from "./cgroups.js";
 import { limitCommands } from "./limits.js";
 import { type Machine, TOOLS } from "./machine.js";
@@ -21,6 +22,8 @@ import { HOSTNAME, userInside } from "./system.js";
 export const CHANNELS = "/run/cordon/channels";
 
 interface BwrapPlan {
+  /** The sandbox's own folder on this machine, which it cannot see. */
+  folder: string;
   mounts: Mount[];
   /** Overlays are mounted before bubblewrap starts. */
   premount: boolean;
@@ -31,106 +34,121 @@ interface BwrapPlan {
 }
 
 /**
- * The sandbox's first process. It closes whatever the worker itself inherited, which could lead outside.
- * The first shell talks over descriptor 6. Each name that arrives on descriptor 3 starts one more, which talks over the
- * named pipes of that name. When descriptor 3 closes this process exits, and the kernel ends all the others.
+ * The sandbox's first process. It closes whatever the worker itself inherited, which could lead outside. Each name that
+ * arrives on its input starts a shell, which talks over the named pipes of that name. When its input closes it exits,
+ * and the kernel ends all the others.
  */
-const INIT = `for fd in /proc/self/fd/*; do fd=\${fd##*/}; ((fd <= 6)) || exec {fd}<&-; done
+const INIT = `for fd in /proc/self/fd/*; do fd=\${fd##*/}; ((fd <= 2)) || exec {fd}<&-; done
 set -m
-"$@" <&6 >&6 3<&- 6<&- &
-echo >&3
-exec 6<&- 2>/dev/null
-while read -r name <&3; do { echo; exec "$@"; } <"${CHANNELS}/$name.in" >"${CHANNELS}/$name.out" 3<&- & done`;
+exec >/dev/null 2>&1
+while read -r name; do { echo; exec "$@"; } <"${CHANNELS}/$name.in" >"${CHANNELS}/$name.out" & done`;
 
-/** bubblewrap's descriptors. The first shell avoids standard output: bubblewrap holds that open, which would hide its exit. */
-const [CONTROL, INFO, FILTER, FIRST_SHELL] = [3, 4, 5, 6];
+/** bubblewrap's descriptors. */
+const [INFO, FILTER] = [4, 5];
 const EXIT_GRACE_MS = 5000;
 
 export class BwrapProcess {
+  /** The id of the sandbox's first process. */
+  pid = 0;
   /** Settles when no process of the sandbox is left. */
-  readonly ended: Promise<void>;
+  readonly #ended: Promise<void>;
   readonly #machine: Machine;
   readonly #channels: string;
-  readonly #child: ChildProcess;
-  readonly #control: Duplex;
+  readonly #control: Socket;
+  readonly #log: Socket;
   readonly #exited = new AbortController();
   #firstShell?: Duplex;
-  #stderr = "";
+  #printed = "";
 
-  /** Resolves once the sandbox runs, with the id of its first process. Rejects with bubblewrap's error message. */
-  static async start(machine: Machine, plan: BwrapPlan): Promise<{ bwrap: BwrapProcess; pid: number }> {
-    const bwrap = new BwrapProcess(machine, plan);
-    const info = bwrap.#child.stdio[INFO] as Readable;
-    const pid = info.toArray().then((chunks) => Number(/"child-pid": *(\d+)/.exec(chunks.join(""))?.[1]));
-    const ready = new Promise((resolve) => bwrap.#control.once("data", () => resolve(true)));
-    const failed = once(bwrap.#child, "close").then(() => false);
-    if (await Promise.race([ready, failed])) return { bwrap, pid: await pid };
-    throw new SandboxDied(oneLine(bwrap.#stderr, 300) || "bubblewrap exited with no error message");
+  /** Resolves once the sandbox runs. Rejects with bubblewrap's error message. */
+  static async start(machine: Machine, plan: BwrapPlan): Promise<BwrapProcess> {
+    const [control, log, info] = [join(plan.folder, "control"), join(plan.folder, "log"), join(plan.folder, "info")];
+    const name = randomUUID();
+    await makePipes(machine, [control, log, ...pipesOf(plan.channels, name)]);
+    const bwrap = new BwrapProcess(machine, plan.channels, control, log);
+    const argv = [...(plan.cgroup?.prefix ?? []), machine.bwrap, ...bwrapArguments(machine, plan)];
+    // A pipe that is open at both ends cannot block the launcher, even if the worker has died by then.
+    const pipes = `3<>${shellWord(control)} <${shellWord(control)} 3>&- 1<>${shellWord(log)} 2>&1`;
+    const files = `${INFO}>${shellWord(info)} ${FILTER}<${shellWord(machine.filter ?? "/dev/null")}`;
+    try {
+      await machine.launcher.run(`{ ${words(argv)} & disown -a; } ${files} ${pipes}`);
+      bwrap.#firstShell = await bwrap.#startShell(name);
+      bwrap.pid = JSON.parse(readFileSync(info, "utf8"))["child-pid"];
+      return bwrap;
+    } catch (error) {
+      bwrap.#control.destroy();
+      bwrap.#log.destroy();
+      if (!bwrap.#exited.signal.aborted) throw error;
+      throw new SandboxDied(oneLine(bwrap.#printed, 300) || "bubblewrap exited with no error message");
+    }
   }
 
-  private constructor(machine: Machine, plan: BwrapPlan) {
+  private constructor(machine: Machine, channels: string, control: string, log: string) {
     this.#machine = machine;
-    this.#channels = plan.channels;
-    const [program = machine.bwrap, ...args] = [...(plan.cgroup?.prefix ?? []), machine.bwrap];
-    const filter = machine.filter ? openSync(machine.filter, "r") : "ignore";
-    try {
-      // A process group of its own keeps it from the Ctrl-C that asks the worker to shut down gracefully.
-      this.#child = spawn(program, [...args, ...bwrapArguments(machine, plan)], {
-        stdio: ["ignore", "ignore", "pipe", "pipe", "pipe", filter, "pipe"],
-        env: { PATH: SYSTEM_PATH.join(":") },
-        cwd: "/",
-        detached: true,
-      });
-    } finally {
-      if (filter !== "ignore") closeSync(filter);
-    }
-    const { stderr, stdio } = this.#child;
-    if (!stderr) {
-      this.#child.on("error", () => {});
-      throw new Error("The worker has too many files open to start a sandbox. Raise `ulimit -n`.");
-    }
-    this.#firstShell = (stdio.at(FIRST_SHELL) as Duplex).on("error", () => {});
-    this.#control = (stdio[CONTROL] as Duplex).on("error", () => {});
-    stderr.on("data", (chunk) => {
-      this.#stderr = (this.#stderr + chunk).slice(0, 2000);
+    this.#channels = channels;
+    [this.#control, this.#log] = openPipes(control, log);
+    this.#log.on("data", (chunk) => {
+      this.#printed = (this.#printed + chunk).slice(0, 2000);
     });
-    this.ended = new Promise<void>((resolve) => this.#child.once("exit", () => resolve()).on("error", () => resolve()));
-    this.ended.then(() => this.#exited.abort());
+    // Once the sandbox runs, only bubblewrap itself holds the log, and it outlasts all that is inside.
+    this.#ended = new Promise((resolve) => this.#log.once("close", resolve));
+    this.#ended.then(() => this.#exited.abort());
   }
 
   async openShell(): Promise<Duplex> {
     const first = this.#firstShell;
     this.#firstShell = undefined;
     if (first) return first;
-
     const name = randomUUID();
-    const pipes = [join(this.#channels, `${name}.in`), join(this.#channels, `${name}.out`)] as const;
-    const sockets: Socket[] = [];
     try {
-      await this.#machine.run("mkfifo", "-m", "600", ...pipes);
-      // With these flags, neither call waits for the other end.
-      const input = new Socket({ fd: openSync(pipes[0], constants.O_RDWR), readable: false });
-      sockets.push(input);
-      const fd = openSync(pipes[1], constants.O_RDONLY | constants.O_NONBLOCK);
-      const output = new Socket({ fd, writable: false });
-      sockets.push(output);
-      this.#control.write(`${name}\n`);
-      await once(output, "data", { signal: this.#exited.signal });
-      this.ended.then(() => input.destroy());
-      return toDuplex(output, input);
+      await makePipes(this.#machine, pipesOf(this.#channels, name));
+      return await this.#startShell(name);
     } catch (error) {
-      for (const socket of sockets) socket.destroy();
       throw this.#exited.signal.aborted ? new SandboxDied("The sandbox ended while it was in use.") : error;
-    } finally {
-      for (const pipe of pipes) rmSync(pipe, { force: true });
     }
   }
 
   async stop(): Promise<void> {
     this.#control.destroy();
-    const timer = setTimeout(() => this.#child.kill("SIGKILL"), EXIT_GRACE_MS);
-    await this.ended;
+    this.#firstShell?.destroy();
+    const timer = setTimeout(() => attempt(() => process.kill(this.pid, "SIGKILL")), EXIT_GRACE_MS);
+    await this.#ended;
     clearTimeout(timer);
+  }
+
+  async #startShell(name: string): Promise<Duplex> {
+    const pipes = pipesOf(this.#channels, name);
+    const [input, output] = openPipes(...pipes);
+    try {
+      this.#control.write(`${name}\n`);
+      await once(output, "data", { signal: this.#exited.signal });
+      this.#ended.then(() => input.destroy());
+      return toDuplex(output, input);
+    } catch (error) {
+      input.destroy();
+      output.destroy();
+      throw error;
+    } finally {
+      for (const pipe of pipes) rmSync(pipe, { force: true });
+    }
+  }
+}
+
+const pipesOf = (channels: string, name: string) =>
+  [join(channels, `${name}.in`), join(channels, `${name}.out`)] as const;
+
+const makePipes = (machine: Machine, paths: readonly string[]): Promise<void> =>
+  machine.launcher.run(words([machine.program("mkfifo"), "-m", "600", ...paths]));
+
+/** One to write and one to read. With these flags, neither call waits for the other end. */
+function openPipes(input: string, output: string): [Socket, Socket] {
+  const writer = new Socket({ fd: openSync(input, constants.O_RDWR), readable: false }).on("error", () => {});
+  try {
+    const fd = openSync(output, constants.O_RDONLY | constants.O_NONBLOCK);
+    return [writer, new Socket({ fd, writable: false }).on("error", () => {})];
+  } catch (error) {
+    writer.destroy();
+    throw error;
   }
 }
 
@@ -147,8 +165,7 @@ function toDuplex(output: Socket, input: Socket): Duplex {
       done(error);
     },
   });
-  input.on("error", () => {});
-  output.on("error", () => {}).once("close", () => stream.push(null));
+  output.once("close", () => stream.push(null));
   output.on("data", (chunk) => stream.push(chunk) || output.pause());
   return stream;
 }

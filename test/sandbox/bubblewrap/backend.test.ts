@@ -1,6 +1,6 @@
 import { spawn, spawnSync } from "node:child_process";
 import { once } from "node:events";
-import { closeSync, mkdirSync, openSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
+import { closeSync, existsSync, mkdirSync, openSync, readdirSync, readFileSync, symlinkSync } from "node:fs";
 import { join } from "node:path";
 import type { Duplex } from "node:stream";
 import { build } from "esbuild";
@@ -13,6 +13,7 @@ import { bubblewrapLimits } from "../../../sandbox/backends/bubblewrap/limits.js
 import { sweepSandboxes } from "../../../sandbox/backends/bubblewrap/scratch.js";
 import { openBackend } from "../../../sandbox/backends/registry.js";
 import { PROXY_PORT } from "../../../sandbox/defaults.js";
+import { SandboxDied } from "../../../sandbox/sandbox.js";
 import { useSite, writeFiles } from "../fixture.js";
 
 const site = useSite((options) => openBackend("auto", options));
@@ -76,8 +77,13 @@ describe("inside", () => {
   test("a command can reach neither the shells nor their programs", async () => {
     const { sh } = await site.open();
     const reads =
-      "readlink /proc/1/fd/3 /proc/$PPID/fd/1; ls /run/cordon/channels; mv /run/cordon /run/x && echo moved";
+      "readlink /proc/1/fd/0 /proc/$PPID/fd/{0,1}; ls /run/cordon/channels; mv /run/cordon /run/x && echo moved";
     expect(await sh(`{ set +e; ${reads}; rm /dev/fd && echo removed; } 2>/dev/null; :`)).toBe("");
+  });
+
+  test("a command ignores no signal", async () => {
+    const { sh } = await site.open();
+    expect(await sh("grep SigIgn /proc/self/status")).toMatch(/^SigIgn:\s+0+\n$/);
   });
 
   test.runIf(spawnSync("/usr/bin/perl", ["-v"]).status === 0)(
@@ -120,6 +126,20 @@ describe("ending", () => {
     const left = () =>
       readdirSync(join(site.state, "sandboxes")).flatMap((own) => readdirSync(join(site.state, "sandboxes", own)));
     await vi.waitUntil(() => !left().some((name) => name.startsWith("task-")), 30_000);
+  });
+
+  test("when the launcher is killed its sandboxes die, and the next one starts", async () => {
+    const noted = join(site.root, "launcher.pid");
+    const noting = `#!/bin/sh\necho $PPID >${noted}\nexec ${bwrap} "$@"\n`;
+    const backend = await openBubblewrap(withPrograms("noting", { bwrap: noting }));
+    onTestFinished(() => backend.close());
+    const open = async () => backend.open({ ...(await site.plan()), files: [] });
+    const running = (await open()).run(sleeper(), { timeoutMs: 60_000 });
+    const launcher = Number(readFileSync(noted, "utf8").trim());
+    process.kill(launcher, "SIGKILL");
+    await expect(running).rejects.toThrow(SandboxDied);
+    await vi.waitUntil(() => !existsSync(`/proc/${launcher}`), 30_000);
+    expect((await (await open()).run("echo again", { timeoutMs: 60_000 })).output).toBe("again\n");
   });
 
   test("sandboxes hold no descriptor that their worker inherited, die with it, and are swept", async () => {
