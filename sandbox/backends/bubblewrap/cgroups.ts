@@ -9,6 +9,7 @@ import { randomUUID } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, rmdirSync, writeFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { basename, join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
 import { promisify } from "node:util";
 import type { Resources } from "../../../core/protocol/config.js";
 import { codeOf } from "../../../core/util/errors.js";
@@ -22,6 +23,7 @@ const CONTROLLERS = ["memory", "cpu", "pids"] as const;
 const CPU_PERIOD_US = 100_000;
 /** The largest `pids.max` that the kernel takes. */
 const MOST_PROCESSES = 2 ** 22;
+const REMOVAL = { tries: 500, pauseMs: 10 };
 
 export type Controller = (typeof CONTROLLERS)[number];
 
@@ -29,7 +31,7 @@ export interface Cgroup {
   /** Put before a command line, this runs it in the cgroup. */
   prefix: string[];
   /** Call this once its processes have ended. What is left goes with the unit. */
-  remove(): void;
+  remove(): Promise<void>;
 }
 
 export class Cgroups {
@@ -57,8 +59,13 @@ export class Cgroups {
   create(resources: Resources): Cgroup {
     const limited = join(this.#unit, `cordon-task-${randomUUID()}`);
     const inner = join(limited, "sandbox");
-    const remove = () => {
-      for (const folder of [inner, limited]) attempt(() => rmdirSync(folder));
+    const remove = async () => {
+      // A process that ends closes its files a moment before it leaves its cgroup, which is busy until then.
+      for (let tries = 0; tries < REMOVAL.tries; tries++) {
+        for (const folder of [inner, limited]) attempt(() => rmdirSync(folder));
+        if (!existsSync(limited)) return;
+        await sleep(REMOVAL.pauseMs);
+      }
     };
     mkdirSync(inner, { recursive: true });
     try {
@@ -68,7 +75,7 @@ export class Cgroups {
       if (!existsSync(join(limited, "memory.swap.max"))) delete settings["memory.swap.max"];
       for (const [name, value] of Object.entries(settings)) writeFileSync(join(limited, name), String(value));
     } catch (error) {
-      remove();
+      void remove();
       throw error;
     }
     return { prefix: ["/bin/sh", "-c", 'echo 0 >"$0" && exec "$@"', join(inner, "cgroup.procs")], remove };

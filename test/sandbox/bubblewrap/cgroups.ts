@@ -59,7 +59,8 @@ if (process.argv[2] === "delegated") {
   });
 
   test("limits beyond what the kernel takes still give a sandbox, and each cgroup goes with its sandbox", async () => {
-    assert.equal(await output({ cpus: 1e9, processes: 1e9 }, "echo runs"), "runs\n");
+    const several = Array.from({ length: 6 }, () => output({ cpus: 1e9, processes: 1e9 }, "echo runs"));
+    assert.deepEqual(await Promise.all(several), Array(6).fill("runs\n"));
     assert.deepEqual(cgroups(), ["cordon-worker"]);
   });
 } else {
