@@ -137,7 +137,7 @@ test("a script whose instance had to make room says so", async () => {
   expect(await settle(first, "a", {})).toBe(false);
 });
 
-/** Runs the built-in script on attempts with these proofs, up to the call that follows their diffs. */
+/** Runs the built-in script on attempts with these proofs, until it has their diffs. */
 async function ranking(proofs: Record<string, object>) {
   const scripts = [{ name: "attempts", file: "attempts.js", source: readFileSync("workflows/attempts.js", "utf8") }];
   const job = { prompt: "Do it.", agent: "", verify: "true" };
@@ -148,8 +148,10 @@ async function ranking(proofs: Record<string, object>) {
   }));
   for (const value of [...reports, "one diff", "another"])
     await running.settle({ key: [...running.open.keys()][0], value });
-  return [...running.open.values()].map(({ input }) => input);
+  return running;
 }
+
+const openCalls = (running) => [...running.open.values()].map(({ input }) => input);
 
 test.each([
   ["changes a file", { files: [] }, {}],
@@ -159,11 +161,13 @@ test.each([
   ["adds a check that the old code fails", {}, { newChecksOnOldCode: { exit: 1 }, unnoticed: ["a.js"] }],
   ["leaves fewer files unnoticed", { unnoticed: ["a.js"] }, { unnoticed: [] }],
 ])("of two attempts, the one lands that %s", async (_, worse, better) => {
-  expect(await ranking({ worse, better })).toEqual([{ kind: "merge", child: "better" }]);
+  const running = await ranking({ worse, better });
+  expect(openCalls(running)).toEqual([{ kind: "merge", child: "better" }]);
+  await running.settle({ key: [...running.open.keys()][0], value: null });
+  expect(running.ending).toMatchObject({ summary: expect.stringContaining("better landed. No other") });
 });
 
 test("an attempt does not win because its search for unnoticed files ran out of time", async () => {
-  expect(await ranking({ searched: { unnoticed: ["a.js"] }, late: { unnoticed: null } })).toMatchObject([
-    { options: { label: "Break the tie" } },
-  ]);
+  const running = await ranking({ searched: { unnoticed: ["a.js"] }, late: { unnoticed: null } });
+  expect(openCalls(running)).toMatchObject([{ options: { label: "Break the tie" } }]);
 });
