@@ -11,9 +11,9 @@ type Waiting = { resolve(): void; reject(error: Error): void };
 
 /** It ends with the worker, and every bubblewrap ends with it, as its child. */
 export class Launcher {
-  /** Settles when its process is gone. */
-  readonly ended: Promise<void>;
+  /** From then on it answers no script, and the machine starts another. */
   hasEnded = false;
+  readonly #ended: Promise<void>;
   readonly #child: ChildProcessWithoutNullStreams;
   readonly #waiting: Waiting[] = [];
   #unread = "";
@@ -22,12 +22,14 @@ export class Launcher {
     const [, ...args] = shellArgv();
     // A session of its own keeps it from the Ctrl-C that asks the worker to shut down gracefully.
     this.#child = spawn(bash, args, { env: { PATH: SYSTEM_PATH.join(":") }, cwd: "/", detached: true });
-    this.ended = new Promise<void>((resolve) => this.#child.once("exit", () => resolve()).on("error", () => resolve()));
-    if (!this.#child.stdin)
-      throw new Error("The worker has too many files open to start a sandbox. Raise `ulimit -n`.");
-    void this.ended.then(() => {
+    this.#ended = new Promise<void>((resolve) =>
+      this.#child.once("exit", () => resolve()).on("error", () => resolve()),
+    );
+    if (!this.#child.stdin) throw tooManyFiles();
+    void this.#ended.then(() => {
       this.hasEnded = true;
-      for (const { reject } of this.#waiting.splice(0)) reject(launcherDied());
+      for (const { reject } of this.#waiting.splice(0))
+        reject(new SandboxDied("The process that starts sandboxes was killed."));
     });
     this.#child.stdout.setEncoding("utf8").on("data", (text: string) => this.#receive(text));
     // Without job control, what it starts in the background would ignore SIGINT.
@@ -38,7 +40,6 @@ export class Launcher {
 
   /** Scripts run one at a time, so this one must be quick. If it fails, the error has what it printed. */
   run(script: string): Promise<void> {
-    if (this.hasEnded) return Promise.reject(launcherDied());
     this.#child.ref();
     this.#child.stdin.write(frame(`${script}\nprintf '\\0%d\\0' "$?"`));
     return new Promise((resolve, reject) => this.#waiting.push({ resolve, reject }));
@@ -47,7 +48,7 @@ export class Launcher {
   close(): Promise<void> {
     this.#child.ref();
     this.#child.stdin.end();
-    return this.ended;
+    return this.#ended;
   }
 
   #receive(text: string): void {
@@ -63,4 +64,5 @@ export class Launcher {
   }
 }
 
-const launcherDied = () => new SandboxDied("The process that starts sandboxes was killed.");
+export const tooManyFiles = (): Error =>
+  new Error("The worker has too many files open to start a sandbox. Raise `ulimit -n`.");

@@ -7,12 +7,14 @@ import { join } from "node:path";
 import { Duplex } from "node:stream";
 import type { Resources } from "../../../core/protocol/config.js";
 import { shellWord } from "../../../core/protocol/names.js";
+import { codeOf } from "../../../core/util/errors.js";
 import { attempt } from "../../../core/util/paths.js";
 import { oneLine } from "../../../core/util/text.js";
 import { SandboxDied } from "../../sandbox.js";
 import { shellArgv } from "../../shell/protocol.js";
 import { words } from "../../shell/words.js";
 import type { Cgroup } from "./cgroups.js";
+import { tooManyFiles } from "./launcher.js";
 import { limitCommands } from "./limits.js";
 import { type Machine, TOOLS } from "./machine.js";
 import { type Mount, mountArguments, premounted, readOnly } from "./mounts.js";
@@ -142,13 +144,14 @@ const makePipes = (machine: Machine, paths: readonly string[]): Promise<void> =>
 
 /** One to write and one to read. With these flags, neither call waits for the other end. */
 function openPipes(input: string, output: string): [Socket, Socket] {
-  const writer = new Socket({ fd: openSync(input, constants.O_RDWR), readable: false }).on("error", () => {});
+  let writer: Socket | undefined;
   try {
+    writer = new Socket({ fd: openSync(input, constants.O_RDWR), readable: false }).on("error", () => {});
     const fd = openSync(output, constants.O_RDONLY | constants.O_NONBLOCK);
     return [writer, new Socket({ fd, writable: false }).on("error", () => {})];
   } catch (error) {
-    writer.destroy();
-    throw error;
+    writer?.destroy();
+    throw codeOf(error) === "EMFILE" ? tooManyFiles() : error;
   }
 }
 

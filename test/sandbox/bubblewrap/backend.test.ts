@@ -61,6 +61,21 @@ describe("starting", () => {
     expect(backend.layering).toBe(site.backend.layering === "copy" ? "copy" : "premounted");
   });
 
+  test("names the cure when the worker runs out of descriptors", async () => {
+    const folder = join(site.root, "crowded");
+    mkdirSync(join(folder, "checkout"), { recursive: true });
+    const checkout = { folder: join(folder, "checkout"), exclude: "" };
+    const plan = { checkout, files: [], hide: [], prepared: {}, resources: {} };
+    const contents = `import { openBubblewrap } from "./sandbox/backends/bubblewrap/backend.ts";
+      const backend = await openBubblewrap({ home: ${JSON.stringify(folder)}, env: process.env });
+      const opened = await Promise.allSettled(Array.from({ length: 30 }, () => backend.open(${JSON.stringify(plan)})));
+      console.log(opened.map(({ reason }) => reason?.message).join("\\n"));
+      await backend.close();`;
+    const limited = ["-c", 'ulimit -n 64; exec "$@"', "sh", process.execPath, await bundle(contents, folder)];
+    const { stdout } = spawnSync("/bin/sh", limited, { env: site.env, encoding: "utf8", timeout: 60_000 });
+    expect(stdout).toContain("Raise `ulimit -n`.");
+  });
+
   test("relays to the proxy without socat", async () => {
     const backend = await openBubblewrap(withPrograms("no-socat", { bwrap: `-> ${bwrap}` }));
     onTestFinished(() => backend.close());
